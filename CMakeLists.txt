@@ -67,34 +67,34 @@ else()
 endif()
 
 set(core_sources
-    cpp/core/cholesky.cpp
-    cpp/core/held_out.cpp
-    cpp/core/hessian.cpp
-    cpp/core/inverse_hessian.cpp
-    cpp/core/kernels.cpp
-    cpp/core/levenberg_marquardt.cpp
-    cpp/core/minimiser.cpp
-    cpp/core/modes.cpp
-    cpp/core/network.cpp
-    cpp/core/newton_step.cpp
-    cpp/core/noise.cpp
-    cpp/core/noise_response.cpp
-    cpp/core/normal_matrix.cpp
-    cpp/core/objective.cpp
-    cpp/core/output_solver.cpp
-    cpp/core/parallel.cpp
-    cpp/core/prediction.cpp
-    cpp/core/quasi_newton.cpp
-    cpp/core/search.cpp
-    cpp/core/sensitivity.cpp
-    cpp/core/starts.cpp)
+    cpp/core/base/parallel.cpp
+    cpp/core/engines/held_out.cpp
+    cpp/core/engines/modes.cpp
+    cpp/core/engines/search.cpp
+    cpp/core/engines/starts.cpp
+    cpp/core/kernels/cholesky.cpp
+    cpp/core/kernels/kernels.cpp
+    cpp/core/model/hessian.cpp
+    cpp/core/model/network.cpp
+    cpp/core/model/noise.cpp
+    cpp/core/model/noise_response.cpp
+    cpp/core/model/normal_matrix.cpp
+    cpp/core/model/objective.cpp
+    cpp/core/model/sensitivity.cpp
+    cpp/core/posterior/prediction.cpp
+    cpp/core/solvers/inverse_hessian.cpp
+    cpp/core/solvers/levenberg_marquardt.cpp
+    cpp/core/solvers/minimiser.cpp
+    cpp/core/solvers/newton_step.cpp
+    cpp/core/solvers/output_solver.cpp
+    cpp/core/solvers/quasi_newton.cpp)
 set(method_sources
-    cpp/core/bounded.cpp
-    cpp/core/unit_ladder.cpp
-    cpp/core/evidence.cpp
-    cpp/core/evidence_fitter.cpp
-    cpp/core/laplace.cpp
-    cpp/core/row_space.cpp)
+    cpp/core/engines/evidence.cpp
+    cpp/core/engines/evidence_fitter.cpp
+    cpp/core/engines/unit_ladder.cpp
+    cpp/core/posterior/laplace.cpp
+    cpp/core/posterior/row_space.cpp
+    cpp/core/solvers/bounded.cpp)
 set(binding_sources
     cpp/bindings/bounded.cpp
     cpp/bindings/convert.cpp

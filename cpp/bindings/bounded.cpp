@@ -1,6 +1,6 @@
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
-#include "core/unit_ladder.hpp"
+#include "core/engines/unit_ladder.hpp"
 
 namespace mlpselect::bindings {
 namespace {

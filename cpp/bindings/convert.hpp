@@ -6,8 +6,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "core/held_out.hpp"
-#include "core/search.hpp"
+#include "core/engines/held_out.hpp"
+#include "core/engines/search.hpp"
 
 namespace mlpselect::bindings {
 

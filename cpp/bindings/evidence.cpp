@@ -1,4 +1,4 @@
-#include "core/evidence.hpp"
+#include "core/engines/evidence.hpp"
 
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"

@@ -1,9 +1,9 @@
 // Converts, releases the GIL and calls the core. mlpselect/_core/native.pyi describes the result.
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
-#include "core/hessian.hpp"
-#include "core/minimiser.hpp"
-#include "core/sensitivity.hpp"
+#include "core/model/hessian.hpp"
+#include "core/model/sensitivity.hpp"
+#include "core/solvers/minimiser.hpp"
 
 namespace mlpselect::bindings {
 namespace {

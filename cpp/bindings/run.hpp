@@ -7,7 +7,7 @@
 #include <chrono>
 #include <thread>
 
-#include "core/parallel.hpp"
+#include "core/base/parallel.hpp"
 
 namespace mlpselect::bindings {
 

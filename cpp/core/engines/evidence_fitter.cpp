@@ -1,0 +1,160 @@
+#include "core/engines/evidence_fitter.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <mutex>
+#include <stdexcept>
+
+namespace mlpselect {
+namespace {
+
+constexpr Index kStepsPerRound = 4;
+constexpr double kStepTolerance = 1e-3;
+// A climb ends once the log evidence has not risen by kRise for kPatience rounds, or stands still.
+constexpr Index kPatience = 8;
+constexpr double kRise = 0.1;
+constexpr double kStill = 0.01;
+constexpr double kLeastPrecision = 1e-4, kMostPrecision = 1e10;
+// An input's precision stops rising when this much of one weight is still left to the data. An
+// input that only matters once the large effects are fitted can then come back.
+constexpr double kLeastDetermined = 0.3;
+
+// The log density at zero of noise with a unit covariance.
+double log_peak(const NoiseLaw& law, double d) {
+  const double v = law.freedom;
+  if (!law.is_student()) return -d / 2 * std::log(2 * EIGEN_PI);
+  // std::lgamma sets a global sign, so threads may not call it.
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  return std::lgamma((v + d) / 2) - std::lgamma(v / 2) - d / 2 * std::log(v * EIGEN_PI);
+}
+
+// The group of each weight: one for each input, one for all hidden biases, and one for each later
+// layer. The output biases are in none, and keep the precision that they start with.
+constexpr Index kNoGroup = -1;
+
+IndexVector group_weights(const Network& network, bool pool_inputs) {
+  const Index inputs = network.inputs(), layers = network.layers().size();
+  IndexVector groups(network.weights());
+  for (Index l = 0; l < layers; ++l) {
+    const Layer& layer = network.layers()[l];
+    for (Index j = 0; j < layer.weights(); ++j) {
+      const Index from = j % layer.fan_in;
+      Index& group = groups[layer.first_weight + j];
+      if (from + 1 == layer.fan_in) {
+        group = l + 1 < layers ? inputs : kNoGroup;
+      } else if (l > 0) {
+        group = inputs + l;
+      } else {
+        group = pool_inputs ? 0 : from;
+      }
+    }
+  }
+  return groups;
+}
+
+}  // namespace
+
+EvidenceFitter::EvidenceFitter(const Problem& problem)
+    : network_(problem.network),
+      objective_(problem),
+      point_(problem),
+      laplace_(make_laplace(problem)),
+      minimiser_(objective_, laplace_->curvature()) {}
+
+EvidenceMode EvidenceFitter::climb(const Estimates& start, Schedule schedule) {
+  // The linear model's evidence is exact, and its updates are followed to their end.
+  const bool is_linear = network_.is_linear();
+  move_to(start);
+  Estimates best = start;
+  double highest = -std::numeric_limits<double>::infinity(), before = highest;
+  Index last_rise = 0;
+  bool converged = false;
+  for (Index round = 0;; ++round) {
+    if (is_linear) minimiser_.damping = kLeastPrecision * 1e-8;
+    minimiser_.minimise(point_, is_linear ? 1e-12 : kStepTolerance, kStepsPerRound);
+    const double now = approximate_posterior();
+    if (now > highest + kRise || is_linear) last_rise = round;
+    if (now > highest || is_linear) {
+      highest = now;
+      best = {point_.theta, objective_.decay, objective_.noise.covariance};
+    }
+    const bool is_still = std::abs(now - before) < (is_linear ? 1e-6 : kStill);
+    converged = round > schedule.pooled_rounds && (is_still || round >= last_rise + kPatience);
+    if (converged || round + 1 == schedule.rounds) break;
+    before = now;
+    const Determined determined = laplace_->determined(objective_, point_);
+    update_precisions(determined.weights, round < schedule.pooled_rounds);
+    update_noise(determined.outputs);
+    objective_.evaluate(point_);
+  }
+
+  move_to(best);
+  const double log_evidence = approximate_posterior();
+  return {{point_.theta, objective_.decay, objective_.noise.covariance},
+          point_.value,
+          log_evidence,
+          laplace_->determined(objective_, point_).weights.sum(),
+          1,
+          converged,
+          point_.residuals.to_matrix(),
+          {}};
+}
+
+void EvidenceFitter::move_to(const Estimates& estimates) {
+  point_.theta = estimates.theta;
+  objective_.decay = estimates.precisions;
+  objective_.noise.covariance = estimates.covariance;
+  objective_.evaluate(point_);
+}
+
+double EvidenceFitter::approximate_posterior() {
+  Curvature& curvature = laplace_->curvature();
+  for (;;) {
+    if (!std::isfinite(point_.value)) throw std::domain_error("the rows to fit are not finite");
+    curvature.build(objective_, point_);
+    if (curvature.factorise(objective_.decay, 0)) break;
+    // On noise-free outputs, rounding can leave A without a factor. More noise restores it.
+    objective_.noise.covariance.diagonal() *= 4;
+    objective_.evaluate(point_);
+  }
+  const double normaliser =
+      log_peak(objective_.noise, network_.outputs()) - point_.noise.log_determinant() / 2;
+  return objective_.total_weight() * normaliser - point_.value +
+         (objective_.decay.array().log().sum() - laplace_->log_determinant()) / 2;
+}
+
+// alpha = gamma / |theta|^2 for each group, with gamma its effective number of weights.
+void EvidenceFitter::update_precisions(const Vector& determined, bool pool_inputs) {
+  const IndexVector groups = group_weights(network_, pool_inputs);
+  Vector gamma = Vector::Zero(network_.inputs() + network_.layers().size()), squares = gamma;
+  for (Index j = 0; j < groups.size(); ++j) {
+    if (groups[j] == kNoGroup) continue;
+    gamma[groups[j]] += determined[j];
+    squares[groups[j]] += point_.theta[j] * point_.theta[j];
+  }
+  for (Index j = 0; j < groups.size(); ++j) {
+    const Index g = groups[j];
+    if (g == kNoGroup) continue;
+    double& alpha = objective_.decay[j];
+    double wanted = gamma[g] > 0 && squares[g] > 0 ? gamma[g] / squares[g] : kMostPrecision;
+    if (g < network_.inputs() && !network_.is_linear()) {
+      wanted = std::min(wanted, alpha * std::max(1.0, gamma[g] / kLeastDetermined));
+    }
+    alpha = std::clamp(wanted, kLeastPrecision, kMostPrecision);
+  }
+}
+
+// m C = S + sum of J inverse(A) J', where the sum is L H L' for C = L L' and H its whitened form.
+void EvidenceFitter::update_noise(const Matrix& determined) {
+  const Noise& noise = point_.noise;
+  const Matrix lower = noise.covariance().lazyProduct(noise.whitener().transpose());
+  const Matrix half = lower.lazyProduct(determined);
+  Matrix next = noise.scatter() + half.lazyProduct(lower.transpose());
+  next /= objective_.total_weight();
+  next.diagonal().array() += kNoiseFloor;
+  objective_.noise.covariance = (next + next.transpose()) / 2;
+}
+
+}  // namespace mlpselect

@@ -1,0 +1,58 @@
+// One start's climb of the evidence: damped steps on the weights, in turn with MacKay's updates
+// of the precisions and the noise covariance.
+#pragma once
+
+#include "core/posterior/laplace.hpp"
+#include "core/solvers/levenberg_marquardt.hpp"
+
+namespace mlpselect {
+
+struct Estimates {
+  Vector theta;
+  Vector precisions;  // one for each weight
+  Matrix covariance;  // of the noise
+};
+
+struct EvidenceMode : Estimates {
+  double objective = 0;
+  double log_evidence = 0;
+  double effective_weights = 0;
+  Index times_reached = 1;
+  bool converged = false;
+  Matrix residuals;
+  Prediction probe;
+};
+
+struct Schedule {
+  Index rounds;
+  Index pooled_rounds;  // at first the inputs share one precision, so that none is dropped early
+};
+
+class EvidenceFitter {
+ public:
+  explicit EvidenceFitter(const Problem& problem);
+  EvidenceFitter(const EvidenceFitter&) = delete;
+
+  // The updates leave out how A depends on the weights. A network larger than the rows can
+  // determine therefore passes the evidence's peak and goes on to over-fit, so the round with the
+  // highest evidence is the one returned.
+  EvidenceMode climb(const Estimates& start, Schedule schedule);
+
+  // From the mode that climb() returned.
+  Prediction predict(const Matrix& inputs) const { return laplace_->predict(point_.theta, inputs); }
+
+ private:
+  void move_to(const Estimates& estimates);
+  // Factorises A at the current point, and returns the log evidence.
+  double approximate_posterior();
+  void update_precisions(const Vector& determined, bool pool_inputs);
+  void update_noise(const Matrix& determined);
+
+  const Network& network_;
+  Objective objective_;
+  Point point_;
+  std::unique_ptr<Laplace> laplace_;
+  LevenbergMarquardt minimiser_;
+};
+
+}  // namespace mlpselect

@@ -1,0 +1,64 @@
+#include "core/engines/starts.hpp"
+
+namespace mlpselect {
+namespace {
+
+constexpr double kLeastSteepness = 0.3;
+constexpr double kSteepnessRange = 3;
+constexpr double kRedrawnSteepness = 1.5;  // beside that of a new network's units
+constexpr double kBiasScale = 1;
+constexpr double kOutputScale = 0.1;
+constexpr double kRedrawnOutputScale = 0.3;
+constexpr double kVarianceAlong = 0.02;
+constexpr double kVarianceAcross = 0.5;
+
+// Gentle units suit smooth tables and steep ones suit the others, so each start draws a scale.
+double random_steepness(Random& random) {
+  return kLeastSteepness * std::pow(kSteepnessRange, random.uniform());
+}
+
+void draw_unit(const Layer& layer, Index unit, double steepness, Vector& theta, Random& random) {
+  double* weights = layer.in(theta).column(unit);
+  const Index inputs = layer.fan_in - 1;
+  for (Index a = 0; a < inputs; ++a) weights[a] = steepness * random.normal() / std::sqrt(inputs);
+  weights[inputs] = steepness * kBiasScale * random.normal();
+}
+
+// A logistic unit is a tanh unit stretched twofold both ways.
+double stretch(const Network& network) { return network.activation() == Activation::kTanh ? 1 : 2; }
+
+}  // namespace
+
+Vector random_weights(const Network& network, Random& random) {
+  Vector theta(network.weights());
+  const double steepness = stretch(network) * random_steepness(random);
+  for (const Layer& layer : network.layers()) {
+    const bool is_output = &layer == &network.output_layer();
+    for (Index j = 0; j < layer.units; ++j) {
+      draw_unit(layer, j, is_output ? kOutputScale : steepness, theta, random);
+    }
+  }
+  return theta;
+}
+
+void redraw_unit(const Network& network, Vector& theta, Random& random) {
+  const auto& layers = network.layers();
+  Index unit = random.below(network.output_layer().first_delta);
+  std::size_t l = 0;
+  for (; unit >= layers[l].units; ++l) unit -= layers[l].units;
+  draw_unit(layers[l], unit, kRedrawnSteepness * stretch(network) * random_steepness(random), theta,
+            random);
+  for (Index k = 0; k < layers[l + 1].units; ++k) {
+    layers[l + 1].in(theta).column(k)[unit] = kRedrawnOutputScale * random.normal();
+  }
+}
+
+Matrix leaning_covariance(Index outputs, Random& random) {
+  Vector direction(outputs);
+  for (double& entry : direction) entry = random.normal();
+  direction.normalize();
+  const Matrix along = direction.lazyProduct(direction.transpose());
+  return kVarianceAlong * along + kVarianceAcross * (Matrix::Identity(outputs, outputs) - along);
+}
+
+}  // namespace mlpselect

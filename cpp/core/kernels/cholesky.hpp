@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/base/types.hpp"
+
+namespace mlpselect {
+
+// Room for a symmetric matrix in the layout that Cholesky reads. Only its lower triangle counts.
+inline Matrix padded_square(Index size) {
+  return Matrix::Zero(column_stride(size), whole_runs(size));
+}
+
+// A = L L', in panels of one run, with all memory allocated once.
+class Cholesky {
+ public:
+  explicit Cholesky(Index size);
+
+  // Factorises A = matrix + diag(diagonal) + shift I. False if that is not positive definite.
+  bool factorise(const Matrix& matrix, const Vector& diagonal, double shift = 0);
+
+  // The same with as small a shift as will do. False only if the matrix is not finite, or far from
+  // positive semidefinite.
+  bool factorise_shifted(const Matrix& matrix, const Vector& diagonal);
+
+  // x <- inverse(A) x.
+  void solve(Vector& x) const;
+
+  // B <- B inverse(L'), so that B B' becomes B inverse(A) B'. B has whole_runs(size) columns,
+  // of which those before `first_column` (a whole number of runs) are zero.
+  void whiten(Out b, Index rows, Index first_column = 0) const;
+
+  Vector inverse_diagonal() const;
+  double log_determinant() const;
+
+ private:
+  bool factorise_corner(Index first);
+  void divide_by_corner(Out panel, Index rows, Index first) const;
+
+  Index size_;
+  Index padded_;
+  Matrix lower_;
+  Vector reciprocals_;      // of L's diagonal
+  Matrix corner_inverses_;  // inverse(L') of each diagonal block, side by side
+};
+
+}  // namespace mlpselect

@@ -1,0 +1,174 @@
+#include "core/model/normal_matrix.hpp"
+
+#include "core/base/parallel.hpp"
+#include "core/kernels/cholesky.hpp"
+#include "core/kernels/kernels.hpp"
+#include "core/kernels/simd.hpp"
+
+namespace mlpselect {
+namespace {
+
+// Input pairs are made a few at a time, to stay in the first cache, and unit pairs in the second.
+constexpr Index kInputPairsAtOnce = 8;
+constexpr Index kUnitPairsAtOnce = 120;
+
+std::vector<std::pair<Index, Index>> all_pairs(Index first, Index second, bool unordered) {
+  std::vector<std::pair<Index, Index>> pairs;
+  pairs.reserve(first * second);
+  for (Index a = 0; a < first; ++a) {
+    for (Index b = unordered ? a : 0; b < second; ++b) pairs.emplace_back(a, b);
+  }
+  return pairs;
+}
+
+// out = the sum of a * b, row by row, over `terms` pairs of columns that lie `gap` apart.
+void multiply_columns(double* out, const double* a, const double* b, Index rows, Index terms = 1,
+                      Index gap = 0) {
+  using namespace simd;
+  for_packets(rows, [=](Index i) { store(out + i, multiply(load(a + i), load(b + i))); });
+  for (Index term = 1; term < terms; ++term) {
+    a += gap;
+    b += gap;
+    for (Index i = 0; i < rows; i += kWidth) {
+      store(out + i, multiply_add(load(a + i), load(b + i), load(out + i)));
+    }
+  }
+}
+
+}  // namespace
+
+NormalMatrix::NormalMatrix(const Problem& problem)
+    : network_(problem.network),
+      top_(network_.layers().end()[network_.is_linear() ? -1 : -2]),
+      constants_(network_.outputs(), network_.units() - top_.first_delta),
+      matrix_(padded_square(network_.weights())) {
+  const auto& layers = network_.layers();
+  Index most_unit_pairs = 0;
+  for (std::size_t l = 0; l < layers.size(); ++l) {
+    const bool has_carriers = l + 2 >= layers.size();
+    const auto units = [&](std::size_t of) {
+      return has_carriers && of + 1 == layers.size() ? 1 : layers[of].units;
+    };
+    for (std::size_t m = l; m < layers.size(); ++m) {
+      LayerPair pair{l,
+                     m,
+                     has_carriers,
+                     all_pairs(layers[l].fan_in, layers[m].fan_in, l == m),
+                     all_pairs(units(l), units(m), l == m),
+                     Matrix()};
+      pair.sums.resize(pair.inputs.size(), pair.units.size());
+      most_unit_pairs = std::max(most_unit_pairs, pair.sums.cols());
+      layer_pairs_.push_back(std::move(pair));
+    }
+  }
+  const Columns& shape = problem.table->weights;
+  if (layers.size() > 2) deltas_ = shape.scratch(network_.units() * network_.outputs());
+  carriers_ = shape.scratch(constants_.cols() - network_.outputs() + 1);
+  input_products_ = shape.scratch(kInputPairsAtOnce);
+  unit_products_ = shape.scratch(std::min(kUnitPairsAtOnce, most_unit_pairs));
+}
+
+const Matrix& NormalMatrix::build(const Objective& objective, const Point& point) {
+  const Columns& weights = objective.weights_at(point);
+  const Index rows = weights.block_rows();
+  for (LayerPair& pair : layer_pairs_) pair.sums.setZero();
+  for (Index b = 0; b < weights.blocks(); ++b) {
+    const In values = point.unit_values.block(b);
+    find_carriers(values, weights.block(b).data, rows);
+    for (Index o = 0; deltas_.size() > 0 && o < network_.outputs(); ++o) {
+      mix_ = point.noise.whitener().row(o);
+      network_.backward_from_mix(point.theta, values, mix_, carriers_.rightCols(1).data(),
+                                 view(deltas_).from(0, o * network_.units()), rows);
+    }
+    for (LayerPair& pair : layer_pairs_) {
+      add_block(pair, objective.table().inputs.block(b), values, rows);
+    }
+  }
+  find_constants(point);
+  for (const LayerPair& pair : layer_pairs_) spread(pair);
+  return matrix_;
+}
+
+void NormalMatrix::find_carriers(In values, const double* weights, Index rows) {
+  const Index hidden = carriers_.cols() - 1;
+  carriers_.col(hidden).head(rows) = Vector::Map(weights, rows).cwiseSqrt();
+  for (Index j = 0; j < hidden; ++j) {
+    network_.times_slope(&carriers_(0, j), &carriers_(0, hidden),
+                         values.column(top_.first_value + j), rows);
+  }
+}
+
+void NormalMatrix::find_constants(const Point& point) {
+  const Index d = network_.outputs(), hidden = constants_.cols() - d;
+  const Layer& output = network_.output_layer();
+  const auto outgoing = Matrix::Map(output.in(point.theta).data, output.fan_in, d).topRows(hidden);
+  constants_.leftCols(hidden) = point.noise.whitener().lazyProduct(outgoing.transpose());
+  constants_.rightCols(d) = point.noise.whitener();
+}
+
+void NormalMatrix::add_block(LayerPair& pair, In inputs, In values, Index rows) {
+  const auto deltas_of = [&](std::size_t l) {
+    const Index first = network_.layers()[l].first_delta;
+    return pair.has_carriers ? view(carriers_).from(0, first - top_.first_delta)
+                             : view(deltas_).from(0, first);
+  };
+  const In first_inputs = network_.layer_inputs(pair.first, inputs, values);
+  const In second_inputs = network_.layer_inputs(pair.second, inputs, values);
+  const In first_deltas = deltas_of(pair.first), second_deltas = deltas_of(pair.second);
+  const Out input_products = view(input_products_), unit_products = view(unit_products_);
+
+  for (Index u = 0; u < pair.sums.cols(); u += kUnitPairsAtOnce) {
+    stop_if_interrupted();
+    const Index unit_pairs = std::min(kUnitPairsAtOnce, pair.sums.cols() - u);
+    for (Index c = 0; c < unit_pairs; ++c) {
+      const auto [j, k] = pair.units[u + c];
+      multiply_columns(unit_products.column(c), first_deltas.column(j), second_deltas.column(k),
+                       rows, pair.has_carriers ? 1 : network_.outputs(),
+                       network_.units() * deltas_.rows());
+    }
+    for (Index i = 0; i < pair.sums.rows(); i += kInputPairsAtOnce) {
+      const Index input_pairs = std::min(kInputPairsAtOnce, pair.sums.rows() - i);
+      for (Index c = 0; c < input_pairs; ++c) {
+        const auto [a, b] = pair.inputs[i + c];
+        multiply_columns(input_products.column(c), first_inputs.column(a), second_inputs.column(b),
+                         rows);
+      }
+      add_cross_product(view(pair.sums).from(i, u), input_products, input_pairs, unit_products,
+                        unit_pairs, rows);
+    }
+  }
+}
+
+void NormalMatrix::spread(const LayerPair& pair) {
+  const Layer& first = network_.layers()[pair.first];
+  const Layer& second = network_.layers()[pair.second];
+  const bool same_layer = pair.first == pair.second;
+  const auto is_shared = [&](const Layer& layer) {
+    return pair.has_carriers && &layer == &network_.output_layer();
+  };
+  Index column = 0;
+  for (Index j = 0; j < first.units; ++j) {
+    for (Index k = same_layer ? j : 0; k < second.units; ++k) {
+      const double* sum = &pair.sums(0, is_shared(first) ? 0 : is_shared(second) ? j : column++);
+      const double scale =
+          !pair.has_carriers ? 1
+                             : constants_.col(first.first_delta + j - top_.first_delta)
+                                   .dot(constants_.col(second.first_delta + k - top_.first_delta));
+      const Out block = view(matrix_).from(second.first_weight + k * second.fan_in,
+                                           first.first_weight + j * first.fan_in);
+      for (const auto& [a, b] : pair.inputs) {
+        const double entry = scale * *sum++;
+        block.column(a)[b] = entry;
+        if (same_layer) block.column(b)[a] = entry;
+      }
+    }
+  }
+}
+
+Index NormalMatrix::operations_per_row() const {
+  Index operations = 0;
+  for (const LayerPair& pair : layer_pairs_) operations += 2 * pair.sums.size();
+  return operations;
+}
+
+}  // namespace mlpselect

@@ -1,0 +1,59 @@
+// The Gauss-Newton matrix, sum over rows of J' inverse(noise covariance) J, without forming J.
+//
+// Whiten the outputs. The derivative of output o by the weight from input a to unit j is
+// z_a delta_oj, so the entry for the weights (a, j) and (b, k) is
+//
+//     sum over rows of (z_a z_b) (sum over o of delta_oj delta_ok).
+//
+// For each two layers that is one product, [input pairs]' [unit pairs], whose cost does not grow
+// with the number of outputs. Within a layer both kinds of pair are unordered, which halves it.
+//
+// In the last two layers, delta_oj is a constant c_oj times a carrier that is the same for every o:
+// the unit's slope, or 1 for an output. There the product is taken over pairs of carriers, of which
+// the outputs share one, and the sum over o of c_oj c_ok multiplies it afterwards.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "core/model/objective.hpp"
+
+namespace mlpselect {
+
+class NormalMatrix {
+ public:
+  explicit NormalMatrix(const Problem& problem);
+
+  // The lower triangle, in the layout of padded_square(). The decay is not in it.
+  const Matrix& build(const Objective& objective, const Point& point);
+  const Matrix& matrix() const { return matrix_; }
+
+  // How many multiplications and additions the products take for each row.
+  Index operations_per_row() const;
+
+ private:
+  using Pairs = std::vector<std::pair<Index, Index>>;
+  struct LayerPair {
+    std::size_t first, second;  // first <= second
+    bool has_carriers;
+    Pairs inputs, units;
+    Matrix sums;  // input pairs x unit pairs
+  };
+
+  void find_carriers(In values, const double* weights, Index rows);
+  void find_constants(const Point& point);
+  void add_block(LayerPair& pair, In inputs, In values, Index rows);
+  void spread(const LayerPair& pair);
+
+  const Network& network_;
+  const Layer& top_;  // the last hidden layer, or the outputs if there is none
+  std::vector<LayerPair> layer_pairs_;
+  Matrix deltas_;     // all units' deltas, for one whitened output after another
+  Matrix carriers_;   // of the units from top_ on, times the root of the row's weight
+  Matrix constants_;  // c: outputs x the units from top_ on
+  Matrix input_products_, unit_products_;
+  Vector mix_;
+  Matrix matrix_;
+};
+
+}  // namespace mlpselect

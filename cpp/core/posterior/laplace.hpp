@@ -1,0 +1,35 @@
+// The Gaussian approximation of the weights' posterior, whose precision is
+// A = normal matrix + diag(decay).
+#pragma once
+
+#include <memory>
+
+#include "core/posterior/prediction.hpp"
+#include "core/solvers/curvature.hpp"
+
+namespace mlpselect {
+
+// How much of the fit the data determine, rather than the prior. Both parts sum to the effective
+// number of weights: the vector over its entries, and the matrix along its diagonal.
+struct Determined {
+  Vector weights;  // 1 - decay_j inverse(A)_jj, or its mean over the weights that leave one input
+  Matrix outputs;  // the sum over rows of J inverse(A) J', with J whitened by the noise
+};
+
+class Laplace {
+ public:
+  virtual ~Laplace() = default;
+
+  // For damped steps. The rest describes its last factorisation, which must be undamped.
+  virtual Curvature& curvature() = 0;
+
+  virtual double log_determinant() const = 0;
+  virtual Determined determined(const Objective& objective, const Point& point) = 0;
+
+  virtual Prediction predict(const Vector& theta, const Matrix& inputs) const = 0;
+};
+
+// Works in the space of the weights or in that of the observations, whichever costs less.
+std::unique_ptr<Laplace> make_laplace(const Problem& problem);
+
+}  // namespace mlpselect

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "core/kernels/cholesky.hpp"
+
+namespace mlpselect {
+
+// M = inverse(guess) + the sum of (s a' + a s') over the pairs added since.
+class InverseHessian {
+ public:
+  explicit InverseHessian(Index size) : pairs_(column_stride(size), 0) {}
+
+  void start_from(const Cholesky& guess);
+  void add_pair(const Vector& s, const Vector& a);
+  Index pairs() const { return columns_ / 2; }
+
+  // Takes sign * v v' off the Hessian, and returns the share of the curvature along v that this
+  // removes: the leverage. No more than kMostLeverage is removed, so M stays positive definite
+  // when one row alone was holding some direction in place.
+  double remove(const Vector& v, double sign = 1);
+  static constexpr double kMostLeverage = 0.8;
+
+  // result = M v.
+  void apply(const Vector& v, Vector& result);
+
+ private:
+  const Cholesky* guess_ = nullptr;
+  Matrix pairs_;  // s, a, s, a, ...
+  Index columns_ = 0;
+  Vector padded_, overlaps_, s_, a_;
+};
+
+}  // namespace mlpselect

@@ -1,0 +1,81 @@
+#include "core/solvers/levenberg_marquardt.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace mlpselect {
+namespace {
+
+constexpr double kFirstDamping = 1e-5;   // of the normal matrix's largest entry
+constexpr double kMostShrinking = 0.15;  // of the damping, in one step
+constexpr int kMostBends = 3;
+constexpr double kGoodGain = 0.75;     // a step this good needs no bending
+constexpr double kLongestBend = 0.25;  // squared, as a share of the step
+
+}  // namespace
+
+LevenbergMarquardt::LevenbergMarquardt(Objective& objective, Curvature& curvature)
+    : objective_(objective), curvature_(curvature), trial_(objective.problem()) {}
+
+Progress LevenbergMarquardt::minimise(Point& point, double tolerance, Index max_steps) {
+  Progress progress;
+  if (!std::isfinite(point.value)) return progress;
+  while (progress.steps < max_steps && !progress.converged) {
+    objective_.gradient(point, gradient_);
+    const double scale = curvature_.build(objective_, point) + objective_.problem().decay;
+    damping = damping > 0 ? std::max(damping, 1e-16 * scale) : kFirstDamping * scale;
+    ++progress.steps;
+
+    // Nielsen's rule: raise the damping ever faster until a step succeeds, then set it by the gain.
+    for (double growth = 2;; damping *= growth, growth *= 2) {
+      if (!(damping > 0 && damping < 1e16 * scale)) {
+        // Not even the shortest step lowers F: this is a minimum, to rounding.
+        damping = 0;
+        progress.converged = true;
+        return progress;
+      }
+      if (!curvature_.factorise(objective_.decay, damping)) continue;
+      const double gain = try_step(point);
+      if (gain > 0) {
+        damping *= std::max(kMostShrinking, 1 - std::pow(2 * gain - 1, 3));
+        break;
+      }
+    }
+    progress.converged = point.value - trial_.value < tolerance;
+    std::swap(point, trial_);
+  }
+  return progress;
+}
+
+double LevenbergMarquardt::try_step(const Point& point) {
+  step_ = -gradient_;
+  curvature_.solve(step_);
+  const double predicted_fall = (damping * step_.squaredNorm() - step_.dot(gradient_)) / 2;
+  const auto gain = [&] {
+    trial_.theta = point.theta + step_;
+    return (point.value - objective_.evaluate(trial_, &point)) / predicted_fall;
+  };
+
+  // A network's valleys are narrow and curved, so a straight step climbs the wall. Pulling the
+  // residuals at its end back through the same Jacobian and factor bends it along the valley, at
+  // a fraction of a new step's cost.
+  double ratio = gain();
+  const double length = step_.squaredNorm();
+  for (int bend = 0; bend < kMostBends && ratio < kGoodGain; ++bend) {
+    objective_.pull_back(point, trial_.noise.weighted_residuals(), point.noise.precision(),
+                         correction_);
+    correction_ += objective_.decay.cwiseProduct(trial_.theta) + damping * step_;
+    curvature_.solve(correction_);
+    if (!(correction_.squaredNorm() < kLongestBend * length)) break;
+    step_ -= correction_;
+    const double bent = gain();
+    if (!(bent > ratio)) {
+      step_ += correction_;
+      return ratio > 0 ? gain() : ratio;
+    }
+    ratio = bent;
+  }
+  return ratio;
+}
+
+}  // namespace mlpselect

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/solvers/curvature.hpp"
+
+namespace mlpselect {
+
+struct Progress {
+  Index steps = 0;
+  bool converged = false;
+};
+
+// Damped Gauss-Newton steps: (normal matrix + decay + damping I) step = -gradient.
+// The damping keeps the system positive definite when redundant units make the normal matrix
+// singular, and a step counts only if F falls.
+class LevenbergMarquardt {
+ public:
+  LevenbergMarquardt(Objective& objective, Curvature& curvature);
+
+  // Improves the evaluated `point` until a step lowers F by less than `tolerance`.
+  Progress minimise(Point& point, double tolerance, Index max_steps);
+
+  // Carried from one call to the next. Zero lets the next call choose.
+  double damping = 0;
+
+ private:
+  // Leaves the step's end in trial_, and returns its gain ratio: actual over predicted fall.
+  double try_step(const Point& point);
+
+  Objective& objective_;
+  Curvature& curvature_;
+  Point trial_;
+  Vector gradient_, step_, correction_;
+};
+
+}  // namespace mlpselect

@@ -1,0 +1,130 @@
+#include "core/solvers/newton_step.hpp"
+
+#include <algorithm>
+
+#include "core/base/parallel.hpp"
+#include "core/model/hessian.hpp"
+#include "core/model/normal_matrix.hpp"
+
+namespace mlpselect {
+namespace {
+
+// Leverages add up to at most the number of weights, and falls to about half of it, so the number
+// of folds that fail these tests does not grow with the table.
+constexpr double kTrustedLeverage = 0.3;
+constexpr double kTrustedFall = 0.25;
+
+}  // namespace
+
+FullFit::FullFit(const Problem& problem, const Vector& theta)
+    : point(problem), hessian(theta.size()) {
+  Objective objective(problem);
+  total_weight = objective.total_weight();
+  point.theta = theta;
+  objective.evaluate(point);
+  response.emplace(objective, point);
+
+  // The exact Hessian if it is positive definite. Short of a true minimum, or with redundant units
+  // and no decay, it is not; then the normal matrix, shifted as little as will do.
+  NormalMatrix normal(problem);
+  Matrix exact = second_order_terms(objective, point, *response);
+  exact += normal.build(objective, point);
+  has_hessian = hessian.factorise(exact, objective.decay) ||
+                hessian.factorise(exact, objective.decay, problem.decay) ||
+                hessian.factorise_shifted(normal.matrix(), objective.decay);
+}
+
+NewtonStep::NewtonStep(const Problem& problem, const FullFit& full)
+    : problem_(problem), full_(full) {}
+
+void NewtonStep::differentiate(Index row) {
+  if (row == differentiated_) return;
+  problem_.network.row_jacobian(full_.point.theta, problem_.table->inputs.row(row),
+                                full_.point.unit_values.row(row), full_.point.noise.whitener(),
+                                jacobian_);
+  differentiated_ = row;
+}
+
+// The rows were pulling on the weights, and pushing on the noise, with their own gradients. The
+// rest of the table was balancing both, and is now free to move against them.
+void NewtonStep::leave_out(const Index* rows, Index count, InverseHessian& inverse) {
+  const NoiseResponse& response = *full_.response;
+  const Index d = problem_.network.outputs();
+  const double row_share =
+      problem_.noise.is_known()
+          ? 0
+          : (full_.point.noise.log_determinant() - (problem_.noise.is_student() ? 0 : d) +
+             kNoiseFloor * full_.point.noise.precision().trace()) /
+                2;
+  rows_.assign(rows, rows + count);
+  inverse.start_from(full_.hessian);
+  pull_.setZero(full_.point.theta.size());
+  push_.setZero(d, d);
+  value_before_ = full_.point.value;
+  leverage_ = 0;
+  for (const Index row : rows_) {
+    stop_if_interrupted();
+    const double weight = problem_.table->weights(row, 0);
+    const auto e = response.residuals().col(row);
+    const RowLoss loss(problem_.noise, d, e.squaredNorm());
+    value_before_ -= weight * (loss.value + row_share);
+    push_ += weight / 2 * (loss.slope * e.lazyProduct(e.transpose()) - response.mean_scatter());
+
+    differentiate(row);
+    direction_.setZero(pull_.size());
+    for (Index o = 0; o < d; ++o) direction_ += e[o] * jacobian_.col(o);
+    pull_ += weight * loss.slope * direction_;
+    if (loss.bend > 0) {
+      direction_ *= std::sqrt(2 * weight * loss.bend);
+      inverse.remove(direction_, -1);
+    }
+    for (Index o = 0; o < d; ++o) {
+      direction_ = std::sqrt(weight * loss.slope) * jacobian_.col(o);
+      leverage_ += inverse.remove(direction_);
+    }
+  }
+  yielded_ = -push_;
+  response.yield_to(yielded_);
+  response.add_pull_on_weights(yielded_, pull_);
+  inverse.apply(pull_, step_);
+  noise_fall_ = -yielded_.cwiseProduct(push_).sum() / 2;
+  value_before_ -= noise_fall_;
+  fall_ = pull_.dot(step_) / 2;
+}
+
+bool NewtonStep::is_trusted() const {
+  return leverage_ < kTrustedLeverage && fall_ + noise_fall_ < kTrustedFall;
+}
+
+Vector NewtonStep::residual(Index row) {
+  differentiate(row);
+  const Vector whitened =
+      full_.response->residuals().col(row) + jacobian_.transpose().lazyProduct(step_);
+  return full_.point.noise.factor().lazyProduct(whitened);
+}
+
+// With e a row's residual before the step and f after it, the linear model's scatter loses e f'.
+Matrix NewtonStep::covariance() {
+  const NoiseResponse& response = *full_.response;
+  const Index d = problem_.network.outputs();
+  Matrix change = Matrix::Zero(d, d);
+  double remaining = full_.total_weight;
+  for (const Index row : rows_) {
+    const double weight = problem_.table->weights(row, 0);
+    differentiate(row);
+    const auto e = response.residuals().col(row);
+    const Vector f = e + jacobian_.transpose().lazyProduct(step_);
+    const Matrix lost =
+        RowLoss(problem_.noise, d, e.dot(f)).slope / 2 * e.lazyProduct(f.transpose());
+    change -= weight / 2 * (lost + lost.transpose() - response.mean_scatter());
+    remaining -= weight;
+  }
+  response.add_push_from(step_, change);
+  response.yield_to(change);
+  const Matrix& factor = full_.point.noise.factor();
+  const Matrix half = factor.lazyProduct(change) * (full_.total_weight / remaining);
+  const Matrix whole = half.lazyProduct(factor.transpose());
+  return full_.point.noise.covariance() + (whole + whole.transpose()) / 2;
+}
+
+}  // namespace mlpselect

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/solvers/inverse_hessian.hpp"
+#include "core/solvers/levenberg_marquardt.hpp"
+#include "core/solvers/output_solver.hpp"
+
+namespace mlpselect {
+
+// BFGS from a guess at the Hessian. A step costs one gradient and one solve, and no normal matrix.
+class QuasiNewton {
+ public:
+  explicit QuasiNewton(Objective& objective);
+
+  // Improves the evaluated `point` until the next step could not lower F by `tolerance`. Gives up
+  // after many steps, or when no step along its direction lowers F.
+  Progress minimise(Point& point, double tolerance);
+
+  InverseHessian inverse;  // to be started before each call
+
+ private:
+  // Leaves the step's end in trial_. False if that is no lower.
+  bool search_line(const Point& point, double slope);
+  void learn_from_step();
+
+  Objective& objective_;
+  OutputSolver output_solver_;
+  Point trial_;
+  Vector gradient_, newton_, step_, gradient_change_, newton_change_, partner_;
+};
+
+}  // namespace mlpselect
