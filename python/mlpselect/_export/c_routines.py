@@ -27,10 +27,16 @@ static void @_subtract(int n, const double *amounts, double *v)
         v[i] -= amounts[i];
 }""",
     "divide": """\
-static void @_divide(int n, const double *divisors, double *v)
+static void @_divide(int n, const double *divisors, const double *in, double *out)
 {
     for (int i = 0; i < n; i++)
-        v[i] /= divisors[i];
+        out[i] = in[i] / divisors[i];
+}""",
+    "copy": """\
+static void @_copy(int n, const double *in, double *out)
+{
+    for (int i = 0; i < n; i++)
+        out[i] = in[i];
 }""",
     "snv": """\
 /* Standard normal variate: less the mean, over the deviation. A flat spectrum gives zeros. */
@@ -74,10 +80,28 @@ static void @_layer(int n_in, int n_out, const double *weights, const double *bi
     }
 }""",
     "activate": """\
-static void @_activate(int n, double *v)
+static void @_activate(int n, const double *in, double *out)
 {
     for (int i = 0; i < n; i++)
-        v[i] = tanh(v[i]);
+        out[i] = tanh(in[i]);
+}""",
+    "matern_sum": """\
+/* Matern 5/2 kernels around the rows. A rate is sqrt(5) over a length scale. */
+static void @_matern_sum(int n_rows, int n_in, int n_out, const double *rows, const double *rates,
+    const double *coefficients, const double *in, double *out)
+{
+    for (int j = 0; j < n_out; j++) {
+        out[j] = 0;
+        for (int k = 0; k < n_rows; k++) {
+            double square = 0, s;
+            for (int i = 0; i < n_in; i++) {
+                double gap = (in[i] - rows[k * n_in + i]) * rates[j * n_in + i];
+                square += gap * gap;
+            }
+            s = fmin(sqrt(square), 1000); /* exp(-s) is 0 by then, and its factor still finite */
+            out[j] += coefficients[k * n_out + j] * (1 + s + s * s / 3) * exp(-s);
+        }
+    }
 }""",
     "move": """\
 /* Adds to a layer's change the part that comes from the change of the layer before. */
@@ -95,14 +119,14 @@ static void @_damp(int n, const double *units, double *change)
         change[i] *= 1 - units[i] * units[i];
 }""",
     "robust_mean": """\
-/* Moves each weighted mean towards the median, if networks differ by more than reach. */
-static void @_robust_mean(int networks, int n, int rounds, const double *weights,
+/* Moves each weighted mean towards the median, if members differ by more than reach. */
+static void @_robust_mean(int members, int n, int rounds, const double *weights,
     const double *reach, const double *values, double *mean)
 {
     for (int j = 0; j < n; j++) {
         for (int step = 0; step < rounds; step++) {
             double sum = 0, total = 0;
-            for (int c = 0; c < networks; c++) {
+            for (int c = 0; c < members; c++) {
                 double value = values[c * n + j];
                 double pull = weights[c] / hypot(1, (value - mean[j]) / reach[j]);
                 sum += pull * value;

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +15,10 @@ import mlpselect
 from mlpselect._data.transforms import MAX_EXPONENT
 from mlpselect._errors import InputError
 from mlpselect._export.c_routines import MAIN, ROUTINES
-from mlpselect._export.plan import Branch, Plan, Reading
+from mlpselect._export.plan import Branch, Plan, Probes, Reading
+from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Tanh
 from mlpselect._predictive.domain import FACTORS, FARTHEST
 from mlpselect._predictive.forecast import AVERAGING_ROUNDS
-from mlpselect._predictive.member import Layer
 
 _USAGE = """\
  * int @_predict(const double *x, double *y)
@@ -81,8 +82,9 @@ def literal(text: str) -> str:
 
 
 def _heading(plan: Plan, usage: str) -> str:
-    lines = [f"/* Written by mlpselect {mlpselect.__version__}: {plan.description}.", " *", usage]
-    lines.append(" *")
+    description, *notes = (literal(text)[1:-1] for text in [plan.description, *plan.notes])
+    lines = [f"/* Written by mlpselect {mlpselect.__version__}: {description}."]
+    lines += [*(f" * {note}" for note in notes), " *", usage, " *"]
     for i, (name, levels) in enumerate(zip(plan.input_names, plan.levels, strict=True)):
         lines.append(f" * x[{i}]  {literal(name)}")
         lines += [f" *       {code} = {literal(level)}" for code, level in enumerate(levels or ())]
@@ -93,6 +95,11 @@ def _heading(plan: Plan, usage: str) -> str:
 def _names(variable: str, names: Sequence[str]) -> str:
     entries = "".join(f"    {literal(name)},\n" for name in names)
     return f"const char *const {variable}[] = {{\n{entries}}};"
+
+
+class _Values(NamedTuple):
+    buffer: str
+    length: int
 
 
 class _Code:
@@ -156,40 +163,67 @@ def _multiply(
     return target
 
 
-def _branch_inputs(code: _Code, name: str, branch: Branch) -> str:
+def _branch_inputs(code: _Code, name: str, branch: Branch) -> _Values:
     values = _read(code, name, branch.reading)
     if branch.projection is None:
-        return values
-    scores = code.buffer("scores", branch.projection.shape[1])
-    return _multiply(code, f"{name}_directions", branch.projection, values, scores)
+        return _Values(values, len(branch.reading.sources))
+    count = branch.projection.shape[1]
+    scores = code.buffer("scores", count)
+    return _Values(_multiply(code, f"{name}_directions", branch.projection, values, scores), count)
 
 
-def _hidden_units(code: _Code, name: str, hidden: Sequence[Layer], inputs: str) -> list[str]:
-    """The buffers that each layer, the last included, reads."""
-    values = [inputs]
-    for i, (weights, biases) in enumerate(hidden):
-        units = code.buffer(f"units{i}", len(biases))
-        values.append(_multiply(code, f"{name}_layer{i}", weights, values[-1], units, biases))
-        code.run("activate", len(biases), units)
-    return values
+def _apply(code: _Code, name: str, step: Operation, source: _Values, target: str) -> _Values:
+    """Leaves the source as it is, since other members read it too."""
+    match step:
+        case Affine(weights, biases):
+            count = len(biases)
+            _multiply(code, name, weights, source.buffer, target, biases)
+        case Divide(divisors):
+            count = source.length
+            code.run("divide", count, code.table(name, divisors), source.buffer, target)
+        case Tanh():
+            count = source.length
+            code.run("activate", count, source.buffer, target)
+        case Monomials(terms):
+            count = len(terms)
+            code.run("products", *terms.shape, code.table(name, terms), source.buffer, target)
+        case MaternSum(rows, length_scales, coefficients):
+            count = len(length_scales)
+            tables = (
+                code.table(f"{name}_rows", rows),
+                code.table(f"{name}_rates", math.sqrt(5) / length_scales),
+                code.table(f"{name}_coefficients", coefficients),
+            )
+            code.run("matern_sum", *rows.shape, count, *tables, source.buffer, target)
+    return _Values(code.buffer(target, count), count)
 
 
-def _leverage(code: _Code, plan: Plan) -> str:
-    """The leading network is the first of the first branch, so its tables are there already."""
-    leader, *probes = plan.probes.networks
-    inputs = _branch_inputs(code, "inputs0", plan.probes)
-    values, width = _hidden_units(code, "network0", leader[:-1], inputs), len(plan.whitening)
-    moves = code.buffer("moves", len(probes) * width)
-    for k, probe in enumerate(probes):
-        for i, (weights, biases) in enumerate(probe):
-            change = code.buffer(f"change{i}", len(biases))
-            _multiply(code, f"probe{k}_layer{i}", weights, values[i], change, biases)
-            if i > 0:
-                code.run("move", *weights.shape, f"@_network0_layer{i}", f"change{i - 1}", change)
-            if i + 1 < len(probe):
-                code.run("damp", len(biases), values[i + 1], change)
-        _multiply(code, "whitening", plan.whitening, change, f"{moves} + {k * width}")
-    return code.call("length", len(probes) * width, moves)
+def _stages(code: _Code, name: str, steps: Sequence[Operation], inputs: _Values) -> list[_Values]:
+    """The inputs, and then what each step gives."""
+    stages = [inputs]
+    for i, step in enumerate(steps):
+        stages.append(_apply(code, f"{name}_step{i}", step, stages[-1], f"stage{i}"))
+    return stages
+
+
+def _leverage(code: _Code, branch: Branch, probes: Probes) -> str:
+    """The leading member's tables are there already, under the same names."""
+    leader, width = branch.members[0], len(probes.whitening)
+    stages = _stages(code, "member0", leader[:-1], _branch_inputs(code, "inputs0", branch))
+    moves = code.buffer("moves", len(probes.changes) * width)
+    for k, probe in enumerate(probes.changes):
+        change = ""
+        for i, step in enumerate(probe):
+            if isinstance(step, Affine):
+                own = _apply(code, f"probe{k}_step{i}", step, stages[i], f"change{i}").buffer
+                if change:
+                    code.run("move", *step.weights.shape, f"@_member0_step{i}", change, own)
+                change = own
+            else:
+                assert isinstance(step, Tanh)
+                code.run("damp", stages[i].length, stages[i + 1].buffer, change)
+        _multiply(code, "whitening", probes.whitening, change, f"{moves} + {k * width}")
+    return code.call("length", len(probes.changes) * width, moves)
 
 
 def _predict(code: _Code, plan: Plan, valid: str) -> str:
@@ -205,10 +239,9 @@ def _predict(code: _Code, plan: Plan, valid: str) -> str:
     for b, branch in enumerate(plan.branches):
         code.say("")
         inputs = _branch_inputs(code, f"inputs{b}", branch)
-        for *hidden, (weights, biases) in branch.networks:
-            values = _hidden_units(code, f"network{done}", hidden, inputs)[-1]
-            target = f"{each} + {done * width}"
-            _multiply(code, f"network{done}_layer{len(hidden)}", weights, values, target, biases)
+        for steps in branch.members:
+            outputs = _stages(code, f"member{done}", steps, inputs)[-1]
+            code.run("copy", width, outputs.buffer, f"{each} + {done * width}")
             done += 1
 
     code.say("")
@@ -239,11 +272,11 @@ def _distance(code: _Code, plan: Plan, valid: str) -> str:
     code.say(f"if (!{valid})", "    return HUGE_VAL;", "")
     (count, k), limits = domain.basis.shape, domain.limits
     u, scores = _read(code, "domain", plan.domain_reading), code.buffer("scores", k)
-    code.run("divide", count, code.table("domain_scale", domain.scale), u)
+    code.run("divide", count, code.table("domain_scale", domain.scale), u, u)
     code.run("clip", count, FARTHEST, u)
     _multiply(code, "basis", domain.basis, u, scores)
     part("Q", code.call("residual", count, k, "@_basis", scores, u), limits[1])
-    code.run("divide", k, code.table("deviations", domain.deviations), scores)
+    code.run("divide", k, code.table("deviations", domain.deviations), scores, scores)
     part("T2", code.call("length", k, scores), limits[0])
     landmarks = code.table("landmarks", domain.landmarks)
     part("neighbour", code.call("nearest", len(domain.landmarks), k, landmarks, scores), limits[2])
@@ -255,10 +288,11 @@ def _distance(code: _Code, plan: Plan, valid: str) -> str:
         part("relation", code.call("length", relations, broken), limits[3])
     if fixed := len(domain.constants):
         changes = _read(code, "constants", plan.constants_reading)
-        code.run("divide", fixed, code.table("tolerances", domain.tolerances), changes)
+        code.run("divide", fixed, code.table("tolerances", domain.tolerances), changes, changes)
         code.run("clip", fixed, FARTHEST, changes)
         part("constant", code.call("largest", fixed, changes), 1)
-    code.say("")
-    part("leverage", _leverage(code, plan), domain.leverage.limit)
+    if plan.probes is not None:
+        code.say("")
+        part("leverage", _leverage(code, plan.branches[0], plan.probes), plan.probes.limit)
     code.say(f"return {code.call('largest', len(parts), code.buffer('parts', len(parts)))};")
     return code.function("double @_distance(const double *x)")

@@ -6,6 +6,7 @@ import json
 import math
 import operator
 from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
@@ -14,7 +15,8 @@ import mlpselect
 from mlpselect._arrays import Floats
 from mlpselect._data.transforms import MAX_EXPONENT, Transform
 from mlpselect._export.onnx_graph import OPSET, Graph, Tensor
-from mlpselect._export.plan import Branch, Plan, Reading
+from mlpselect._export.plan import Branch, Plan, Probes, Reading
+from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Tanh
 from mlpselect._predictive.domain import FARTHEST
 from mlpselect._predictive.forecast import AVERAGING_ROUNDS
 
@@ -44,7 +46,7 @@ def onnx_bytes(plan: Plan) -> bytes:
         ir_version=_IR_VERSION,
         producer_name="mlpselect",
         producer_version=mlpselect.__version__,
-        doc_string=plan.description,
+        doc_string="\n".join([plan.description, *plan.notes]),
     )
     levels = {name: each for name, each in zip(plan.input_names, plan.levels, strict=True) if each}
     names = {"input_names": plan.input_names, "output_names": plan.output_names, "levels": levels}
@@ -94,16 +96,50 @@ def _branch_inputs(x: Tensor, branch: Branch) -> Tensor:
     return values if branch.projection is None else values @ branch.projection
 
 
-def _leverage(x: Tensor, plan: Plan) -> Tensor:
-    (leader, *probes), values = plan.probes.networks, [_branch_inputs(x, plan.probes)]
-    for layer in leader[:-1]:
-        values.append(values[-1]("Gemm", *layer)("Tanh"))
+def _apply(values: Tensor, step: Operation) -> Tensor:
+    match step:
+        case Affine(weights, biases):
+            return values("Gemm", weights, biases)
+        case Divide(divisors):
+            return _divide(values, divisors)
+        case Tanh():
+            return values("Tanh")
+        case Monomials(terms):
+            return reduce(operator.mul, map(values("Pad", [0, 1, 0, 0], 1.0).columns, terms.T))
+        case MaternSum():
+            return _matern_sum(values, step)
+
+
+def _divide(values: Tensor, divisors: Floats) -> Tensor:
+    # onnxruntime drops a Div by a lone constant that is 1 in single precision.
+    return values / divisors if len(divisors) > 1 else values @ (1 / divisors[:, None])
+
+
+def _matern_sum(values: Tensor, step: MaternSum) -> Tensor:
+    """Expands the squared distances, so that no tensor is rows x training rows x inputs."""
+    values, outputs = values("Min", FARTHEST)("Max", -FARTHEST), []
+    for lengths, coefficients in zip(step.length_scales, step.coefficients.T, strict=True):
+        unit = lengths / math.sqrt(5)
+        new, known = _divide(values, unit), step.rows / unit
+        squares = new("Gemm", -2 * known.T, (known**2).sum(axis=1)) + (new * new).sum()
+        s = squares("Max", 0.0)("Sqrt")
+        outputs.append(((s + squares / 3.0 + 1.0) * s("Neg")("Exp")) @ coefficients[:, None])
+    return values.graph.apply("Concat", *outputs, axis=1)
+
+
+def _leverage(x: Tensor, branch: Branch, probes: Probes) -> Tensor:
+    leader = branch.members[0]
+    stages = list(accumulate(leader[:-1], _apply, initial=_branch_inputs(x, branch)))
     moves = []
-    for first, *later in probes:
-        change = values[0]("Gemm", *first)
-        for units, layer, (weights, _) in zip(values[1:], later, leader[1:], strict=True):
-            change = units("Gemm", *layer) + (change - change * units * units) @ weights
-        moves.append(change @ plan.whitening)
+    for probe in probes.changes:
+        change = _apply(stages[0], probe[0])
+        for i, step in enumerate(leader[1:], 1):
+            if isinstance(step, Affine):
+                change = _apply(stages[i], probe[i]) + change @ step.weights
+            else:
+                assert isinstance(step, Tanh)
+                change = change - change * stages[i + 1] * stages[i + 1]
+        moves.append(change @ probes.whitening)
     return x.graph.apply("Concat", *moves, axis=1).length()
 
 
@@ -111,11 +147,7 @@ def _predict(x: Tensor, plan: Plan) -> Tensor:
     each = []
     for branch in plan.branches:
         inputs = _branch_inputs(x, branch)
-        for *hidden, last in branch.networks:
-            values = inputs
-            for layer in hidden:
-                values = values("Gemm", *layer)("Tanh")
-            each.append(values("Gemm", *last)("Unsqueeze", [1]))
+        each += [reduce(_apply, steps, inputs)("Unsqueeze", [1]) for steps in branch.members]
     values, weights = x.graph.apply("Concat", *each, axis=1), plan.weights[:, None]
     mean = (values * weights).sum()
     for _ in range(0 if plan.reach is None else AVERAGING_ROUNDS):
@@ -148,11 +180,10 @@ def _distance(x: Tensor, plan: Plan) -> Tensor:
         ((scores * scores).sum() - closeness)("Max", 0.0)("Sqrt"),
     ]
     if domain.relations.size:
-        padded = u("Pad", [0, 1, 0, 0], 1.0)
-        products = reduce(operator.mul, map(padded.columns, domain.terms.T))
-        lengths.append((products @ domain.relations).length())
+        lengths.append((_apply(u, Monomials(domain.terms)) @ domain.relations).length())
     ratios = [length / limit for length, limit in zip(lengths, domain.limits, strict=False)]
-    ratios.append(_leverage(x, plan) / domain.leverage.limit)
+    if plan.probes is not None:
+        ratios.append(_leverage(x, plan.branches[0], plan.probes) / plan.probes.limit)
     if domain.constants.size:
         changes = _read(x, plan.constants_reading)("Abs") / domain.tolerances
         ratios.append(changes.largest()("Min", FARTHEST))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from mlpselect._data.inputs import InputMap
 from mlpselect._data.outputs import OutputMap
 from mlpselect._data.schema import Levels
 from mlpselect._data.spectra import filter_matrix
+from mlpselect._export.networks import operations, probe_operations
+from mlpselect._operations import Affine, Divide, Operation
 from mlpselect._predictive.domain import Domain
 from mlpselect._predictive.forecast import reach_of
-from mlpselect._predictive.leverage import whitening
-from mlpselect._predictive.member import Layer, Member
+from mlpselect._predictive.leverage import Leverage, whitening
+from mlpselect._predictive.member import Member
 from mlpselect._predictive.mixture import Mixture
 
 
@@ -39,26 +41,37 @@ class Branch:
 
     reading: Reading
     projection: Floats | None
-    networks: list[list[Layer]]  # with tanh between the layers
+    members: list[list[Operation]]
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Changes of the leading member, which is the first of the first branch.
+
+    Each has that member's operations, with the change of the weights in place of the weights.
+    The outputs' changes, times `whitening`, have the leverage as their joint length.
+    """
+
+    changes: list[list[Operation]]
+    whitening: Floats
+    limit: float
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     description: str
+    notes: list[str]  # what the members want a reader of the file to know
     input_names: list[str]
     levels: list[Levels]
     output_names: tuple[str, ...]
     branches: list[Branch]
-    weights: Floats  # of the networks, branch after branch
+    weights: Floats  # of the members, branch after branch
     reach: Floats | None
     outputs: OutputMap
     domain: Domain
     domain_reading: Reading
     constants_reading: Reading
-    # The leading network, then changes of its weights. The outputs' changes, times `whitening`,
-    # have the leverage as their joint length.
-    probes: Branch
-    whitening: Floats
+    probes: Probes | None
 
 
 def plan_of(mixture: Mixture) -> Plan:
@@ -66,11 +79,10 @@ def plan_of(mixture: Mixture) -> Plan:
     members: dict[InputMap, list[Member]] = {}
     for member in mixture.members:
         members.setdefault(member.inputs, []).append(member)
-    leader = domain.leverage.member
-    moves = [replace(leader, theta=probe) for probe in domain.leverage.probes.T]
     return Plan(
         description=f"{count} network{'s' * (count != 1)} (leading: {mixture.network}), "
         f"trained on {mixture.n_rows} rows",
+        notes=[],
         input_names=[schema.names[j] for j in mixture.used_inputs],
         levels=[schema.levels[j] for j in mixture.used_inputs],
         output_names=mixture.outputs.names,
@@ -81,8 +93,18 @@ def plan_of(mixture: Mixture) -> Plan:
         domain=domain,
         domain_reading=_reading(mixture, domain.columns, domain.steps, domain.centre),
         constants_reading=_reading(mixture, domain.constant_columns, (), domain.constants),
-        probes=_branch(mixture, leader.inputs, [leader, *moves]),
-        whitening=whitening(leader) / math.sqrt(len(leader.covariance)),
+        probes=_probes(domain.leverage),
+    )
+
+
+def _probes(leverage: Leverage | None) -> Probes | None:
+    if leverage is None:
+        return None
+    leader = leverage.member
+    return Probes(
+        [_unscaled(leader.inputs, change) for change in probe_operations(leverage)],
+        whitening(leader) / math.sqrt(len(leader.covariance)),
+        leverage.limit,
     )
 
 
@@ -100,21 +122,24 @@ def _reading(mixture: Mixture, columns: Indices, steps: Sequence[str], centre: F
 
 
 def _branch(mixture: Mixture, inputs: InputMap, members: list[Member]) -> Branch:
-    networks = [_tanh_layers(member) for member in members]
-    if not inputs.width:  # no input varied. Neither target has empty arrays, so read one in vain.
-        first = np.zeros(1, dtype=np.intp)
-        networks = [[(np.zeros((1, len(each[0][1]))), each[0][1]), *each[1:]] for each in networks]
-        return Branch(Reading(first, first, [], np.zeros(1)), None, networks)
-    reading = _reading(mixture, inputs.columns, inputs.steps, inputs.centre)
-    return Branch(reading, inputs.directions, networks)
+    lists = [operations(member) for member in members]
+    if inputs.width:
+        reading = _reading(mixture, inputs.columns, inputs.steps, inputs.centre)
+        return Branch(reading, inputs.directions, [_unscaled(inputs, each) for each in lists])
+    # No input varied. Neither target has empty arrays, so read one in vain.
+    first, nothing = np.zeros(1, dtype=np.intp), np.zeros((1, 0))
+    for i, member in enumerate(members):
+        if not isinstance(lists[i][0], Affine):
+            lists[i] = [Affine(nothing, member.outputs(nothing)[0])]
+    reading = Reading(first, first, [], np.zeros(1))
+    return Branch(reading, None, [_unscaled(inputs, each) for each in lists])
 
 
-def _tanh_layers(member: Member) -> list[Layer]:
-    """Folds in the inputs' scale, and writes a logistic unit as (1 + tanh(s / 2)) / 2."""
-    layers = member.layers
-    layers[0] = layers[0][0] / member.inputs.scale[:, None], layers[0][1]
-    for i in range(len(layers) - 1) if member.activation == "logistic" else []:
-        (weights, biases), (next_weights, next_biases) = layers[i : i + 2]
-        layers[i] = weights / 2, biases / 2
-        layers[i + 1] = next_weights / 2, next_biases + next_weights.sum(axis=0) / 2
-    return layers
+def _unscaled(inputs: InputMap, steps: list[Operation]) -> list[Operation]:
+    """The same function, of inputs that have not been divided by their scale."""
+    first, *later = steps
+    if not isinstance(first, Affine):
+        return [Divide(inputs.scale), *steps]
+    if not inputs.width:
+        return [Affine(np.zeros((1, len(first.biases))), first.biases), *later]
+    return [Affine(first.weights / inputs.scale[:, None], first.biases), *later]
