@@ -95,19 +95,28 @@ set(method_sources
     cpp/core/posterior/laplace.cpp
     cpp/core/posterior/row_space.cpp
     cpp/core/solvers/bounded.cpp)
+set(process_sources
+    cpp/core/engines/gaussian_process.cpp
+    cpp/core/engines/gaussian_process_kernel.cpp
+    cpp/core/engines/gaussian_process_likelihood.cpp
+    cpp/core/engines/gaussian_process_prediction.cpp
+    cpp/core/engines/gaussian_process_search.cpp)
 set(binding_sources
     cpp/bindings/bounded.cpp
     cpp/bindings/convert.cpp
     cpp/bindings/evidence.cpp
+    cpp/bindings/gaussian_process.cpp
     cpp/bindings/module.cpp)
 # Parsing Eigen and pybind11 is most of the build, so each group is compiled as one unit.
 set_source_files_properties(${core_sources} PROPERTIES UNITY_GROUP core)
 set_source_files_properties(${method_sources} PROPERTIES UNITY_GROUP methods)
+set_source_files_properties(${process_sources} PROPERTIES UNITY_GROUP processes)
 set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
 
 # One module for each instruction set: Eigen compiled for two sets in one binary aborts.
 foreach(set IN LISTS MLPSELECT_INSTRUCTION_SETS)
-  pybind11_add_module(_${set} ${core_sources} ${method_sources} ${binding_sources})
+  pybind11_add_module(_${set} ${core_sources} ${method_sources} ${process_sources}
+                      ${binding_sources})
   set_target_properties(_${set} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_compile_definitions(_${set} PRIVATE MLPSELECT_MODULE=_${set})
   target_compile_options(_${set} PRIVATE ${flags_${set}})

@@ -121,6 +121,7 @@ std::vector<Matrix> run_jacobian(py::handle source, py::handle theta) {
 
 void bind_evidence(py::module_& m);
 void bind_bounded(py::module_& m);
+void bind_gaussian_process(py::module_& m);
 
 PYBIND11_MODULE(MLPSELECT_MODULE, m) {
   m.attr("HAS_THREADS") = has_threads();
@@ -134,6 +135,7 @@ PYBIND11_MODULE(MLPSELECT_MODULE, m) {
   m.def("jacobian", &run_jacobian, "problem"_a, "theta"_a);
   bind_evidence(m);
   bind_bounded(m);
+  bind_gaussian_process(m);
 }
 
 }  // namespace mlpselect::bindings
