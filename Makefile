@@ -19,6 +19,7 @@ lint: .venv/extra-test .venv/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=python $(BIN)/lint-imports
 	find cpp bench -name '*.[ch]pp' | xargs $(BIN)/clang-format --dry-run --Werror
 
 format: .venv/extra-lint

@@ -26,9 +26,10 @@ import psutil
 
 import mlpselect as ms
 import tables
-from mlpselect._core.jobs import Problem, Rows, SearchJob
-from mlpselect._options import read_options
+from mlpselect._core.conjugate import SearchJob
+from mlpselect._core.problem import Problem, Rows
 from mlpselect._runner import Runner
+from mlpselect._spec.options import read_options
 
 KILLS = 20
 SMALL_TABLES, SMALL_ROWS = 200, 60

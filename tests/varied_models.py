@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 import mlpselect as ms
-from mlpselect._data.table import read_training_table
-from mlpselect._options import read_options
+from mlpselect._engines import fit_all
+from mlpselect._engines.base import Request
 from mlpselect._runner import Runner
-from mlpselect._search.fitting import Request, TrainingSet, fit_networks
-from mlpselect._verdict.assembly import assemble
+from mlpselect._selection.assembly import assemble
+from mlpselect._spec.options import read_options
+from mlpselect._table.table import read_training_table
+from mlpselect._validation.training import TrainingSet
 
 QUICK = {"starts": 3, "threads": 1, "folds": 3, "repeats": 1}
 AWKWARD = ["<script>", "=1+1", "*/", "??/", "ends\\", 'say "ü"\n%s $x']
@@ -85,6 +87,6 @@ def model(name):
             return ms.fit(X, Y, networks[0], **QUICK, **options)
     settings = read_options(QUICK | options)
     table = read_training_table(X, Y, networks, settings)
-    requests = [Request(TrainingSet(table), network, 0) for network in networks]
-    fitted = fit_networks(requests, settings, Runner(settings), "")
+    requests = [Request(TrainingSet(table), network, settings, 0) for network in networks]
+    fitted = fit_all(requests, Runner(settings), "")
     return assemble(table, settings, fitted, (0.6, 0.4))

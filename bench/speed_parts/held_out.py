@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 import baseline
-from mlpselect._core.jobs import HeldOutJob, Problem, RowLists, SearchJob
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
+from mlpselect._core.problem import Problem, RowLists
 from speed_parts import common
 from speed_parts.common import DECAY, Figures, Target, Work, duration, markdown, timed, times
 

@@ -8,8 +8,8 @@ import numpy as np
 
 import baseline
 import mlpselect as ms
-from mlpselect._core.jobs import Problem, Rows
 from mlpselect._core.loader import native
+from mlpselect._core.problem import Problem, Rows
 from speed_parts import common
 from speed_parts.common import Figures, Target, duration, figure, markdown, timed
 

@@ -12,8 +12,9 @@ import numpy as np
 import baseline
 import mlpselect as ms
 import tables
-from mlpselect._core.jobs import HeldOutJob, Problem, RowLists, SearchJob
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from mlpselect._core.loader import native
+from mlpselect._core.problem import Problem, RowLists
 from speed_parts import common
 from speed_parts.common import DECAY, Figures, duration, figure, markdown, timed, times
 from tables import Array

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.stats import gmean
 
 import baseline
-from mlpselect._core.jobs import Problem, Rows
 from mlpselect._core.loader import native
+from mlpselect._core.problem import Problem, Rows
 from peers import ceres, minpack
 from speed_parts import common
 from speed_parts.common import DECAY, Figures, Target, duration, markdown, timed, times

@@ -7,57 +7,57 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mlpselect import datasets as datasets
-    from mlpselect._assess.result import Assessment as Assessment
-    from mlpselect._assess.result import OuterFold as OuterFold
-    from mlpselect._assess.run import assess as assess
+    from mlpselect._assessment.result import Assessment as Assessment
+    from mlpselect._assessment.result import OuterFold as OuterFold
+    from mlpselect._assessment.run import assess as assess
     from mlpselect._batch import select_many as select_many
     from mlpselect._elimination.run import eliminate_inputs as eliminate_inputs
     from mlpselect._errors import InputError as InputError
     from mlpselect._errors import RunWarning as RunWarning
     from mlpselect._errors import SelectionWarning as SelectionWarning
     from mlpselect._files.tables import read_table as read_table
-    from mlpselect._network import Network as Network
-    from mlpselect._notices import Flag as Flag
-    from mlpselect._notices import Notice as Notice
-    from mlpselect._options import Options as Options
-    from mlpselect._predictive.calibration import Coverage as Coverage
-    from mlpselect._predictive.domain import DistanceParts as DistanceParts
-    from mlpselect._predictive.uncertainty import Region as Region
-    from mlpselect._results.candidate import Candidate as Candidate
-    from mlpselect._results.model import Mode as Mode
-    from mlpselect._results.model import Model as Model
-    from mlpselect._results.model import load as load
-    from mlpselect._results.posterior import ParameterLaw as ParameterLaw
-    from mlpselect._results.selection import Comparison as Comparison
-    from mlpselect._results.selection import Selection as Selection
+    from mlpselect._findings.finding import Flag as Flag
+    from mlpselect._findings.finding import Notice as Notice
+    from mlpselect._model.calibration import Coverage as Coverage
+    from mlpselect._model.domain.distance import DistanceParts as DistanceParts
+    from mlpselect._model.model import Mode as Mode
+    from mlpselect._model.model import Model as Model
+    from mlpselect._model.model import load as load
+    from mlpselect._model.posterior import ParameterLaw as ParameterLaw
+    from mlpselect._model.uncertainty import Region as Region
+    from mlpselect._result.candidate import Candidate as Candidate
+    from mlpselect._result.selection import Comparison as Comparison
+    from mlpselect._result.selection import Selection as Selection
     from mlpselect._select import cross_validate as cross_validate
     from mlpselect._select import fit as fit
     from mlpselect._select import select as select
-    from mlpselect._units.estimate import UnitEstimate as UnitEstimate
-    from mlpselect._units.estimate import estimate_units as estimate_units
+    from mlpselect._spec.candidates import Network as Network
+    from mlpselect._spec.options import Options as Options
+    from mlpselect._unit_count.estimate import UnitEstimate as UnitEstimate
+    from mlpselect._unit_count.estimate import estimate_units as estimate_units
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that importing the package costs next to nothing.
 _HOMES = {
-    "_assess.run": ["assess"],
-    "_assess.result": ["Assessment", "OuterFold"],
+    "_assessment.run": ["assess"],
+    "_assessment.result": ["Assessment", "OuterFold"],
     "_batch": ["select_many"],
-    "_predictive.calibration": ["Coverage"],
-    "_results.candidate": ["Candidate"],
-    "_predictive.domain": ["DistanceParts"],
+    "_model.calibration": ["Coverage"],
+    "_result.candidate": ["Candidate"],
+    "_model.domain.distance": ["DistanceParts"],
     "_elimination.run": ["eliminate_inputs"],
     "_errors": ["InputError", "RunWarning", "SelectionWarning"],
     "_files.tables": ["read_table"],
-    "_results.model": ["Mode", "Model", "load"],
-    "_network": ["Network"],
-    "_notices": ["Flag", "Notice"],
-    "_options": ["Options"],
-    "_results.posterior": ["ParameterLaw"],
+    "_model.model": ["Mode", "Model", "load"],
+    "_spec.candidates": ["Network"],
+    "_findings.finding": ["Flag", "Notice"],
+    "_spec.options": ["Options"],
+    "_model.posterior": ["ParameterLaw"],
     "_select": ["cross_validate", "fit", "select"],
-    "_results.selection": ["Comparison", "Selection"],
-    "_predictive.uncertainty": ["Region"],
-    "_units.estimate": ["UnitEstimate", "estimate_units"],
+    "_result.selection": ["Comparison", "Selection"],
+    "_model.uncertainty": ["Region"],
+    "_unit_count.estimate": ["UnitEstimate", "estimate_units"],
 }
 _SUBMODULES = ["datasets", "plot", "sklearn"]
 

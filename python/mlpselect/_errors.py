@@ -5,6 +5,10 @@ class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the place."""
 
 
+class SaturatedError(InputError):
+    """Every candidate has too many weights for the rows."""
+
+
 class SelectionWarning(UserWarning):
     """A result was produced, but something about it deserves a look."""
 

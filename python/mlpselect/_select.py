@@ -11,35 +11,37 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
-from mlpselect._data.table import Table, read_training_table, without_group_labels
-from mlpselect._data.table_notices import discrete_outputs, reading_notices
+from mlpselect._engines import check_options, engine_for, fit_all, fold_habits, size_of
+from mlpselect._engines.base import Fitted, Request, WarmRefitting
 from mlpselect._errors import InputError
-from mlpselect._network import Network, NetworkLike
-from mlpselect._notices import Notice, warn_once
-from mlpselect._options import (
+from mlpselect._findings.finding import as_notices, warn_once
+from mlpselect._model.model import Model
+from mlpselect._result.candidate import Candidate
+from mlpselect._result.selection import Selection, TestRows
+from mlpselect._runner import OutOfTimeError, Runner
+from mlpselect._selection.assembly import assemble
+from mlpselect._selection.choice import confirm
+from mlpselect._selection.contest import Contest
+from mlpselect._selection.search import Growth, grow
+from mlpselect._spec.candidates import CandidateLike, Network, Spec
+from mlpselect._spec.options import (
     DATA,
     DECLARED,
     FITTING,
     RUNNING,
     SCORING,
     Options,
-    complete_network,
+    complete,
     read_options,
 )
-from mlpselect._results.candidate import Candidate
-from mlpselect._results.model import Model
-from mlpselect._results.selection import Selection, TestRows
-from mlpselect._runner import OutOfTimeError, Runner
-from mlpselect._search.choice import confirm
-from mlpselect._search.contest import Contest
-from mlpselect._search.fitting import Fitted, Request, TrainingSet, fit_networks
-from mlpselect._search.folds import explicit_if_splitter, fresh_folds, with_scoring_defaults
-from mlpselect._search.growth import Growth, grow
-from mlpselect._verdict.assembly import assemble
+from mlpselect._table.findings import discrete_outputs, reading_findings
+from mlpselect._table.table import Table, read_training_table, without_group_labels
+from mlpselect._validation.folds import explicit_if_splitter, fresh_folds
+from mlpselect._validation.training import TrainingSet
 from mlpselect._verdict.conclusion import (
     candidate_for,
     conclude,
-    contest_notices,
+    contest_findings,
     require_a_ranked_entry,
 )
 from mlpselect._verdict.flags import fit_flags, own_flags
@@ -48,7 +50,7 @@ from mlpselect._verdict.flags import fit_flags, own_flags
 def select(
     X: Any,
     Y: Any,
-    candidates: Iterable[NetworkLike] | Network | int | None = None,
+    candidates: Iterable[CandidateLike] | Spec | int | None = None,
     *,
     test: tuple[Any, Any] | None = None,
     groups: Any = None,
@@ -114,24 +116,25 @@ def read_arguments(
     groups: Any,
     weights: Any,
     options: Mapping[str, Any],
-) -> tuple[Table, list[Network] | None, Options, TestRows | None]:
+) -> tuple[Table, list[Spec] | None, Options, TestRows | None]:
     """Checks the arguments of `select`, and gives those of `select_on_table`."""
     settings = without_group_labels(X, groups, read_options(options))
     if settings.reduction and settings.components is None and candidates is None:
         settings = replace(settings, components="auto")
-    networks = read_candidates(candidates, settings)
-    template = networks or [Network(0, inputs=settings.inputs)]
+    specs = read_candidates(candidates, settings)
+    check_options(specs, settings)
+    template = specs or [Network(0, inputs=settings.inputs)]
     table = read_training_table(X, Y, template, settings, groups, weights)
-    return table, networks, settings, _read_test(test, table, template)
+    return table, specs, settings, _read_test(test, table, template)
 
 
 def select_on_table(
-    table: Table, networks: list[Network] | None, settings: Options, test: TestRows | None = None
+    table: Table, specs: list[Spec] | None, settings: Options, test: TestRows | None = None
 ) -> Selection:
-    contest = Contest(table, with_scoring_defaults(settings, table, networks or ()))
+    contest = Contest(table, settings, specs)
     growth, partial = Growth(), False
     try:
-        grow(contest, networks, growth)
+        grow(contest, specs, growth)
         require_a_ranked_entry(contest)
         if settings.confirm:
             confirm(contest)
@@ -141,7 +144,13 @@ def select_on_table(
 
 
 def fit(
-    X: Any, Y: Any, network: NetworkLike, *, groups: Any = None, weights: Any = None, **options: Any
+    X: Any,
+    Y: Any,
+    network: CandidateLike,
+    *,
+    groups: Any = None,
+    weights: Any = None,
+    **options: Any,
 ) -> Model:
     """Fit one network: search its modes, and mix them.
 
@@ -163,17 +172,20 @@ def fit(
     settings = without_group_labels(X, groups, read_options(options))
     if settings.components == "auto":
         raise InputError("components='auto' is a selection: use select, or give a number.")
-    chosen = complete_network(network, settings)
+    chosen = complete(network, settings)
+    check_options([chosen], settings)
     table = read_training_table(X, Y, [chosen], settings, groups, weights)
     settings = replace(settings, folds=explicit_if_splitter(settings.folds, table))
     if settings.folds is not None or groups is not None:
-        fresh_folds(table, settings)  # refused now, and not at the first interval
+        fresh_folds(
+            table, settings, fold_habits([chosen], settings)
+        )  # refused now, and not at the first interval
     training = TrainingSet(table)
-    training.count_weights(chosen)
-    request = Request(training, chosen, settings.seed)
-    (fitted,) = fit_networks([request], settings, Runner(settings), "Fitting")
-    notices = [Notice(flag.message, flag.code) for flag in fit_flags(fitted, table, settings)]
-    warn_once([*notices, *reading_notices(table)])
+    size = size_of(chosen, training, settings)
+    request = Request(training, chosen, settings, settings.seed)
+    (fitted,) = fit_all([request], Runner(settings), "Fitting")
+    doubts = fit_flags(fitted, engine_for(chosen, settings), size, table)
+    warn_once(as_notices([*doubts, *reading_findings(table)]))
     return assemble(table, settings, [fitted])
 
 
@@ -195,7 +207,7 @@ def cross_validate(
     """
     if not isinstance(model, Model):
         raise InputError(f"model must be a Model from fit, select or load, not {model!r}.")
-    mixture, network = model._mixture, model.network
+    trained, network = model._trained, model.network
     own = {
         n: v for n, v in model.options.items() if DECLARED[n].metadata["kind"] in (FITTING, DATA)
     }
@@ -207,29 +219,29 @@ def cross_validate(
     base = Options(**own | {"confirm": False})
     base = read_options({"seed": given.pop("seed", base.seed)}, base=base)
     settings = read_options(given, (SCORING, DATA, RUNNING), base)
-    network = complete_network(network, without_group_labels(X, groups, settings))
+    network = complete(network, without_group_labels(X, groups, settings))
+    check_options([network], settings)
     table = read_training_table(X, Y, [network], settings, groups, weights)
-    contest = Contest(table, with_scoring_defaults(settings, table, [network]))
+    contest = Contest(table, settings, [network])
     entry = contest.describe(network)
-    contest.entries.append(entry)
-    if table.fingerprint == mixture.fingerprint and settings.prior == "conjugate":
-        entry.fitted = Fitted(
-            network, contest.training.seen_by(network), mixture.law, mixture.members
-        )
-    if not entry.saturated:
-        contest.score([entry])
-        if settings.confirm and entry.fresh is None:
-            contest.confirm([entry])
-    flags = list(own_flags(entry, contest, discrete_outputs(table)))
-    notices = [Notice(flag.message, flag.code) for flag in flags]
-    warn_once([*notices, *(n for n in contest_notices(contest, False) if n.code not in flags)])
+    if table.fingerprint == trained.fingerprint and isinstance(entry.engine, WarmRefitting):
+        data = contest.training.standardised_for(network)
+        entry.fitted = Fitted(network, data, trained.predictor)
+    contest.add([entry])
+    if settings.confirm and not entry.obstacle:
+        contest.confirm([entry])
+    doubts = list(own_flags(entry, discrete_outputs(table)))
+    flags = [finding.flag() for finding in doubts]
+    warn_once(
+        as_notices([*doubts, *(f for f in contest_findings(contest, False) if f.code not in flags)])
+    )
     return candidate_for(entry, contest, str(network), flags)
 
 
-def read_candidates(candidates: Any, settings: Options) -> list[Network] | None:
+def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
     if candidates is None:
         return None
-    if isinstance(candidates, Network | numbers.Integral):
+    if isinstance(candidates, Spec | numbers.Integral):
         candidates = [candidates]
     if not checks.is_list(candidates):
         raise InputError(
@@ -238,15 +250,15 @@ def read_candidates(candidates: Any, settings: Options) -> list[Network] | None:
     given = checks.at_most(limits.MAX_CANDIDATES, "candidates", candidates)
     if not given:
         raise InputError("candidates is empty. Leave it out for an automatic search.")
-    return list(dict.fromkeys(complete_network(candidate, settings) for candidate in given))
+    return list(dict.fromkeys(complete(candidate, settings) for candidate in given))
 
 
-def _read_test(test: Any, table: Table, networks: list[Network]) -> TestRows | None:
+def _read_test(test: Any, table: Table, specs: list[Spec]) -> TestRows | None:
     if test is None:
         return None
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise InputError("test must be a pair: (X, Y).")
-    used = sorted({column for network in networks for column in table.input_columns(network)})
+    used = sorted({column for network in specs for column in table.input_columns(network)})
     rows = TestRows(
         table.inputs.read(test[0], "test X", used), table.outputs.read(test[1], "test Y")
     )

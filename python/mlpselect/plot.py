@@ -19,13 +19,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._data.columns import resolve_columns
 from mlpselect._extras import require
-from mlpselect._predictive import uncertainty
-from mlpselect._predictive.calibration import LEVEL
+from mlpselect._model import uncertainty
+from mlpselect._model.calibration import LEVEL
 from mlpselect._report import drawing
 from mlpselect._report.drawing import BLUE, GREY, ORANGE, PALE, VERBATIM, padded, panels, short
 from mlpselect._report.summary import significant
+from mlpselect._table.columns import resolve_columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -141,7 +141,7 @@ def coverage(selection: Selection, *, ax: Axes | None = None) -> Axes:
         (held_out.calibrated, "o", BLUE, "held out"),
     ]
     if test is not None:
-        lower, upper = uncertainty.interval(selection.model._mixture, test.x, LEVEL)
+        lower, upper = uncertainty.interval(selection.model._trained, test.x, LEVEL)
         series.append((((lower <= test.y) & (test.y <= upper)).mean(axis=0), "s", ORANGE, "test"))
     for number, (shares, marker, colour, label) in enumerate(series):
         places = np.arange(len(names)) + 0.15 * (number - 1)
@@ -205,7 +205,9 @@ def _observed_and_predicted(selection: Selection, j: int) -> list[tuple[Floats, 
     observed = selection._table.y[held_out.tally.entry_rows, j]
     sets = [(observed, held_out.predictions[:, j], BLUE, "held out")]
     if test is not None:
-        sets.append((test.y[:, j], selection.model._mixture.predict(test.x)[:, j], ORANGE, "test"))
+        sets.append(
+            (test.y[:, j], selection.model._trained.predictor.predict(test.x)[:, j], ORANGE, "test")
+        )
     return sets
 
 

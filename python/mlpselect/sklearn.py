@@ -10,13 +10,14 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
-from mlpselect._data.table import MIN_ROWS, Table
-from mlpselect._errors import InputError
+from mlpselect._engines.evidence import UNSATURABLE
+from mlpselect._errors import InputError, SaturatedError
 from mlpselect._extras import require
-from mlpselect._notices import Notice, warn_once
-from mlpselect._options import DECLARED
-from mlpselect._results.selection import Selection
+from mlpselect._findings.finding import Finding, warn_once
+from mlpselect._result.selection import Selection
 from mlpselect._select import read_arguments, select_on_table
+from mlpselect._spec.options import DECLARED
+from mlpselect._table.table import MIN_ROWS, Table
 
 require("sklearn", "sklearn")
 
@@ -114,16 +115,10 @@ class MLPSelectRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, _Param
 
         try:
             selection = select_with(options)
-        except InputError as error:
-            if not str(error).startswith("every candidate is saturated"):
-                raise
-            selection = select_with(options | {"prior": "evidence", "decay": None, "refit": None})
-            notice = Notice(
-                "Every candidate is saturated under the conjugate prior, so the evidence prior "
-                "was used. Set prior='evidence', or reduce the inputs with components=.",
-                "saturated",
-            )
-            selection = dataclasses.replace(selection, warnings=(notice, *selection.warnings))
+        except SaturatedError:
+            selection = select_with(options | UNSATURABLE)
+            notices = (Finding("saturated.all").notice(), *selection.warnings)
+            selection = dataclasses.replace(selection, warnings=notices)
         self.selection_, self.model_ = selection, selection.model
         self.network_ = selection.recommended.network
         warn_once(selection.warnings)

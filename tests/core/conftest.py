@@ -5,14 +5,15 @@ import pytest
 
 import baseline
 import tables
-from mlpselect._core import jobs, loader
+from mlpselect._core import conjugate, loader
+from mlpselect._core.problem import Rows
 
 
 @pytest.fixture(params=loader.runnable_instruction_sets())
 def core(request, monkeypatch):
     """Each build that this machine can run. The jobs use it too."""
     module = import_module(f"mlpselect._core._{request.param}")
-    monkeypatch.setattr(jobs, "native", lambda: module)
+    monkeypatch.setattr(conjugate, "native", lambda: module)
     return module
 
 
@@ -20,7 +21,7 @@ def core(request, monkeypatch):
 def tecator():
     meat = tables.tecator()
     x = baseline.standardise(baseline.principal_scores(meat.X_train, tables.TECATOR_COMPONENTS))
-    return jobs.Rows(x, baseline.standardise(meat.Y_train), np.ones(len(x)))
+    return Rows(x, baseline.standardise(meat.Y_train), np.ones(len(x)))
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +30,6 @@ def teacher():
 
     def draw(n, seed=0):
         x, y = tables.teacher(n, seed)
-        return jobs.Rows(baseline.standardise(x), baseline.standardise(y), np.ones(n))
+        return Rows(baseline.standardise(x), baseline.standardise(y), np.ones(n))
 
     return draw

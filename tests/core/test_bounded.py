@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 from mlpselect._core.bounded import LadderJob
-from mlpselect._core.jobs import Problem, Rows
+from mlpselect._core.problem import Problem, Rows
 
 
 def rows_of(seed, n=120, inputs=2, outputs=1):

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import baseline
-from mlpselect._core.jobs import HeldOutJob, Problem, RowLists, Rows, SearchJob
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
+from mlpselect._core.problem import Problem, RowLists, Rows
 
 
 def best_theta(problem):

@@ -12,7 +12,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from mlpselect._core import loader
-from mlpselect._core.jobs import HeldOutJob, Problem, RowLists, Rows, SearchJob
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
+from mlpselect._core.problem import Problem, RowLists, Rows
 from mlpselect._errors import InputError
 from mlpselect._runner import threads as _threads
 

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 
 import baseline
 import tables
-from mlpselect._core.jobs import HeldOutJob, Problem, RowLists, Rows, SearchJob
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
+from mlpselect._core.problem import Problem, RowLists, Rows
 
 
 def search(problem, starts=8, max_modes=4, **more):

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from mlpselect._core.evidence import EvidenceJob
-from mlpselect._core.jobs import Problem, Rows
+from mlpselect._core.problem import Problem, Rows
 
 
 def smooth_rows(n, inputs=3, outputs=2, noise=0.1, seed=0):

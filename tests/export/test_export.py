@@ -21,7 +21,7 @@ needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C co
 def rows_for(name):
     """New rows, some of them far outside: as Python takes them, and as the exports do."""
     fitted, X = model(name), pd.DataFrame(new_rows(name)[0])
-    X.columns = fitted._mixture.inputs.names
+    X.columns = fitted._trained.inputs.names
     numeric = X.select_dtypes("number").columns
     noise = np.random.default_rng(0).standard_normal((6, len(numeric)))
     X.loc[6:, numeric] += noise * X[numeric].std().to_numpy() * np.c_[[0.1, 0.3, 1, 3, 10, 100]]

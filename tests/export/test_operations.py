@@ -22,7 +22,7 @@ STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 def bare_plan(inputs, steps):
     """Its two outputs are just what the steps make of the raw inputs."""
     X, Y = np.split(np.random.default_rng(0).standard_normal((30, inputs + 2)), [inputs], axis=1)
-    plan = plan_of(ms.fit(X, Y + 5 * X[:, :1], 0, threads=1)._mixture)
+    plan = plan_of(ms.fit(X, Y + 5 * X[:, :1], 0, threads=1)._trained)
     reading = replace(plan.branches[0].reading, centre=np.zeros(inputs))
     return replace(
         plan,

@@ -3,6 +3,7 @@
 import pytest
 
 import mlpselect as ms
+from mlpselect._findings.wording import CODES
 from release import interface, tables
 from release.answers import differences, read_frozen
 
@@ -90,7 +91,9 @@ def test_every_json_key_and_csv_column_is_still_written(tmp_path, monkeypatch):
 
 def test_every_code_is_still_in_the_source():
     text = interface.source_text()
-    assert [code for code in RELEASE["codes"] if f'"{code}"' not in text] == []
+    assert [
+        code for code in RELEASE["codes"] if code not in CODES and f'"{code}"' not in text
+    ] == []
 
 
 def test_the_codes_that_the_source_does_not_spell_out_are_still_given(quiet):

@@ -12,7 +12,7 @@ import pytest
 
 import mlpselect as ms
 from made_up import curved
-from mlpselect._core import jobs
+from mlpselect._core import conjugate
 from mlpselect._runner import runner
 from mlpselect._runner.checkpoint import Checkpoint, read_piece
 from runs import every_bit, small_selection, start_python, wait_until
@@ -111,7 +111,7 @@ def test_a_piece_can_build_nothing_but_a_result(tmp_path):
     checkpoint = Checkpoint(str(tmp_path), "any")
     checkpoint.store("key", {"$class": "native", "fields": {}})
     with pytest.warns(ms.RunWarning, match="damaged piece"):
-        assert checkpoint.load("key", vars(jobs)) is None
+        assert checkpoint.load("key", vars(conjugate)) is None
 
 
 def test_a_full_disk_is_reported_once_and_the_result_returned(tmp_path, monkeypatch):

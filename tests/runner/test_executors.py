@@ -27,14 +27,14 @@ class Elsewhere(Executor):
 
     def __init__(self, monkeypatch, workers, says=None, edit=lambda reply: reply):
         self.num_workers, self.sizes, self.calls = says or workers, [], []
-        self._idle = deque(worker._Shelf() for _ in range(workers))
+        self._idle = deque(worker._ArrayCache() for _ in range(workers))
         self._patch, self._edit = monkeypatch, edit
 
     def submit(self, function, *arguments):
         message = pickle.dumps((function, arguments))
         self.sizes.append(len(message))
         self.calls.append(arguments[-1].call)
-        self._patch.setattr(worker, "_shelf", self._idle[0])
+        self._patch.setattr(worker, "_cache", self._idle[0])
         function, arguments = pickle.loads(message)
         future = Future()
         future.set_result(self._edit(pickle.loads(pickle.dumps(function(*arguments)))))
@@ -97,7 +97,7 @@ def test_a_worker_that_lets_tables_go_is_sent_them_again(monkeypatch):
     monkeypatch.setattr(worker, "_MOST_BYTES_HELD", 0)
     remote = small_selection(300, range(3), executor=Elsewhere(monkeypatch, 2))
     assert every_bit(remote) == every_bit(small_selection(300, range(3)))
-    assert len(worker._shelf._arrays) <= 6
+    assert len(worker._cache._arrays) <= 6
 
 
 @pytest.mark.parametrize(("threads", "expected"), [(None, 1), (3, 3)])

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from made_up import curved
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from mlpselect._core.evidence import EvidenceJob
-from mlpselect._core.jobs import HeldOutJob, Problem, RowLists, Rows, SearchJob
+from mlpselect._core.problem import Problem, RowLists, Rows
 from mlpselect._runner import pieces
 from mlpselect._runner.digests import Digests
 

@@ -13,16 +13,16 @@ import pandas as pd
 from mlpselect import _checks as checks
 from mlpselect._batch.run import Item, run_batch
 from mlpselect._batch.summary import summary_frame
-from mlpselect._data.cells import read_cells
-from mlpselect._data.columns import resolve_columns
-from mlpselect._data.table_notices import listing
-from mlpselect._data.task import Task, split_table, those_present
+from mlpselect._engines import check_options
 from mlpselect._errors import InputError
 from mlpselect._files.tables import read_table
-from mlpselect._network import Network, NetworkLike
-from mlpselect._notices import Notice, warn_once
-from mlpselect._options import Options, read_options
+from mlpselect._findings.finding import Finding, warn_once
 from mlpselect._select import read_candidates
+from mlpselect._spec.candidates import CandidateLike, Spec
+from mlpselect._spec.options import Options, read_options
+from mlpselect._table.cells import read_cells
+from mlpselect._table.columns import resolve_columns
+from mlpselect._table.task import Task, split_table, those_present
 
 Columns = tuple[str | int, ...]
 
@@ -30,7 +30,7 @@ Columns = tuple[str | int, ...]
 def select_many(
     tables: Any,
     targets: Any = None,
-    candidates: Iterable[NetworkLike] | Network | int | None = None,
+    candidates: Iterable[CandidateLike] | Spec | int | None = None,
     *,
     exclude: Any = None,
     groups: Any = None,
@@ -89,9 +89,11 @@ def select_many(
     ['0', '1']
     """
     settings = read_options(options)
+    specs = read_candidates(candidates, replace(settings, inputs=None))
+    check_options(specs, settings)
     reader = _Reader(
         # `inputs` is applied to each table's columns here, and is not left to the networks.
-        read_candidates(candidates, replace(settings, inputs=None)),
+        specs,
         settings,
         _read_target_sets(targets),
         *(
@@ -119,9 +121,9 @@ def select_many(
     ]
     rows = run_batch(items, settings, workers, save)
     if failed := [row for row in rows if row["error"]]:
-        names = listing(list(dict.fromkeys(row["table"] for row in failed)))
-        message = f"{len(failed)} of {len(rows)} selections failed ({names}). The first: "
-        warn_once([Notice(message + failed[0]["error"], "failed")])
+        names, error = list(dict.fromkeys(row["table"] for row in failed)), failed[0]["error"]
+        finding = Finding("failed", failed=len(failed), count=len(rows), names=names, error=error)
+        warn_once([finding.notice()])
     return summary_frame(rows)
 
 
@@ -162,7 +164,7 @@ def _as_frame(table: Any) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class _Reader:
-    candidates: list[Network] | None
+    candidates: list[Spec] | None
     settings: Options
     target_sets: list[Columns]
     exclude: Columns

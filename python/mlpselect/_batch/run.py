@@ -14,21 +14,21 @@ from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._batch.models import model_paths
 from mlpselect._batch.summary import Row, blank_row, figures_of
-from mlpselect._data.table import Table
-from mlpselect._data.task import Task
 from mlpselect._errors import InputError
 from mlpselect._files.atomic import write_atomically
-from mlpselect._files.model_file import as_bytes
-from mlpselect._network import Network
-from mlpselect._options import Options
-from mlpselect._results.selection import TestRows
+from mlpselect._model.file.writer import as_bytes
+from mlpselect._result.selection import TestRows
 from mlpselect._runner.checkpoint import Checkpoint
 from mlpselect._runner.digests import Digests, core_build, package_build
 from mlpselect._runner.dispatch import Dispatcher
 from mlpselect._runner.processes import start_pool
 from mlpselect._runner.progress import progress_bar
-from mlpselect._search.folds import explicit_if_splitter
 from mlpselect._select import read_arguments, select_on_table
+from mlpselect._spec.candidates import Spec
+from mlpselect._spec.options import Options
+from mlpselect._table.table import Table
+from mlpselect._table.task import Task
+from mlpselect._validation.folds import explicit_if_splitter
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class _Work:
 
     position: int
     table: Table
-    networks: list[Network] | None
+    networks: list[Spec] | None
     settings: Options
     test: TestRows | None
     wants_model: bool
@@ -55,7 +55,7 @@ def _select(work: _Work) -> dict[str, Any]:
     """Plain values, which a checkpoint can hold. A table's error is one of them."""
     try:
         selection = select_on_table(work.table, work.networks, work.settings, work.test)
-        model = as_bytes(selection.model._mixture) if work.wants_model else None
+        model = as_bytes(selection.model._trained) if work.wants_model else None
         return {"figures": figures_of(selection), "model": model}
     except Exception as error:
         return {"error": _describe(error)}

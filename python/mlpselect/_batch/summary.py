@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._results.candidate import Candidate
-from mlpselect._results.selection import OUTPUT_FIGURES, Selection
+from mlpselect._result.candidate import Candidate
+from mlpselect._result.selection import OUTPUT_FIGURES, Selection
 
 Row = dict[str, Any]
 
@@ -51,7 +51,7 @@ def figures_of(selection: Selection) -> Row:
 
 
 def _size(candidate: Candidate) -> str:
-    return "x".join(map(str, candidate.network.hidden)) or "0"
+    return candidate.network._sizes or str(candidate.network)
 
 
 def summary_frame(rows: Sequence[Row]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from typing import Any
 from mlpselect import _limits as limits
 from mlpselect._checks import shown
 from mlpselect._errors import InputError
-from mlpselect._network import Network
+from mlpselect._spec.candidates import Network, Spec
 
 _RANGE = re.compile(r"(\d{1,18})(?:\s*(?:-|–|:|\.\.)\s*(\d{1,18}))?")
 _LAYERS = re.compile(r"\d{1,18}(\s*[x×]\s*\d{1,18})+")
@@ -45,7 +45,7 @@ def parse_hidden(text: str) -> list[tuple[int, ...]]:
 
 def build_candidates(
     hidden: str | None, varying: Mapping[str, Sequence[Any]], activation: str
-) -> list[Network] | None:
+) -> list[Spec] | None:
     """Every size with every combination of the fields that were given several values."""
     if hidden is None:
         if varying:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from mlpselect._options import DATA, DECLARED, FITTING, NETWORK, RUNNING, SCORING
+from mlpselect._spec.options import DATA, DECLARED, FITTING, NETWORK, RUNNING, SCORING
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Decorator = Callable[[Function], Function]

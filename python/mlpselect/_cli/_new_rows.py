@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from mlpselect._arrays import Bools
-from mlpselect._data.cells import read_cells
-from mlpselect._data.columns import find_columns
-from mlpselect._data.labels import is_label
-from mlpselect._data.table_notices import listing
 from mlpselect._errors import InputError
 from mlpselect._files.grid import name_lines
-from mlpselect._results.model import Model
+from mlpselect._findings.wording import listing
+from mlpselect._model.model import Model
+from mlpselect._table.cells import read_cells
+from mlpselect._table.columns import find_columns
+from mlpselect._table.labels import is_label
 
 
 def complete_rows(used: pd.DataFrame, what: str, drop_missing: bool, notes: list[str]) -> Bools:
@@ -45,23 +45,23 @@ def input_columns(model: Model, table: pd.DataFrame, path: str, notes: list[str]
     try:
         return [names[j] for j in find_columns(model.input_names, names)]
     except InputError as error:
-        if model._mixture.inputs.named:
+        if model._trained.inputs.named:
             raise InputError(f"{path!r} lacks an input of the model: {error}") from None
         return _by_position(model, table, path, notes)
 
 
 def _by_position(model: Model, table: pd.DataFrame, path: str, notes: list[str]) -> list[str]:
-    cells, mixture = read_cells(table, repr(path)), model._mixture
+    cells, trained = read_cells(table, repr(path)), model._trained
     names = [
         name
         for j, name in enumerate(cells.names)
         if not (is_label(cells, j) or name == table.attrs["row_names"])
     ]
-    if len(names) == len(mixture.inputs.names):
-        names = [names[j] for j in mixture.used_inputs]
+    if len(names) == len(trained.inputs.names):
+        names = [names[j] for j in trained.used_inputs]
     if len(names) != len(model.input_names):
         raise InputError(
-            f"the model was trained on {len(mixture.inputs.names)} columns without names, and "
+            f"the model was trained on {len(trained.inputs.names)} columns without names, and "
             f"{path!r} has {len(names)} columns of data. Give just the inputs in the same order, "
             f"or call them {listing(model.input_names)}."
         )

@@ -13,8 +13,8 @@ from mlpselect._cli._new_rows import complete_rows, input_columns, lines_of
 from mlpselect._files.cells import is_number
 from mlpselect._files.grid import name_lines
 from mlpselect._files.tables import read_table_and_text
-from mlpselect._results.model import Model
-from mlpselect._results.prediction_frame import unused_name
+from mlpselect._model.model import Model
+from mlpselect._model.prediction_frame import unused_name
 
 _REASONS = {
     "t2": "is far from the centre of the training rows",

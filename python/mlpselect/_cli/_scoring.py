@@ -10,11 +10,11 @@ import pandas as pd
 
 from mlpselect._cli._new_rows import complete_rows, input_columns, lines_of
 from mlpselect._cli._task import read_file
-from mlpselect._data.columns import find_columns, parse_columns
-from mlpselect._data.table_notices import listing
 from mlpselect._errors import InputError
 from mlpselect._files.grid import name_lines
-from mlpselect._results.model import Model
+from mlpselect._findings.wording import listing
+from mlpselect._model.model import Model
+from mlpselect._table.columns import find_columns, parse_columns
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ from mlpselect._arrays import Bools
 from mlpselect._cli._candidates import build_candidates, parse_ranges
 from mlpselect._cli._flags import LAYOUT_FLAGS, number_or_word
 from mlpselect._cli._new_rows import complete_rows
-from mlpselect._data.cells import read_cells
-from mlpselect._data.columns import find_columns, parse_columns
-from mlpselect._data.table_notices import listing
-from mlpselect._data.task import Task, split_table, those_present
 from mlpselect._errors import InputError
 from mlpselect._files.tables import read_table
-from mlpselect._options import DECLARED, NETWORK, Options, read_options
+from mlpselect._findings.wording import listing
+from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
+from mlpselect._table.cells import read_cells
+from mlpselect._table.columns import find_columns, parse_columns
+from mlpselect._table.task import Task, split_table, those_present
 
 _TEST_MARKS = ("test", "1", "true", "yes")
 

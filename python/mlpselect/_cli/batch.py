@@ -18,7 +18,7 @@ from mlpselect._report.text import aligned
 
 if TYPE_CHECKING:
     from mlpselect._batch.summary import Row
-    from mlpselect._data.task import Task
+    from mlpselect._table.task import Task
 
 _WORDS = ("table", "targets", "recommended", "supported", "flags")
 
@@ -107,7 +107,7 @@ def _cells(row: Row) -> list[str]:
 
 
 def _say_what_happened(rows: Sequence[Row]) -> None:
-    from mlpselect._data.table_notices import listing
+    from mlpselect._findings.wording import listing
 
     tables_with: dict[str, dict[str, None]] = {}
     for row in rows:

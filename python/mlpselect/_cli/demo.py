@@ -9,7 +9,7 @@ import click
 import mlpselect
 from mlpselect._cli import _flags as shared
 from mlpselect._cli._output import print_selection
-from mlpselect._options import RUNNING
+from mlpselect._spec.options import RUNNING
 
 _TRAINING_ROWS = 172
 

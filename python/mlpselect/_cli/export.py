@@ -22,7 +22,7 @@ def command(model: str, to: str | None, output: str, prefix: str | None) -> None
     Both give the predictions and the outside distance, with all preprocessing included. The top of
     the C file lists the inputs and says how to try it.
     """
-    from mlpselect._results.model import load
+    from mlpselect._model.model import load
 
     check_writable("--output", output, model)
     load(model).export(output, to, prefix=prefix)

@@ -28,7 +28,7 @@ def command(
     above 1 lies outside the training data, and is marked.
     """
     from mlpselect._cli._prediction import predict_file
-    from mlpselect._results.model import load
+    from mlpselect._model.model import load
 
     checks.probability("--level", level)
     check_writable("--output", output, model, file)

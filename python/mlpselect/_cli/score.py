@@ -30,7 +30,7 @@ def command(model: str, file: str, form: str, level: float, **flags: Any) -> Non
     For each output: RMSE, bias, SEP, slope, R², RPD and the share of rows inside their intervals.
     """
     from mlpselect._cli._scoring import score_file
-    from mlpselect._results.model import load
+    from mlpselect._model.model import load
 
     checks.probability("--level", level)
     result = score_file(load(model), file, level, flags)

@@ -9,8 +9,8 @@ import click
 from mlpselect._cli import _flags as shared
 from mlpselect._cli._output import csv_text, json_text, say_notes, say_warnings
 from mlpselect._errors import InputError
-from mlpselect._options import DECLARED, NETWORK
-from mlpselect._units.settings import (
+from mlpselect._spec.options import DECLARED, NETWORK
+from mlpselect._unit_count.settings import (
     DEFAULT_BOUND,
     DEFAULT_ETA,
     FIXED_OPTIONS,
@@ -64,7 +64,7 @@ def command(
     find the network that predicts best, use select.
     """
     from mlpselect._cli._task import read_task
-    from mlpselect._units.estimate import estimate_text, estimate_units
+    from mlpselect._unit_count.estimate import estimate_text, estimate_units
 
     _refuse_comparisons(flags)
     variance = None if noise_variance is None else _read_variances(noise_variance)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlpselect._arrays import Floats
-from mlpselect._core.jobs import Poll, Problem
 from mlpselect._core.loader import native
+from mlpselect._core.problem import Poll, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class LadderJob:
     eta: float  # the least norm of a unit's input weights; below `bound`
     starts: int  # for each size
     seed: int
+    rough_seconds = 1.0
 
     @staticmethod
     def run(jobs: Sequence[LadderJob], threads: int, poll: Poll = None) -> list[list[Rung]]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlpselect._arrays import Floats
-from mlpselect._core.jobs import Fit, Poll, Problem
 from mlpselect._core.loader import native
+from mlpselect._core.problem import Fit, Poll, Problem
 
 # A mode's log evidence is divided by this much for each effective weight, since the Laplace
 # approximation's error grows with them. Failed starts drop out, and the rest count about equally.
@@ -34,6 +34,10 @@ class EvidenceJob:
     seed: int
     probe: Floats | None = None  # inputs of new rows
     screening: Problem | None = None  # on fewer rows, where each start does most of its climb
+
+    @property
+    def rough_seconds(self) -> float:
+        return 5 * self.problem.rough_seconds(self.starts)
 
     @staticmethod
     def run(

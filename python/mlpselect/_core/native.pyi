@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from mlpselect._arrays import Floats
-from mlpselect._core.jobs import HeldOutJob, Poll, Problem, SearchJob
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
+from mlpselect._core.problem import Poll, Problem
 
 class ConditionedProcess(Protocol):
     def variance(self, x: Floats) -> Floats: ...

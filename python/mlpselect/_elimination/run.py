@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,22 @@ import numpy as np
 from mlpselect import _limits as limits
 from mlpselect._elimination.saliency import survivors
 from mlpselect._elimination.text import in_terms_of_inputs
+from mlpselect._engines import fit_all, size_of
+from mlpselect._engines.base import Fitted, Request
+from mlpselect._engines.evidence import UNSATURABLE
 from mlpselect._errors import InputError
-from mlpselect._network import Network, NetworkLike
-from mlpselect._notices import warn_once
-from mlpselect._options import Options
-from mlpselect._predictive.scores import FoldForecast, Scores, Tally
-from mlpselect._results.selection import Selection
+from mlpselect._findings.finding import warn_once
+from mlpselect._result.selection import Selection
 from mlpselect._runner import OutOfTimeError
-from mlpselect._search.choice import TOLD_APART, choose_by_first_scores
-from mlpselect._search.contest import Contest, Entry
-from mlpselect._search.fitting import Fitted, Request, TrainingSet, fit_networks
-from mlpselect._search.folds import with_scoring_defaults
-from mlpselect._search.growth import Growth
-from mlpselect._search.held_out import for_checks
 from mlpselect._select import read_arguments
+from mlpselect._selection.choice import TOLD_APART, choose_by_first_scores
+from mlpselect._selection.contest import Contest
+from mlpselect._selection.search import Growth
+from mlpselect._spec.candidates import CandidateLike, Network, Spec
+from mlpselect._spec.options import Options
+from mlpselect._validation.fold_loop import Fold, FoldLoop
+from mlpselect._validation.scores import Scores
+from mlpselect._validation.training import TrainingSet
 from mlpselect._verdict.conclusion import conclude, require_a_ranked_entry
 
 # Above this many inputs, each step removes a share of them and not just one.
@@ -33,14 +35,13 @@ _ONE_AT_A_TIME = 12
 _SHARE_KEPT = 0.75
 # The search ends after this many steps in a row whose U is clearly this far below the best.
 _PATIENCE, _HOPELESS = 2, 0.25
-_FOLDS_AT_ONCE = 80
 _STARTS_WHILE_SATURATED = 2
 
 
 def eliminate_inputs(
     X: Any,
     Y: Any,
-    network: NetworkLike,
+    network: CandidateLike,
     *,
     test: tuple[Any, Any] | None = None,
     groups: Any = None,
@@ -81,7 +82,7 @@ def eliminate_inputs(
     assert networks
     start = networks[0]
     _refuse_what_cannot_be_eliminated(start, settings)
-    contest = Contest(table, with_scoring_defaults(replace(settings, refit="fresh"), table, []))
+    contest = Contest(table, replace(settings, refit="fresh"), networks)
     search, growth, partial = _Search(contest, start), Growth(), False
     try:
         growth.stopped = search.run()
@@ -94,7 +95,11 @@ def eliminate_inputs(
     return selection
 
 
-def _refuse_what_cannot_be_eliminated(network: Network, settings: Options) -> None:
+def _refuse_what_cannot_be_eliminated(network: Spec, settings: Options) -> None:
+    if not isinstance(network, Network):
+        raise InputError(
+            f"inputs are eliminated from a network or the linear model, not {network!r}."
+        )
     if settings.refit not in (None, "fresh"):
         raise InputError(
             f"refit={settings.refit!r} would score inputs on the rows that chose them, so "
@@ -124,16 +129,8 @@ class _PathScores(Scores):
         return lead, max(by_row, math.hypot(*sums) * math.sqrt(count / (count - 1)))
 
 
-@dataclass
-class _Path:
-    """One elimination, on all rows or on a fold's training rows."""
-
-    fold: int | None
-    columns: list[int]
-
-
 class _Search:
-    def __init__(self, contest: Contest, start: Network) -> None:
+    def __init__(self, contest: Contest, start: Spec) -> None:
         self.contest, self.start = contest, start
         columns = contest.table.input_columns(start)
         width = np.isin(contest.table.inputs.owners, columns).sum()
@@ -142,17 +139,15 @@ class _Search:
                 f"there are {width:,} inputs; the limit for elimination is "
                 f"{limits.MAX_ELIMINATED:,}. Start from fewer with inputs= (--inputs)."
             )
-        contest.training.count_weights(start)
-        self._whole = _Path(None, columns)
-        self._paths = [_Path(fold, columns) for fold in range(len(contest.folds))]
-        self._tally = Tally(contest.table, contest.folds.scored.rows)
+        size_of(start, contest.training, contest.options)
+        self._columns = [columns] * (1 + len(contest.folds))  # left on all rows, then in each fold
         # For each entry: the columns of the path on all rows, then those of each fold.
         self.subsets: list[list[list[int]]] = []
 
     def run(self) -> str | None:
         """Says why it stopped, if that was before the last input."""
         while True:
-            count = len(self._whole.columns)
+            count = len(self._columns[0])
             fewer = count - 1
             if count > _ONE_AT_A_TIME:
                 fewer = max(int(count * _SHARE_KEPT), _ONE_AT_A_TIME)
@@ -165,72 +160,51 @@ class _Search:
 
     def _step(self, fewer: int) -> None:
         """Enters the current subsets, and leaves `fewer` inputs on every path."""
-        contest, subsets = self.contest, [path.columns for path in (self._whole, *self._paths)]
-        contest.training = TrainingSet(contest.table)  # lets go of the last step's copy
-        entry = contest.describe(self._named(self._network(self._whole, contest.training)))
-        whole = in_folds = self._options_for(entry)
-        if not entry.saturated:
-            in_folds = for_checks(whole)
-        (fitted,) = self._advance([self._whole], whole, fewer)
-        folds, unconverged = [], 0.0
-        for path, each in zip(
-            self._paths, self._advance(self._paths, in_folds, fewer), strict=True
-        ):
-            assert path.fold is not None and each.forecast
-            rows = contest.folds.scored[path.fold]
-            folds.append(FoldForecast(rows, each.data.outputs, each.forecast))
-            unconverged += sum(m.weight for m in each.members if not m.converged) / len(self._paths)
-        if not entry.saturated:
-            entry.fitted = replace(fitted, network=entry.network)
-            entry.scores = entry.fresh = _PathScores.of_forecasts(
-                self._tally, tuple(folds), unconverged
-            )
+        contest, table, subsets = self.contest, self.contest.table, list(self._columns)
+        whole = contest.training = TrainingSet(table)  # lets go of the last step's copy
+        entry = contest.describe(self._named(self._network(subsets[0], whole)))
+        options, label = contest.options, f"{len(subsets[0])} inputs"
+        if entry.is_saturated:
+            # It fits noise exactly, and cannot tell which inputs matter. It is not scored, so a
+            # prior with no such limit may stand in to order them.
+            starts = _STARTS_WHILE_SATURATED if entry.spec.hidden else 1
+            options = replace(options, **UNSATURABLE, starts=starts, max_modes=starts)
+
+        def advance(folds: Sequence[Fold]) -> Iterator[Fitted]:
+            requests = []
+            for fold in folds:
+                network = self._network(subsets[1 + fold.number], fold.training)
+                network = network._but(prior=None) if entry.is_saturated else network
+                requests.append(
+                    Request(fold.training, network, options, fold.seed, fold.number >= 0)
+                )
+            for fold, fitted in zip(folds, fit_all(requests, contest.runner, label), strict=True):
+                if fewer:
+                    place = 1 + fold.number
+                    self._columns[place] = survivors(fitted, fold.training, subsets[place], fewer)
+                yield fitted
+
+        (fitted,) = advance([Fold(-1, whole, options.seed)])
+        (scores,) = FoldLoop(table, contest.folds, options.seed).run(
+            lambda folds: ([each.held_out] for each in advance(folds) if each.held_out)
+        )
+        if not entry.is_saturated:
+            entry.fitted = replace(fitted, spec=entry.spec)
+            entry.fresh = _PathScores.of_forecasts(scores.tally, scores.folds)
         # The fewest come first, which also settles ties in the number of weights.
         contest.entries.insert(0, entry)
         self.subsets.insert(0, subsets)
 
-    def _options_for(self, entry: Entry) -> Options:
-        """A saturated network fits noise exactly, and cannot tell which inputs matter. It is not
-        scored, so the evidence prior, which has no such limit, may stand in to order them."""
-        if not entry.saturated:
-            return self.contest.options
-        starts = _STARTS_WHILE_SATURATED if entry.network.hidden else 1
-        return replace(
-            self.contest.options, prior="evidence", decay=None, starts=starts, max_modes=starts
-        )
-
-    def _advance(self, paths: Sequence[_Path], options: Options, fewer: int) -> Iterator[Fitted]:
-        label = f"{len(paths[0].columns)} inputs"
-        for first in range(0, len(paths), _FOLDS_AT_ONCE):
-            batch = paths[first : first + _FOLDS_AT_ONCE]
-            requests = [self._request(path) for path in batch]
-            fits = fit_networks(requests, options, self.contest.runner, label)
-            for path, request, fitted in zip(batch, requests, fits, strict=True):
-                if fewer:
-                    path.columns = survivors(fitted, request.training, path.columns, fewer)
-                yield fitted
-
-    def _request(self, path: _Path) -> Request:
-        table, folds, seed = self.contest.table, self.contest.folds, self.contest.options.seed
-        training = self.contest.training
-        if path.fold is not None:
-            rows = folds.training_rows(path.fold, len(table))
-            training = TrainingSet(table, rows, folds.scored[path.fold])
-            seed = (seed + 1 + path.fold) % 2**64
-        return Request(training, self._network(path, training), seed)
-
-    def _network(self, path: _Path, training: TrainingSet) -> Network:
+    def _network(self, columns: list[int], training: TrainingSet) -> Spec:
         """With as many of the components as the inputs that are left can give."""
-        network = Network(**vars(self.start) | {"inputs": path.columns})
+        network = self.start._but(inputs=columns)
         if not isinstance(network.components, int):
             return network
-        width = max(training.seen_by(network).inputs.width, 1)
-        return Network(**vars(network) | {"components": width})
+        return network._but(components=max(training.standardised_for(network).inputs.width, 1))
 
-    def _named(self, network: Network) -> Network:
+    def _named(self, network: Spec) -> Spec:
         inputs, columns = self.contest.table.inputs, self.contest.table.input_columns(network)
-        names = [inputs.names[j] for j in columns]
-        return Network(**vars(network) | {"inputs": names}) if inputs.named else network
+        return network._but(inputs=[inputs.names[j] for j in columns]) if inputs.named else network
 
     def _is_past_the_best(self) -> bool:
         latest = self.contest.entries[:_PATIENCE]

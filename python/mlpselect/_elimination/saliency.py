@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._data.scaling import centre_and_scale
-from mlpselect._predictive.densities import cholesky
-from mlpselect._predictive.forecast import average, reach_of
-from mlpselect._search.fitting import Fitted, TrainingSet
+from mlpselect._engines.base import Fitted
+from mlpselect._predictors.densities import cholesky
+from mlpselect._predictors.forecast import average, reach_of
+from mlpselect._table.scaling import centre_and_scale
+from mlpselect._validation.training import TrainingSet
 
 # Added to the inputs' correlations, which copies and wide tables make singular.
 _RIDGE = 1e-8
@@ -60,14 +61,14 @@ def _secants(
     fitted: Fitted, training: TrainingSet, rows: Indices, encoded: Indices, steps: Floats
 ) -> Floats:
     """Slopes of the predictions in noise deviations: a line of rows x outputs for each column."""
-    weights = np.array([member.weight for member in fitted.members])
-    noise = np.array([member.covariance for member in fitted.members])
-    reach = reach_of(fitted.law, weights, noise)
-    whiten = np.linalg.inv(cholesky(np.einsum("c,cij->ij", weights, noise))).T
+    shares = fitted.predictor.shares
+    noise, members = fitted.predictor.noise, fitted.predictor.members
+    reach = reach_of(fitted.predictor.law, shares, noise)
+    whiten = np.linalg.inv(cholesky(np.einsum("c,cij->ij", shares, noise))).T
     roots = np.sqrt(training.table.weights[rows, None])
 
     def predict(z: Floats) -> Floats:
-        return average(np.array([member.outputs(z) for member in fitted.members]), weights, reach)
+        return average(np.array([member.outputs(z) for member in members]), shares, reach)
 
     affine = fitted.data.inputs.as_affine(training.table.x.shape[1])
     assert affine

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mlpselect._data.table_notices import listing
-from mlpselect._notices import Notice
-from mlpselect._results.candidate import Candidate
-from mlpselect._results.selection import Selection
+from mlpselect._findings.finding import Notice
+from mlpselect._findings.wording import listing
+from mlpselect._result.candidate import Candidate
+from mlpselect._result.selection import Selection
 from mlpselect._verdict.score_flags import unpredicted_outputs
 
 _NAMES_IN_A_LABEL = 3

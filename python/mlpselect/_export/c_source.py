@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mlpselect
-from mlpselect._data.transforms import MAX_EXPONENT
 from mlpselect._errors import InputError
 from mlpselect._export.c_routines import MAIN, ROUTINES
 from mlpselect._export.plan import Branch, Plan, Probes, Reading
+from mlpselect._model.domain.distance import FACTORS, FARTHEST
 from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Tanh
-from mlpselect._predictive.domain import FACTORS, FARTHEST
-from mlpselect._predictive.forecast import AVERAGING_ROUNDS
+from mlpselect._predictors.forecast import AVERAGING_ROUNDS
+from mlpselect._table.transforms import MAX_EXPONENT
 
 _USAGE = """\
  * int @_predict(const double *x, double *y)

@@ -13,12 +13,12 @@ from onnx import TensorProto, ValueInfoProto, helper
 
 import mlpselect
 from mlpselect._arrays import Floats
-from mlpselect._data.transforms import MAX_EXPONENT, Transform
 from mlpselect._export.onnx_graph import OPSET, Graph, Tensor
 from mlpselect._export.plan import Branch, Plan, Probes, Reading
+from mlpselect._model.domain.distance import FARTHEST
 from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Tanh
-from mlpselect._predictive.domain import FARTHEST
-from mlpselect._predictive.forecast import AVERAGING_ROUNDS
+from mlpselect._predictors.forecast import AVERAGING_ROUNDS
+from mlpselect._table.transforms import MAX_EXPONENT, Transform
 
 _IR_VERSION = 7  # the first that has OPSET, so that old runtimes load the file
 _TINY = float(np.finfo(float).tiny)

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._data.inputs import InputMap
-from mlpselect._data.outputs import OutputMap
-from mlpselect._data.schema import Levels
-from mlpselect._data.spectra import filter_matrix
-from mlpselect._export.networks import operations, probe_operations
+from mlpselect._model.domain.distance import Domain
+from mlpselect._model.domain.leverage import Leverage, whitening
+from mlpselect._model.trained import Trained
 from mlpselect._operations import Affine, Divide, Operation
-from mlpselect._predictive.domain import Domain
-from mlpselect._predictive.forecast import reach_of
-from mlpselect._predictive.leverage import Leverage, whitening
-from mlpselect._predictive.member import Member
-from mlpselect._predictive.mixture import Mixture
+from mlpselect._predictors.forecast import reach_of
+from mlpselect._predictors.member import Member
+from mlpselect._table.inputs import InputMap
+from mlpselect._table.outputs import OutputMap
+from mlpselect._table.schema import Levels
+from mlpselect._table.spectra import filter_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,25 +73,26 @@ class Plan:
     probes: Probes | None
 
 
-def plan_of(mixture: Mixture) -> Plan:
-    schema, domain, count = mixture.inputs, mixture.domain.get(), len(mixture.members)
+def plan_of(trained: Trained) -> Plan:
+    schema, domain, count = trained.inputs, trained.domain.get(), len(trained.predictor.members)
     members: dict[InputMap, list[Member]] = {}
-    for member in mixture.members:
+    for member in trained.predictor.members:
         members.setdefault(member.inputs, []).append(member)
+    shares = dict(zip(trained.predictor.members, trained.predictor.shares, strict=True))
     return Plan(
-        description=f"{count} network{'s' * (count != 1)} (leading: {mixture.network}), "
-        f"trained on {mixture.n_rows} rows",
-        notes=[],
-        input_names=[schema.names[j] for j in mixture.used_inputs],
-        levels=[schema.levels[j] for j in mixture.used_inputs],
-        output_names=mixture.outputs.names,
-        branches=[_branch(mixture, inputs, each) for inputs, each in members.items()],
-        weights=np.array([member.weight for each in members.values() for member in each]),
-        reach=reach_of(mixture.law, mixture.weights, mixture.noise),
-        outputs=mixture.output_map,
+        description=f"{count} network{'s' * (count != 1)} (leading: {trained.spec}), "
+        f"trained on {trained.n_rows} rows",
+        notes=list(dict.fromkeys(filter(None, (member.export_note for member in shares)))),
+        input_names=[schema.names[j] for j in trained.used_inputs],
+        levels=[schema.levels[j] for j in trained.used_inputs],
+        output_names=trained.outputs.names,
+        branches=[_branch(trained, inputs, each) for inputs, each in members.items()],
+        weights=np.array([shares[member] for each in members.values() for member in each]),
+        reach=reach_of(trained.predictor.law, trained.predictor.shares, trained.predictor.noise),
+        outputs=trained.predictor.outputs,
         domain=domain,
-        domain_reading=_reading(mixture, domain.columns, domain.steps, domain.centre),
-        constants_reading=_reading(mixture, domain.constant_columns, (), domain.constants),
+        domain_reading=_reading(trained, domain.columns, domain.steps, domain.centre),
+        constants_reading=_reading(trained, domain.constant_columns, (), domain.constants),
         probes=_probes(domain.leverage),
     )
 
@@ -101,17 +101,18 @@ def _probes(leverage: Leverage | None) -> Probes | None:
     if leverage is None:
         return None
     leader = leverage.member
+    changed = (replace(leader, theta=probe) for probe in leverage.probes.T)
     return Probes(
-        [_unscaled(leader.inputs, change) for change in probe_operations(leverage)],
+        [_unscaled(leader.inputs, each.operations()) for each in changed],
         whitening(leader) / math.sqrt(len(leader.covariance)),
         leverage.limit,
     )
 
 
-def _reading(mixture: Mixture, columns: Indices, steps: Sequence[str], centre: Floats) -> Reading:
-    owners = mixture.inputs.owners
-    place = {column: i for i, column in enumerate(mixture.used_inputs)}
-    categorical = np.array([levels is not None for levels in mixture.inputs.levels])[owners]
+def _reading(trained: Trained, columns: Indices, steps: Sequence[str], centre: Floats) -> Reading:
+    owners = trained.inputs.owners
+    place = {column: i for i, column in enumerate(trained.used_inputs)}
+    categorical = np.array([levels is not None for levels in trained.inputs.levels])[owners]
     codes = (np.arange(len(owners)) - np.searchsorted(owners, owners) + 1) * categorical
     return Reading(
         np.array([place[owner] for owner in owners[columns]], dtype=np.intp),
@@ -121,10 +122,10 @@ def _reading(mixture: Mixture, columns: Indices, steps: Sequence[str], centre: F
     )
 
 
-def _branch(mixture: Mixture, inputs: InputMap, members: list[Member]) -> Branch:
-    lists = [operations(member) for member in members]
+def _branch(trained: Trained, inputs: InputMap, members: list[Member]) -> Branch:
+    lists = [member.operations() for member in members]
     if inputs.width:
-        reading = _reading(mixture, inputs.columns, inputs.steps, inputs.centre)
+        reading = _reading(trained, inputs.columns, inputs.steps, inputs.centre)
         return Branch(reading, inputs.directions, [_unscaled(inputs, each) for each in lists])
     # No input varied. Neither target has empty arrays, so read one in vain.
     first, nothing = np.zeros(1, dtype=np.intp), np.zeros((1, 0))

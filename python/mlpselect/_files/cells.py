@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlpselect._data.labels import CODE
-from mlpselect._data.table_notices import listing
 from mlpselect._errors import InputError
+from mlpselect._findings.wording import listing
+from mlpselect._table.labels import CODE
 
 _MISSING_NUMBER = re.compile(
     r"|n\.?[ad]\.?|n/[ad]|[+-]?nan|<na>|null|none|nil|missing|\\n|\?+|\*+|\.+|[-–—]+"

@@ -172,6 +172,14 @@ class Entry:
         self.require(fits, f"a list of distinct positions below {count:,}")
         return np.array(found, dtype=np.intp)
 
+    def covariance(self, size: int) -> Floats:
+        matrix = self.array(size, size)
+        try:
+            np.linalg.cholesky(matrix * (1 + 1e-13 * np.eye(size)))
+        except np.linalg.LinAlgError:
+            self.require(False, "positive definite")
+        return matrix
+
     def array(self, *shape: int | range, positive: bool = False) -> Floats:
         """Finite numbers. A range in `shape` holds the sizes that are allowed."""
         numbers, given = self._numbers, self["shape"].items(len(shape), len(shape))

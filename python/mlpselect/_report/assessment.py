@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from mlpselect._notices import lead_for
+from mlpselect._findings.finding import lead_for
 from mlpselect._report.markup import element, lines, table
 from mlpselect._report.summary import name_list, number, significant, with_error
 from mlpselect._report.text import aligned, notice_text, paragraph
 
 if TYPE_CHECKING:
-    from mlpselect._assess.result import Assessment
+    from mlpselect._assessment.result import Assessment
 
 Grid = tuple[list[str], list[list[str]]]
 _LEFT_ALIGNED = ("output", "chose")

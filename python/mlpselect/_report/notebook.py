@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mlpselect._notices import lead_for
+from mlpselect._findings.finding import lead_for
 from mlpselect._report import summary
 from mlpselect._report.markup import element, lines, table
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mlpselect import plot
 from mlpselect._files.atomic import write_atomically
-from mlpselect._notices import only_informs
+from mlpselect._findings.finding import only_informs
 from mlpselect._report import settings, summary
 from mlpselect._report.drawing import MOST_NAMES, short
 from mlpselect._report.figures import figures_table

@@ -9,7 +9,7 @@ import numpy as np
 
 import mlpselect
 from mlpselect._core.loader import instruction_set
-from mlpselect._options import DECLARED, RUNNING
+from mlpselect._spec.options import DECLARED, RUNNING
 
 if TYPE_CHECKING:
     from mlpselect import Selection

@@ -118,7 +118,7 @@ def error_lines(selection: Selection) -> list[str]:
         where = "on fresh folds" if scores.folds else "held out"
         line = f"{name}: RMSE {significant(scores.rmse[j])} {where}"
         if test is not None:
-            errors = selection.model._mixture.predict(test.x)[:, j] - test.y[:, j]
+            errors = selection.model._trained.predictor.predict(test.x)[:, j] - test.y[:, j]
             line += f", {significant(math.hypot(*errors) / math.sqrt(len(errors)))} on test rows"
         if scores.folds and not selection.options.subsample:
             coverage = selection.model.coverage

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from mlpselect._notices import lead_for
+from mlpselect._findings.finding import lead_for
 from mlpselect._report import summary
 
 if TYPE_CHECKING:

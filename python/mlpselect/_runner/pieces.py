@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._core.evidence import EvidenceJob
-from mlpselect._core.jobs import HeldOutJob, Problem, Refits, RowLists, SearchJob
-from mlpselect._network import count_weights
+from mlpselect._core.conjugate import HeldOutJob, Refits
+from mlpselect._core.problem import RowLists
 
 _MOST_PIECES = 64
 _FEWEST_ROWS_LEFT_OUT = 32
-_SECONDS_PER_OPERATION = 1e-9
 _SECONDS_TO_SEND_A_TASK = 0.002
 _TASKS_ALWAYS_AFFORDED = 16
 _MOST_TASKS_PER_WORKER = 4
@@ -57,25 +55,6 @@ def in_row_order(result: Any) -> Any:
     fields = vars(result).items()
     strided = {n: v for n, v in fields if isinstance(v, np.ndarray) and not v.flags.c_contiguous}
     return dataclasses.replace(result, **{name: v.copy() for name, v in strided.items()})
-
-
-def rough_seconds(job: Any) -> float:
-    """On one thread, to within a factor of ten or so. It bears only on bundling."""
-    if isinstance(job, HeldOutJob):
-        values = job.problem.rows.y.size
-        refits = 1 if job.newton else min(len(job.left_out.rows), len(job.left_out) * values / 10)
-        return _SECONDS_PER_OPERATION * values * job.theta.size * (job.theta.size / 10 + refits)
-    if isinstance(job, SearchJob):
-        return _seconds_for_starts(job.screening or job.problem, job.starts)
-    if isinstance(job, EvidenceJob):
-        return 5 * _seconds_for_starts(job.problem, job.starts)
-    return 1.0
-
-
-def _seconds_for_starts(problem: Problem, starts: int) -> float:
-    rows = problem.rows
-    weights = count_weights(rows.x.shape[1], problem.hidden, rows.y.shape[1])
-    return _SECONDS_PER_OPERATION * rows.y.size * weights**2 * (starts if problem.hidden else 1)
 
 
 def count_tasks(seconds: float, workers: int) -> float:

@@ -10,14 +10,14 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from mlpselect._core.jobs import Poll
-from mlpselect._options import Options
+from mlpselect._core.problem import Poll
 from mlpselect._runner import pieces as cutting
 from mlpselect._runner.checkpoint import Checkpoint
 from mlpselect._runner.digests import Digests, core_build
 from mlpselect._runner.progress import progress_bar
 from mlpselect._runner.threads import default_threads
 from mlpselect._runner.worker import stop_if_unwanted
+from mlpselect._spec.options import Options
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -47,8 +47,9 @@ class _Stage:
             classes = vars(sys.modules[type(jobs[0]).__module__])
             self._results = [checkpoint.load(key, classes) for key in self._keys]
         waiting = [i for i, result in enumerate(self._results) if result is None]
-        self.costs = {i: cutting.rough_seconds(self.pieces[i]) for i in waiting}
-        self.total_cost, self._cost_done = sum(self.costs.values()), 0.0
+        self.costs: dict[int, float] = {i: self.pieces[i].rough_seconds for i in waiting}
+        self.total_cost: float = sum(self.costs.values())
+        self._cost_done = 0.0
         if checkpoint:
             checkpoint.report(len(self.pieces) - len(waiting), len(self.pieces), "pieces")
 
@@ -98,6 +99,18 @@ class Runner:
             with progress_bar(label, self._progress) as show:
                 (self._spread if self._dispatcher else self._run_in_steps)(work, stage, show)
         return stage.results()
+
+    def run_here(
+        self, function: Callable[[Job], Result], jobs: Sequence[Job], label: str
+    ) -> list[Result]:
+        """For work outside the core, which is neither sent away nor kept in a checkpoint."""
+        results = []
+        with progress_bar(label, self._progress) as show:
+            for job in jobs:
+                self._check_time()
+                results.append(function(job))
+                show(len(results) / len(jobs))
+        return results
 
     def _call(
         self, work: Work[Any, Any], jobs: Sequence[Any], show: Callable[[float], None]

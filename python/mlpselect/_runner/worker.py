@@ -36,7 +36,7 @@ class Reply:
     lacking: tuple[str, ...] = ()  # if any, nothing was done
 
 
-class _Shelf:
+class _ArrayCache:
     """The arrays that this process was sent, the most recently used last."""
 
     def __init__(self) -> None:
@@ -58,9 +58,9 @@ class _Shelf:
         return held | new
 
 
-_shelf = _Shelf()
+_cache = _ArrayCache()
 if hasattr(os, "register_at_fork"):  # a lock held during a fork is never released in the child
-    os.register_at_fork(after_in_child=_shelf.empty)
+    os.register_at_fork(after_in_child=_cache.empty)
 
 _stop_conditions: ContextVar[tuple[str, float] | None] = ContextVar("stop", default=None)
 
@@ -87,7 +87,7 @@ def perform(version: str, task: Task) -> Reply:
             "Install the same version everywhere."
         )
     unpickler = _Unpickler(io.BytesIO(task.call))
-    unpickler.arrays = _shelf.gather(task)
+    unpickler.arrays = _cache.gather(task)
     if lacking := tuple(digest for digest in task.needed if digest not in unpickler.arrays):
         return Reply(instruction_set(), lacking=lacking)
     outer = _stop_conditions.set((task.stop_file, time.monotonic() + task.seconds))

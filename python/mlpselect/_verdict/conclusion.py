@@ -8,20 +8,21 @@ from dataclasses import replace
 import numpy as np
 
 from mlpselect._arrays import frozen
-from mlpselect._data.table_notices import discrete_outputs, leak_notices, reading_notices
-from mlpselect._errors import InputError
-from mlpselect._network import labels_for
-from mlpselect._notices import Flag, Notice
-from mlpselect._predictive.scores import Scores
-from mlpselect._results import criteria
-from mlpselect._results.candidate import Candidate
-from mlpselect._results.selection import Selection, TestRows
-from mlpselect._search.averaging import average_sizes
-from mlpselect._search.choice import choose_by_first_scores, choose_by_fresh_scores, supported
-from mlpselect._search.contest import Contest, Entry
-from mlpselect._search.folds import NEWTON_ROWS
-from mlpselect._search.growth import Growth
-from mlpselect._verdict.assembly import assemble
+from mlpselect._engines import as_used
+from mlpselect._errors import InputError, SaturatedError
+from mlpselect._findings.finding import Finding, Flag, Notice, as_notices
+from mlpselect._result import criteria
+from mlpselect._result.candidate import Candidate
+from mlpselect._result.selection import Selection, TestRows
+from mlpselect._selection.assembly import assemble
+from mlpselect._selection.choice import choose_by_first_scores, choose_by_fresh_scores, supported
+from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.search import Growth
+from mlpselect._selection.stacking import average_sizes
+from mlpselect._spec.labels import labels_for
+from mlpselect._table.findings import discrete_outputs, leak_findings, reading_findings
+from mlpselect._validation.folds import NEWTON_ROWS
+from mlpselect._validation.scores import Scores
 from mlpselect._verdict.flags import flags_from_test_rows, own_flags
 from mlpselect._verdict.text import leaves_accuracy_unused, outcome_of, verdict_text
 from mlpselect._verdict.winner_flags import winner_flags
@@ -30,14 +31,14 @@ from mlpselect._verdict.winner_flags import winner_flags
 def require_a_ranked_entry(contest: Contest) -> None:
     if contest.ranked:
         return
-    if not all(entry.saturated for entry in contest.entries):
+    if not all(entry.is_saturated for entry in contest.entries):
         raise InputError("no candidate has a finite score. Look for extreme values in the table.")
-    least = min(contest.entries, key=lambda entry: entry.free_weights)
-    raise InputError(
-        f"every candidate is saturated: even the smallest ({least.network}) has "
-        f"{least.free_weights} free weights, and a fold only {least.distinct_rows} distinct rows "
-        "of inputs. Reduce the inputs with components= (--components auto), or use fewer units, "
-        "more rows or prior='evidence'."
+    least = min(contest.entries, key=lambda entry: entry.size.free_weights)
+    raise SaturatedError(
+        f"every candidate is saturated: even the smallest ({least.spec}) has "
+        f"{least.size.free_weights} free weights, and a fold only {least.distinct_rows} distinct "
+        "rows of inputs. Reduce the inputs with components= (--components auto), or use fewer "
+        "units, more rows or prior='evidence'."
     )
 
 
@@ -47,7 +48,13 @@ def conclude(contest: Contest, test: TestRows | None, growth: Growth, partial: b
     is_fresh = contest.options.refit == "fresh"
     final = first if is_fresh else choose_by_fresh_scores(ranked, first) or first
     winner, close = final.chosen, supported(ranked, first, final)
-    labels = dict(zip(entries, labels_for([entry.network for entry in entries]), strict=True))
+    labels = dict(
+        zip(
+            entries,
+            labels_for([entry.spec for entry in entries], contest.options.prior),
+            strict=True,
+        )
+    )
     discrete = discrete_outputs(table)
     stopped, unfinished = growth.stopped, final.best in growth.cut_short
     if unfinished:
@@ -55,9 +62,11 @@ def conclude(contest: Contest, test: TestRows | None, growth: Growth, partial: b
 
     candidates = {}
     for entry in entries:
-        flags = list(own_flags(entry, contest, discrete))
+        flags = [finding.flag() for finding in own_flags(entry, discrete)]
         if entry is winner:
-            flags += [f for f in winner_flags(contest, first, final, labels) if f not in flags]
+            flags += [
+                f.flag() for f in winner_flags(contest, first, final, labels) if f.code not in flags
+            ]
             if stopped and not unfinished:  # the search has looked past the edge
                 flags = [flag for flag in flags if flag != "at_edge"]
         candidate = candidate_for(entry, contest, labels[entry], flags)
@@ -70,10 +79,12 @@ def conclude(contest: Contest, test: TestRows | None, growth: Growth, partial: b
     assert recommended.model
     model, outcome = recommended.model, outcome_of(contest, first, final, growth.met_saturation)
     verdict = verdict_text(outcome, first, final, close, labels)
-    if contest.options.prior == "evidence" and (mix := average_sizes(final)):
+    if mix := average_sizes(final):
         model, model_scores = assemble(table, contest.options, *mix.parts, mix.scores), mix.scores
         verdict += " " + mix.describe(labels)
-    if contest.options.prior == "conjugate" and leaves_accuracy_unused(recommended, first, outcome):
+    if winner.engine.traits.maximises_likelihood and leaves_accuracy_unused(
+        recommended, first, outcome
+    ):
         verdict += " For predictions, try prior='evidence' (--prior evidence): it may do better."
     notices = [Notice(f"{recommended.label}: {f.message}", f.code) for f in recommended.flags]
     return Selection(
@@ -85,8 +96,10 @@ def conclude(contest: Contest, test: TestRows | None, growth: Growth, partial: b
         outcome=outcome,
         stopped=stopped,
         partial=partial,
-        warnings=(*notices, *growth.notices, *contest_notices(contest, partial)),
-        options=replace(contest.options, threads=contest.runner.threads)._for_the_record(),
+        warnings=(*notices, *as_notices([*growth.findings, *contest_findings(contest, partial)])),
+        options=as_used(
+            replace(contest.options, threads=contest.runner.threads), [e.spec for e in entries]
+        ),
         _table=table,
         _test=test,
         _model_scores=model_scores,
@@ -95,7 +108,7 @@ def conclude(contest: Contest, test: TestRows | None, growth: Growth, partial: b
 
 def candidate_for(entry: Entry, contest: Contest, label: str, flags: Sequence[Flag]) -> Candidate:
     candidate = Candidate(
-        network=entry.network, label=label, n_parameters=entry.n_parameters, flags=tuple(flags)
+        network=entry.spec, label=label, n_parameters=entry.size.n_parameters, flags=tuple(flags)
     )
     table, scores = contest.table, entry.scores
     if scores is None or entry.fitted is None:
@@ -118,11 +131,11 @@ def candidate_for(entry: Entry, contest: Contest, label: str, flags: Sequence[Fl
         held_out_predictions=frozen(predictions[:, 0] if table.outputs.flat else predictions),
         _scores=scores,
     )
-    if contest.options.prior == "conjugate":
+    if entry.engine.traits.maximises_likelihood and model.log_likelihood is not None:
         candidate = replace(
             candidate,
-            aic=criteria.aic(model.log_likelihood, entry.n_parameters),
-            bic=criteria.bic(model.log_likelihood, entry.n_parameters, len(table)),
+            aic=criteria.aic(model.log_likelihood, entry.size.n_parameters),
+            bic=criteria.bic(model.log_likelihood, entry.size.n_parameters, len(table)),
         )
     return _with_fresh_figures(candidate, entry.fresh) if entry.fresh else candidate
 
@@ -141,12 +154,12 @@ def _with_test_figures(candidate: Candidate, test: TestRows | None) -> Candidate
     if test is None:
         return candidate
     assert candidate.model and candidate._scores
-    mixture, table = candidate.model._mixture, candidate._scores.tally.table
-    errors = mixture.predict(test.x) - test.y
-    log_density = float(mixture.log_density(test.x, test.y).mean())
+    trained, table = candidate.model._trained, candidate._scores.tally.table
+    errors = trained.predictor.predict(test.x) - test.y
+    log_density = float(trained.predictor.log_density(test.x, test.y).mean())
     stated = (candidate._fresh or candidate._scores).u
     new_flags = [
-        flag for flag in flags_from_test_rows(stated, log_density) if flag not in candidate.flags
+        f.flag() for f in flags_from_test_rows(stated, log_density) if f.code not in candidate.flags
     ]
     return replace(
         candidate,
@@ -157,30 +170,17 @@ def _with_test_figures(candidate: Candidate, test: TestRows | None) -> Candidate
     )
 
 
-def contest_notices(contest: Contest, partial: bool) -> Iterator[Notice]:
+def contest_findings(contest: Contest, partial: bool) -> Iterator[Finding]:
     table, options = contest.table, contest.options
     if partial:
-        yield Notice(
-            f"The time budget of {options.time_budget:g} s ran out, so this verdict is partial: "
-            "some candidates or checks are missing. Allow more time.",
-            "partial",
-        )
-    if saturated := [str(entry.network) for entry in contest.entries if entry.saturated]:
-        named = ", ".join(list(dict.fromkeys(saturated))[:12])
-        yield Notice(
-            f"Saturated, so not scored: {named}. They have more weights than the rows can "
-            "determine; components= (--components) or prior='evidence' would let them compete.",
-            "saturated",
-        )
-    if failed := [str(e.network) for e in contest.entries if e.scores and not e.is_ranked]:
-        yield Notice(f"No finite score, so not ranked: {', '.join(failed)}.", "not_finite")
+        yield Finding("partial", seconds=options.time_budget)
+    if saturated := [str(entry.spec) for entry in contest.entries if entry.is_saturated]:
+        yield Finding("saturated.some", labels=list(dict.fromkeys(saturated)))
+    if failed := [str(e.spec) for e in contest.entries if e.scores and not e.is_ranked]:
+        yield Finding("not_finite.some", labels=failed)
     if options.refit == "newton":
-        yield Notice(
-            "Leave-one-out used one Newton step a row, with exact refits only where that is not "
-            f"to be trusted (the default above {NEWTON_ROWS:,} rows). refit='warm' refits all.",
-            "newton",
-        )
-    yield from reading_notices(table)
-    columns = sorted({j for entry in contest.entries for j in table.input_columns(entry.network)})
+        yield Finding("newton", rows=NEWTON_ROWS)
+    yield from reading_findings(table)
+    columns = sorted({j for entry in contest.entries for j in table.input_columns(entry.spec)})
     by_row = table.groups is None and not isinstance(options.folds, tuple)
-    yield from leak_notices(table, columns, by_row)
+    yield from leak_findings(table, columns, by_row)

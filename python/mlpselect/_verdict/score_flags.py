@@ -8,10 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._data.table import Table
-from mlpselect._data.table_notices import listing
-from mlpselect._notices import Flag
-from mlpselect._predictive.scores import Scores
+from mlpselect._findings.finding import Finding
+from mlpselect._table.table import Table
+from mlpselect._validation.scores import Scores
 
 FEWEST_TO_SPARE_SOME = 10
 # In log density: how far below the median a row must lie, and how much such rows must move U.
@@ -22,57 +21,43 @@ _FEWEST_UNITS = 8
 _SERIAL_CORRELATION, _BEYOND_CHANCE = 0.3, 3.0
 
 
-def few_rows_dominate(scores: Scores, noise: str | None) -> Iterator[Flag]:
+def few_rows_dominate(scores: Scores, noise: str | None) -> Iterator[Finding]:
     values, shares = scores.pointwise, scores.tally.shares
     if len(values) < FEWEST_TO_SPARE_SOME or not np.isfinite(values).all():
         return
     far = values < np.median(values) - _FAR_BELOW
     shift = np.average(values[~far], weights=shares[~far]) - scores.u
     if shift > _NOTICEABLE:
-        yield Flag(
-            "few_rows_dominate",
-            f"The score hangs on {named_rows(scores, np.argsort(values)[: far.sum()])}, and would "
-            f"otherwise be {shift:.2f} higher. {advice_on_rows(noise)}",
+        yield Finding(
+            "few_rows_dominate.score",
+            rows=source_rows(scores, np.argsort(values)[: far.sum()]),
+            shift=shift,
+            is_gaussian=noise != "student",
         )
 
 
-def named_rows(scores: Scores, places: Indices) -> str:
-    numbers = scores.tally.table.source_rows[scores.tally.rows[places[:5]]] + 1
-    rest = f" and {len(places) - 5} more" * (len(places) > 5)
-    return f"row{'s' * (len(places) > 1)} {', '.join(map(str, numbers))}{rest} (counted from 1)"
+def source_rows(scores: Scores, places: Indices) -> Indices:
+    return scores.tally.table.source_rows[scores.tally.rows[places]]
 
 
-def advice_on_rows(noise: str | None) -> str:
-    others = ", or try noise='student' or a transform" * (noise != "student")
-    return f"Check the values there{others}."
-
-
-def few_units(scores: Scores) -> Iterator[Flag]:
+def few_units(scores: Scores) -> Iterator[Finding]:
     """Many rows can carry little evidence, if they are in few groups or few have any weight."""
     tally = scores.tally
     if tally.effective_units >= min(_FEWEST_UNITS, len(tally.table)) - 0.5:
         return
+    what = "rows" if tally.table.groups is None else "groups"
     if tally.n_units >= min(_FEWEST_UNITS, len(tally.table)):
-        what = "rows" if tally.table.groups is None else "groups"
-        found = f"The {what} weigh so unequally that they count as {tally.effective_units:.1f}"
-        advice = "Even them out if you can"
-    elif tally.table.groups is None:
-        found, advice = f"Only {tally.n_units} rows were scored", "Score more rows"
+        yield Finding("few_units.weights", what=what, count=tally.effective_units)
     else:
-        found, advice = f"Only {tally.n_units} groups were scored", "Get more groups"
-    yield Flag(
-        "few_units",
-        f"{found}, so the standard errors, and all that is said to be clear or not, are unsure. "
-        f"{advice}, or check on test rows.",
-    )
+        yield Finding(f"few_units.{what}", count=tally.n_units)
 
 
-def parts_neighbours(table: Table, folds: object, shuffle: bool) -> bool:
+def separates_neighbours(table: Table, folds: object, shuffle: bool) -> bool:
     """Whether folds that the caller did not lay out train on a held-out row's neighbours."""
     return table.groups is None and (folds == "loo" or (shuffle and isinstance(folds, int)))
 
 
-def serial_errors(scores: Scores) -> Iterator[Flag]:
+def serial_errors(scores: Scores) -> Iterator[Finding]:
     tally, table = scores.tally, scores.tally.table
     pairs = np.flatnonzero(np.diff(tally.rows) == 1)
     steps = np.diff(table.y, axis=0)
@@ -82,12 +67,10 @@ def serial_errors(scores: Scores) -> Iterator[Flag]:
     least = max(_SERIAL_CORRELATION, _BEYOND_CHANCE / math.sqrt(len(pairs)))
     correlations = [_rank_correlation_of(pairs, each) for each in tally.by_row(scores.errors).T]
     if (highest := max(correlations)) > least:
-        yield Flag(
+        yield Finding(
             "serial_errors",
-            "Neighbouring rows have similar errors in "
-            f"{table.outputs.names[correlations.index(highest)]!r} (correlation {highest:.2f}), so "
-            "the scores hold only for rows in between, and favour networks that follow the drift. "
-            "For later rows use shuffle=False (--no-shuffle); for new batches, groups= (--groups).",
+            name=table.outputs.names[correlations.index(highest)],
+            correlation=highest,
         )
 
 
@@ -114,10 +97,6 @@ def unpredicted_outputs(scores: Scores) -> list[str]:
     ]
 
 
-def no_signal(scores: Scores) -> Iterator[Flag]:
+def no_signal(scores: Scores) -> Iterator[Finding]:
     if names := unpredicted_outputs(scores):
-        yield Flag(
-            "no_signal",
-            f"On held-out rows it does not clearly predict {listing(names)} better than a constant "
-            "does. Look for outliers, other inputs or more rows before relying on it.",
-        )
+        yield Finding("no_signal", names=names)

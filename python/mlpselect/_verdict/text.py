@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from mlpselect._network import count_weights
-from mlpselect._results.candidate import Candidate
-from mlpselect._search.choice import TOLD_APART, Choice
-from mlpselect._search.contest import Contest, Entry
+from mlpselect._core.problem import count_weights
+from mlpselect._result.candidate import Candidate
+from mlpselect._selection.choice import TOLD_APART, Choice
+from mlpselect._selection.contest import Contest, Entry
 
 # A gain in U, for each output, that is worth a network: about a tenth off the RMSE.
 _WORTHWHILE = 0.1
@@ -18,14 +18,14 @@ def outcome_of(contest: Contest, first: Choice, final: Choice, no_room: bool) ->
 
     `no_room` says that the automatic search met saturation.
     """
-    if final.chosen.network.hidden:
+    if final.chosen.spec.hidden:
         return "network" if len(contest.ranked) > 1 else "no_rival"
-    if not any(entry.network.hidden for entry in contest.ranked):
-        saturated = any(entry.saturated and entry.network.hidden for entry in contest.entries)
+    if not any(entry.spec.hidden for entry in contest.ranked):
+        saturated = any(entry.is_saturated and entry.spec.hidden for entry in contest.entries)
         return "too_few_rows" if saturated or no_room else "no_rival"
     # Networks that lost by far in warm refits may not have been confirmed.
-    scores = (final if any(e.network.hidden for e in final.scores) else first).scores
-    networks = [entry for entry in scores if entry.network.hidden]
+    scores = (final if any(e.spec.hidden for e in final.scores) else first).scores
+    networks = [entry for entry in scores if entry.spec.hidden]
     assert final.chosen.fitted
     rows, linear = final.chosen.fitted.data.rows, scores[final.chosen]
     worthwhile = _WORTHWHILE * rows.y.shape[1]
@@ -48,7 +48,7 @@ def leaves_accuracy_unused(recommended: Candidate, first: Choice, outcome: str) 
     assert recommended.model and recommended._scores
     stated = recommended._fresh or recommended._scores
     table = stated.tally.table
-    overfitting = (recommended.model.log_likelihood / len(table) - stated.u) / 2
+    overfitting = (recommended.model._trained.log_likelihood / len(table) - stated.u) / 2
     unkept = first.scores[first.best].u - stated.u
     return max(overfitting, unkept) > _WORTHWHILE * len(table.free_outputs)
 

@@ -1,0 +1,225 @@
+"""assess: the whole selection, rerun on outer folds."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats, frozen
+from mlpselect._assessment.result import Assessment, OuterFold
+from mlpselect._engines import as_used
+from mlpselect._errors import InputError
+from mlpselect._findings.finding import Notice, as_notices, warn_once
+from mlpselect._model.uncertainty import interval
+from mlpselect._select import read_arguments, select_on_table
+from mlpselect._spec.candidates import CandidateLike, Network, Spec
+from mlpselect._spec.options import DECLARED, Options
+from mlpselect._table.findings import leak_findings, reading_findings
+from mlpselect._table.table import Table, usable_part
+from mlpselect._validation.fold_loop import Fold, FoldLoop
+from mlpselect._validation.folds import FoldHabits, Folds, explicit_if_splitter, scoring_folds
+from mlpselect._validation.scores import FoldForecast, Scores, Tally
+from mlpselect._verdict import score_flags
+
+# Warnings of the inner selections that also bear on the figures of the outer folds.
+_PASSED_ON = ("partial", "few_distinct_outputs", "noise_free")
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """One outer fold's entries, for each row that it scored."""
+
+    fold: OuterFold
+    held_out: FoldForecast
+    lower: Floats
+    upper: Floats
+    notices: tuple[Notice, ...]
+
+
+def assess(
+    X: Any,
+    Y: Any,
+    candidates: Iterable[CandidateLike] | Spec | int | None = None,
+    *,
+    outer_folds: Any = 5,
+    level: float = 0.95,
+    groups: Any = None,
+    weights: Any = None,
+    **options: Any,
+) -> Assessment:
+    """Measure how well `select`'s model predicts, on rows that took no part in any choice.
+
+    The best of many scores is flattered by having won. Here the whole selection is run once for
+    each outer fold, without that fold's rows, and its model is then scored on them.
+
+    Parameters
+    ----------
+    X, Y, candidates, groups, weights, **options
+        As for `select`. `groups`, `shuffle` and `seed` also shape the outer folds. `folds` is for
+        the inner ones, and cannot list rows. `time_budget` is shared among the outer folds.
+    outer_folds : int, "loo", a scikit-learn splitter, or (train, test) pairs of row positions
+    level : float
+        The probability of the intervals whose coverage is measured.
+
+    Returns
+    -------
+    Assessment
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(-2, 2, (200, 2))
+    >>> y = np.tanh(3 * x[:, 0] - x[:, 1]) + 0.1 * rng.standard_normal(200)
+    >>> assess(x, y, range(3)).rmse.round(1)
+    array([0.1])
+    """
+    level = checks.probability("level", level)
+    table, specs, settings, _ = read_arguments(X, Y, candidates, None, groups, weights, options)
+    if isinstance(settings.folds, tuple):
+        raise InputError(
+            "folds lists rows of the whole table, but each outer fold selects on a part of it. "
+            "Give those pairs as outer_folds, and folds as a number, 'loo' or a splitter."
+        )
+    outer_folds = DECLARED["folds"].metadata["check"]("outer_folds", outer_folds)
+    folds = _outer_folds(table, outer_folds, settings)
+
+    trials: list[_Trial] = []
+    started = time.monotonic()
+
+    def select_in(batch: Sequence[Fold]) -> Iterator[list[FoldForecast]]:
+        for fold in batch:
+            own = _with_share_of_time(settings, fold.number, len(folds), time.monotonic() - started)
+            try:
+                trials.append(_run_fold(fold, specs, own, level))
+            except InputError as error:
+                where = f"outer fold {fold.number + 1} of {len(folds)}"
+                raise InputError(f"in {where}, {error}") from None
+            yield [trials[-1].held_out]
+
+    (scores,) = FoldLoop(table, folds, settings.seed).run(select_in)
+    template = specs or [Network(0, inputs=settings.inputs)]
+    columns = sorted(table.input_columns(*template))
+    flags = [*score_flags.few_rows_dominate(scores, settings.noise), *score_flags.few_units(scores)]
+    if score_flags.separates_neighbours(table, outer_folds, settings.shuffle):
+        flags += score_flags.serial_errors(scores)
+    by_row = table.groups is None and isinstance(outer_folds, int | str)
+    notices = (
+        *_inner_notices(trials),
+        *as_notices([*flags, *reading_findings(table), *leak_findings(table, columns, by_row)]),
+    )
+    warn_once(notices)
+    return _summarise(scores, trials, columns, as_used(settings, specs), level, notices)
+
+
+def _outer_folds(table: Table, given: Any, settings: Options) -> Folds:
+    try:
+        outer = replace(settings, folds=explicit_if_splitter(given, table))
+        folds = scoring_folds(table, replace(outer, repeats=1, subsample=None), FoldHabits())
+    except InputError as error:
+        raise InputError(f"outer_folds cannot be used: {error}") from None
+    if len(folds) > limits.MAX_OUTER_FOLDS:
+        raise InputError(
+            f"there are {len(folds):,} outer folds; the limit is {limits.MAX_OUTER_FOLDS:,}."
+        )
+    return folds
+
+
+def _with_share_of_time(settings: Options, fold: int, count: int, spent: float) -> Options:
+    budget = settings.time_budget
+    return replace(settings, time_budget=budget and max((budget - spent) / (count - fold), 1e-3))
+
+
+def _run_fold(
+    fold: Fold,
+    specs: list[Spec] | None,
+    settings: Options,
+    level: float,
+) -> _Trial:
+    table, rows = fold.training.table, fold.training.held_out_rows
+    assert rows is not None
+    training = usable_part(table, fold.training.rows)
+    if not np.array_equal(training.free_outputs, table.free_outputs):
+        raise InputError(
+            "the outputs are linearly dependent, as they are not in the whole table. Use more "
+            "outer folds, or fewer outputs."
+        )
+    selection = select_on_table(training, specs, settings)
+    trained, x = selection.model._trained, table.x[rows]
+    held_out = FoldForecast(rows, trained.predictor.outputs, trained.predictor.forecast(x))
+    own = Scores.of_forecasts(Tally(table, rows), (held_out,))
+    codes = (notice.code for notice in selection.warnings if notice.code != "dropped_rows")
+    summary = OuterFold(
+        rows=frozen(table.source_rows[rows]),
+        network=selection.recommended.network,
+        label=selection.recommended.label,
+        stated_log_density=selection._model_scores.u,
+        log_density=own.u,
+        rmse=frozen(own.rmse),
+        warning_codes=tuple(dict.fromkeys(codes)),
+    )
+    bounds = interval(trained, x, level)
+    return _Trial(summary, held_out, *bounds, selection.warnings)
+
+
+def _summarise(
+    scores: Scores,
+    trials: Sequence[_Trial],
+    columns: Sequence[int],
+    settings: Options,
+    level: float,
+    notices: tuple[Notice, ...],
+) -> Assessment:
+    def standard_errors(by_row: Floats) -> Floats:
+        return np.array([tally.standard_error(column) for column in by_row.T])
+
+    tally, table = scores.tally, scores.tally.table
+    lower = np.concatenate([trial.lower for trial in trials])
+    upper = np.concatenate([trial.upper for trial in trials])
+    y = table.y[tally.entry_rows]
+    inside = tally.by_row(((lower <= y) & (y <= upper)).astype(float))
+    # Squared errors are in units of each output's variance; sqrt's slope carries their error over.
+    mean_square = tally.shares @ scores.squared_errors
+    slope = 0.5 / np.sqrt(np.clip(mean_square, np.finfo(float).tiny, np.finfo(float).max))
+    variance = tally.shares @ tally.squared_deviations
+    unexplained = np.divide(mean_square, variance, out=variance * math.nan, where=variance > 0)
+    predictions = tally.by_row(scores.predictions)
+    return Assessment(
+        log_density=scores.u,
+        log_density_se=scores.u_se,
+        rmse=frozen(scores.rmse),
+        rmse_se=frozen(standard_errors(scores.squared_errors) * slope * table.output_scale),
+        r_squared=frozen(1 - unexplained),
+        coverage=frozen(np.minimum(tally.shares @ inside, 1)),
+        # No miss is no proof: the error is at least that of one miss.
+        coverage_se=frozen(np.maximum(standard_errors(inside), 1 / len(inside))),
+        interval_width=frozen(tally.shares @ tally.by_row(upper - lower)),
+        level=level,
+        folds=tuple(trial.fold for trial in trials),
+        rows=frozen(table.source_rows[tally.rows]),
+        pointwise_log_density=frozen(scores.pointwise),
+        predictions=frozen(predictions[:, 0] if table.outputs.flat else predictions),
+        n_rows=len(table),
+        input_names=tuple(table.inputs.names[j] for j in columns),
+        output_names=table.outputs.names,
+        partial=any("partial" in trial.fold.warning_codes for trial in trials),
+        warnings=notices,
+        options=settings,
+        _n_groups=None if table.groups is None else int(table.groups.max()) + 1,
+        _stated_log_density=float(np.mean([trial.fold.stated_log_density for trial in trials])),
+    )
+
+
+def _inner_notices(trials: Sequence[_Trial]) -> Iterator[Notice]:
+    counts = Counter(code for trial in trials for code in trial.fold.warning_codes)
+    messages = {notice.code: notice for trial in trials for notice in trial.notices}
+    for code in filter(counts.__contains__, _PASSED_ON):
+        yield Notice(f"In {counts[code]} of {len(trials)} outer folds: {messages[code]}", code)

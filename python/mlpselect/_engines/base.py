@@ -1,0 +1,140 @@
+"""What an engine is: one way of fitting. Only an engine knows which engine it is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Protocol, runtime_checkable
+
+from mlpselect._files.container import Entry
+from mlpselect._findings.finding import Finding
+from mlpselect._predictors.forecast import Forecast
+from mlpselect._predictors.member import Member
+from mlpselect._predictors.mixture import Mixture
+from mlpselect._runner import Runner
+from mlpselect._spec.candidates import Spec
+from mlpselect._spec.options import Options
+from mlpselect._table.inputs import InputMap
+from mlpselect._validation.folds import FoldHabits, Folds
+from mlpselect._validation.scores import FoldForecast, Scores, Tally
+from mlpselect._validation.training import Standardised, TrainingSet
+
+
+class Family(IntEnum):
+    """From simple to complex. A network of one unit can have fewer weights than a linear model."""
+
+    LINEAR = 0
+    POLYNOMIAL = 1
+    NETWORK = 2
+    GAUSSIAN_PROCESS = 3
+
+
+@dataclass(frozen=True, order=True)
+class Size:
+    """Sorts the simplest first."""
+
+    family: Family
+    n_parameters: int
+    # Those that can go into fitting one mix of the outputs exactly; 0 if its prior prevents that.
+    free_weights: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True)
+class Traits:
+    folds: FoldHabits = field(default_factory=FoldHabits)
+    maximises_likelihood: bool = False  # so that AIC, BIC and the papers' posterior are defined
+    is_stacked: bool = False  # whether a mix of its candidates may be handed back
+
+
+@dataclass(frozen=True)
+class Request:
+    training: TrainingSet
+    spec: Spec
+    options: Options
+    seed: int
+    is_check: bool = False  # a fold that checks a choice or calibrates may take less effort
+
+    @property
+    def data(self) -> Standardised:
+        return self.training.standardised_for(self.spec)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    spec: Spec
+    data: Standardised
+    predictor: Mixture
+    held_out: FoldForecast | None = None
+
+    @classmethod
+    def of(
+        cls,
+        request: Request,
+        predictor: Mixture,
+        forecast: Forecast | None = None,
+        unconverged_share: float = 0.0,
+    ) -> Fitted:
+        """In a fold, the predictor forecasts the held-out rows, unless that is given."""
+        rows = request.training.held_out_rows
+        if rows is None:
+            return cls(request.spec, request.data, predictor)
+        forecast = forecast or predictor.forecast(request.training.table.x[rows])
+        held_out = FoldForecast(rows, predictor.outputs, forecast, unconverged_share)
+        return cls(request.spec, request.data, predictor, held_out)
+
+
+class Engine(Protocol):
+    """Subclass it for the defaults."""
+
+    spec_type: type[Spec]
+    traits: Traits = Traits()
+
+    def size(self, spec: Any, training: TrainingSet) -> Size:
+        """Raises InputError for a candidate that these rows cannot feed, or that is too large."""
+
+    def fit(self, requests: Sequence[Request], runner: Runner, label: str) -> list[Fitted]: ...
+
+    def read_member(self, entry: Entry, inputs: InputMap, outputs: int) -> Member:
+        """From what `Member.record` wrote."""
+
+    def settings(self, options: Options) -> Mapping[str, Any]:
+        """The options of its own that it fits with, defaults filled in."""
+        return {}
+
+    def check_options(self, options: Options) -> None:
+        """Raises InputError for an option that is given and that it cannot follow."""
+        return None
+
+    def findings(self, fitted: Fitted, scores: Scores | None) -> Iterable[Finding]:
+        """Doubts about a fit to all rows, and about its refits if it was scored."""
+        return ()
+
+
+@runtime_checkable
+class WarmRefitting(Protocol):
+    def warm_scores(
+        self, fits: Sequence[Fitted], tally: Tally, folds: Folds, options: Options, runner: Runner
+    ) -> list[Scores]:
+        """From refits that start at the fit to all rows."""
+
+
+@dataclass(frozen=True)
+class SearchPolicy:
+    widths: tuple[tuple[int, ...], tuple[int, ...]]  # tried with one hidden layer, and with more
+    most_layers: int
+    margin: float  # the gain that counts as better, in standard errors
+    # Multiplications in one damped step, summed over a search. It is a count, never the clock, so
+    # that the result does not depend on the machine.
+    allowance: float
+    # Whether its prior switches off what is not needed. Then spare units cost nothing, the weights
+    # show which inputs are idle, and close rivals are worth keeping for a mix.
+    prunes_itself: bool
+
+
+@runtime_checkable
+class Searching(Protocol):
+    policy: SearchPolicy
+
+    def work(self, network: Any, data: Standardised) -> float:
+        """In the units of the policy's allowance."""

@@ -1,0 +1,177 @@
+"""Every code of a flag or a warning, and its wording. Codes are stable; the words may change."""
+
+from __future__ import annotations
+
+import shlex
+import string
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+# These report what was done, and ask for nothing.
+FOR_INFORMATION = frozenset(
+    {"newton", "components_chosen", "inputs_dropped", "dropped_rows", "categorical"}
+)
+
+_FEWER_WEIGHTS = "Use fewer units or inputs, components= (--components), or prior='evidence'."
+_SIZE = "{free} free weights against {distinct} distinct rows"
+_UNCONVERGED = "stopped before converging. Raise decay or tolerance."
+_FLATTERED = "Its score may be well above what new rows will give: "
+_ON_TEST_ROWS = "Check it on test rows{is_warm:?, or try prior='evidence'}."
+_CHECK_ROWS = "Check the values there{is_gaussian:?, or try noise='student' or a transform}."
+_UNSURE = "so the standard errors, and all that is said to be clear or not, are unsure."
+_EXTREME = (
+    "{name!r} holds {value:g} in row {row}, so far from the other rows that they look alike "
+    "beside it. If it stands for a missing value, blank it; if it is real, consider the column's "
+    "logarithm."
+)
+_REPEATED = (
+    "so the scores partly hold for samples measured again. To score new samples, give groups= "
+    "(--groups) a column that names each sample"
+)
+
+# CODE, or CODE.CASE where one code has several wordings. Beside Python's own formats there are
+# those of _FORMATS, and {value:?text}, which is the text if the value is true.
+WORDING = {
+    # Candidates that were not scored.
+    "saturated": f"Not scored: with {_SIZE} in a fold it can fit them exactly. {_FEWER_WEIGHTS}",
+    "saturated.fit": f"The network is saturated: with {_SIZE} it can fit them exactly, and may "
+    f"predict badly. {_FEWER_WEIGHTS}",
+    "saturated.some": "Saturated, so not scored: {labels:plain}. They have more weights than the "
+    "rows can determine; components= (--components) or prior='evidence' would let them compete.",
+    "saturated.all": "Every candidate is saturated under the conjugate prior, so the evidence "
+    "prior was used. Set prior='evidence', or reduce the inputs with components=.",
+    "not_reached": "Not scored: the time budget ran out. Allow more time.",
+    "not_finite": "Its score is not finite. Look for extreme values in the table.",
+    "not_finite.some": "No finite score, so not ranked: {labels:plain}.",
+    # A candidate's fit and scores.
+    "nearly_saturated": f"With {_SIZE} in a fold, its U may be far too high. {_FEWER_WEIGHTS}",
+    "not_converged.fit": f"The fit {_UNCONVERGED}",
+    "not_converged.refits": "{share:.0%} of its refits " + _UNCONVERGED,
+    "not_converged.both": "{share:.0%} of its refits, and the fit to all rows, " + _UNCONVERGED,
+    "best_mode_once": "Only one start reached its best fit, so a better one may exist. "
+    "Raise starts.",
+    "poor_fit": "Fits on fresh folds score {fresh:.2f}, but its own fit to all rows only "
+    "{warm:.2f}, so expect the lower figure of this model. Raise starts.",
+    "noise_free": "It fits an output, or a mix of them, with next to no noise, so densities "
+    "measure numerical precision. Go by RMSE too, and check that no input gives the output away.",
+    "few_distinct_outputs": "In many rows {names:list} keeps to a few distinct values, which a "
+    "network can hit exactly, so U may be far above what new rows will give. Trust RMSE, or use a "
+    "classifier.",
+    "optimistic.falls": _FLATTERED
+    + "U falls from {warm:.2f} to {fresh:.2f} on fresh folds. "
+    + _ON_TEST_ROWS,
+    "optimistic.unsure": _FLATTERED + "its standard error is {error:.2f}. " + _ON_TEST_ROWS,
+    "optimistic.discrete": _FLATTERED + "one missed value of a discrete output can outweigh all "
+    "the hits. " + _ON_TEST_ROWS,
+    "optimistic.unchecked": _FLATTERED + "it is nearly saturated, and was not checked on fresh "
+    "folds. " + _ON_TEST_ROWS,
+    "optimistic.test": "Its score, {stated:.2f}, is well above the {tested:.2f} that the test rows "
+    "give. Check whether they differ from the training rows.",
+    "few_rows_dominate.score": "The score hangs on {rows:rows}, and would otherwise be "
+    "{shift:.2f} higher. " + _CHECK_ROWS,
+    # The recommended candidate.
+    "few_rows_dominate.lead": "Its lead over {rival} is gone without {rows:rows}. " + _CHECK_ROWS,
+    "at_edge.largest": "It is the largest network tried. Try larger ones too.",
+    "at_edge.smallest": "It is the smallest tried. Try smaller ones and the linear model.",
+    "output_worse": "It predicts {cases:worse}. If one output matters most, select for it alone.",
+    "no_signal": "On held-out rows it does not clearly predict {names:list} better than a constant "
+    "does. Look for outliers, other inputs or more rows before relying on it.",
+    "few_units.weights": "The {what} weigh so unequally that they count as {count:.1f}, "
+    f"{_UNSURE} Even them out if you can, or check on test rows.",
+    "few_units.rows": "Only {count} rows were scored, "
+    f"{_UNSURE} Score more rows, or check on test rows.",
+    "few_units.groups": "Only {count} groups were scored, "
+    f"{_UNSURE} Get more groups, or check on test rows.",
+    "serial_errors": "Neighbouring rows have similar errors in {name!r} (correlation "
+    "{correlation:.2f}), so the scores hold only for rows in between, and favour networks that "
+    "follow the drift. For later rows use shuffle=False (--no-shuffle); for new batches, groups= "
+    "(--groups).",
+    # The run.
+    "partial": "The time budget of {seconds:g} s ran out, so this verdict is partial: some "
+    "candidates or checks are missing. Allow more time.",
+    "newton": "Leave-one-out used one Newton step a row, with exact refits only where that is not "
+    "to be trusted (the default above {rows:,} rows). refit='warm' refits all.",
+    "components_chosen": "The {inputs:,} inputs of these {rows:,} rows were reduced to components, "
+    "chosen on fresh folds: networks did best on {count} {kind} component{count:s}{steps}. Set "
+    "components= (--components) to a number, or to 'none', to decide for yourself.",
+    "inputs_dropped": "Networks scored clearly better without {names:plain}, so the search went on "
+    "without {pronoun}. Each fold chose its own inputs, so U allows for the choice.",
+    "failed": "{failed} of {count} selections failed ({names:list}). The first: {error}",
+    # The table.
+    "dropped_rows": "{dropped} of {given} rows were left out for a missing value or zero weight.",
+    "categorical": "Taken as categories: {names:list}.",
+    "dependent_outputs": "The outputs are linearly dependent, so {names:list} is worked out from "
+    "{others:list}. Densities and criteria are those of the fitted outputs; nothing needs "
+    "changing.",
+    "nearly_dependent_outputs": "The other outputs give {names:list} to within {share:.0%} of its "
+    "spread. If the rest is rounding, as in shares that sum to 100, densities partly score that "
+    "rounding: leave it out, and work it out from the others.",
+    "extreme_input": f"Input {_EXTREME}",
+    "extreme_output": f"Output {_EXTREME}",
+    "label_as_input": "{names:list} is used as an input, but seems to number or date the samples. "
+    "If so, leave it out.",
+    "output_among_inputs": "An output is an exact linear function of one input. If that column is "
+    "the output again, leave it out of the inputs.",
+    "replicates.exact": "{count} of {rows} rows share their inputs with another row, "
+    + _REPEATED
+    + ", or all the inputs: --groups {columns:shell}.",
+    "replicates.near": "About {share:.0%} of the rows have nearly the same inputs as another row, "
+    + _REPEATED
+    + ".",
+    "designed": "The inputs {names:list} take only {cells} joint values, so the scores hold for "
+    "new rows with one of those {cells}, and a new combination can be predicted far worse. To test "
+    "that, use groups={names} (--groups {names:shell}).",
+    # The estimate of the number of units.
+    "at_max_units": "The estimate, {units}, is the largest size tried, so the true size may be "
+    "larger, or the data may not come from such a network. Raise max_units (--max-units).",
+    "at_bound": "The chosen fit has a weight at the bound of {bound:g}. Either the truth lies "
+    "beyond it, or a unit serves only a few rows; both can add units. See whether a larger bound "
+    "(--bound) gives the same estimate.",
+    "at_eta": "The chosen fit has a unit as flat as eta={eta:g} allows, which stands for a linear "
+    "trend or a gentle curve. See whether a smaller eta (--eta) gives the same estimate, and "
+    "whether select prefers the linear model.",
+    "few_rows": "The chosen fit has {weights} weights behind each output and only {distinct} "
+    "distinct rows, so it can follow the noise and the estimate is unsure. Use select, or fewer "
+    "inputs or components= (--components).",
+    "not_converged.units": "The chosen fit or the one below it did not converge, so its likelihood "
+    "may be too low. Try more starts (--starts) or a smaller bound (--bound).",
+    "noise_mismatch": "The chosen fit's residuals have {ratio:.2g} times the given noise variance. "
+    "Too small a variance adds units, and too large a one hides them. Check it, or leave "
+    "noise_variance (--noise-variance) out.",
+    "copied_rows": "{copies} of the {rows} rows are exact copies of others. They count as new "
+    "evidence, which adds units. Remove them, unless they are separate measurements.",
+    "close_call": "The estimate, {units}, leads {rival} by only {margin:.2f} in score. It takes "
+    "more rows to tell them apart.",
+    "penalty": "This penalty is not known to find the true size: {reasons}. Use penalty='bic' "
+    "(--penalty bic).",
+}
+CODES = frozenset(key.partition(".")[0] for key in WORDING)
+
+
+def listing(items: Sequence[Any], most: int = 8, show: Callable[[Any], str] = repr) -> str:
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(show, items[:most])) + rest
+
+
+_FORMATS: dict[str, Callable[[Any], str]] = {
+    "list": listing,
+    "plain": lambda items: listing(items, 12, str),
+    "rows": lambda rows: f"row{'s' * (len(rows) > 1)} {listing(rows + 1, 5, str)} (counted from 1)",
+    "s": lambda count: "s" * (count != 1),
+    "shell": lambda names: shlex.quote(",".join(names)),
+    "worse": lambda cases: ", and ".join(
+        f"{name!r} clearly worse than {rival} does (RMSE {ours:.3g} against {theirs:.3g})"
+        for name, rival, ours, theirs in cases
+    ),
+}
+
+
+class _Formatter(string.Formatter):
+    def format_field(self, value: Any, spec: str) -> str:
+        if spec.startswith("?"):
+            return spec[1:] if value else ""
+        return _FORMATS[spec](value) if spec in _FORMATS else format(value, spec)
+
+
+def in_words(key: str, values: Mapping[str, Any]) -> str:
+    return _Formatter().vformat(WORDING[key], (), values)

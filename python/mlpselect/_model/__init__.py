@@ -1,0 +1,1 @@
+"""A predictor with its schema, calibration and domain."""

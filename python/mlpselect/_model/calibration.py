@@ -1,0 +1,122 @@
+"""How many predictive deviations an interval needs, learnt from errors on fresh folds."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices, frozen
+from mlpselect._predictors.densities import distance_and_log_determinant
+from mlpselect._validation.scores import Scores
+
+LEVEL = 0.95
+_GAUSSIAN_MULTIPLE = NormalDist().inv_cdf((1 + LEVEL) / 2)
+_MOST_LEVELS = 500
+_PARTS = 5
+# The folds' fits can be far less sure than the fit to all rows, which must not be narrowed for it.
+_LEAST_WIDENING = 0.9
+# Errors that are all exactly zero must not give a covariance of zero.
+_LEAST_MULTIPLE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """How the 95% intervals did on held-out rows. Each array has one entry for each output.
+
+    Attributes
+    ----------
+    calibrated : ndarray
+        The share of rows inside intervals that were calibrated on the other rows.
+    uncalibrated : ndarray
+        The share inside the intervals that noise and weight uncertainty alone would give.
+    widening : ndarray
+        The factor by which calibration widens those.
+    """
+
+    calibrated: Floats
+    uncalibrated: Floats
+    widening: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    levels: Floats  # rising
+    marginal: Floats  # levels x outputs: |error| / deviation that holds each level
+    joint: Floats  # the same for the Mahalanobis distance, under the widened covariance
+    coverage: Coverage
+
+    def multiples(self, level: float) -> Floats:
+        return _at_level(level, self.levels, self.marginal)
+
+    def radius(self, level: float) -> float:
+        return float(_at_level(level, self.levels, self.joint[:, None])[0])
+
+
+def calibrate(fresh: Scores) -> Calibration:
+    table, rows = fresh.tally.table, fresh.tally.entry_rows
+    errors, covariances, sizes = [], [], []
+    for fold in fresh.folds:
+        outputs, covariance = fold.outputs, fold.forecast.covariance()
+        errors.append(outputs(table.y[fold.rows]) - fold.forecast.mean())
+        covariances.append(covariance)
+        sizes.append(np.abs(errors[-1] @ outputs.matrix) / outputs.deviations(covariance))
+    size = np.concatenate(sizes)
+    levels, marginal = _floored_quantiles(size, rows, table.weights)
+    widening = _at_level(LEVEL, levels, marginal) / _GAUSSIAN_MULTIPLE
+    distance = distance_and_log_determinant(
+        np.concatenate(errors) / widening[table.free_outputs], np.concatenate(covariances)
+    )[0]
+    coverage = Coverage(
+        frozen(_cross_coverage(size, fresh)),
+        frozen(np.average(size <= _GAUSSIAN_MULTIPLE, axis=0, weights=table.weights[rows])),
+        frozen(widening),
+    )
+    # A region is no narrower than one output's interval.
+    _, joint = _floored_quantiles(np.sqrt(distance)[:, None], rows, table.weights, least_widening=1)
+    return Calibration(levels, marginal, joint[:, 0], coverage)
+
+
+def _floored_quantiles(
+    sizes: Floats, rows: Indices, row_weights: Floats, least_widening: float = _LEAST_WIDENING
+) -> tuple[Floats, Floats]:
+    levels, quantiles = _quantiles(sizes, rows, row_weights)
+    widening = _at_level(LEVEL, levels, quantiles) / _GAUSSIAN_MULTIPLE
+    return levels, quantiles * np.maximum(least_widening / widening, 1)
+
+
+def _quantiles(sizes: Floats, rows: Indices, row_weights: Floats) -> tuple[Floats, Floats]:
+    """A new error is below the r-th smallest of n held-out ones with probability r / (n + 1).
+
+    Errors count by their rows' weights, and n is the number of equal rows that those are worth.
+    """
+    each = row_weights[np.unique(rows)]
+    n_rows = round(each.sum() ** 2 / (each @ each))
+    ranks = np.linspace(1, n_rows, min(n_rows, _MOST_LEVELS))
+    columns = []
+    for column in sizes.T:
+        order = np.argsort(column)
+        weights = row_weights[rows[order]]
+        # Repeated folds give each row several errors: take the middle of the rank's share of them.
+        middles = (np.cumsum(weights) - weights / 2) / weights.sum()
+        columns.append(np.interp((ranks - 0.5) / n_rows, middles, column[order]))
+    return ranks / (n_rows + 1), np.maximum(np.column_stack(columns), _LEAST_MULTIPLE)
+
+
+def _at_level(level: float, levels: Floats, quantiles: Floats) -> Floats:
+    if level > levels[-1]:  # past the largest error seen, assume an exponential tail
+        return np.asarray(quantiles[-1] * math.log1p(-level) / math.log1p(-levels[-1]))
+    return np.array([np.interp(level, [0, *levels], [0, *column]) for column in quantiles.T])
+
+
+def _cross_coverage(size: Floats, fresh: Scores) -> Floats:
+    table, rows = fresh.tally.table, fresh.tally.entry_rows
+    units = np.unique(table.sample_numbers[rows], return_inverse=True)[1]
+    inside = np.empty(size.shape, dtype=bool)
+    for part in range(min(_PARTS, fresh.tally.n_units)):
+        own = units % _PARTS == part
+        others = _floored_quantiles(size[~own], rows[~own], table.weights)
+        inside[own] = size[own] <= _at_level(LEVEL, *others)
+    return np.asarray(np.average(inside, axis=0, weights=table.weights[rows]))

@@ -1,0 +1,1 @@
+"""The applicability domain: how far a row lies from the training rows."""

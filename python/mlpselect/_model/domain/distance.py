@@ -1,0 +1,115 @@
+"""The region of inputs that the training rows cover, as distances that each have a limit of 1."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+from mlpselect._model.domain.leverage import Leverage
+from mlpselect._table.spectra import apply_steps
+
+PARTS = ("t2", "q", "neighbour", "relation", "constant", "leverage")
+FACTORS = 7  # of a term
+# In deviations. It keeps the square of every term finite.
+FARTHEST = 1e18
+_ROWS_AT_ONCE = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class DistanceParts:
+    """Why rows lie where they do. Each array has one entry for each row.
+
+    Attributes
+    ----------
+    ratios : dict of str to ndarray
+        The distances ``"t2"``, ``"q"``, ``"neighbour"``, ``"relation"``, ``"constant"`` and
+        ``"leverage"``, each as a multiple of its limit. `Model.distance` is the largest.
+    t2, q : ndarray
+        Hotelling's T² and the Q residual, as sums of squares.
+    t2_limit, q_limit : float
+    """
+
+    ratios: dict[str, Floats]
+    t2: Floats
+    q: Floats
+    t2_limit: float
+    q_limit: float
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """With u = (steps(x[:, columns]) - centre) / scale, the scores are u @ basis / deviations."""
+
+    columns: Indices
+    steps: tuple[str, ...]
+    centre: Floats
+    scale: Floats
+    q_unit: float  # turns a length of u into the units that Q is reported in
+    basis: Floats  # columns x components, orthonormal
+    deviations: Floats
+    landmarks: Floats  # the scores of some training rows, spread over all of them
+    terms: Indices  # terms x FACTORS: each is a product of entries of (1, u)
+    relations: Floats  # terms x relations: mixes of terms that hardly vary in training
+    constant_columns: Indices
+    constants: Floats
+    tolerances: Floats
+    limits: Floats  # of the first four PARTS
+    leverage: Leverage  # of the leading network
+
+    def ratios(self, x: Floats) -> Floats:
+        """Rows by PARTS."""
+        blocks = range(0, len(x), _ROWS_AT_ONCE)
+        return np.concatenate([self._ratios(x[i : i + _ROWS_AT_ONCE]) for i in blocks])
+
+    def distance(self, x: Floats) -> Floats:
+        return np.asarray(self.ratios(x).max(axis=1))
+
+    def parts(self, x: Floats) -> DistanceParts:
+        ratios = dict(zip(PARTS, self.ratios(x).T, strict=True))
+        t2_limit, q_limit = float(self.limits[0] ** 2), float((self.limits[1] * self.q_unit) ** 2)
+        t2, q = ratios["t2"] ** 2 * t2_limit, ratios["q"] ** 2 * q_limit
+        return DistanceParts(ratios, t2, q, t2_limit, q_limit)
+
+    def _ratios(self, x: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            z = np.nan_to_num(self.leverage.member.inputs(x), nan=FARTHEST)
+            u = (apply_steps(x[:, self.columns], self.steps) - self.centre) / self.scale
+            changes = np.abs(x[:, self.constant_columns] - self.constants) / self.tolerances
+        u = np.clip(u, -FARTHEST, FARTHEST)
+        scores, residual = project(u, self.basis, self.deviations)
+        lengths = [
+            length(scores),
+            residual,
+            distances_between(scores, self.landmarks).min(axis=1),
+            length(products(u, self.terms) @ self.relations),
+        ]
+        changed = np.minimum(changes.max(axis=1, initial=0), FARTHEST)
+        loose = self.leverage.ratio(np.clip(z, -FARTHEST, FARTHEST))
+        return np.column_stack([np.column_stack(lengths) / self.limits, changed, loose])
+
+
+def limit_for(held_out: Floats, least: float) -> float:
+    """Never set by one wild row. The margin is wider when few rows show the tail."""
+    margin = 1.1 + 10 / len(held_out)
+    return max(margin * float(np.quantile(held_out, 0.99, method="lower")), least)
+
+
+def length(rows: Floats) -> Floats:
+    return np.asarray(np.linalg.norm(rows, axis=1))
+
+
+def project(u: Floats, basis: Floats, deviations: Floats) -> tuple[Floats, Floats]:
+    """The scores, and the length of what they leave out."""
+    along = u @ basis
+    return along / deviations, length(u - along @ basis.T)
+
+
+def distances_between(rows: Floats, others: Floats) -> Floats:
+    squares = (rows**2).sum(axis=1)[:, None] - 2 * rows @ others.T + (others**2).sum(axis=1)
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
+
+
+def products(u: Floats, terms: Indices) -> Floats:
+    return np.asarray(np.column_stack([np.ones(len(u)), u])[:, terms.T].prod(axis=1))

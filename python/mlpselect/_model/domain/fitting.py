@@ -1,0 +1,150 @@
+"""Learns the domain from the training inputs. Its limits come from held-out rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._model.domain.distance import Domain, distances_between, length, limit_for, project
+from mlpselect._model.domain.leverage import fit_leverage
+from mlpselect._model.domain.relations import fit_relations
+from mlpselect._predictors.member import Member
+from mlpselect._spec.candidates import Spec
+from mlpselect._table.scaling import centre_and_scale
+from mlpselect._table.spectra import preprocessed
+from mlpselect._table.table import Table
+
+# These bound the time taken, the model file and the exported code.
+_MOST_ROWS = 3_000
+_MOST_LANDMARKS = 400
+_MOST_COMPONENTS = 40
+
+_FOLDS = 10
+_ROWS_PER_COMPONENT = 3
+# In deviations: the least spread of a component, and the room that an exact linear relation
+# leaves for new values that were rounded.
+_FLAT = 1e-4
+_LEAST_RESIDUAL = 1e-3
+# Of a constant's size: wider than the rounding of single precision.
+_CONSTANT_TOLERANCE = 1e-6
+_ZERO_TOLERANCE = 1e-12
+# Rows this close, in deviations per component, may be replicates and are held out together.
+_TWINS = 0.25
+_MOST_TWINS = 10
+
+
+def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
+    """`member` is the leading one.
+
+    Spectra are seen as the models see them, unless those differ in their inputs or steps.
+    """
+    leader, owners = specs[0], table.inputs.owners
+    used = dict.fromkeys(j for spec in specs for j in table.input_columns(spec))
+    columns = np.concatenate([np.flatnonzero(owners == j) for j in used])
+    alike = len({(each.inputs, each.preprocess or ()) for each in specs}) == 1
+    steps = (leader.preprocess or ()) if alike else ()
+    components = leader.components if alike and isinstance(leader.components, int) else None
+
+    rows = _sample(table.x[:, columns])
+    raw_centre, raw_scale = centre_and_scale(table.x[np.ix_(rows, columns)])
+    constants, constant_columns = raw_centre[raw_scale == 0], columns[raw_scale == 0]
+    if not steps and raw_scale.any():
+        columns = columns[raw_scale > 0]
+    x, centre, scale = preprocessed(table.x[np.ix_(rows, columns)], steps)
+    widest = float(scale.max()) or 1.0
+    scale = np.full(len(scale), widest) if components else np.where(scale > 0, scale, widest)
+    u = (x - centre) / scale
+
+    basis, deviations = _components(u, components)
+    scores = u @ basis / deviations
+    chosen = _spread_rows(scores)
+    to_landmarks = distances_between(scores, scores[chosen])
+    units = _units(to_landmarks.argmin(axis=1), table, rows)
+    folds = [units % _FOLDS == fold for fold in np.unique(units % _FOLDS)]
+    folds = folds if len(folds) > 1 else []
+    t, residual = _held_out_lengths(u, scores, folds)
+    own = (units[:, None] == units[chosen]) & (units[chosen] >= 0)
+    to_others = np.where(own, np.inf, to_landmarks).min(axis=1)
+    terms, relations, relation_limit = fit_relations(u[:, :0] if components or steps else u, folds)
+    limits = [
+        limit_for(t, least=1),
+        limit_for(residual, least=_LEAST_RESIDUAL * (_FLAT if components else 1)),
+        limit_for(np.where(np.isfinite(to_others), to_others, 0), least=1),
+        relation_limit,
+    ]
+    return Domain(
+        columns=columns,
+        steps=steps,
+        centre=centre,
+        scale=scale,
+        q_unit=widest if components else 1.0,
+        basis=basis,
+        deviations=deviations,
+        landmarks=scores[chosen],
+        terms=terms,
+        relations=relations,
+        constant_columns=constant_columns,
+        constants=constants,
+        tolerances=np.where(constants, _CONSTANT_TOLERANCE * np.abs(constants), _ZERO_TOLERANCE),
+        limits=np.array(limits),
+        leverage=fit_leverage(member, member.inputs(table.x[rows])),
+    )
+
+
+def _sample(x: Floats) -> Indices:
+    """Each column's extremes stay in, so that a column is constant only if it was."""
+    if len(x) <= _MOST_ROWS:
+        return np.arange(len(x))
+    drawn = np.random.default_rng(0).choice(len(x), _MOST_ROWS, replace=False)
+    return np.unique(np.concatenate([drawn, x.argmin(axis=0), x.argmax(axis=0)]))
+
+
+def _components(u: Floats, count: int | None) -> tuple[Floats, Floats]:
+    """Principal directions of centred rows, and the deviations (divisor n - 1) along them."""
+    _, sizes, directions = np.linalg.svd(u, full_matrices=False)
+    deviations = sizes / math.sqrt(max(len(u) - 1, 1))
+    if count is None:
+        most = min(_MOST_COMPONENTS, len(u) // _ROWS_PER_COMPONENT)
+        count = min(most, int((deviations > _FLAT).sum()))
+    count = max(count, 1)
+    return np.ascontiguousarray(directions[:count].T), np.maximum(deviations[:count], _FLAT**3)
+
+
+def _spread_rows(scores: Floats) -> Indices:
+    """From the centre, takes the row farthest from those taken until only their twins are left."""
+    chosen = [int(length(scores).argmin())]
+    gaps = np.full(len(scores), np.inf)
+    while len(chosen) < _MOST_LANDMARKS:
+        gaps = np.minimum(gaps, length(scores - scores[chosen[-1]]))
+        if gaps.max() <= _TWINS * math.sqrt(scores.shape[1]):
+            break
+        # Rounded, so that the ties of a regular design do not hang on the last bit.
+        chosen.append(int(gaps.round(6).argmax()))
+    return np.array(chosen, dtype=np.intp)
+
+
+def _units(nearest_landmark: Indices, table: Table, rows: Indices) -> Indices:
+    """What is held out together: a group if there are enough, or else the rows at one landmark."""
+    if table.groups is not None and table.groups.max() + 1 >= _FOLDS:
+        return table.groups[rows]
+    # A crowd at one landmark is a cluster that new rows will fall in too. Its rows get negative
+    # numbers of their own, and keep their landmark when held out.
+    crowded = np.bincount(nearest_landmark)[nearest_landmark] > _MOST_TWINS
+    return np.where(crowded, -1 - np.arange(len(rows)), nearest_landmark)
+
+
+def _held_out_lengths(u: Floats, scores: Floats, folds: list[Bools]) -> tuple[Floats, Floats]:
+    """Each row's T and root of Q, under components found without its fold."""
+    t, residual = np.zeros((2, len(u)))
+    if u.shape[1] > len(u):  # the same distances in fewer columns
+        u = np.linalg.qr(u.T)[1].T
+    for own in folds:
+        centre = u[~own].mean(axis=0)
+        components = _components(u[~own] - centre, scores.shape[1])
+        own_scores, residual[own] = project(u[own] - centre, *components)
+        t[own] = length(own_scores)
+    # The only rows of a rare category are infinitely far from the rest, which sets no limit.
+    return np.clip(t, length(scores), 2 * length(scores)), residual

@@ -1,0 +1,67 @@
+"""The figures that a calibration is reported in."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mlpselect import _checks as checks
+from mlpselect._arrays import Floats
+from mlpselect._model import uncertainty
+
+if TYPE_CHECKING:
+    from mlpselect import Model
+
+
+def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataFrame:
+    """On labelled rows: a row for each output.
+
+    The columns are output, n, rmse, bias, sep, slope, r2, rpd, coverage (the share of rows inside
+    their intervals at `level`) and log_density (the mean; of all outputs jointly, so the same in
+    every row).
+    """
+    trained, level = model._trained, checks.probability("level", level)
+    x = trained.read_inputs(X)
+    y = uncertainty.read_outputs(trained, Y, len(x))
+    predicted, (lower, upper) = (
+        trained.predictor.predict(x),
+        uncertainty.interval(trained, x, level),
+    )
+    frame = pd.DataFrame(
+        {"output": output, **figures_of(y[:, j], predicted[:, j], np.ones(len(y)), len(y))}
+        for j, output in enumerate(model.output_names)
+    )
+    return frame.assign(
+        coverage=((lower <= y) & (y <= upper)).mean(axis=0),
+        log_density=trained.predictor.log_density(x, y).mean(),
+    )
+
+
+def figures_of(observed: Floats, predicted: Floats, weights: Floats, n: int) -> dict[str, float]:
+    """A figure that the rows do not define, such as a slope through one point, is NaN."""
+    shares = weights / weights.sum()
+
+    def centred(values: Floats) -> Floats:
+        shifted = values - values[0]  # so that a constant comes out as exactly zero
+        return np.asarray(shifted - shares @ shifted)
+
+    def root_mean_square(values: Floats) -> float:
+        return float(np.hypot.reduce(np.sqrt(shares) * values, initial=0))  # cannot overflow
+
+    with np.errstate(all="ignore"):
+        errors = predicted - observed
+        rmse, scatter = root_mean_square(errors), root_mean_square(centred(errors))
+        spread = np.float64(root_mean_square(centred(observed)) or math.nan)
+        reach = root_mean_square(centred(predicted)) or math.nan
+        return {
+            "n": n,
+            "rmse": rmse,
+            "bias": float(shares @ errors),
+            "sep": scatter * math.sqrt(n / (n - 1)) if n > 1 else math.nan,
+            "slope": float(shares @ (centred(predicted) / reach * centred(observed) / reach)),
+            "r2": float(1 - (rmse / spread) ** 2),
+            "rpd": float(spread / scatter),
+        }

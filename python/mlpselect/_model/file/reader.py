@@ -1,0 +1,217 @@
+"""Rebuilds a mixture from a model file's header, and checks that its parts fit together."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from mlpselect import _limits as limits
+from mlpselect._arrays import Indices, frozen
+from mlpselect._engines import engine_for
+from mlpselect._engines.networks import read_hidden
+from mlpselect._errors import InputError
+from mlpselect._files.container import Entry, unpack
+from mlpselect._lazy import Deferred
+from mlpselect._model.calibration import Calibration, Coverage
+from mlpselect._model.domain.distance import FACTORS, Domain
+from mlpselect._model.domain.leverage import Leverage
+from mlpselect._model.trained import Trained
+from mlpselect._predictors.law import Law
+from mlpselect._predictors.mixture import Mixture
+from mlpselect._predictors.network import NetworkMember
+from mlpselect._spec.candidates import FIELD_CHECKS, Network
+from mlpselect._spec.options import DECLARED, Options
+from mlpselect._table.inputs import InputMap
+from mlpselect._table.outputs import OutputMap
+from mlpselect._table.schema import MAX_LEVELS, Schema
+from mlpselect._table.transforms import Transform
+
+_MOST_ENTRIES = 10_000  # of any list whose length nothing else fixes
+_ANY_SIZE = range(_MOST_ENTRIES + 1)
+_SOME = _ANY_SIZE[1:]
+
+Value = TypeVar("Value")
+
+
+def load(path: str | os.PathLike[str]) -> Trained:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return read_trained(unpack(file))
+    except OSError as error:
+        raise InputError(f"{os.fspath(path)!r} cannot be read: {error.strerror}.") from error
+    except InputError as error:
+        raise InputError(f"{os.fspath(path)!r}: {error}") from None
+
+
+def read_trained(header: Entry) -> Trained:
+    inputs = _schema(header["inputs"], limits.MAX_COLUMNS, MAX_LEVELS)
+    outputs = _schema(header["outputs"], limits.MAX_OUTPUTS, 0)
+    used = header["used_inputs"].positions(len(inputs.names), least=1)
+    available = np.isin(inputs.owners, used)
+
+    def columns(entry: Entry) -> Indices:
+        found = entry.positions(len(available))
+        entry.require(available[found].all(), "among used_inputs")
+        return found
+
+    output_map = _output_map(header["output_map"], len(outputs.names))
+    maps = [_input_map(each, columns) for each in header["input_maps"].items(1, _MOST_ENTRIES)]
+    spec, options = _network(header["network"]), _options(header["options"])
+    entries, engine = list(header["members"].items(1, _MOST_ENTRIES)), engine_for(spec, options)
+    members = tuple(
+        engine.read_member(each, maps[each["inputs"].whole(0, len(maps) - 1)], len(output_map.free))
+        for each in entries
+    )
+    shares = np.array([each["weight"].number() for each in entries])
+    for entry, share in zip(entries, shares, strict=True):
+        entry["weight"].require(share >= 0, "0 or more")
+    header["members"].require(abs(shares.sum() - 1) < 1e-6, "weighted to a total of 1")
+    leader = members[0]
+    assert isinstance(leader, NetworkMember)
+    header["network"].require(spec.hidden == leader.hidden, "that of the first member")
+    return Trained(
+        spec=spec,
+        options=options,
+        inputs=inputs,
+        used_inputs=tuple(used.tolist()),
+        outputs=outputs,
+        predictor=Mixture(output_map, _law(header["law"]), members, shares),
+        n_rows=header["n_rows"].whole(1, limits.MAX_ROWS),
+        log_likelihood=header["log_likelihood"].number(),
+        fingerprint=header["fingerprint"].text(),
+        calibration=Deferred.ready(_calibration(header["calibration"], len(outputs.names))),
+        domain=Deferred.ready(_domain(header["domain"], columns, leader)),
+    )
+
+
+def _checked(entry: Entry, build: Callable[[], Value]) -> Value:
+    """For values that have checks of their own."""
+    try:
+        return build()
+    except InputError as error:
+        entry.require(False, f"valid ({str(error)[:200].rstrip('.')})")
+        raise
+
+
+def _options(entry: Entry) -> Options:
+    """An option that the file lacks takes its default, and one unknown here is passed over."""
+    given = {name: value for name, value in entry.known(DECLARED).items() if value is not None}
+    check = {name: DECLARED[name].metadata["check"] for name in given}
+    return _checked(entry, lambda: Options(**{n: check[n](n, v) for n, v in given.items()}))
+
+
+def _network(entry: Entry) -> Network:
+    hidden, fields = read_hidden(entry["hidden"]), entry.known(FIELD_CHECKS)
+    return _checked(entry, lambda: Network(hidden, **fields))
+
+
+def _schema(entry: Entry, most: int, most_levels: int) -> Schema:
+    def distinct(texts: Entry, most: int) -> tuple[str, ...]:
+        found = tuple(each.text() for each in texts.items(1, most))
+        texts.require(len(set(found)) == len(found), "free of repeats")
+        return found
+
+    names = distinct(entry["names"], most)
+    levels = tuple(
+        None if each.is_null else distinct(each, most_levels)
+        for each in entry["levels"].items(len(names), len(names))
+    )
+    return Schema(names, levels, entry["named"].flag(), entry["flat"].flag())
+
+
+def _output_map(entry: Entry, count: int) -> OutputMap:
+    part, free = entry["transform"], entry["free"].positions(count, least=1)
+    transform = Transform(
+        part["kind"].text("none", "log", "yeo-johnson"),
+        part["power"].array(count),
+        part["unit"].array(count, positive=True),
+    )
+    part["power"].require((np.abs(transform.power - 1) <= 1).all(), "from 0 to 2")
+    matrix = entry["matrix"].array(len(free), count)
+    output_map = OutputMap(transform, free, matrix, entry["offset"].array(count))
+    fits = (output_map.scale > 0).all() and matrix.any(axis=0).all()
+    entry["matrix"].require(fits, "a scaling of every output")
+    return output_map
+
+
+def _law(entry: Entry) -> Law:
+    return Law(
+        noise_freedom=entry["noise_freedom"].number(above=2),
+        freedom=entry["freedom"].number(above=2),
+        inflation=entry["inflation"].number(above=0, finite=True),
+        adds_uncertainty=entry["adds_uncertainty"].flag(),
+        reach=entry["reach"].number(above=0),
+    )
+
+
+def _steps(entry: Entry, channels: int) -> tuple[str, ...]:
+    given = [each.text() for each in entry.items(0, _MOST_ENTRIES)]
+    steps: tuple[str, ...] = _checked(entry, lambda: FIELD_CHECKS["preprocess"]("a step", given))
+    widths = (3 if step == "snv" else int(step.split(":")[1]) for step in steps)
+    entry.require(max(widths, default=0) <= channels, "no wider than the spectrum")
+    return steps
+
+
+def _input_map(entry: Entry, read_columns: Callable[[Entry], Indices]) -> InputMap:
+    columns, directions = read_columns(entry["columns"]), entry["directions"]
+    count = len(columns)
+    matrix = None if directions.is_null else directions.array(count, range(count + 1))
+    return InputMap(
+        columns=columns,
+        steps=_steps(entry["steps"], count),
+        centre=entry["centre"].array(count),
+        directions=matrix,
+        scale=entry["scale"].array(count if matrix is None else matrix.shape[1], positive=True),
+    )
+
+
+def _calibration(entry: Entry, outputs: int) -> Calibration:
+    levels, coverage = entry["levels"].array(_SOME, positive=True), entry["coverage"]
+    entry["levels"].require((np.diff([*levels, 1]) > 0).all(), "rising, and below 1")
+    return Calibration(
+        levels=levels,
+        marginal=entry["marginal"].array(len(levels), outputs, positive=True),
+        joint=entry["joint"].array(len(levels), positive=True),
+        coverage=Coverage(
+            calibrated=frozen(coverage["calibrated"].array(outputs)),
+            uncalibrated=frozen(coverage["uncalibrated"].array(outputs)),
+            widening=frozen(coverage["widening"].array(outputs, positive=True)),
+        ),
+    )
+
+
+def _domain(
+    entry: Entry, read_columns: Callable[[Entry], Indices], leader: NetworkMember
+) -> Domain:
+    columns, fixed = read_columns(entry["columns"]), read_columns(entry["constant_columns"])
+    count = len(columns)
+    basis = entry["basis"].array(count, range(count + 1))
+    terms = [
+        [factor.whole(0, count) for factor in term.items(FACTORS, FACTORS)]
+        for term in entry["terms"].items(0, _MOST_ENTRIES)
+    ]
+    return Domain(
+        columns=columns,
+        steps=_steps(entry["steps"], count),
+        centre=entry["centre"].array(count),
+        scale=entry["scale"].array(count, positive=True),
+        q_unit=entry["q_unit"].number(above=0, finite=True),
+        basis=basis,
+        deviations=entry["deviations"].array(basis.shape[1], positive=True),
+        landmarks=entry["landmarks"].array(_SOME, basis.shape[1]),
+        terms=np.array(terms, dtype=np.intp).reshape(-1, FACTORS),
+        relations=entry["relations"].array(len(terms), range(3 * len(terms) + 1)),
+        constant_columns=fixed,
+        constants=entry["constants"].array(len(fixed)),
+        tolerances=entry["tolerances"].array(len(fixed), positive=True),
+        limits=entry["limits"].array(4, positive=True),
+        leverage=Leverage(
+            leader,
+            entry["leverage"]["probes"].array(leader.theta.size, _SOME),
+            entry["leverage"]["limit"].number(above=0, finite=True),
+        ),
+    )

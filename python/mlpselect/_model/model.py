@@ -1,0 +1,284 @@
+"""The fitted model that users predict with."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect._arrays import Bools, Floats
+from mlpselect._model import uncertainty
+from mlpselect._model.calibration import Coverage
+from mlpselect._model.domain.distance import DistanceParts
+from mlpselect._model.file import reader, writer
+from mlpselect._model.posterior import ParameterLaw, parameter_law
+from mlpselect._model.trained import Trained
+from mlpselect._predictors.network import Layer, NetworkMember
+from mlpselect._spec.candidates import Spec
+from mlpselect._spec.options import Options
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One class of fits with the same fitted values.
+
+    Attributes
+    ----------
+    hidden : tuple of int
+    weight : float
+        Its share of the mixture.
+    objective : float
+        F, on standardised data.
+    times_reached : int
+        How many starts ended in it.
+    symmetry_factor : int
+        How many weight vectors give its function, by swapping units and flipping their signs.
+    """
+
+    hidden: tuple[int, ...]
+    weight: float
+    objective: float
+    times_reached: int
+    symmetry_factor: int
+
+
+class Model:
+    """A weighted mixture of fitted networks, made by `fit`, `select` or `load`.
+
+    X may be an array, a list of rows or a frame. Named columns are matched by name, in any order.
+    Results are arrays with a column for each of `output_names`, or 1-D if Y was.
+
+    Error bars are calibrated on fresh folds. If `select` has not run those already, the first call
+    that needs them does, which takes a few times as long as the fit.
+    """
+
+    __slots__ = ("_trained",)
+
+    def __init__(self, trained: Trained) -> None:
+        self._trained = trained
+
+    def predict(self, X: Any) -> Floats:
+        """The mixture's centre, shape (rows, outputs). Under a transform this is a median."""
+        return self._shaped(self._trained.predictor.predict(self._trained.read_inputs(X)))
+
+    def predict_frame(self, X: Any, level: float = 0.95) -> pandas.DataFrame:
+        """Columns NAME, NAME_lower and NAME_upper for each output, then distance and outside.
+
+        A pandas X passes its index on.
+        """
+        from mlpselect._model.prediction_frame import prediction_frame
+
+        x, level = self._trained.read_inputs(X), checks.probability("level", level)
+        return prediction_frame(self._trained, x, level, getattr(X, "index", None))
+
+    def score(self, X: Any, Y: Any, level: float = 0.95) -> pandas.DataFrame:
+        """RMSE, bias, SEP, slope, R², RPD, coverage and log density on rows with known outputs."""
+        from mlpselect._model.figures import model_figures
+
+        return model_figures(self, X, Y, level)
+
+    def jacobian(self, X: Any) -> Floats:
+        """The derivatives of `predict` in the data's units, shape (rows, outputs, inputs).
+
+        The last axis follows `input_names`, with NaN for a categorical input. If Y was 1-D, the
+        shape is (rows, inputs).
+        """
+        jacobian = self._trained.jacobian(self._trained.read_inputs(X))
+        return jacobian[:, 0] if self._trained.outputs.flat else jacobian
+
+    def distance(self, X: Any) -> Floats:
+        """How far each row lies from the training inputs. Above 1, it is outside them."""
+        return self._trained.domain.get().distance(self._trained.read_inputs(X))
+
+    def outside(self, X: Any) -> Bools:
+        """Whether each row is unlike the training inputs, so that its interval may not hold."""
+        return self.distance(X) > 1
+
+    def distance_parts(self, X: Any) -> DistanceParts:
+        """The distances of which `distance` is the largest, with Hotelling's T² and Q."""
+        return self._trained.domain.get().parts(self._trained.read_inputs(X))
+
+    def log_density(self, X: Any, Y: Any) -> Floats:
+        """The log predictive density of each row of Y, in the data's units, as U scores it."""
+        x = self._trained.read_inputs(X)
+        return self._trained.predictor.log_density(
+            x, uncertainty.read_outputs(self._trained, Y, len(x))
+        )
+
+    def interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+        """(lower, upper) bounds that hold each output of a new row with that probability."""
+        level = checks.probability("level", level)
+        lower, upper = uncertainty.interval(self._trained, self._trained.read_inputs(X), level)
+        return self._shaped(lower), self._shaped(upper)
+
+    def std(self, X: Any) -> Floats:
+        """Predictive standard deviations, scaled so that 1.96 of them hold 95% of new errors."""
+        return self._shaped(np.sqrt(np.diagonal(self.covariance(X), axis1=1, axis2=2)))
+
+    def covariance(self, X: Any) -> Floats:
+        """The predictive covariance behind `std`, shape (rows, outputs, outputs)."""
+        return uncertainty.covariance(self._trained, self._trained.read_inputs(X))
+
+    def region(self, X: Any, level: float = 0.95) -> uncertainty.Region:
+        """Ellipsoids that hold all of a row's outputs at once with that probability."""
+        level = checks.probability("level", level)
+        return uncertainty.region(self._trained, self._trained.read_inputs(X), level)
+
+    def sample(self, X: Any, draws: int = 1000, *, seed: int = 0) -> Floats:
+        """New observations, drawn jointly over rows and outputs: shape (draws, rows, outputs)."""
+        x = self._trained.read_inputs(X)
+        count, seed = checks.draws_and_seed(draws, seed, len(x) * len(self.output_names))
+        return self._shaped(uncertainty.draws(self._trained, x, count, seed))
+
+    def posterior(self, mode: int = 0) -> ParameterLaw:
+        """Rossi and Vila's posterior law of one mode's weights and noise precision."""
+        return parameter_law(self._trained, "posterior", mode)
+
+    def prior(self, mode: int = 0) -> ParameterLaw:
+        """Rossi and Vila's prior law of one mode's weights and noise precision."""
+        return parameter_law(self._trained, "prior", mode)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file for `load`. An existing file is replaced whole or not at all."""
+        writer.save(self._trained, path)
+
+    def export(
+        self, path: str | os.PathLike[str], to: str | None = None, *, prefix: str | None = None
+    ) -> None:
+        """Write `predict` and `distance` in a form that runs without Python.
+
+        Parameters
+        ----------
+        path : str or path
+        to : {"onnx", "c"}, optional
+            By default, the ending of `path` says which.
+        prefix : str, optional
+            The C functions are PREFIX_predict and PREFIX_distance. The default is "model".
+        """
+        from mlpselect._export import export
+
+        export(self._trained, path, to, prefix)
+
+    @property
+    def network(self) -> Spec:
+        """The candidate that was fitted; in a mix of sizes, the leading one."""
+        return self._trained.spec
+
+    @property
+    def options(self) -> Options:
+        """The settings that it was fitted with."""
+        return self._trained.options
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """The columns that X must have. Columns without names are called x1, x2, ..."""
+        return tuple(self._trained.inputs.names[j] for j in self._trained.used_inputs)
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self._trained.outputs.names
+
+    @property
+    def n_rows(self) -> int:
+        """The number of training rows."""
+        return self._trained.n_rows
+
+    @property
+    def n_parameters(self) -> int:
+        """The leading network's weights and biases, or another kind's fitted numbers."""
+        return self._trained.predictor.members[0].n_parameters
+
+    @property
+    def objective(self) -> float | None:
+        """The leading network's F, on standardised data."""
+        return self._network.objective if self._network else None
+
+    @property
+    def log_likelihood(self) -> float | None:
+        """The leading network's, on the training rows, in the data's units."""
+        return self._trained.log_likelihood if self._network else None
+
+    @property
+    def log_evidence(self) -> float | None:
+        """The leading network's, under the evidence prior, in the data's units."""
+        return self._network.log_evidence if self._network else None
+
+    @property
+    def effective_parameters(self) -> float | None:
+        """How many of the leading network's weights the data determine (evidence prior only)."""
+        return self._network.effective_weights if self._network else None
+
+    @property
+    def noise_covariance(self) -> Floats:
+        """Shape (outputs, outputs), in the data's units, or under a transform in its units."""
+        mixture, matrix = self._trained.predictor, self._trained.predictor.outputs.matrix
+        noise = mixture.law.variance_factor * np.einsum("c,cij->ij", mixture.shares, mixture.noise)
+        return np.asarray(matrix.T @ noise @ matrix)
+
+    @property
+    def coverage(self) -> Coverage:
+        """How the 95% intervals did on fresh folds."""
+        return self._trained.calibration.get().coverage
+
+    @property
+    def modes(self) -> tuple[Mode, ...] | None:
+        """The networks of the mixture, the leading one first."""
+        mixture = self._trained.predictor
+        modes = tuple(
+            Mode(each.hidden, float(share), each.objective, each.times_reached, each.symmetries)
+            for each, share in zip(mixture.members, mixture.shares, strict=True)
+            if isinstance(each, NetworkMember)
+        )
+        return modes or None
+
+    @property
+    def layers(self) -> list[Layer] | None:
+        """The leading network as (weights, bias) pairs, weights fan-in x fan-out.
+
+        It maps raw inputs (every column of the training X, with 0/1 columns for each category
+        after the first) to raw outputs. None under SNV or an output transform: neither is affine.
+        """
+        trained, outputs = self._trained, self._trained.predictor.outputs
+        leader = self._network
+        affine = leader.inputs.as_affine(len(trained.inputs.owners)) if leader else None
+        if leader is None or affine is None or outputs.transform.kind != "none":
+            return None
+        layers = [(weights.copy(), bias.copy()) for weights, bias in leader.layers]
+        (matrix, offset), (weights, bias) = affine, layers[0]
+        layers[0] = matrix @ weights, offset @ weights + bias
+        weights, bias = layers[-1]
+        layers[-1] = weights @ outputs.matrix, bias @ outputs.matrix + outputs.offset
+        return layers
+
+    def __repr__(self) -> str:
+        modes, inputs = len(self.modes or ()), len(self.input_names)
+        fit = f"{self.options.prior} prior, {modes} mode{'s' * (modes != 1)}, " if modes else ""
+        return (
+            f"<Model: {self.network}, {inputs} input{'s' * (inputs != 1)} -> "
+            f"{', '.join(map(repr, self.output_names))}; {fit}{self.n_rows} rows>"
+        )
+
+    @property
+    def _network(self) -> NetworkMember | None:
+        leader = self._trained.predictor.members[0]
+        return leader if isinstance(leader, NetworkMember) else None
+
+    def _shaped(self, values: Floats) -> Floats:
+        return values[..., 0] if self._trained.outputs.flat else values
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. Nothing in the file is run.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, or of a newer format.
+    """
+    return Model(reader.load(path))

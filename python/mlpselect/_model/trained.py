@@ -1,0 +1,48 @@
+"""All that a model knows. `Model` is its public face, and a model file is its written form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._lazy import Deferred
+from mlpselect._model.calibration import Calibration
+from mlpselect._model.domain.distance import Domain
+from mlpselect._predictors.derivatives import input_slopes
+from mlpselect._predictors.mixture import Mixture
+from mlpselect._spec.candidates import Spec
+from mlpselect._spec.options import Options
+from mlpselect._table.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    spec: Spec  # the leading member's
+    options: Options
+    inputs: Schema
+    used_inputs: tuple[int, ...]  # the columns that new data must have
+    outputs: Schema
+    predictor: Mixture
+    n_rows: int
+    log_likelihood: float
+    fingerprint: str  # of the training table
+    calibration: Deferred[Calibration]
+    domain: Deferred[Domain]
+
+    def read_inputs(self, X: object, what: str = "X") -> Floats:
+        return self.inputs.read(X, what, self.used_inputs)
+
+    @property
+    def widening(self) -> Floats:
+        """Calibration's factor for each free output."""
+        return self.calibration.get().coverage.widening[self.predictor.outputs.free]
+
+    def jacobian(self, x: Floats) -> Floats:
+        """Rows x outputs x used inputs, with NaN for a categorical input."""
+        slopes, owners = input_slopes(self.predictor, x), self.inputs.owners
+        jacobian = np.full((*slopes.shape[:2], len(self.inputs.names)), np.nan)
+        numeric = np.array([levels is None for levels in self.inputs.levels])[owners]
+        jacobian[:, :, owners[numeric]] = slopes[:, :, numeric]
+        return jacobian[:, :, list(self.used_inputs)]

@@ -1,1 +1,0 @@
-"""What fitted networks say about rows: densities, error bars and the training domain."""

@@ -1,0 +1,78 @@
+"""What a mixture says about some rows, in standardised units."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._predictors.densities import log_student
+from mlpselect._predictors.law import Law
+
+AVERAGING_ROUNDS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    law: Law
+    shares: Floats  # members
+    means: Floats  # members x rows x outputs
+    noise: Floats  # members x outputs x outputs
+    uncertainty: Floats | None  # members x rows x outputs x outputs: J inverse(A) J'
+
+    @classmethod
+    def mix(cls, parts: Sequence[Forecast], shares: Sequence[float]) -> Forecast:
+        """Of forecasts for the same rows, under one law."""
+        return cls(
+            parts[0].law,
+            np.concatenate([part.shares * s for part, s in zip(parts, shares, strict=True)]),
+            np.concatenate([part.means for part in parts]),
+            np.concatenate([part.noise for part in parts]),
+            np.concatenate([part._known_uncertainty() for part in parts]),
+        )
+
+    def mean(self) -> Floats:
+        return average(self.means, self.shares, reach_of(self.law, self.shares, self.noise))
+
+    def covariance(self) -> Floats:
+        """Noise, the function's uncertainty and the members' disagreement: rows x d x d."""
+        offsets = self.means - self.mean()
+        each = self.law.variance_factor * self.noise[:, None] + self._known_uncertainty()
+        each = each + offsets[..., :, None] * offsets[..., None, :]
+        return np.asarray(np.einsum("c,ckij->kij", self.shares, each))
+
+    def log_density(self, observed: Floats) -> Floats:
+        scale = self.law.inflation * self.noise[:, None]
+        if self.law.adds_uncertainty:
+            scale = scale + self._known_uncertainty()
+        each = log_student(observed - self.means, scale, self.law.freedom)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.logaddexp.reduce(each + np.log(self.shares)[:, None], axis=0))
+
+    def _known_uncertainty(self) -> Floats:
+        assert self.uncertainty is not None
+        return self.uncertainty
+
+
+def reach_of(law: Law, shares: Floats, noise: Floats) -> Floats | None:
+    """For each output; None where the average is the plain weighted mean."""
+    if math.isinf(law.reach) or len(shares) == 1:
+        return None
+    return np.asarray(law.reach * np.sqrt(np.einsum("c,cii->i", shares, noise)))
+
+
+def average(values: Floats, shares: Floats, reach: Floats | None) -> Floats:
+    """The pseudo-Huber average over the first axis.
+
+    It is the weighted mean while the members agree to within `reach`, and tends to their median
+    as they part, so one wild network cannot drag it away.
+    """
+    mean = np.einsum("c,ckd->kd", shares, values)
+    if reach is not None:
+        for _ in range(AVERAGING_ROUNDS):
+            pull = shares[:, None, None] / np.hypot(1, (values - mean) / reach)
+            mean = (pull * values).sum(axis=0) / pull.sum(axis=0)
+    return np.asarray(mean)

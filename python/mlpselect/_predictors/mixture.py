@@ -1,0 +1,74 @@
+"""The predictor that every engine gives: members, their shares, and one law."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._predictors.densities import cholesky
+from mlpselect._predictors.forecast import Forecast
+from mlpselect._predictors.law import Law
+from mlpselect._predictors.member import Member
+from mlpselect._table.outputs import OutputMap
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """It reads encoded rows x."""
+
+    outputs: OutputMap
+    law: Law
+    members: tuple[Member, ...]  # the leading one first
+    shares: Floats
+
+    @classmethod
+    def of(cls, parts: Sequence[Mixture], shares: Sequence[float]) -> Mixture:
+        """The parts must have one output map and one law."""
+        return replace(
+            parts[0],
+            members=tuple(member for part in parts for member in part.members),
+            shares=np.concatenate([p.shares * s for p, s in zip(parts, shares, strict=True)]),
+        )
+
+    @property
+    def noise(self) -> Floats:
+        return np.array([member.covariance for member in self.members])
+
+    def member_inputs(self, x: Floats) -> list[Floats]:
+        """The standardised inputs of each member. Most share theirs."""
+        known = {inputs: inputs(x) for inputs in {member.inputs for member in self.members}}
+        return [known[member.inputs] for member in self.members]
+
+    def forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
+        pairs = list(zip(self.members, self.member_inputs(x), strict=True))
+        means = np.array([member.outputs(z) for member, z in pairs])
+        uncertainty = np.array([m.uncertainty(z) for m, z in pairs]) if with_uncertainty else None
+        return Forecast(self.law, self.shares, means, self.noise, uncertainty)
+
+    def centre(self, x: Floats) -> Floats:
+        """Standardised."""
+        return self.forecast(x, with_uncertainty=False).mean()
+
+    def predict(self, x: Floats) -> Floats:
+        return self.outputs.to_data(self.centre(x))
+
+    def log_density(self, x: Floats, y: Floats) -> Floats:
+        forecast = self.forecast(x, with_uncertainty=self.law.adds_uncertainty)
+        return forecast.log_density(self.outputs(y)) + self.outputs.log_slope(y)
+
+    def draws(self, x: Floats, generator: np.random.Generator, count: int) -> Floats:
+        """Standardised. Each takes one member's function for all rows, then each row's noise."""
+        chosen = generator.choice(len(self.members), count, p=self.shares)
+        values = np.empty((count, len(x), len(self.outputs.free)))
+        for c, (member, z) in enumerate(zip(self.members, self.member_inputs(x), strict=True)):
+            shape = values[chosen == c].shape
+            function = member.outputs(z) + member.deviations(z, generator, shape[0])
+            noise = generator.standard_normal(shape) @ cholesky(member.covariance).T
+            if math.isfinite(freedom := self.law.noise_freedom):
+                noise /= np.sqrt(generator.chisquare(freedom, (*shape[:2], 1)) / freedom)
+            values[chosen == c] = function + noise
+        return values

@@ -1,0 +1,80 @@
+"""One candidate's results."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mlpselect._arrays import Floats, Indices
+from mlpselect._findings.finding import Flag
+from mlpselect._model.model import Model
+from mlpselect._spec.candidates import Spec
+from mlpselect._validation.scores import Scores
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Candidate:
+    """A network and its scores, in the data's units. A figure that was not computed is None.
+
+    Attributes
+    ----------
+    network : Network
+    label : str
+        Its size, and whatever else sets it apart from the other candidates.
+    n_parameters : int
+    u, u_se : float
+        Mean log predictive density of the held-out rows (higher is better), and its standard error.
+    gap, gap_se : float
+        How far U is below the highest, and the standard error of that paired difference.
+    fresh_u, fresh_u_se : float
+        U with everything refitted from scratch on each fold: what to expect on new rows.
+    cv, msep : float
+        Mean squared error, in units of the outputs' covariance, of held-out and of test rows.
+    aic, bic : float
+        At the best mode. Not defined under the evidence prior.
+    log_evidence, effective_parameters : float
+        Under the evidence prior.
+    test_log_density : float
+        Mean over the test rows.
+    rmse, fresh_rmse, test_rmse : ndarray, shape (outputs,)
+    rows : ndarray
+        The 0-based positions, in the caller's table, of the rows that were scored.
+    pointwise_u, held_out_predictions : ndarray
+        For each of `rows`, averaged over repeated folds.
+    flags : tuple of Flag
+        Stable codes, each with a `message`.
+    model : Model
+        Fitted to all rows.
+    """
+
+    network: Spec
+    label: str
+    n_parameters: int
+    flags: tuple[Flag, ...] = ()
+    model: Model | None = None
+    u: float | None = None
+    u_se: float | None = None
+    gap: float | None = None
+    gap_se: float | None = None
+    fresh_u: float | None = None
+    fresh_u_se: float | None = None
+    cv: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+    msep: float | None = None
+    log_evidence: float | None = None
+    effective_parameters: float | None = None
+    test_log_density: float | None = None
+    rmse: Floats | None = None
+    fresh_rmse: Floats | None = None
+    test_rmse: Floats | None = None
+    rows: Indices | None = None
+    pointwise_u: Floats | None = None
+    held_out_predictions: Floats | None = None
+    _scores: Scores | None = None
+    _fresh: Scores | None = None
+
+    def __repr__(self) -> str:
+        score = "not scored" if self.u is None else f"U {self.u:.3f} ± {self.u_se:.3f}"
+        fresh = "" if self.fresh_u is None else f", fresh U {self.fresh_u:.3f}"
+        flags = f", flags: {', '.join(self.flags)}" if self.flags else ""
+        return f"<Candidate: {self.label}, {self.n_parameters} weights, {score}{fresh}{flags}>"

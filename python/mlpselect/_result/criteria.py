@@ -1,0 +1,49 @@
+"""The criteria besides U, and how well they agree."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._predictors.densities import distance_and_log_determinant
+from mlpselect._table.table import Table
+from mlpselect._validation.scores import Scores
+
+# +1 where higher is better.
+SIGNS = {"u": 1, "fresh_u": 1, "cv": -1, "aic": -1, "bic": -1, "msep": -1, "log_evidence": 1}
+
+
+def weighted_errors(errors: Floats, table: Table) -> Floats:
+    """e' inverse(Q) e for each row, with Q the covariance of the table's outputs."""
+    free = table.free_outputs
+    scale = table.output_scale[free]
+    covariance = np.atleast_2d(np.cov((table.y[:, free] / scale).T, aweights=table.weights))
+    return distance_and_log_determinant(errors[:, free] / scale, covariance)[0]
+
+
+def cv(scores: Scores) -> float:
+    tally = scores.tally
+    return tally.mean(tally.by_row(weighted_errors(scores.errors, tally.table)))
+
+
+def aic(log_likelihood: float, n_parameters: int) -> float:
+    return -2 * log_likelihood + 2 * n_parameters
+
+
+def bic(log_likelihood: float, n_parameters: int, n_rows: int) -> float:
+    return -2 * log_likelihood + n_parameters * math.log(n_rows)
+
+
+def rank_correlation(first: Sequence[float], second: Sequence[float]) -> float:
+    """Spearman's, with ties sharing their ranks. NaN if either column does not vary."""
+    a, b = _centred_ranks(first), _centred_ranks(second)
+    spread = math.sqrt((a @ a) * (b @ b))
+    return float(a @ b / spread) if spread else math.nan
+
+
+def _centred_ranks(values: Sequence[float]) -> Floats:
+    column = np.array(values, dtype=float)
+    return np.asarray(np.sign(column[:, None] - column).sum(axis=1) / 2)

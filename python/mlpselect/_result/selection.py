@@ -1,0 +1,244 @@
+"""The result of comparing candidates."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect._arrays import Floats
+from mlpselect._errors import InputError
+from mlpselect._findings.finding import Notice
+from mlpselect._model.model import Model
+from mlpselect._result.candidate import Candidate
+from mlpselect._result.criteria import SIGNS, rank_correlation
+from mlpselect._spec.candidates import CandidateLike, Spec
+from mlpselect._spec.options import Options, complete
+from mlpselect._table.table import Table
+from mlpselect._validation.scores import Scores
+
+if TYPE_CHECKING:
+    import pandas
+
+FIGURES = (
+    *("u", "u_se", "gap", "gap_se", "fresh_u", "fresh_u_se", "cv", "aic", "bic", "msep"),
+    *("test_log_density", "log_evidence", "effective_parameters"),
+)
+OUTPUT_FIGURES = ("rmse", "fresh_rmse", "test_rmse")
+
+
+def json_number(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+class Comparison(NamedTuple):
+    """How much higher one candidate's U is than another's, on the same rows."""
+
+    difference: float
+    standard_error: float
+
+
+class TestRows(NamedTuple):
+    x: Floats  # encoded
+    y: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Selection:
+    """What `select` found. Print it for the table and the verdict.
+
+    Attributes
+    ----------
+    candidates : tuple of Candidate
+        In the order given.
+    recommended : Candidate
+        The simplest one within a standard error of the best.
+    supported : tuple of Candidate
+        Those within two standard errors of the best, which the data cannot tell from it.
+    model : Model
+        The one to predict with: the recommended candidate's, or with the evidence prior perhaps
+        a mix of several sizes.
+    verdict : str
+        Which to use and why, in words.
+    outcome : {"network", "linear_enough", "too_few_rows", "no_rival"}
+        From `eliminate_inputs`: "inputs_removed" or "all_inputs".
+    stopped : str or None
+        Where and why the automatic search stopped, if there was one.
+    partial : bool
+        Whether the time budget cut the work short.
+    warnings : tuple of Notice
+        Messages, each with a stable `code`.
+    options : Options
+    """
+
+    candidates: tuple[Candidate, ...]
+    recommended: Candidate
+    supported: tuple[Candidate, ...]
+    model: Model
+    verdict: str
+    outcome: str
+    stopped: str | None
+    partial: bool
+    warnings: tuple[Notice, ...]
+    options: Options
+    _table: Table
+    _test: TestRows | None
+    _model_scores: Scores  # the fresh ones, if there are any
+
+    @property
+    def n_rows(self) -> int:
+        return len(self._table)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """The columns that some candidate uses."""
+        used = self._table.input_columns(*(each.network for each in self.candidates))
+        return tuple(self._table.inputs.names[j] for j in sorted(used))
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self._table.outputs.names
+
+    def best(self, criterion: str = "u") -> Candidate:
+        """The best by "u", "fresh_u", "cv", "aic", "bic", "msep" or "log_evidence"."""
+        name = checks.one_of(*SIGNS)("criterion", criterion)
+        if not (scored := self._signed(name)):
+            raise InputError(f"{name} was not computed for any candidate of this selection.")
+        return max(scored, key=lambda candidate: scored[candidate])
+
+    def compare(
+        self,
+        first: Candidate | CandidateLike,
+        second: Candidate | CandidateLike,
+        *,
+        fresh: bool = False,
+    ) -> Comparison:
+        """U of `first` less U of `second`, with the standard error of their row-by-row differences.
+
+        With `fresh`, on the fresh folds.
+        """
+        scores = []
+        for candidate in map(self._find, (first, second)):
+            if (each := candidate._fresh if fresh else candidate._scores) is None:
+                raise InputError(f"{candidate.label} was not scored{' on fresh folds' * fresh}.")
+            scores.append(each)
+        return Comparison(*scores[0].lead_over(scores[1]))
+
+    def rank_correlations(self) -> pandas.DataFrame:
+        """Spearman's correlation of each two criteria, signed so that better agrees with better."""
+        import pandas
+
+        columns = {name: self._signed(name) for name in SIGNS if name != "fresh_u"}
+        columns = {name: values for name, values in columns.items() if values}
+
+        def correlation(a: dict[Candidate, float], b: dict[Candidate, float]) -> float:
+            return rank_correlation([a[c] for c in a if c in b], [b[c] for c in a if c in b])
+
+        values = [[correlation(a, b) for b in columns.values()] for a in columns.values()]
+        return pandas.DataFrame(values, index=list(columns), columns=list(columns))
+
+    def figures(self) -> pandas.DataFrame:
+        """RMSE, bias, SEP, slope, R² and RPD of `model` for each output.
+
+        One row each for training, cross-validation and, if there are any, test rows.
+        """
+        from mlpselect._result.figures import selection_figures
+
+        return selection_figures(self)
+
+    def relevance(self) -> pandas.DataFrame:
+        """The inputs of `model`, most relevant first, with their effect in output deviations."""
+        from mlpselect._result.relevance import selection_relevance
+
+        return selection_relevance(self)
+
+    def suspect_rows(self) -> pandas.DataFrame:
+        """The rows that lie too far from `model` to be noise, worst first. `row` counts from 0."""
+        from mlpselect._result.suspects import suspect_rows
+
+        return suspect_rows(self)
+
+    def to_frame(self) -> pandas.DataFrame:
+        """One row for each candidate. Figures that were not computed are NaN."""
+        import pandas
+
+        rows = []
+        for each in self.candidates:
+            row: dict[str, Any] = {
+                "network": each.label,
+                "hidden": each.network._sizes,
+                "n_parameters": each.n_parameters,
+            }
+            row |= {name: np.array(getattr(each, name), dtype=float).item() for name in FIGURES}
+            for figure in OUTPUT_FIGURES:
+                values = getattr(each, figure)
+                for j, name in enumerate(self.output_names):
+                    row[f"{figure}_{name}"] = math.nan if values is None else values[j]
+            row |= {"recommended": each is self.recommended, "supported": each in self.supported}
+            rows.append(row | {"flags": " ".join(each.flags)})
+        return pandas.DataFrame(rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that JSON can hold. A figure that is not finite is None."""
+        return {
+            "recommended": self._record(self.recommended),
+            "candidates": [self._record(each) for each in self.candidates],
+            "warnings": [notice.message for notice in self.warnings],
+            "warning_codes": [notice.code for notice in self.warnings],
+            "n_rows": self.n_rows,
+            "inputs": list(self.input_names),
+            "outputs": list(self.output_names),
+            "verdict": self.verdict,
+            "outcome": self.outcome,
+            "stopped": self.stopped,
+            "partial": self.partial,
+            "options": self.options._plain(),
+        }
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page with the verdict, table, plots and settings."""
+        from mlpselect._report.page import write_report
+
+        write_report(self, path)
+
+    def __repr__(self) -> str:
+        from mlpselect._report.text import selection_text
+
+        return selection_text(self)
+
+    def _repr_html_(self) -> str:
+        from mlpselect._report.notebook import selection_html
+
+        return selection_html(self)
+
+    def _signed(self, name: str) -> dict[Candidate, float]:
+        values = {each: getattr(each, name) for each in self.candidates}
+        return {c: SIGNS[name] * v for c, v in values.items() if v is not None and math.isfinite(v)}
+
+    def _find(self, wanted: Candidate | CandidateLike) -> Candidate:
+        if isinstance(wanted, Candidate):
+            found = [each for each in self.candidates if each is wanted]
+        else:
+            network = complete(wanted, self.options)
+            found = [each for each in self.candidates if each.network == network][:1]
+            if not found and not isinstance(wanted, Spec):
+                found = [each for each in self.candidates if each.network.hidden == network.hidden]
+        if len(found) != 1:
+            labels = "; ".join(each.label for each in self.candidates)
+            raise InputError(f"{wanted!r} is not exactly one of the candidates: {labels}.")
+        return found[0]
+
+    def _record(self, candidate: Candidate) -> dict[str, Any]:
+        record: dict[str, Any] = {"label": candidate.label, **candidate.network._plain()}
+        record |= {"n_parameters": candidate.n_parameters}
+        record |= {name: json_number(getattr(candidate, name)) for name in FIGURES}
+        for figure in OUTPUT_FIGURES:
+            values = getattr(candidate, figure)
+            by_name = zip(self.output_names, [] if values is None else values, strict=False)
+            record[figure] = {name: json_number(value) for name, value in by_name} or None
+        codes = [flag.code for flag in candidate.flags]
+        return record | {"supported": candidate in self.supported, "flags": codes}

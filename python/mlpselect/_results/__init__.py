@@ -1,1 +1,0 @@
-"""The objects that callers get back, and what can be asked of them."""

@@ -1,0 +1,1 @@
+"""Fits and scores candidates, searches for more, and decides among them."""

@@ -1,0 +1,73 @@
+"""Puts fits together as a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mlpselect._engines import as_used, fold_habits
+from mlpselect._engines.base import Fitted
+from mlpselect._lazy import Deferred
+from mlpselect._model.calibration import Calibration, calibrate
+from mlpselect._model.domain.fitting import fit_domain
+from mlpselect._model.model import Model
+from mlpselect._model.trained import Trained
+from mlpselect._predictors.densities import log_student
+from mlpselect._predictors.mixture import Mixture
+from mlpselect._runner import Runner
+from mlpselect._selection.refits import Contender, refit_on_folds
+from mlpselect._spec.candidates import Spec
+from mlpselect._spec.options import Options
+from mlpselect._table.table import Table
+from mlpselect._validation.fold_loop import FoldLoop
+from mlpselect._validation.folds import fresh_folds
+from mlpselect._validation.scores import Scores
+
+
+def assemble(
+    table: Table,
+    options: Options,
+    fitted: Sequence[Fitted],
+    shares: Sequence[float] = (1.0,),
+    fresh: Scores | None = None,
+) -> Model:
+    """`fitted` share one output transform and noise law, and the first leads.
+
+    `fresh` are the mixture's own scores on fresh folds. Without them there must be one network,
+    and its folds are run when intervals are first asked for.
+    """
+    leader, specs = fitted[0], [each.spec for each in fitted]
+    options = as_used(replace(options, prior=leader.spec.prior or options.prior), [leader.spec])
+    predictor = Mixture.of([each.predictor for each in fitted], shares)
+    return Model(
+        Trained(
+            spec=leader.spec,
+            options=options,
+            inputs=table.inputs,
+            used_inputs=tuple(sorted(table.input_columns(*specs))),
+            outputs=table.outputs,
+            predictor=predictor,
+            n_rows=len(table),
+            log_likelihood=_log_likelihood(table, leader),
+            fingerprint=table.fingerprint,
+            domain=Deferred(fit_domain, table, specs, predictor.members[0]),
+            calibration=Deferred(calibrate, fresh)
+            if fresh
+            else Deferred(calibrate_on_new_folds, table, leader.spec, options),
+        )
+    )
+
+
+def _log_likelihood(table: Table, fitted: Fitted) -> float:
+    rows, member = fitted.data.rows, fitted.predictor.members[0]
+    errors = rows.y - member.outputs(rows.x)
+    densities = log_student(errors, member.covariance, fitted.predictor.law.noise_freedom)
+    return float(rows.weights @ (densities + fitted.data.outputs.log_slope(table.y)))
+
+
+def calibrate_on_new_folds(table: Table, spec: Spec, options: Options) -> Calibration:
+    options = replace(options, checkpoint=None, time_budget=None)
+    loop = FoldLoop(table, fresh_folds(table, options, fold_habits([spec], options)), options.seed)
+    label, runner = "Calibrating intervals", Runner(options)
+    (refitted,) = refit_on_folds(loop, [Contender(spec)], options, runner, label, is_check=True)
+    return calibrate(refitted.scores)

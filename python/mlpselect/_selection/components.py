@@ -1,0 +1,123 @@
+"""Chooses how a wide table is reduced: the kind of components, their number, and preprocessing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlpselect._engines.base import SearchPolicy
+from mlpselect._errors import InputError
+from mlpselect._findings.finding import Finding
+from mlpselect._selection.contest import Contest
+from mlpselect._selection.refits import Contender
+from mlpselect._spec.candidates import Spec
+from mlpselect._table.inputs import encoded_columns
+from mlpselect._table.scaling import centre_and_scale
+from mlpselect._table.spectra import MAX_CHANNELS
+
+COUNTS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50)
+_FEWEST_INPUTS = 10
+_ROWS_PER_INPUT = 3  # with no more than these, the inputs rival the rows
+_FEWEST_CHANNELS = 30
+_NEIGHBOURS_CORRELATION = 0.95
+
+
+def is_wide(contest: Contest, network: Spec) -> bool:
+    inputs = len(encoded_columns(contest.table, network))
+    rivals_rows = inputs >= _FEWEST_INPUTS and _ROWS_PER_INPUT * inputs >= len(contest.table)
+    return rivals_rows or holds_spectra(contest, network)
+
+
+def holds_spectra(contest: Contest, network: Spec) -> bool:
+    """Many numeric columns, most of which are nearly the same as their neighbour."""
+    table, columns = contest.table, contest.table.input_columns(network)
+    if len(columns) < _FEWEST_CHANNELS or any(table.inputs.levels[j] for j in columns):
+        return False
+    x = table.x[:, encoded_columns(table, network)]
+    centre, scale = centre_and_scale(x)
+    z = (x - centre) / np.where(scale > 0, scale, 1)
+    return bool(np.median((z[:, 1:] * z[:, :-1]).mean(axis=0)) > _NEIGHBOURS_CORRELATION)
+
+
+def kinds_of_components(contest: Contest, network: Spec, policy: SearchPolicy) -> list[Spec]:
+    """The network with each reduction and preprocessing that the caller has left open."""
+    options, table = contest.options, contest.table
+    # PLS sees the outputs, so warm refits cannot score it.
+    reductions = ["pca", "pls"] if options.refit == "fresh" else ["pca"]
+    steps = [network.preprocess]
+    is_open = network.preprocess is None and len(table.input_columns(network)) <= MAX_CHANNELS
+    if policy.prunes_itself and is_open and holds_spectra(contest, network):
+        steps.append(("snv",))
+    return [
+        replace(network, preprocess=preprocess, reduction=reduction)
+        for preprocess in steps
+        for reduction in ([network.reduction] if network.reduction else reductions)
+    ]
+
+
+def with_best_count(contest: Contest, network: Spec, near: int | None = None) -> Spec:
+    """The network with the number of components that scores best on fresh folds.
+
+    Every count is tried, or else those from `near` outwards until two in a row do no better.
+    """
+    rungs = [replace(network, components=count) for count in _usable_counts(contest, network)]
+    if len(rungs) == 1:
+        return rungs[0]
+    first = sum(count < (near or 0) for count in COUNTS[: len(rungs) - 1])
+    reach = 2 if near else len(rungs)
+    scores: dict[int, float] = {}
+    best = first
+    while untried := [i for i in range(len(rungs)) if abs(i - best) <= reach and i not in scores]:
+        results = contest.refit([Contender(rungs[i]) for i in untried], "Choosing components")
+        for i, result in zip(untried, results, strict=True):
+            scores[i] = result.scores.u if math.isfinite(result.scores.u) else -math.inf
+        best = max(sorted(scores), key=lambda i: scores[i])
+    return rungs[best]
+
+
+def _usable_counts(contest: Contest, network: Spec) -> list[int]:
+    """Those that the folds span, and that leave the network well short of saturation."""
+    fewest_rows = contest.folds.fewest_distinct(np.arange(len(contest.table)))
+    most = max(1, min(COUNTS[-1], fewest_rows // 2))
+    rows = contest.training.standardised_for(replace(network, components=most)).rows
+    spanned = max(1, rows.x.shape[1])
+    counts = [1]
+    for count in [*(count for count in COUNTS[1:] if count < spanned), spanned][: spanned - 1]:
+        try:
+            if contest.describe(replace(network, components=count)).is_crowded:
+                break
+        except InputError:  # past its engine's limit
+            break
+        counts.append(count)
+    return counts
+
+
+def complete_components(contest: Contest, networks: Sequence[Spec]) -> list[Spec]:
+    """Gives each network that has no number of components its own best one."""
+    completed, near = [], None
+    for network in networks:
+        if network._options().get("components", "none") is None:
+            network = with_best_count(contest, network, near)
+            near = count_of(network)
+        completed.append(network)
+    return completed
+
+
+def count_of(network: Spec) -> int:
+    assert isinstance(network.components, int)
+    return network.components
+
+
+def components_finding(contest: Contest, network: Spec) -> Finding:
+    """For the network whose reduction the rest of the search took over."""
+    return Finding(
+        "components_chosen",
+        inputs=len(contest.table.input_columns(network)),
+        rows=len(contest.table),
+        count=network.components,
+        kind="PLS" if network.reduction == "pls" else "principal",
+        steps=f", after {'+'.join(network.preprocess)}" if network.preprocess else "",
+    )

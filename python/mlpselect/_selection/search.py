@@ -1,0 +1,238 @@
+"""The automatic search: which networks to try when the caller names none."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mlpselect import _limits as limits
+from mlpselect._core.problem import count_weights
+from mlpselect._engines import engine_named
+from mlpselect._engines.base import Searching
+from mlpselect._findings.finding import Finding
+from mlpselect._selection import components
+from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.idle_inputs import idle_inputs_finding, without_idle_inputs
+from mlpselect._selection.refits import Contender, Inputs
+from mlpselect._spec.candidates import Network, Spec
+from mlpselect._spec.options import complete
+
+_ALWAYS_TRIED = 3  # units: one or two may gain nothing where three do
+_PATIENCE = 2
+# Kinds and numbers of components are compared on one network, of at most this many units.
+_TRIAL_UNITS = 5
+
+_NO_GAIN = "U had stopped improving"
+_SATURATION = "a wider network would have too many weights for the rows"
+_TOO_COSTLY = "a wider network would take too long"
+_WIDEST = "the search goes no wider"
+
+
+@dataclass
+class Growth:
+    """Filled in as the search goes, so that it also holds if the time budget ends it."""
+
+    stopped: str | None = None
+    findings: tuple[Finding, ...] = ()
+    cut_short: tuple[Entry, ...] = ()  # the last of each ladder that a limit ended, not the score
+    met_saturation: bool = False
+
+
+def grow(contest: Contest, specs: Sequence[Spec] | None, growth: Growth) -> None:
+    """Enters the given candidates, or else searches."""
+    if specs is None:
+        growth.stopped = "The search stopped because its time ran out."
+        _Search(contest, growth).run()
+        return
+    if contest.options.components == "auto":
+        specs = components.complete_components(contest, specs)
+    contest.add([contest.describe(spec) for spec in specs])
+
+
+@dataclass
+class _Ladder:
+    """Ever wider networks of one depth."""
+
+    depth: int
+    widths: list[int]  # still to try
+    misses: int = 0
+    best: Entry | None = None
+    last: Entry | None = None
+    end: str | None = None
+
+    @property
+    def next_hidden(self) -> tuple[int, ...]:
+        return (self.widths[0],) * self.depth
+
+
+class _Search:
+    def __init__(self, contest: Contest, growth: Growth) -> None:
+        engine = engine_named(contest.options.prior)
+        assert isinstance(engine, Searching)
+        self.contest, self.growth, self.engine, self.policy = contest, growth, engine, engine.policy
+        self.base = complete(Network(0, activation=contest.options.activation), contest.options)
+        self.inputs_by_fold: tuple[
+            Inputs, ...
+        ] = ()  # of `base`, which has every field but the size
+        self.other_bases: list[Spec] = []
+        self.ladders = [_Ladder(i + 1, list(w)) for i, w in enumerate(self.policy.widths)]
+        self.work_left = self.policy.allowance
+
+    def run(self) -> None:
+        wanted = self.contest.options.components
+        if wanted == "auto" or (wanted is None and components.is_wide(self.contest, self.base)):
+            self._choose_components()
+        else:
+            self._enter(self.base)
+        self._climb()
+        if self.policy.prunes_itself and not self.base.preprocess and not self._is_reduced:
+            self._climb_without_idle_inputs()
+        self._deepen()
+        for base in self.other_bases:
+            for leader in self._leaders()[:2]:
+                self._enter(replace(base, hidden=leader.spec.hidden))
+        self._report()
+
+    @property
+    def _is_reduced(self) -> bool:
+        return isinstance(self.base.components, int)
+
+    @property
+    def _trial_size(self) -> tuple[int]:
+        """Under one fixed decay spare units cost accuracy, but too few leave an output out."""
+        enough = len(self.contest.table.free_outputs) + 1
+        return (_TRIAL_UNITS if self.policy.prunes_itself else min(enough, _TRIAL_UNITS),)
+
+    def _enter(self, network: Spec) -> Entry:
+        known = [entry for entry in self.contest.entries if entry.spec == network]
+        if known:
+            return known[0]
+        entry = replace(self.contest.describe(network), inputs_by_fold=self.inputs_by_fold)
+        self.contest.add([entry])
+        return entry
+
+    def _work(self, network: Spec) -> float:
+        return self.engine.work(network, self.contest.training.standardised_for(network))
+
+    def _leaders(self) -> list[Entry]:
+        """The networks that read the inputs as the search now does, the best first."""
+        entries = [
+            entry
+            for entry in self.contest.ranked
+            if entry.spec.hidden and replace(entry.spec, hidden=()) == self.base
+        ]
+        return sorted(entries, key=_score, reverse=True)
+
+    def _choose_components(self) -> None:
+        contest = self.contest
+        trials: list[Spec] = []
+        for kind in components.kinds_of_components(contest, self.base, self.policy):
+            linear = self._enter(components.with_best_count(contest, kind)).spec
+            trial = replace(kind, hidden=self._trial_size)
+            near = components.count_of(trials[0] if trials else linear)
+            trials.append(components.with_best_count(contest, trial, near))
+        # Components lose effects that lie in a few unrelated columns, so the columns compete too.
+        if not components.holds_spectra(contest, self.base):
+            plain = replace(self.base, reduction=None)
+            if self._obstacle(plain) is None:
+                self._enter(plain)
+            if self._obstacle(trial := replace(plain, hidden=self._trial_size)) is None:
+                trials.append(trial)
+
+        results = contest.refit(list(map(Contender, trials)), "Choosing components")
+        scores = {trial: each.scores for trial, each in zip(trials, results, strict=True)}
+        best, *others = sorted(trials, key=lambda trial: scores[trial].u, reverse=True)
+        self.base = replace(best, hidden=())
+        if self._is_reduced:
+            self.growth.findings += (components.components_finding(contest, best),)
+        # Close rivals make different errors, which is what an average gains from.
+        for other in others if self.policy.prunes_itself else ():
+            gap, error = scores[best].lead_over(scores[other])
+            if gap <= 3 * error:
+                self.other_bases.append(replace(other, hidden=()))
+
+    def _climb(self) -> None:
+        """Always takes the cheapest next step, so that the depths share the work."""
+        while ladders := [ladder for ladder in self.ladders if ladder.end is None]:
+            steps = [(replace(self.base, hidden=each.next_hidden), each) for each in ladders]
+            network, ladder = min(steps, key=lambda step: self._work(step[0]))
+            ladder.end = self._obstacle(network)
+            if ladder.end is None:
+                self._step(ladder, network)
+
+    def _obstacle(self, network: Spec) -> str | None:
+        rows = self.contest.training.standardised_for(network).rows
+        if (
+            count_weights(rows.x.shape[1], network.hidden or (), rows.y.shape[1])
+            > limits.MAX_WEIGHTS
+        ):
+            return _TOO_COSTLY
+        entry, is_small = self.contest.describe(network), sum(network.hidden or ()) <= _ALWAYS_TRIED
+        if entry.is_saturated or (entry.is_crowded and not is_small):
+            return _SATURATION
+        allowed = max(self.work_left, self.policy.allowance) if is_small else self.work_left
+        return _TOO_COSTLY if self._work(network) > allowed else None
+
+    def _step(self, ladder: _Ladder, network: Spec) -> None:
+        self.work_left -= self._work(network)
+        entry = ladder.last = self._enter(network)
+        del ladder.widths[0]
+        if self._is_better(entry, ladder.best):
+            ladder.best, ladder.misses = entry, 0
+        else:
+            ladder.misses += 1
+        if ladder.misses >= _PATIENCE:
+            ladder.end = _NO_GAIN
+        elif not ladder.widths:
+            ladder.end = _WIDEST
+
+    def _is_better(self, entry: Entry, rival: Entry | None) -> bool:
+        if not entry.is_ranked or rival is None:
+            return entry.is_ranked
+        assert entry.scores and rival.scores
+        gain, error = entry.scores.lead_over(rival.scores)
+        return gain > self.policy.margin * error
+
+    def _climb_without_idle_inputs(self) -> None:
+        """Comes after the first climb, since small networks take a weak real input for idle."""
+        leaders = self._leaders()[:3]
+        if not leaders or (fewer := without_idle_inputs(self.contest, leaders)) is None:
+            return
+        self.growth.findings += (idle_inputs_finding(self.contest, self.base, fewer.spec),)
+        self.base, self.inputs_by_fold = replace(fewer.spec, hidden=()), fewer.inputs_by_fold
+        # The smaller sizes get the same inputs, or they would lose for the wrong reason.
+        self._enter(self.base)
+        self.ladders = [_Ladder(i + 1, list(w)) for i, w in enumerate(self.policy.widths)]
+        self.work_left = self.policy.allowance
+        self._climb()
+
+    def _deepen(self) -> None:
+        """Adds a layer for as long as the deepest networks are clearly the best."""
+        while len(self.ladders) < self.policy.most_layers:
+            *shallower, deepest = self.ladders
+            if not deepest.best or not all(
+                self._is_better(deepest.best, e.best) for e in shallower
+            ):
+                return
+            narrower = 0.6 * min(deepest.best.spec.hidden or ())
+            widths = [width for width in self.policy.widths[1] if width > narrower]
+            self.ladders.append(_Ladder(deepest.depth + 1, widths, best=deepest.best))
+            self._climb()
+
+    def _report(self) -> None:
+        places: dict[str, list[str]] = {}
+        for ladder in self.ladders:
+            if ladder.last and ladder.end:
+                places.setdefault(ladder.end, []).append(str(ladder.last.spec))
+        places = places or {str(self.ladders[0].end): ["the linear model"]}
+        parts = [f"at {' and '.join(sizes)}, because {why}" for why, sizes in places.items()]
+        self.growth.stopped = f"The search stopped {'; and '.join(parts)}."
+        self.growth.met_saturation = self.ladders[0].end == _SATURATION
+        self.growth.cut_short = tuple(
+            each.last for each in self.ladders if each.last and each.end in (_TOO_COSTLY, _WIDEST)
+        )
+
+
+def _score(entry: Entry) -> float:
+    assert entry.scores
+    return entry.scores.u

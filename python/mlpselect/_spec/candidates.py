@@ -1,0 +1,197 @@
+"""What a candidate is: a kind of model, and what is done to the data on its way in and out."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._errors import InputError
+from mlpselect._registry import PRIORS
+
+_SAVITZKY_GOLAY = re.compile(r"savgol(?::(\d{1,4}))?(?::(\d{1,2}))?(?::(\d{1,2}))?")
+
+
+def _check_steps(name: str, value: Any) -> tuple[str, ...]:
+    """Spells each step out in full: 'snv' or 'savgol:WINDOW:ORDER:DERIVATIVE'."""
+    given = re.split(r"[,+]", value) if isinstance(value, str) else value
+    steps = []
+    for step in checks.at_most(limits.MAX_STEPS, name, given) if checks.is_list(given) else [given]:
+        word = step.strip().lower() if isinstance(step, str) else ""
+        if match := _SAVITZKY_GOLAY.fullmatch(word):
+            window, order, derivative = (
+                int(part or default)
+                for part, default in zip(match.groups(), (11, 2, 0), strict=True)
+            )
+            if window % 2 == 0 or not derivative <= order < window:
+                raise InputError(
+                    f"{name}={step!r}: the window must be odd and larger than the polynomial's "
+                    "order, and the derivative at most that order."
+                )
+            steps.append(f"savgol:{window}:{order}:{derivative}")
+        elif word == "snv":
+            steps.append(word)
+        elif word != "none":
+            raise InputError(
+                f"{name} takes 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE' or 'none', "
+                f"not {checks.shown(step)}."
+            )
+    return tuple(steps)
+
+
+# The fields that have an option of the same name as their default.
+FIELD_CHECKS: dict[str, checks.Check] = {
+    "prior": checks.one_of(*PRIORS),
+    "activation": checks.one_of("tanh", "logistic"),
+    "inputs": checks.column_list,
+    "preprocess": _check_steps,
+    "components": checks.whole_number(1, limits.MAX_COLUMNS, "none"),
+    "reduction": checks.one_of("pca", "pls"),
+    "transform": checks.one_of("none", "log", "yeo-johnson"),
+    "noise": checks.one_of("gaussian", "student"),
+}
+
+
+Same = TypeVar("Same", bound="Spec")
+
+
+class Spec:
+    """What all kinds of candidate share. Each is a frozen dataclass of the fields that it takes.
+
+    The fields that a kind does not take read as None.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    _engine: ClassVar[str | None] = None  # None: that of its prior
+
+    hidden: tuple[int, ...] | None = None
+    prior: str | None = None
+    activation: str | None = None
+    inputs: tuple[str | int, ...] | None = None
+    components: int | str | None = None
+    reduction: str | None = None
+    preprocess: tuple[str, ...] | None = None
+    transform: str | None = None
+    noise: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in self._options().items():
+            if value is not None:
+                object.__setattr__(self, name, FIELD_CHECKS[name](name, value))
+
+    def _options(self) -> dict[str, Any]:
+        """Its fields that have an option of the same name."""
+        return {n: getattr(self, n) for n in FIELD_CHECKS if n in self.__dataclass_fields__}
+
+    def _but(self: Same, **changes: Any) -> Same:
+        return dataclasses.replace(self, **changes)
+
+    @property
+    def _sizes(self) -> str | None:
+        """The hidden layers as `--hidden` takes them."""
+        return None if self.hidden is None else "x".join(map(str, self.hidden)) or "0"
+
+    def _plain(self) -> dict[str, Any]:
+        """Values that JSON can hold, under the same keys for every kind."""
+        hidden = None if self.hidden is None else list(self.hidden)
+        return {"hidden": hidden} | {name: getattr(self, name) for name in FIELD_CHECKS}
+
+    def __repr__(self) -> str:
+        given = [
+            f"{field.name}={value!r}" if field.kw_only else repr(value)
+            for field in dataclasses.fields(self)
+            if (value := getattr(self, field.name)) is not field.default
+        ]
+        return f"{type(self).__name__}({', '.join(given)})"
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Network(Spec):
+    """A candidate network. A field left as None takes the option of the same name.
+
+    Parameters
+    ----------
+    hidden : int or sequence of int
+        Units in each hidden layer: ``4``, ``(6, 3)``, or ``0`` for the linear model.
+    prior : {"conjugate", "evidence"}, optional
+    activation : {"tanh", "logistic"}
+    inputs : sequence of str or int, optional
+        The columns of X that this network sees, by name or 0-based position.
+    components : int or "none", optional
+        Reduce the inputs to this many components.
+    reduction : {"pca", "pls"}, optional
+    preprocess : str or sequence of str, optional
+        ``"snv"`` and ``"savgol:WINDOW:ORDER:DERIVATIVE"``, applied in order along each row.
+    transform : {"none", "log", "yeo-johnson"}, optional
+        Fit transformed outputs. Densities stay in the data's units, so U can compare.
+    noise : {"gaussian", "student"}, optional
+        ``"student"`` has heavy tails, for tables with outliers.
+
+    Examples
+    --------
+    >>> print(Network((6, 3)))
+    6x3 units
+    """
+
+    hidden: tuple[int, ...]
+    activation: str
+    inputs: tuple[str | int, ...] | None
+    components: int | str | None
+    reduction: str | None
+    preprocess: tuple[str, ...] | None
+    transform: str | None
+    noise: str | None
+    prior: str | None
+
+    def __init__(
+        self,
+        hidden: int | Sequence[int],
+        *,
+        activation: str = "tanh",
+        inputs: Iterable[str | int] | None = None,
+        components: int | str | None = None,
+        reduction: str | None = None,
+        preprocess: str | Sequence[str] | None = None,
+        transform: str | None = None,
+        noise: str | None = None,
+        prior: str | None = None,
+    ) -> None:
+        given = locals()
+        object.__setattr__(self, "hidden", _check_hidden(hidden))
+        for name, check in FIELD_CHECKS.items():
+            unset = given[name] is None and name != "activation"
+            object.__setattr__(self, name, None if unset else check(name, given[name]))
+
+    def __str__(self) -> str:
+        if not self.hidden:
+            return "linear"
+        return "x".join(map(str, self.hidden)) + (" unit" if self.hidden == (1,) else " units")
+
+    def __repr__(self) -> str:
+        fields = "".join(
+            f", {name}={getattr(self, name)!r}"
+            for name in FIELD_CHECKS
+            if getattr(self, name) not in (None, "tanh")
+        )
+        hidden = self.hidden if len(self.hidden) > 1 else sum(self.hidden)
+        return f"Network({hidden}{fields})"
+
+
+CandidateLike = Spec | int | Sequence[int]
+
+
+def _check_hidden(hidden: Any) -> tuple[int, ...]:
+    widths = []
+    for width in hidden if checks.is_list(hidden) else [hidden]:
+        widths.append(checks.whole_number(0, limits.MAX_UNITS)("a hidden layer's size", width))
+        if len(widths) > limits.MAX_LAYERS:
+            raise InputError(f"a network may have at most {limits.MAX_LAYERS} hidden layers.")
+    if widths == [0]:
+        return ()
+    if 0 in widths:
+        raise InputError(f"hidden={tuple(widths)} has an empty layer. The linear model is just 0.")
+    return tuple(widths)

@@ -1,0 +1,226 @@
+"""Every option, declared once. The functions, the command line and the estimator read them here."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import os
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._errors import InputError
+from mlpselect._registry import PRIORS
+from mlpselect._spec.candidates import FIELD_CHECKS, CandidateLike, Network, Spec
+
+# What an option bears on.
+DATA, NETWORK, FITTING, SCORING, RUNNING = "data", "network", "fitting", "scoring", "running"
+
+
+def _option(default: Any, kind: str, value_type: type, check: checks.Check, help: str) -> Any:
+    """`value_type` is what a flag's text is read as; `object` is a number or else a word."""
+    return dataclasses.field(
+        default=default, metadata={"kind": kind, "type": value_type, "check": check, "help": help}
+    )
+
+
+def _check_folds(name: str, value: Any) -> Any:
+    if hasattr(value, "split") and not isinstance(value, str | bytes):
+        return value
+    if not checks.is_list(value):
+        return checks.whole_number(2, limits.MAX_ROWS, "loo")(name, value)
+    return checks.at_most(1_000_000, name, value)
+
+
+def _check_executor(name: str, value: Any) -> Any:
+    if not callable(getattr(value, "submit", None)):
+        raise InputError(f"{name} must be a concurrent.futures executor, not {value!r}.")
+    return value
+
+
+def _check_path(name: str, value: Any) -> str:
+    if (
+        not isinstance(value, str | os.PathLike)
+        or not os.fspath(value)
+        or "\0" in os.fsdecode(value)
+    ):
+        raise InputError(f"{name} must be a path, not {value!r}.")
+    return os.fsdecode(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Mapping[str, Any]):
+    """The settings of a run, as attributes and as a mapping that can be passed on with ``**``.
+
+    In a result, the defaults of decay, starts, max_modes, folds, refit and threads are filled in.
+    """
+
+    prior: str = _option(
+        PRIORS[0], FITTING, str, FIELD_CHECKS["prior"],
+        "'conjugate' finds the smallest adequate network; 'evidence' predicts best.",
+    )  # fmt: skip
+    decay: float | None = _option(
+        None, FITTING, float, checks.real_number(zero_allowed=True),
+        "Weight decay of the conjugate prior. [0.01]",
+    )  # fmt: skip
+    tolerance: float = _option(
+        1e-6, FITTING, float, checks.real_number(zero_allowed=False),
+        "A conjugate fit stops when a step lowers its objective by less than this. [1e-6]",
+    )  # fmt: skip
+    starts: int | None = _option(
+        None, FITTING, int, checks.whole_number(1, limits.MAX_STARTS),
+        "Starting points tried for each network. [48; 6 with the evidence prior]",
+    )  # fmt: skip
+    max_modes: int | None = _option(
+        None, FITTING, int, checks.whole_number(1, limits.MAX_MODES),
+        "Distinct fits of a network that are kept and mixed. [4; all with the evidence prior]",
+    )  # fmt: skip
+    seed: int = _option(
+        0, FITTING, int, checks.whole_number(0, 2**64 - 1), "Seed of the starts and folds. [0]"
+    )
+
+    activation: str = _option(
+        "tanh", NETWORK, str, FIELD_CHECKS["activation"], "'tanh' or 'logistic' units. [tanh]"
+    )
+    inputs: tuple[str | int, ...] | None = _option(
+        None, NETWORK, list, FIELD_CHECKS["inputs"], "The input columns. [all others]"
+    )
+    preprocess: tuple[str, ...] | None = _option(
+        None, NETWORK, str, FIELD_CHECKS["preprocess"],
+        "Steps along each spectrum, in order: 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE'.",
+    )  # fmt: skip
+    components: int | str | None = _option(
+        None, NETWORK, object, checks.whole_number(1, limits.MAX_COLUMNS, "auto", "none"),
+        "Reduce the inputs to this many components; 'auto' selects the number, 'none' never "
+        "reduces. [none; auto when the inputs rival the rows and no candidates are named]",
+    )  # fmt: skip
+    reduction: str | None = _option(
+        None, NETWORK, str, FIELD_CHECKS["reduction"], "The components: 'pca' or 'pls'. [pca]"
+    )
+    transform: str | None = _option(
+        None, NETWORK, str, FIELD_CHECKS["transform"],
+        "Fit the outputs after a 'log' or 'yeo-johnson' transform.",
+    )  # fmt: skip
+    noise: str | None = _option(
+        None, NETWORK, str, FIELD_CHECKS["noise"],
+        "'gaussian', or 'student' for tables with outliers. [gaussian]",
+    )  # fmt: skip
+
+    folds: Any = _option(
+        None, SCORING, object, _check_folds,
+        "'loo' or a number of folds. [loo; 5 with the evidence prior; 10 with fresh refits]",
+    )  # fmt: skip
+    shuffle: bool = _option(
+        True, SCORING, bool, checks.yes_or_no,
+        "Shuffle rows into folds. Off: contiguous blocks, for rows in time order. [on]",
+    )  # fmt: skip
+    repeats: int | None = _option(
+        None, SCORING, int, checks.whole_number(1, limits.MAX_REPEATS),
+        "How often shuffled folds are drawn. [1; up to 8 for fresh folds of small tables]",
+    )  # fmt: skip
+    refit: str | None = _option(
+        None, SCORING, str, checks.one_of("warm", "newton", "fresh"),
+        "How a fold is refitted: 'warm', 'newton' or 'fresh'. [warm; newton above 2,000 rows; "
+        "fresh with the evidence prior or PLS]",
+    )  # fmt: skip
+    subsample: int | None = _option(
+        None, SCORING, int, checks.whole_number(2, limits.MAX_ROWS),
+        "Score only this many random rows. [all]",
+    )  # fmt: skip
+    confirm: bool = _option(
+        True, SCORING, bool, checks.yes_or_no, "Check the recommendation on fresh folds. [on]"
+    )
+
+    categorical: tuple[str | int, ...] | None = _option(
+        None, DATA, list, checks.column_list,
+        "Inputs whose values name categories. [text columns with a few repeated values]",
+    )  # fmt: skip
+    drop_missing: bool = _option(
+        False, DATA, bool, checks.yes_or_no, "Leave out, and count, rows with a missing value."
+    )
+
+    threads: int | None = _option(
+        None, RUNNING, int, checks.whole_number(1, limits.MAX_THREADS),
+        "Threads to use. [the CPUs allowed]",
+    )  # fmt: skip
+    progress: bool | None = _option(
+        None, RUNNING, bool, checks.yes_or_no, "Show a progress bar. [on a terminal]"
+    )
+    executor: Any = _option(
+        None, RUNNING, type(None), _check_executor,
+        "A concurrent.futures executor to spread the work over. [none]",
+    )  # fmt: skip
+    checkpoint: str | None = _option(
+        None, RUNNING, str, _check_path, "A folder that keeps finished work, to resume from. [none]"
+    )
+    time_budget: float | None = _option(
+        None, RUNNING, float, checks.real_number(zero_allowed=False),
+        "Seconds after which the best verdict so far is returned, marked as partial. [none]",
+    )  # fmt: skip
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, DECLARED[name].name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(DECLARED)
+
+    def __len__(self) -> int:
+        return len(DECLARED)
+
+    def _plain(self) -> dict[str, Any]:
+        """Values that JSON can hold. Explicit folds are only counted."""
+        folds = f"{len(self.folds)} explicit" if isinstance(self.folds, tuple) else self.folds
+        return dict(self._without_executor()) | {"folds": folds}
+
+    def _without_executor(self) -> Options:
+        """Without the executor, which would not pickle."""
+        return dataclasses.replace(self, executor=None)
+
+
+DECLARED = {field.name: field for field in dataclasses.fields(Options)}
+
+
+def read_options(
+    given: Mapping[str, Any],
+    kinds: Collection[str] = (DATA, NETWORK, FITTING, SCORING, RUNNING),
+    base: Options | None = None,
+) -> Options:
+    """Checks keyword arguments. Defaults that depend on an engine or on the table stay None."""
+    values = {}
+    for name, value in given.items():
+        if name not in DECLARED:
+            close = difflib.get_close_matches(name, DECLARED, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(DECLARED)}."
+            raise InputError(f"there is no option {name!r}. {hint}")
+        declared = DECLARED[name]
+        if declared.metadata["kind"] not in kinds:
+            raise InputError(f"the option {name!r} does not apply to this function.")
+        if value is not None or declared.default is not None:
+            values[name] = declared.metadata["check"](name, value)
+    return dataclasses.replace(base or Options(), **values)
+
+
+def complete(candidate: CandidateLike, options: Options) -> Spec:
+    """The candidate with the options as the defaults of its fields.
+
+    A prior is left open, so that a network equals itself under either.
+    """
+    spec = (
+        candidate
+        if isinstance(candidate, Spec)
+        else Network(candidate, activation=options.activation)
+    )
+    spec = spec._but(
+        **{
+            name: options[name]
+            for name, value in spec._options().items()
+            if value is None and name != "prior" and options[name] != "auto"
+        }
+    )
+    if spec.components == "none":
+        return spec._but(reduction=None)
+    if spec.reduction and spec.components is None and options.components != "auto":
+        raise InputError(f"reduction={spec.reduction!r} needs components: a number, or 'auto'.")
+    return spec

@@ -1,0 +1,112 @@
+"""What the table itself, and the way it was read, mean for any result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._findings.finding import Finding
+from mlpselect._table.labels import is_numeric_label
+from mlpselect._table.replicates import find_design, rows_with_a_twin, share_with_a_near_twin
+from mlpselect._table.scaling import dwarfing_row, independent_columns, standardise
+from mlpselect._table.table import Table
+
+_MANY_TWINS = 0.05
+_MANY_NEAR_TWINS = 0.3
+_FEW_VALUES = 10
+_COMMON_VALUE = 0.25
+_EXACT_COPY = 1 - 1e-9
+# What the other outputs leave of one, as a share of its spread, for that to be perhaps rounding.
+_NEARLY_DEPENDENT = 0.02
+# A code such as -999: how many times further out than the other values, and in how many rows.
+_CODE_RATIO, _CODE_SHARE = 30, 0.15
+_FEWEST_ROWS_TO_JUDGE = 10
+
+
+def reading_findings(table: Table) -> Iterator[Finding]:
+    if dropped := table.n_given - len(table):
+        yield Finding("dropped_rows", dropped=dropped, given=table.n_given)
+    names = table.inputs.names
+    if categorical := [n for n, each in zip(names, table.inputs.levels, strict=True) if each]:
+        yield Finding("categorical", names=categorical)
+    yield from _doubtful_inputs(table)
+    yield from _doubtful_outputs(table)
+
+
+def _doubtful_outputs(table: Table) -> Iterator[Finding]:
+    outputs = table.outputs.names
+    if dependent := [name for j, name in enumerate(outputs) if j not in table.free_outputs]:
+        yield Finding(
+            "dependent_outputs", names=dependent, others=[outputs[j] for j in table.free_outputs]
+        )
+    clear = independent_columns(table.y, _NEARLY_DEPENDENT)
+    nearly = [outputs[j] for j in table.free_outputs if j not in clear]
+    if nearly and len(table) >= len(outputs) + _FEWEST_ROWS_TO_JUDGE:
+        yield Finding("nearly_dependent_outputs", names=nearly, share=_NEARLY_DEPENDENT)
+    # One stray value shows in the scores. A repeated one widens the noise, and hides in it.
+    for name, values in zip(outputs, table.y.T, strict=True):
+        if (row := _extreme_row(values)) is not None and (values == values[row]).sum() > 1:
+            yield Finding(
+                "extreme_output", name=name, value=values[row], row=table.source_rows[row] + 1
+            )
+            break
+
+
+def _extreme_row(values: Floats) -> int | None:
+    row = dwarfing_row(values)
+    if row is None and len(values) >= _FEWEST_ROWS_TO_JUDGE:
+        return dwarfing_row(values, _CODE_RATIO, _CODE_SHARE)
+    return row
+
+
+def _doubtful_inputs(table: Table) -> Iterator[Finding]:
+    """Inputs that are not in use are all zero, and pass."""
+    labels: list[str] = []
+    extremes: list[Finding] = []
+    for owner, values in zip(table.inputs.owners, table.x.T, strict=True):
+        name = table.inputs.names[owner]
+        if table.inputs.levels[owner] or not values.any():
+            continue
+        if is_numeric_label(name, values):
+            labels.append(name)
+        if not extremes and (row := _extreme_row(values)) is not None:
+            extremes.append(
+                Finding(
+                    "extreme_input", name=name, value=values[row], row=table.source_rows[row] + 1
+                )
+            )
+    if labels:
+        yield Finding("label_as_input", names=labels)
+    yield from extremes
+
+
+def leak_findings(table: Table, columns: list[int], rows_are_held_out: bool) -> Iterator[Finding]:
+    """Ways in which held-out rows are easier than new ones. `columns` are the inputs in use."""
+    encoded = np.isin(table.inputs.owners, columns)
+    x = table.x[:, encoded]
+    if (np.abs(standardise(x).T @ standardise(table.y)) > _EXACT_COPY * len(x)).any():
+        yield Finding("output_among_inputs")
+    if not rows_are_held_out:
+        return
+    if (twins := rows_with_a_twin(x)) >= _MANY_TWINS * len(x):
+        names = [table.inputs.names[j] for j in columns]
+        if len(names) == columns[-1] - columns[0] + 1 > 2:
+            names = [f"{names[0]}:{names[-1]}"]
+        yield Finding("replicates.exact", count=twins, rows=len(x), columns=names)
+    elif (share := share_with_a_near_twin(x)) >= _MANY_NEAR_TWINS:
+        yield Finding("replicates.near", share=share)
+    if design := find_design(table, columns):
+        yield Finding("designed", names=list(design.columns), cells=design.cells)
+
+
+def discrete_outputs(table: Table) -> list[str]:
+    """The outputs with few distinct values, or with one value in a large share of the rows."""
+    names = []
+    for j in table.free_outputs:
+        counts = np.unique(table.y[:, j], return_counts=True)[1]
+        few = len(counts) <= min(_FEW_VALUES, len(table) / 3)
+        if few or counts.max() >= max(_COMMON_VALUE * len(table), _FEW_VALUES):
+            names.append(table.outputs.names[j])
+    return names

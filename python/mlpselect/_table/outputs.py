@@ -1,0 +1,71 @@
+"""Between outputs in the data's units and the standardised values that a network gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+from mlpselect._errors import InputError
+from mlpselect._table.scaling import centre_and_scale
+from mlpselect._table.table import Table
+from mlpselect._table.transforms import Transform, fit_transform
+
+
+@dataclass(frozen=True, eq=False)
+class OutputMap:
+    """transform(y) = z @ matrix + offset, where z has a column for each free output."""
+
+    transform: Transform
+    free: Indices
+    matrix: Floats  # free outputs by all outputs
+    offset: Floats
+
+    @property
+    def scale(self) -> Floats:
+        return np.diagonal(self.matrix[:, self.free])
+
+    def __call__(self, y: Floats) -> Floats:
+        return (self.transform.forward(y) - self.offset)[:, self.free] / self.scale
+
+    def to_data(self, z: Floats) -> Floats:
+        return self.transform.inverse(z @ self.matrix + self.offset)
+
+    def deviations(self, covariances: Floats) -> Floats:
+        """Of every transformed output, from each row's covariance of z."""
+        size = np.abs(self.matrix).max(axis=0)
+        unit = self.matrix / size
+        return np.asarray(size * np.sqrt(np.einsum("io,kij,jo->ko", unit, covariances, unit)))
+
+    def log_slope(self, y: Floats) -> Floats:
+        """What a density of z gains, in logs, by becoming a density of the free outputs."""
+        slopes = self.transform.log_slope(y)[:, self.free]
+        return np.asarray(slopes.sum(axis=1) - np.log(self.scale).sum())
+
+
+def fit_output_map(table: Table, kind: str | None, rows: Indices) -> OutputMap:
+    """From the given rows alone."""
+    free, names = table.free_outputs, table.outputs.names
+    if kind not in (None, "none") and len(free) < len(names):
+        raise InputError(
+            f"transform={kind!r} would break the linear relation among the outputs. "
+            f"Fit only {', '.join(repr(names[j]) for j in free)}."
+        )
+    if kind == "log" and (table.y <= 0).any():
+        row, column = np.argwhere(table.y <= 0)[0]
+        raise InputError(
+            f"transform='log' needs positive outputs, but column {names[column]!r} is "
+            f"{table.y[row, column]:g} in row {table.source_rows[row] + 1}. Use 'yeo-johnson'."
+        )
+    transform = fit_transform(kind or "none", table.y[rows])
+    values = transform.forward(table.y[rows])
+    offset, scale = centre_and_scale(values)
+    if not scale.all():  # constant within this fold
+        scale = np.where(scale > 0, scale, centre_and_scale(transform.forward(table.y))[1])
+    matrix = np.eye(len(names))[free]
+    if len(free) < len(names):
+        standardised = (values - offset) / scale
+        matrix[:] = np.linalg.lstsq(standardised[:, free], standardised, rcond=None)[0]
+        matrix[:, free] = np.eye(len(free))
+    return OutputMap(transform, free, matrix * scale, offset)

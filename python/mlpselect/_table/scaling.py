@@ -1,0 +1,65 @@
+"""Centring and scaling that hold up at extreme magnitudes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+
+# What is left of a column, as a share of its spread, for it to count as a mix of the others.
+_DEPENDENT = 1e-6
+# Past a gap of this ratio, scaling leaves the nearer values too few digits to be fitted.
+_DWARFING = 1e5
+
+
+def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and deviation (divisor n). A column constant to rounding gets 0."""
+    centre = values[0] + (values - values[0]).mean(axis=0)
+    centred = values - centre
+    reach = np.abs(centred).max(axis=0)
+    varies = reach > 2 * np.finfo(float).eps * np.abs(centre)
+    relative = centred / np.where(varies, reach, 1)
+    return centre, np.where(varies, reach * np.sqrt(np.mean(relative**2, axis=0)), 0)
+
+
+def snap(standardised: Floats) -> Floats:
+    """Rounds to 4e-9 of a deviation.
+
+    A change of units moves the last bits of the standardised values, and a search can amplify that
+    into another mode. After rounding, the core nearly always sees exactly the same numbers.
+    """
+    return np.asarray(np.round(standardised * 2.0**28) / 2.0**28)
+
+
+def independent_columns(values: Floats, tolerance: float = _DEPENDENT) -> Indices:
+    """The earliest columns of which all others are linear functions."""
+    centre, scale = centre_and_scale(values)
+    columns = (values - centre) / np.where(scale > 0, scale, 1) / np.sqrt(len(values))
+    basis = np.empty((len(values), 0))
+    kept = []
+    for j, column in enumerate(columns.T):
+        rest = column - basis @ (basis.T @ column)
+        if (length := np.linalg.norm(rest)) > tolerance:
+            basis = np.column_stack([basis, rest / length])
+            kept.append(j)
+    return np.array(kept, dtype=np.intp)
+
+
+def standardise(values: Floats) -> Floats:
+    """Only the columns that vary."""
+    centre, scale = centre_and_scale(values)
+    return np.asarray((values - centre)[:, scale > 0] / scale[scale > 0])
+
+
+def dwarfing_row(values: Floats, ratio: float = _DWARFING, share: float = 0.25) -> int | None:
+    """The furthest of a few values, such as a code of 1e30 for "missing", that dwarf all others.
+
+    They are at most `share` of the rows, and `ratio` times as far from the median as any other.
+    """
+    middle = np.median(values)
+    distances = np.abs(values - middle)
+    order = np.argsort(distances)
+    outer = distances[order[-1 - max(1, int(share * len(values))) :]]
+    rounding = 16 * np.finfo(float).eps * abs(middle)
+    has_gap = ((outer[:-1] > rounding) & (outer[1:] > ratio * outer[:-1])).any()
+    return int(order[-1]) if has_gap else None

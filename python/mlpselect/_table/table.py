@@ -1,0 +1,259 @@
+"""The training table, checked once on entry."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats, Indices
+from mlpselect._errors import InputError
+from mlpselect._spec.candidates import Spec
+from mlpselect._spec.options import Options
+from mlpselect._table.cells import Cells, read_cells
+from mlpselect._table.columns import resolve_columns
+from mlpselect._table.labels import group_labels
+from mlpselect._table.scaling import centre_and_scale, dwarfing_row, independent_columns
+from mlpselect._table.schema import Schema, encode, find_levels
+
+MIN_ROWS = 3
+_LEAST_WEIGHT = 1e-100  # of the largest, so that no fold's weights underflow to nothing
+_MISSING_ADVICE = " Fill them in, or leave those rows out with drop_missing=True (--drop-missing)."
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    x: Floats  # encoded
+    y: Floats
+    weights: Floats  # with mean 1
+    groups: Indices | None  # numbered from 0 in order of appearance
+    inputs: Schema
+    outputs: Schema
+    source_rows: Indices  # each row's position in the caller's data
+    n_given: int
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @cached_property
+    def free_outputs(self) -> Indices:
+        """The outputs to fit. Each of the others is a linear function of these."""
+        return independent_columns(self.y)
+
+    @cached_property
+    def output_scale(self) -> Floats:
+        return centre_and_scale(self.y)[1]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(repr((self.x.shape, self.y.shape)).encode())
+        for values in (self.x, self.y, self.weights):
+            digest.update(np.ascontiguousarray(values).data)
+        return digest.hexdigest()
+
+    @property
+    def sample_numbers(self) -> Indices:
+        """What is held out and counted as one: a row's group, or else the row."""
+        return np.arange(len(self)) if self.groups is None else self.groups
+
+    def input_columns(self, *specs: Spec) -> list[int]:
+        """The columns of the caller's X that any of the candidates reads."""
+        return _input_columns(specs, self.inputs.names)
+
+    def subset(self, rows: Indices) -> Table:
+        weights = self.weights[rows]
+        return replace(
+            self,
+            x=self.x[rows],
+            y=self.y[rows],
+            weights=weights / weights.mean(),
+            groups=None if self.groups is None else number_rows(self.groups[rows, None]),
+            source_rows=self.source_rows[rows],
+        )
+
+
+def number_rows(values: Floats | Indices) -> Indices:
+    """Equal rows get equal numbers, counted from 0 in order of appearance."""
+    seen: dict[bytes, int] = {}
+    rows = np.ascontiguousarray(values + 0)  # + 0 turns -0.0 into 0.0
+    return np.array([seen.setdefault(row.tobytes(), len(seen)) for row in rows], dtype=np.intp)
+
+
+def _input_columns(specs: Sequence[Spec], names: Sequence[str]) -> list[int]:
+    if any(spec.inputs is None for spec in specs):
+        return list(range(len(names)))
+    lists = (resolve_columns(spec.inputs or (), names) for spec in specs)
+    return list(dict.fromkeys(column for columns in lists for column in columns))
+
+
+def read_training_table(
+    X: Any,
+    Y: Any,
+    specs: Sequence[Spec],
+    options: Options,
+    groups: Any = None,
+    weights: Any = None,
+) -> Table:
+    """Only the columns of X that some candidate uses are read; the others may hold anything."""
+    x_cells, y_cells = read_cells(X, "X"), read_cells(Y, "Y")
+    _check_length(y_cells, x_cells)
+    if len(y_cells.names) > limits.MAX_OUTPUTS:
+        raise InputError(f"Y has {len(y_cells.names)} columns; the limit is {limits.MAX_OUTPUTS}.")
+    used = set(_input_columns(specs, x_cells.names))
+    declared = set(resolve_columns(options.categorical or (), x_cells.names))
+    complete = np.ones(x_cells.n_rows, dtype=bool)
+
+    def read(cells: Cells, column: int, levels: tuple[str, ...] | None) -> Floats:
+        values = encode(cells, column, levels)
+        missing = np.isnan(values.sum(axis=1))
+        if not options.drop_missing:
+            cells.refuse_missing(column, missing, _MISSING_ADVICE)
+        complete[missing] = False
+        return values
+
+    levels = tuple(
+        find_levels(x_cells, j, j in declared) if j in used else None
+        for j in range(len(x_cells.names))
+    )
+    if not any(levels) and (plain := x_cells.plain_numbers(sorted(used))) is not None:
+        x = np.zeros((x_cells.n_rows, len(levels)))
+        x[:, sorted(used)] = plain
+    else:
+        unused = np.zeros((x_cells.n_rows, 1))
+        x = np.hstack(
+            [read(x_cells, j, each) if j in used else unused for j, each in enumerate(levels)]
+        )
+    y = np.hstack([read(y_cells, j, None) for j in range(len(y_cells.names))])
+    row_weights = _read_weights(weights, x_cells)
+    table = Table(
+        x,
+        y,
+        row_weights,
+        _read_groups(groups, x_cells),
+        Schema(x_cells.names, levels, x_cells.named, x_cells.flat),
+        Schema(y_cells.names, (None,) * y.shape[1], y_cells.named, y_cells.flat),
+        np.arange(len(x)),
+        len(x),
+    )
+    return usable_part(table, np.flatnonzero(complete & (row_weights > 0)))
+
+
+def usable_part(table: Table, rows: Indices) -> Table:
+    """Refuses rows that nothing can be fitted to."""
+    if len(rows) < MIN_ROWS:
+        raise InputError(
+            f"the table has only {len(rows)} usable rows of {len(table)}; "
+            f"at least {MIN_ROWS} are needed."
+        )
+    table = table.subset(rows)
+    if table.weights.sum() ** 2 < 2 * table.weights @ table.weights:
+        raise InputError(
+            f"row {table.source_rows[table.weights.argmax()] + 1} has so much of the weight that "
+            "the table counts as fewer than 2 rows. Even the weights out."
+        )
+    _check_outputs(table)
+    _check_inputs(table)
+    return table
+
+
+def _check_outputs(table: Table) -> None:
+    names = table.outputs.names
+    for name, spread, values in zip(names, table.output_scale, table.y.T, strict=True):
+        if spread == 0:
+            raise InputError(
+                f"output column {name!r} is constant ({values[0]:g} in every row), so there is "
+                "nothing to predict. Leave it out."
+            )
+        if spread < limits.MIN_SPREAD:
+            raise InputError(
+                f"output column {name!r} varies by only {spread:g}. Use smaller units."
+            )
+        if (row := dwarfing_row(values)) is not None:
+            raise InputError(
+                f"output column {name!r} holds {values[row]:g} in row "
+                f"{table.source_rows[row] + 1}, so far from the other rows that they look alike "
+                "beside it. If it stands for a missing value, blank it; else correct it, leave "
+                "the row out, or fit the column's logarithm."
+            )
+    if len(table) - 1 <= len(table.free_outputs) < len(names):
+        raise InputError(
+            f"{len(table)} rows cannot tell {len(names)} outputs apart. Use more rows than "
+            "outputs, or fit a few outputs at a time."
+        )
+
+
+def _check_inputs(table: Table) -> None:
+    spreads = centre_and_scale(table.x)[1]
+    if not spreads.any():
+        raise InputError("every input is constant, so there is nothing to predict from.")
+    if (tiny := (spreads > 0) & (spreads < limits.MIN_SPREAD)).any():
+        name = table.inputs.names[table.inputs.owners[tiny.argmax()]]
+        raise InputError(
+            f"input column {name!r} varies by only {spreads[tiny.argmax()]:g}. Use smaller units."
+        )
+
+
+def _check_length(cells: Cells, x_cells: Cells) -> None:
+    if cells.n_rows != x_cells.n_rows:
+        raise InputError(
+            f"X has {x_cells.n_rows} rows but {cells.what} has {cells.n_rows}; they must match."
+        )
+
+
+def _read_weights(weights: Any, x_cells: Cells) -> Floats:
+    if weights is None:
+        return np.ones(x_cells.n_rows)
+    cells = read_cells(weights, "weights")
+    _check_length(cells, x_cells)
+    if len(cells.names) > 1:
+        raise InputError(f"weights must be one column, not {len(cells.names)}.")
+    values = cells.numbers(0)
+    cells.refuse_missing(0, np.isnan(values), " Give it a weight; 0 leaves the row out.")
+    if (negative := values < 0).any():
+        raise InputError(cells.complaint(0, "is negative", negative))
+    return np.where(values > 0, np.maximum(values, _LEAST_WEIGHT * values.max()), 0)
+
+
+def _names_columns(groups: Any, x_cells: Cells) -> bool:
+    return isinstance(groups, str) or (
+        isinstance(groups, list | tuple)
+        and 0 < len(groups) != x_cells.n_rows
+        and all(isinstance(name, str) for name in groups)
+        and len(groups) == len(set(groups)) <= len(x_cells.names)
+    )
+
+
+def without_group_labels(X: Any, groups: Any, options: Options) -> Options:
+    """A column of X that only names the groups is not an input, unless `inputs` says so."""
+    if options.inputs is not None or not isinstance(groups, str | list | tuple):
+        return options
+    cells = read_cells(X, "X")
+    if not _names_columns(groups, cells):
+        return options
+    labels = group_labels(cells, resolve_columns(groups, cells.names))
+    others = tuple(name for j, name in enumerate(cells.names) if j not in labels)
+    return replace(options, inputs=others) if labels and others else options
+
+
+def _read_groups(groups: Any, x_cells: Cells) -> Indices | None:
+    """`groups` holds a label for each row, in one or several columns, or names columns of X."""
+    if groups is None:
+        return None
+    names_columns = _names_columns(groups, x_cells)
+    cells = x_cells if names_columns else read_cells(groups, "groups")
+    _check_length(cells, x_cells)
+    columns = resolve_columns(groups, cells.names) if names_columns else range(len(cells.names))
+    if not columns:
+        raise InputError("groups is empty.")
+    codes = []
+    for column in columns:
+        labels = cells.labels(column)
+        missing = np.array([label is None for label in labels])
+        cells.refuse_missing(column, missing, " Give the row its group, or remove it.")
+        codes.append(np.unique(np.array(labels, dtype=str), return_inverse=True)[1])
+    return number_rows(np.column_stack(codes))

@@ -1,0 +1,114 @@
+"""The arguments of one selection, taken from a table that holds inputs and outputs together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from mlpselect._errors import InputError
+from mlpselect._findings.wording import listing
+from mlpselect._spec.candidates import Spec
+from mlpselect._table.cells import read_cells
+from mlpselect._table.labels import group_labels, is_blank, is_label, may_be_label
+
+
+@dataclass(frozen=True)
+class Task:
+    X: pd.DataFrame
+    Y: pd.DataFrame
+    options: dict[str, Any]
+    notes: list[str]  # what was skipped or assumed, for standard error
+    candidates: list[Spec] | None = None
+    test: tuple[pd.DataFrame, pd.DataFrame] | None = None
+    groups: pd.DataFrame | None = None
+    weights: pd.DataFrame | None = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """All of select's keyword arguments but `test`."""
+        return {"groups": self.groups, "weights": self.weights, **self.options}
+
+
+def split_table(
+    frame: pd.DataFrame,
+    *,
+    targets: list[str],
+    inputs: list[str] | None,
+    set_aside: Collection[str],
+    groups: list[str],
+    weights: list[str],
+    categorical: list[str],
+    options: Mapping[str, Any],
+) -> Task:
+    """With no candidates or test rows yet. `set_aside` is left out of the default inputs."""
+    notes = list(frame.attrs.get("notes", ()))
+    if inputs is None:
+        taken = {*targets, *set_aside, *weights}
+        inputs = _default_inputs(frame, taken, groups, categorical, notes)
+    if both := [name for name in inputs if name in targets]:
+        raise InputError(f"{listing(both)} is among both the inputs and the targets.")
+    if not inputs:
+        raise InputError("no column is left to be an input. Name some with inputs= (--inputs).")
+    if classes := [name for name in categorical if name in targets]:
+        raise InputError(
+            f"the target {listing(classes)} cannot be categorical: outputs are amounts."
+        )
+    categorical = [name for name in categorical if name in inputs]
+    return Task(
+        frame[inputs],
+        frame[targets],
+        groups=frame[groups] if groups else None,
+        weights=frame[weights] if weights else None,
+        options={**options, "inputs": None, "categorical": categorical or None},
+        notes=notes,
+    )
+
+
+def _default_inputs(
+    frame: pd.DataFrame,
+    taken: set[str],
+    groups: list[str],
+    categorical: list[str],
+    notes: list[str],
+) -> list[str]:
+    cells = read_cells(frame, "the table")
+    grouping = group_labels(cells, [cells.names.index(name) for name in groups])
+    inputs: list[str] = []
+    blank, labels, doubtful = [], [], []
+    for j, name in enumerate(cells.names):
+        if name in taken:
+            continue
+        if name in categorical:
+            inputs.append(name)
+        elif is_blank(cells, j):
+            blank.append(name)
+        elif j in grouping or name == frame.attrs.get("row_names") or is_label(cells, j):
+            labels.append(name)
+        else:
+            inputs.append(name)
+            doubtful += [name] * may_be_label(cells, j)
+    reasons = {"name, date or group the samples": labels, "are empty or hold only remarks": blank}
+    notes += [
+        f"Not used as inputs, since they {reason}: {listing(names)}. "
+        "inputs= (--inputs) overrides this."
+        for reason, names in reasons.items()
+        if names
+    ]
+    if doubtful:
+        notes.append(
+            f"Used as amounts, though they look like a row count, dates or codes: "
+            f"{listing(doubtful)}. See exclude= (--exclude) and categorical= (--categorical)."
+        )
+    return inputs
+
+
+def those_present(wanted: Iterable[Any], find: Callable[[Any], list[str]]) -> list[str]:
+    found = []
+    for each in wanted:
+        with suppress(InputError):
+            found += find(each)
+    return found

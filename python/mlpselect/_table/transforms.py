@@ -1,0 +1,76 @@
+"""Transforms of the outputs, for noise that grows with their size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._table.scaling import centre_and_scale
+
+# Between 0 and 2 the Yeo-Johnson transform covers the whole line, so it can always be inverted.
+_POWERS = np.linspace(0, 2, 41)
+# Yeo-Johnson bends at about one unit from zero. For an output of one sign the unit is a small part
+# of its deviation, which makes the transform nearly a plain power. With both signs so sharp a bend
+# would fall among the data and blow up the noise there, so the unit is the whole deviation.
+_BEND_OF_ONE_SIGN = 0.1
+MAX_EXPONENT = 700.0
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """'none', 'log', or 'yeo-johnson' of y / unit with one power for each output."""
+
+    kind: str
+    power: Floats
+    unit: Floats
+
+    def forward(self, y: Floats) -> Floats:
+        if self.kind == "none":
+            return y
+        if self.kind == "log":
+            return np.log(np.where(y > 0, y, 1))  # log_slope gives such rows no density
+        power = self._power_at(y)
+        logs = np.log1p(np.abs(y) / self.unit)
+        grown = np.expm1(np.minimum(power * logs, MAX_EXPONENT / 2))
+        bent = np.where(power > 0, grown / np.where(power > 0, power, 1), logs)
+        return np.asarray(np.sign(y) * bent)
+
+    def inverse(self, t: Floats) -> Floats:
+        if self.kind == "none":
+            return t
+        if self.kind == "log":
+            return np.exp(np.minimum(t, MAX_EXPONENT))
+        power, size = self._power_at(t), np.abs(t)
+        logs = np.where(power > 0, np.log1p(power * size) / np.where(power > 0, power, 1), size)
+        logs = np.minimum(logs, MAX_EXPONENT - np.log(np.maximum(self.unit, 1)))
+        return np.asarray(np.sign(t) * np.expm1(logs) * self.unit)
+
+    def log_slope(self, y: Floats) -> Floats:
+        if self.kind == "none":
+            return np.zeros_like(y)
+        if self.kind == "log":
+            return np.where(y > 0, -self.forward(y), -np.inf)
+        logs = np.log1p(np.abs(y) / self.unit)
+        return np.asarray((self._power_at(y) - 1) * logs - np.log(self.unit))
+
+    def _power_at(self, values: Floats) -> Floats:
+        return np.where(values >= 0, self.power, 2 - self.power)
+
+
+def fit_transform(kind: str, y: Floats) -> Transform:
+    """Yeo-Johnson takes, for each output, the power under which it is most nearly Gaussian."""
+    ones = np.ones(y.shape[1])
+    if kind != "yeo-johnson":
+        return Transform(kind, ones, ones)
+    scale = centre_and_scale(y)[1]
+    both_signs = (y < 0).any(axis=0) & (y > 0).any(axis=0)
+    unit = np.where(scale > 0, np.where(both_signs, 1, _BEND_OF_ONE_SIGN) * scale, 1)
+
+    def log_likelihood(power: float) -> Floats:
+        trial = Transform(kind, power * ones, unit)
+        spread = centre_and_scale(trial.forward(y))[1]
+        return np.asarray(trial.log_slope(y).mean(axis=0) - np.log(np.where(spread > 0, spread, 1)))
+
+    return Transform(kind, _POWERS[np.argmax([log_likelihood(p) for p in _POWERS], axis=0)], unit)

@@ -1,0 +1,1 @@
+"""Folds, the loop over them, and the scores of held-out rows."""

@@ -1,0 +1,191 @@
+"""Which rows each fold leaves out, and which of them it scores."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlpselect._arrays import Indices
+from mlpselect._core.problem import RowLists
+from mlpselect._errors import InputError
+from mlpselect._spec.candidates import Spec
+from mlpselect._spec.options import Options
+from mlpselect._table.table import Table
+
+# Exact leave-one-out is quadratic in the rows; above this many, the default is the linear form.
+NEWTON_ROWS = 2_000
+# Fresh folds are drawn again until about this many rows have been scored, since on a small table
+# one draw's choice changes with the seed.
+_ROWS_TO_SCORE = 240
+_MOST_REPEATS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    left_out: RowLists
+    scored: RowLists
+
+    def __len__(self) -> int:
+        return len(self.left_out)
+
+    def training_rows(self, fold: int, n_rows: int) -> Indices:
+        return np.delete(np.arange(n_rows), self.left_out[fold])
+
+    def fewest_distinct(self, row_numbers: Indices) -> int:
+        """The distinct rows of the smallest training fold, given a number for each distinct row."""
+        counts = np.bincount(row_numbers)
+        pairs = self.left_out.owners * len(counts) + row_numbers[self.left_out.rows]
+        pairs, removed = np.unique(pairs, return_counts=True)
+        gone = pairs[removed == counts[pairs % len(counts)]] // len(counts)
+        return len(counts) - int(np.bincount(gone, minlength=1).max())
+
+
+@dataclass(frozen=True)
+class FoldHabits:
+    """How an engine's candidates are scored, unless the options say otherwise."""
+
+    count: int = 10  # of fresh folds
+    is_repeated: bool = True  # whether the first scores of a small table draw them several times
+    has_warm_refits: bool = False
+
+    @classmethod
+    def shared_by(cls, habits: Sequence[FoldHabits]) -> FoldHabits:
+        """All candidates get the same folds: those of the engine that asks for most."""
+        return cls(
+            max(each.count for each in habits),
+            any(each.is_repeated for each in habits),
+            any(each.has_warm_refits for each in habits),
+        )
+
+
+def with_scoring_defaults(
+    options: Options, table: Table, specs: Sequence[Spec], habits: FoldHabits
+) -> Options:
+    """Settles refit and folds."""
+    sees_outputs = "pls" in (options.reduction, *(spec.reduction for spec in specs))
+    if sees_outputs and options.refit not in (None, "fresh"):
+        raise InputError("PLS components see the outputs, so only refit='fresh' can score them.")
+    refit, folds = options.refit, options.folds
+    if refit is None and (sees_outputs or not habits.has_warm_refits):
+        refit = "fresh"
+    if folds is None:
+        in_turn = refit != "fresh" and options.shuffle
+        folds = "loo" if in_turn else min(habits.count, max(_count_units(table), 2))
+    by_row = folds == "loo" and table.groups is None
+    if refit == "newton" and not by_row:
+        raise InputError(
+            "refit='newton' leaves out one row at a time: it takes no folds or groups."
+        )
+    refit = refit or ("newton" if by_row and len(table) > NEWTON_ROWS else "warm")
+    return dataclasses.replace(options, refit=refit, folds=explicit_if_splitter(folds, table))
+
+
+def explicit_if_splitter(folds: Any, table: Table) -> Any:
+    """One of scikit-learn's splitters becomes its pairs of positions in the caller's table."""
+    if not hasattr(folds, "split") or isinstance(folds, str):
+        return folds
+    by_group = [] if table.groups is None else [table.groups]
+    try:
+        pairs = list(folds.split(table.x, table.y, *by_group))
+    except ValueError as error:
+        raise InputError(f"folds={folds!r} cannot split this table: {error}") from error
+    return tuple((table.source_rows[train], table.source_rows[test]) for train, test in pairs)
+
+
+def scoring_folds(table: Table, options: Options, habits: FoldHabits) -> Folds:
+    if isinstance(options.folds, tuple):
+        folds = _explicit_folds(table, options.folds)
+    elif options.folds == "loo":
+        folds = _split(table, _count_units(table), options, repeats=1)
+    else:
+        by_default = _repeats_for(table) if options.refit == "fresh" and habits.is_repeated else 1
+        folds = _split(table, options.folds, options, options.repeats or by_default)
+    return _subsample(folds, options)
+
+
+def fresh_folds(table: Table, options: Options, habits: FoldHabits) -> Folds:
+    """For confirming a choice and calibrating intervals. Folds that the user chose are kept."""
+    if isinstance(options.folds, tuple):
+        return _explicit_folds(table, options.folds)
+    count = 5 if len(table) > NEWTON_ROWS else habits.count
+    count = options.folds if isinstance(options.folds, int) else min(count, _count_units(table))
+    return _split(table, count, options, options.repeats or _repeats_for(table))
+
+
+def _count_units(table: Table) -> int:
+    return int(table.sample_numbers.max()) + 1
+
+
+def _repeats_for(table: Table) -> int:
+    return min(max(round(_ROWS_TO_SCORE / _count_units(table)), 1), _MOST_REPEATS)
+
+
+def _split(table: Table, count: int, options: Options, repeats: int) -> Folds:
+    units, what = _count_units(table), "rows" if table.groups is None else "groups"
+    if units < 2:
+        raise InputError("all rows are in one group, so none can be held out.")
+    if count > units:
+        raise InputError(f"folds={count} is more than the table's {units} {what}.")
+    shuffled = options.shuffle and count < units
+    generator = np.random.default_rng([options.seed, 1])
+    draws = []
+    for repeat in range(repeats if shuffled else 1):
+        places = generator.permutation(units) if shuffled else np.arange(units)
+        draws.append(repeat * count + (places * count // units)[table.sample_numbers])
+    fold_of = np.concatenate(draws)
+    lists = RowLists(
+        np.argsort(fold_of, kind="stable") % len(table), np.cumsum(np.bincount(fold_of))
+    )
+    return Folds(lists, lists)
+
+
+def _explicit_folds(table: Table, pairs: tuple[Any, ...]) -> Folds:
+    positions = np.full(table.n_given, -1)
+    positions[table.source_rows] = np.arange(len(table))
+    left_out, scored = [], []
+    for number, pair in enumerate(pairs, start=1):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError(f"fold {number} must be a pair: (training rows, test rows).")
+        train, test = (_fold_rows(rows, positions, number) for rows in pair)
+        if len(shared := np.intersect1d(table.sample_numbers[train], table.sample_numbers[test])):
+            row = table.source_rows[np.argmax(table.sample_numbers == shared[0])]
+            what = "position" if table.groups is None else "the group of the row at position"
+            raise InputError(f"fold {number} both trains and tests on {what} {row}.")
+        left_out.append(np.delete(np.arange(len(table)), train))
+        scored.append(test)
+    if not scored or len(np.unique(table.sample_numbers[np.concatenate(scored)])) < 2:
+        raise InputError("folds must test at least two rows (or groups) in all.")
+    return Folds(RowLists.of(left_out), RowLists.of(scored))
+
+
+def _fold_rows(given: Any, positions: Indices, number: int) -> Indices:
+    rows = np.asarray(given)
+    if rows.dtype == bool and rows.shape == positions.shape:
+        rows = np.flatnonzero(rows)
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or not len(rows):
+        raise InputError(f"fold {number} must hold two non-empty lists of row positions.")
+    if rows.min() < 0 or rows.max() >= len(positions):
+        raise InputError(f"fold {number} has a position outside 0 to {len(positions) - 1}.")
+    kept = np.unique(positions[rows])
+    if kept[-1] < 0:
+        raise InputError(f"fold {number} holds only rows that were dropped.")
+    return kept[kept >= 0]
+
+
+def _subsample(folds: Folds, options: Options) -> Folds:
+    if options.subsample is None:
+        return folds
+    rows = np.unique(folds.scored.rows)
+    if options.subsample > len(rows):
+        raise InputError(f"subsample={options.subsample} is more than the {len(rows)} rows.")
+    chosen = np.random.default_rng([options.seed, 2]).choice(rows, options.subsample, replace=False)
+    is_chosen = np.isin(folds.scored.rows, chosen)
+    needed, sizes = np.unique(folds.scored.owners[is_chosen], return_counts=True)
+    return Folds(
+        RowLists.of([folds.left_out[fold] for fold in needed]),
+        RowLists(folds.scored.rows[is_chosen], np.cumsum(sizes)),
+    )

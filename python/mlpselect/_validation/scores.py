@@ -1,0 +1,112 @@
+"""Held-out results, and their means and standard errors."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+from mlpselect._predictors.forecast import Forecast
+from mlpselect._table.outputs import OutputMap
+from mlpselect._table.table import Table
+
+
+class Tally:
+    """Averages over held-out entries. With repeated folds a row has several, and counts once."""
+
+    def __init__(self, table: Table, entry_rows: Indices) -> None:
+        self.table = table
+        self.entry_rows = entry_rows
+        self.rows, self._places, self._counts = np.unique(
+            entry_rows, return_inverse=True, return_counts=True
+        )
+        self.shares = table.weights[self.rows] / table.weights[self.rows].sum()
+        self._units = np.unique(table.sample_numbers[self.rows], return_inverse=True)[1]
+        self.n_units = int(self._units.max()) + 1
+        self.effective_units = 1 / float((np.bincount(self._units, self.shares) ** 2).sum())
+
+    def by_row(self, entries: Floats) -> Floats:
+        if entries.ndim == 2:
+            return np.column_stack([self.by_row(column) for column in entries.T])
+        return np.bincount(self._places, entries) / self._counts
+
+    def mean(self, by_row: Floats) -> float:
+        return float(self.shares @ by_row)
+
+    @property
+    def squared_deviations(self) -> Floats:
+        """The squared errors of the outputs' mean, by row, in units of each output's variance."""
+        scaled = (self.table.y[self.rows] - self.table.y[0]) / self.table.output_scale
+        return np.asarray((scaled - self.shares @ scaled) ** 2)
+
+    def standard_error(self, by_row: Floats) -> float:
+        """Of the mean. Rows of one group are not independent, so they are summed first."""
+        if self.n_units < 2 or not np.isfinite(by_row).all():
+            return math.inf
+        sums = np.bincount(self._units, self.shares * (by_row - self.mean(by_row)))
+        return math.hypot(*sums) * math.sqrt(self.n_units / (self.n_units - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class FoldForecast:
+    rows: Indices
+    outputs: OutputMap
+    forecast: Forecast
+    unconverged_share: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One entry for each row that a fold scored, in the data's units."""
+
+    tally: Tally
+    log_densities: Floats
+    predictions: Floats
+    unconverged_share: float = 0.0
+    folds: tuple[FoldForecast, ...] = ()  # of fresh refits only
+
+    @classmethod
+    def of_forecasts(cls, tally: Tally, folds: tuple[FoldForecast, ...]) -> Scores:
+        densities, predictions = [], []
+        for fold in folds:
+            y = tally.table.y[fold.rows]
+            densities.append(fold.forecast.log_density(fold.outputs(y)) + fold.outputs.log_slope(y))
+            predictions.append(fold.outputs.to_data(fold.forecast.mean()))
+        unconverged = sum(fold.unconverged_share for fold in folds) / len(folds)
+        return cls(
+            tally, np.concatenate(densities), np.concatenate(predictions), unconverged, folds
+        )
+
+    @cached_property
+    def pointwise(self) -> Floats:
+        return self.tally.by_row(self.log_densities)
+
+    @cached_property
+    def u(self) -> float:
+        return self.tally.mean(self.pointwise)
+
+    @property
+    def u_se(self) -> float:
+        return self.tally.standard_error(self.pointwise)
+
+    @property
+    def errors(self) -> Floats:
+        return self.predictions - self.tally.table.y[self.tally.entry_rows]
+
+    @cached_property
+    def squared_errors(self) -> Floats:
+        """By row and output, in units of each output's variance so that nothing overflows."""
+        with np.errstate(over="ignore"):
+            return self.tally.by_row((self.errors / self.tally.table.output_scale) ** 2)
+
+    @property
+    def rmse(self) -> Floats:
+        relative = np.sqrt(self.tally.shares @ self.squared_errors)
+        return np.asarray(relative * self.tally.table.output_scale)
+
+    def lead_over(self, other: Scores) -> tuple[float, float]:
+        """The difference in U, and its standard error from the row-by-row differences."""
+        return self.u - other.u, self.tally.standard_error(self.pointwise - other.pointwise)

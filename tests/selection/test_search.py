@@ -1,0 +1,152 @@
+"""The automatic search, and the model that averages sizes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logsumexp
+
+import mlpselect as ms
+import tables
+from made_up import curved, straight
+from mlpselect._engines.conjugate import Conjugate
+from mlpselect._predictors.forecast import average
+
+pytestmark = pytest.mark.usefixtures("quiet")
+
+
+def sizes(selection):
+    return [candidate.network.hidden for candidate in selection.candidates]
+
+
+def wavy(n, seed):
+    """No small network is exact here, so several sizes are of use."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (n, 2))
+    return X, np.sin(2 * X[:, 0]) * X[:, 1] + 0.1 * rng.standard_normal(n)
+
+
+def mixtures(n, seed):
+    """Spectra of three absorbers on 60 channels, and the first one's share."""
+    rng = np.random.default_rng(seed)
+    pure = np.exp(-(((np.linspace(0, 1, 60) - np.c_[[0.3, 0.45, 0.7]]) / 0.15) ** 2))
+    shares = rng.uniform(size=(n, 3))
+    return shares @ pure + rng.normal(0, 0.002, (n, 60)), shares[:, 0] + rng.normal(0, 0.01, n)
+
+
+def test_the_search_looks_past_the_true_size_in_width_and_depth_and_says_why_it_stopped():
+    selection = ms.select(*curved(150))
+    assert selection.recommended.network.hidden == (2,)
+    assert {(), (1,), (3,), (4,), (2, 2)} <= set(sizes(selection))
+    assert (10,) not in sizes(selection)
+    assert "U had stopped improving" in selection.stopped
+    assert "still improving" not in selection.stopped
+    assert "at_edge" not in selection.recommended.flags
+
+
+def test_a_search_that_its_work_limit_cuts_short_says_so(monkeypatch):
+    monkeypatch.setattr(Conjugate, "policy", replace(Conjugate.policy, allowance=2e5))
+    selection = ms.select(*wavy(300, 0))
+    assert "would take too long" in selection.stopped
+    assert "still improving" in selection.stopped
+    assert "at_edge" in selection.recommended.flags
+
+
+def test_named_candidates_are_not_added_to():
+    selection = ms.select(*curved(60), [0, 1])
+    assert (sizes(selection), selection.stopped) == ([(), (1,)], None)
+
+
+@pytest.mark.parametrize("prior", ["conjugate", "evidence"])
+def test_a_linear_truth_nearly_always_gets_the_linear_model(prior):
+    results = [ms.select(*straight(100, seed), prior=prior) for seed in range(6)]
+    assert sum(each.recommended.network.hidden == () for each in results) >= 5
+
+
+@pytest.mark.parametrize("prior", ["conjugate", "evidence"])
+def test_components_are_chosen_unasked_when_inputs_rival_rows(prior):
+    selection = ms.select(*mixtures(40, 0), prior=prior)
+    assert "components_chosen" in [notice.code for notice in selection.warnings]
+    X, y = mixtures(500, 1)
+    assert np.sqrt(np.mean((selection.model.predict(X) - y) ** 2)) < 0.015
+
+
+def test_components_are_chosen_with_a_network_that_can_carry_every_output():
+    meat = tables.tecator()
+    selection = ms.select(meat.X_train, meat.Y_train)
+    linear, chosen = selection.candidates[0], selection.recommended
+    assert (chosen.fresh_rmse < linear.fresh_rmse).all()
+
+
+def test_the_search_goes_on_without_inputs_of_pure_noise():
+    X, y = wavy(90, 0)
+    noise = np.random.default_rng(1).standard_normal((90, 8))
+    frame = pd.DataFrame(np.c_[X, noise], columns=["a", "b", *(f"noise{i}" for i in range(8))])
+    selection = ms.select(frame, y, prior="evidence")
+    assert "inputs_dropped" in [notice.code for notice in selection.warnings]
+    assert "Note: Networks scored clearly better without" in str(selection)
+    assert {"a", "b"} <= set(selection.recommended.network.inputs) < set(frame)
+
+
+def test_sizes_are_mixed_only_where_that_scores_better_on_held_out_rows():
+    X, y = wavy(500, 100)
+    mixed = 0
+    for seed in range(4):
+        selection = ms.select(*wavy(80, seed), [6, 8, (6, 6)], prior="evidence")
+        members = selection.model.modes
+        shares = [sum(m.weight for m in members if m.hidden == size) for size in sizes(selection)]
+        each = [candidate.model.log_density(X, y) for candidate in selection.candidates]
+        expected = logsumexp(each, b=np.c_[shares], axis=0)
+        assert sum(shares) == pytest.approx(1)
+        assert selection.model.log_density(X, y) == pytest.approx(expected)
+        is_mixed = np.count_nonzero(shares) > 1
+        assert ("mixes sizes" in selection.verdict) == is_mixed
+        if is_mixed:
+            assert selection._model_scores.u > selection.recommended.u
+        mixed += is_mixed
+    assert mixed
+
+
+def test_one_wild_network_does_not_drag_the_average_away():
+    values = np.array([1.0, 1.1, 0.9, 1.05, 0.95, 100]).reshape(-1, 1, 1)
+    weights, reach = np.full(6, 1 / 6), np.array([0.2])
+    assert average(values, weights, reach).item() == pytest.approx(1, abs=0.06)
+    assert average(values[:5], np.full(5, 0.2), reach).item() == pytest.approx(1)
+
+
+def test_the_verdict_points_to_the_evidence_prior_only_where_it_gains():
+    def gain(table, new_rows):
+        plain, evidence = (
+            ms.select(*table, range(8), prior=prior) for prior in ("conjugate", "evidence")
+        )
+        assert "prior='evidence'" not in evidence.verdict
+        ours, theirs = (each.model.log_density(*new_rows).mean() for each in (evidence, plain))
+        return "prior='evidence'" in plain.verdict, ours - theirs > 0.1
+
+    assert gain(wavy(60, 0), wavy(1000, 1)) == (True, True)
+    assert gain(curved(200, outputs=1), curved(1000, 1, outputs=1)) == (False, False)
+
+
+def one_real_input(rows, inputs, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows + 1000, inputs))
+    y = X[:, 0] + 0.1 * rng.standard_normal(len(X))
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+def test_choosing_among_many_idle_inputs_does_not_flatter_the_score():
+    X, y, X_new, y_new = one_real_input(60, 60, seed=1)
+    selection = ms.select(X, y, prior="evidence")
+    assert selection.recommended.u < selection.model.log_density(X_new, y_new).mean() + 0.2
+
+
+def test_unsure_folds_do_not_narrow_the_intervals_of_a_sure_model():
+    X, y, X_new, y_new = one_real_input(30, 60, seed=0)
+    lower, upper = ms.select(X, y, prior="evidence").model.interval(X_new)
+    assert np.mean((lower < y_new) & (y_new < upper)) > 0.8
+
+
+def test_a_search_with_no_room_for_a_network_says_that_rows_are_too_few():
+    X, Y = straight(5, outputs=1)
+    assert ms.select(X[:, :2], Y).outcome == "too_few_rows"
