@@ -35,7 +35,8 @@ class Growth:
     stopped: str | None = None
     findings: tuple[Finding, ...] = ()
     cut_short: tuple[Entry, ...] = ()  # the last of each ladder that a limit ended, not the score
-    met_saturation: bool = False
+    met_saturation: bool = False  # too few rows kept networks from the inputs or units they needed
+    is_cut_short: bool = False  # by work, width or time, before a fair try or while U still rose
 
 
 def grow(contest: Contest, specs: Sequence[Spec] | None, growth: Growth) -> None:
