@@ -5,13 +5,15 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mlpselect._pickles.first_release import serve_old_modules as _serve_old_modules
+
 if TYPE_CHECKING:
     from mlpselect import datasets as datasets
     from mlpselect._assessment.result import Assessment as Assessment
     from mlpselect._assessment.result import OuterFold as OuterFold
     from mlpselect._assessment.run import assess as assess
     from mlpselect._batch import select_many as select_many
-    from mlpselect._elimination.run import eliminate_inputs as eliminate_inputs
+    from mlpselect._elimination.backward import eliminate_inputs as eliminate_inputs
     from mlpselect._errors import InputError as InputError
     from mlpselect._errors import RunWarning as RunWarning
     from mlpselect._errors import SelectionWarning as SelectionWarning
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+_serve_old_modules()
+
 # Each name is imported on first use, so that importing the package costs next to nothing.
 _HOMES = {
     "_assessment.run": ["assess"],
@@ -46,7 +50,7 @@ _HOMES = {
     "_model.calibration": ["Coverage"],
     "_result.candidate": ["Candidate"],
     "_model.domain.distance": ["DistanceParts"],
-    "_elimination.run": ["eliminate_inputs"],
+    "_elimination.backward": ["eliminate_inputs"],
     "_errors": ["InputError", "RunWarning", "SelectionWarning"],
     "_files.tables": ["read_table"],
     "_model.model": ["Mode", "Model", "load"],

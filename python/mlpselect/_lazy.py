@@ -10,7 +10,7 @@ Value = TypeVar("Value")
 
 
 class Deferred(Generic[Value]):
-    """Pickles either way, if the function is a module's. Its arguments are let go once used."""
+    """Its arguments are let go once used. To pickle, the function needs a name in `_pickles`."""
 
     def __init__(self, function: Callable[..., Value], *arguments: Any) -> None:
         self._state: partial[Value] | tuple[Value] = partial(function, *arguments)
@@ -20,6 +20,10 @@ class Deferred(Generic[Value]):
         deferred = cls.__new__(cls)
         deferred._state = (value,)
         return deferred
+
+    @property
+    def pending(self) -> partial[Value] | None:
+        return None if isinstance(state := self._state, tuple) else state
 
     def get(self) -> Value:
         # One read and one write, so threads that race merely work out the same value twice.

@@ -111,7 +111,7 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     [
         (lambda data: b"", "is empty"),
         (lambda data: pickle.dumps([1]), "not an mlpselect model"),
-        (lambda data: data.replace(b"model 1", b"model 2", 1), "version 2, which is newer"),
+        (lambda data: data.replace(b"model 1", b"model 3", 1), "version 3, which is newer"),
         (lambda data: data[:-8], "cut short"),
         (lambda data: data + b"\n", "extra bytes"),
         (lambda data: data.replace(b"\n", b"\r\n"), "line ends"),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._findings.finding import Notice
+from mlpselect._recorded import recorded
 from mlpselect._result.selection import json_number
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _OUTPUT_FIGURES = ("rmse", "rmse_se", "r_squared", "coverage", "coverage_se", "interval_width")
 
 
+@recorded
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OuterFold:
     """One whole selection, and how its model did on rows that it never saw.
@@ -45,6 +47,7 @@ class OuterFold:
     warning_codes: tuple[str, ...]
 
 
+@recorded
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Assessment:
     """What `assess` found, in the data's units. Print it for a summary.

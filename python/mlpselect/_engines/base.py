@@ -88,6 +88,8 @@ class Engine(Protocol):
     """Subclass it for the defaults."""
 
     spec_type: type[Spec]
+    member_type: type[Any] | None = None  # what `read_member` gives
+    file_version: int = 2  # the earliest format of model file that holds its models
     traits: Traits = Traits()
 
     def size(self, spec: Any, training: TrainingSet) -> Size:

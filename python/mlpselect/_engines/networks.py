@@ -37,6 +37,7 @@ _PER_UNIT_VALUE = 100  # the activation and the passes over each unit, in multip
 
 class NetworkEngine(Engine):
     spec_type = Network
+    member_type = NetworkMember
     screening_rows_per_weight: int
     # Of the starts, the share that a checking fold takes, and the fewest.
     check_starts: tuple[float, int]

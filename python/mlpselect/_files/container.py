@@ -17,7 +17,7 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 
-VERSION = 1
+VERSION = 2  # the newest that is read
 MAX_HEADER_BYTES = 4 * 2**20
 MAX_NUMBERS = 2**30
 _FIRST_LINE = re.compile(rb"mlpselect model (\d{1,9})(\r?)\n")
@@ -25,9 +25,9 @@ _SECOND_LINE = re.compile(rb"sha256 ([0-9a-f]{64}) numbers (\d{1,30})\n")
 _NOT_FINITE = ("inf", "-inf", "nan")
 
 
-def pack(header: dict[str, Any]) -> bytes:
+def flatten(header: dict[str, Any]) -> tuple[dict[str, Any], Floats]:
     """Arrays of floats, anywhere in `header`, move to the numbers and leave a reference behind."""
-    blocks: list[bytes] = []
+    blocks: list[Floats] = [np.empty(0)]
     count = 0
 
     def plain(value: Any) -> Any:
@@ -39,26 +39,36 @@ def pack(header: dict[str, Any]) -> bytes:
         if isinstance(value, np.ndarray) and value.dtype.kind == "f":
             # The order in memory decides how products are rounded, so it is kept.
             order: Any = "F" if np.isfortran(value) else "C"
-            blocks.append(value.astype("<f8", copy=False).tobytes(order))
+            blocks.append(value.ravel(order))
             count += value.size
-            return {"at": count - value.size, "shape": value.shape, "order": order}
+            return {"at": count - value.size, "shape": list(value.shape), "order": order}
         value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
-    text = json.dumps(plain(header), separators=(",", ":")).encode() + b"\n"
-    _check_size(len(text), count)
-    return seal(text, b"".join(blocks))
+    return plain(header), np.concatenate(blocks)
 
 
-def seal(text: bytes, numbers: bytes) -> bytes:
+def unflatten(header: Any, numbers: Floats) -> Entry:
+    return Entry(header, "", _Numbers(numbers))
+
+
+def pack(header: dict[str, Any], version: int) -> bytes:
+    plain, numbers = flatten(header)
+    text = json.dumps(plain, separators=(",", ":")).encode() + b"\n"
+    _check_size(len(text), len(numbers))
+    return seal(text, numbers.astype("<f8", copy=False).data.cast("B"), version)
+
+
+def seal(text: bytes, numbers: bytes | memoryview, version: int = 1) -> bytes:
     digest = hashlib.sha256(text)
     digest.update(numbers)
-    top = f"mlpselect model {VERSION}\nsha256 {digest.hexdigest()} numbers {len(numbers) // 8}\n"
+    top = f"mlpselect model {version}\nsha256 {digest.hexdigest()} numbers {len(numbers) // 8}\n"
     return b"".join([top.encode(), text, numbers])
 
 
-def unpack(file: BinaryIO) -> Entry:
-    _check_version(file.readline(32))
+def unpack(file: BinaryIO) -> tuple[int, Entry]:
+    """The version and the header."""
+    version = _read_version(file.readline(32))
     if not (promise := _SECOND_LINE.fullmatch(file.readline(128))):
         raise _damaged("its second line is not a checksum")
     text, count = file.readline(MAX_HEADER_BYTES + 1), int(promise[2])
@@ -77,10 +87,10 @@ def unpack(file: BinaryIO) -> Entry:
         header = json.loads(text)
     except (ValueError, RecursionError):
         raise _damaged("its third line is not JSON") from None
-    return Entry(header, "", _Numbers(np.frombuffer(content, "<f8").astype(float, copy=False)))
+    return version, unflatten(header, np.frombuffer(content, "<f8").astype(float, copy=False))
 
 
-def _check_version(line: bytes) -> None:
+def _read_version(line: bytes) -> int:
     if not (match := _FIRST_LINE.fullmatch(line)):
         found = "not an mlpselect model" if line else "empty"
         raise InputError(f"the file is {found}. Make one with Model.save or select --save.")
@@ -93,6 +103,7 @@ def _check_version(line: bytes) -> None:
         raise _damaged("its line ends were converted, as if it were text")
     if int(match[1]) < 1:
         raise _damaged("there is no format version 0")
+    return int(match[1])
 
 
 def _check_size(header_bytes: int, numbers: int) -> None:

@@ -28,6 +28,9 @@ class _Lines(tuple[int, ...]):
     def __deepcopy__(self, memo: object) -> "_Lines":
         return self
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return tuple, (tuple(self),)  # so that a pickled frame names nothing private
+
 
 def read_table(
     path: str | os.PathLike[str],

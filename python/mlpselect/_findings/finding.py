@@ -8,6 +8,7 @@ from typing import Any
 
 from mlpselect._errors import SelectionWarning
 from mlpselect._findings.wording import FOR_INFORMATION, in_words
+from mlpselect._recorded import recorded
 
 
 class Finding:
@@ -28,6 +29,7 @@ class Finding:
         return Notice(f"{subject}: " * bool(subject) + self.message, self.code)
 
 
+@recorded
 class Flag(str):
     """A candidate's flag. It is the code itself, so ``"saturated" in candidate.flags`` works."""
 
@@ -43,6 +45,7 @@ class Flag(str):
         return str.__str__(self)
 
 
+@recorded
 class Notice(str):
     """A selection's warning. It is the message itself, and has a stable `code`."""
 

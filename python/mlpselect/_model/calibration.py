@@ -10,6 +10,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._predictors.densities import distance_and_log_determinant
+from mlpselect._recorded import recorded
 from mlpselect._validation.scores import Scores
 
 LEVEL = 0.95
@@ -22,6 +23,7 @@ _LEAST_WIDENING = 0.9
 _LEAST_MULTIPLE = 1e-6
 
 
+@recorded
 @dataclass(frozen=True, eq=False)
 class Coverage:
     """How the 95% intervals did on held-out rows. Each array has one entry for each output.

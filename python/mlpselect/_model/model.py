@@ -17,6 +17,7 @@ from mlpselect._model.file import reader, writer
 from mlpselect._model.posterior import ParameterLaw, parameter_law
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.network import Layer, NetworkMember
+from mlpselect._recorded import recorded
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import pandas
 
 
+@recorded
 @dataclass(frozen=True)
 class Mode:
     """One class of fits with the same fitted values.
@@ -48,6 +50,7 @@ class Mode:
     symmetry_factor: int
 
 
+@recorded
 class Model:
     """A weighted mixture of fitted networks, made by `fit`, `select` or `load`.
 

@@ -15,11 +15,13 @@ from mlpselect._engines import engine_for
 from mlpselect._errors import InputError
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.network import NetworkMember
+from mlpselect._recorded import recorded
 
 # How many times each law counts the training rows: the prior is itself built from them.
 _TIMES_COUNTED = {"prior": 1, "posterior": 2}
 
 
+@recorded
 @dataclass(frozen=True, eq=False, repr=False)
 class ParameterLaw:
     """A Gaussian law of the weights times an independent Wishart law of the noise's precision.

@@ -11,8 +11,10 @@ from mlpselect._arrays import Bools, Floats, frozen
 from mlpselect._errors import InputError
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.densities import distance_and_log_determinant
+from mlpselect._recorded import recorded
 
 
+@recorded
 @dataclass(frozen=True, eq=False)
 class Region:
     """For each row, an ellipsoid that holds all the outputs at once with probability `level`.

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from mlpselect._arrays import Floats, Indices
 from mlpselect._findings.finding import Flag
 from mlpselect._model.model import Model
+from mlpselect._recorded import recorded
 from mlpselect._spec.candidates import Spec
 from mlpselect._validation.scores import Scores
 
 
+@recorded
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Candidate:
     """A network and its scores, in the data's units. A figure that was not computed is None.

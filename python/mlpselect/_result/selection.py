@@ -14,6 +14,7 @@ from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Notice
 from mlpselect._model.model import Model
+from mlpselect._recorded import recorded
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.criteria import SIGNS, rank_correlation
 from mlpselect._spec.candidates import CandidateLike, Spec
@@ -35,6 +36,7 @@ def json_number(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
+@recorded
 class Comparison(NamedTuple):
     """How much higher one candidate's U is than another's, on the same rows."""
 
@@ -47,6 +49,7 @@ class TestRows(NamedTuple):
     y: Floats
 
 
+@recorded
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Selection:
     """What `select` found. Print it for the table and the verdict.

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._errors import InputError
+from mlpselect._recorded import recorded
 from mlpselect._registry import PRIORS
 
 _SAVITZKY_GOLAY = re.compile(r"savgol(?::(\d{1,4}))?(?::(\d{1,2}))?(?::(\d{1,2}))?")
@@ -59,6 +60,7 @@ FIELD_CHECKS: dict[str, checks.Check] = {
 Same = TypeVar("Same", bound="Spec")
 
 
+@recorded
 class Spec:
     """What all kinds of candidate share. Each is a frozen dataclass of the fields that it takes.
 
@@ -86,6 +88,14 @@ class Spec:
     def _options(self) -> dict[str, Any]:
         """Its fields that have an option of the same name."""
         return {n: getattr(self, n) for n in FIELD_CHECKS if n in self.__dataclass_fields__}
+
+    @classmethod
+    def _parameters(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls) if field.init]
+
+    def _arguments(self) -> dict[str, Any]:
+        """What builds it again. Model files and pickles hold these."""
+        return {name: getattr(self, name) for name in self._parameters()}
 
     def _but(self: Same, **changes: Any) -> Same:
         return dataclasses.replace(self, **changes)

@@ -12,6 +12,7 @@ from typing import Any
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._errors import InputError
+from mlpselect._recorded import recorded
 from mlpselect._registry import PRIORS
 from mlpselect._spec.candidates import FIELD_CHECKS, CandidateLike, Network, Spec
 
@@ -50,6 +51,7 @@ def _check_path(name: str, value: Any) -> str:
     return os.fsdecode(value)
 
 
+@recorded
 @dataclass(frozen=True, kw_only=True)
 class Options(Mapping[str, Any]):
     """The settings of a run, as attributes and as a mapping that can be passed on with ``**``.

@@ -12,6 +12,7 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._findings.finding import Finding, Notice, as_notices, warn_once
 from mlpselect._predictors.network import Layer
+from mlpselect._recorded import recorded
 from mlpselect._report.text import aligned, notice_text
 from mlpselect._spec.options import Options
 from mlpselect._unit_count.ladder import Ladder, fit_ladder
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _CLEAR_MARGIN = 2.0
 
 
+@recorded
 @dataclass(frozen=True, eq=False, repr=False)
 class UnitEstimate:
     """The result of `estimate_units`. Entry ``k - 1`` of each array belongs to k units.
@@ -55,11 +57,6 @@ class UnitEstimate:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "penalty", frozen(self.penalty))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Through the constructor, because an array comes out of a pickle writeable.
-        fields = (self.units, self.penalty, self.penalty_name, self.warnings, self._ladder)
-        return type(self), fields
 
     @property
     def log_likelihood(self) -> Floats:
@@ -250,9 +247,9 @@ def _decide(ladder: Ladder, given: PenaltyLike) -> UnitEstimate:
     values = penalty.values(ladder.n_rows)
     scores = ladder.log_likelihood - values
     units, *others = (int(i) + 1 for i in np.argsort(-scores, kind="stable"))
-    findings = [*ladder.findings, *ladder.doubts_about(units)]
+    findings = list(ladder.doubts_about(units))
     if others and (margin := scores[units - 1] - scores[others[0] - 1]) < _CLEAR_MARGIN:
         findings.append(Finding("close_call", units=units, rival=others[0], margin=margin))
     if broken := penalty.broken_conditions(ladder.n_rows):
         findings.append(Finding("penalty", reasons="; ".join(broken)))
-    return UnitEstimate(units, values, penalty.title, as_notices(findings), ladder)
+    return UnitEstimate(units, values, penalty.title, ladder.notices + as_notices(findings), ladder)

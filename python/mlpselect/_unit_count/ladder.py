@@ -17,7 +17,7 @@ from mlpselect._core.problem import Rows, count_weights
 from mlpselect._engines import as_used, size_of
 from mlpselect._engines.networks import problem_for
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Finding
+from mlpselect._findings.finding import Finding, Notice, as_notices
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._runner import Runner
 from mlpselect._spec.options import Options, complete
@@ -42,7 +42,7 @@ class Ladder:
     eta: float
     n_rows: int
     distinct_rows: int
-    findings: tuple[Finding, ...]  # about the table
+    notices: tuple[Notice, ...]  # about the table
     options: Options
 
     def doubts_about(self, units: int) -> Iterator[Finding]:
@@ -119,7 +119,7 @@ def fit_ladder(
         eta=eta,
         n_rows=n,
         distinct_rows=distinct_rows,
-        findings=(*reading_findings(table), *_copied_rows(data.rows)),
+        notices=as_notices([*reading_findings(table), *_copied_rows(data.rows)]),
         options=options._without_executor(),
     )
 

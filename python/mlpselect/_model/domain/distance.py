@@ -8,6 +8,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._model.domain.leverage import Leverage
+from mlpselect._recorded import recorded
 from mlpselect._table.spectra import apply_steps
 
 PARTS = ("t2", "q", "neighbour", "relation", "constant", "leverage")
@@ -17,6 +18,7 @@ FARTHEST = 1e18
 _ROWS_AT_ONCE = 2_000
 
 
+@recorded
 @dataclass(frozen=True, eq=False)
 class DistanceParts:
     """Why rows lie where they do. Each array has one entry for each row.
@@ -56,7 +58,7 @@ class Domain:
     constants: Floats
     tolerances: Floats
     limits: Floats  # of the first four PARTS
-    leverage: Leverage  # of the leading network
+    leverage: Leverage | None  # of the leading member, if it is a network
 
     def ratios(self, x: Floats) -> Floats:
         """Rows by PARTS."""
@@ -74,7 +76,6 @@ class Domain:
 
     def _ratios(self, x: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            z = np.nan_to_num(self.leverage.member.inputs(x), nan=FARTHEST)
             u = (apply_steps(x[:, self.columns], self.steps) - self.centre) / self.scale
             changes = np.abs(x[:, self.constant_columns] - self.constants) / self.tolerances
         u = np.clip(u, -FARTHEST, FARTHEST)
@@ -86,8 +87,15 @@ class Domain:
             length(products(u, self.terms) @ self.relations),
         ]
         changed = np.minimum(changes.max(axis=1, initial=0), FARTHEST)
-        loose = self.leverage.ratio(np.clip(z, -FARTHEST, FARTHEST))
+        loose = self._leverage_ratio(x)
         return np.column_stack([np.column_stack(lengths) / self.limits, changed, loose])
+
+    def _leverage_ratio(self, x: Floats) -> Floats:
+        if self.leverage is None:
+            return np.zeros(len(x))
+        with np.errstate(over="ignore", invalid="ignore"):
+            z = np.nan_to_num(self.leverage.member.inputs(x), nan=FARTHEST)
+        return self.leverage.ratio(np.clip(z, -FARTHEST, FARTHEST))
 
 
 def limit_for(held_out: Floats, least: float) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlpselect import _limits as limits
 from mlpselect._arrays import Indices, frozen
-from mlpselect._engines import engine_for
+from mlpselect._engines import engine_for, engine_named
 from mlpselect._engines.networks import read_hidden
 from mlpselect._errors import InputError
 from mlpselect._files.container import Entry, unpack
@@ -21,9 +21,11 @@ from mlpselect._model.domain.distance import FACTORS, Domain
 from mlpselect._model.domain.leverage import Leverage
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.law import Law
+from mlpselect._predictors.member import Member
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.network import NetworkMember
-from mlpselect._spec.candidates import FIELD_CHECKS, Network
+from mlpselect._registry import ENGINES
+from mlpselect._spec.candidates import FIELD_CHECKS, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
@@ -40,14 +42,14 @@ Value = TypeVar("Value")
 def load(path: str | os.PathLike[str]) -> Trained:
     try:
         with Path(path).expanduser().open("rb") as file:
-            return read_trained(unpack(file))
+            return _trained(*unpack(file))
     except OSError as error:
         raise InputError(f"{os.fspath(path)!r} cannot be read: {error.strerror}.") from error
     except InputError as error:
         raise InputError(f"{os.fspath(path)!r}: {error}") from None
 
 
-def read_trained(header: Entry) -> Trained:
+def _trained(version: int, header: Entry) -> Trained:
     inputs = _schema(header["inputs"], limits.MAX_COLUMNS, MAX_LEVELS)
     outputs = _schema(header["outputs"], limits.MAX_OUTPUTS, 0)
     used = header["used_inputs"].positions(len(inputs.names), least=1)
@@ -60,8 +62,11 @@ def read_trained(header: Entry) -> Trained:
 
     output_map = _output_map(header["output_map"], len(outputs.names))
     maps = [_input_map(each, columns) for each in header["input_maps"].items(1, _MOST_ENTRIES)]
-    spec, options = _network(header["network"]), _options(header["options"])
+    spec = _network(header["network"]) if version == 1 else _candidate(header["candidate"])
+    options = _options(header["options"])
     entries, engine = list(header["members"].items(1, _MOST_ENTRIES)), engine_for(spec, options)
+    is_saved = engine.member_type is not None and engine.file_version <= version
+    header.require(is_saved, f"of a kind of model that version {version} holds")
     members = tuple(
         engine.read_member(each, maps[each["inputs"].whole(0, len(maps) - 1)], len(output_map.free))
         for each in entries
@@ -70,9 +75,8 @@ def read_trained(header: Entry) -> Trained:
     for entry, share in zip(entries, shares, strict=True):
         entry["weight"].require(share >= 0, "0 or more")
     header["members"].require(abs(shares.sum() - 1) < 1e-6, "weighted to a total of 1")
-    leader = members[0]
-    assert isinstance(leader, NetworkMember)
-    header["network"].require(spec.hidden == leader.hidden, "that of the first member")
+    if isinstance(leader := members[0], NetworkMember):
+        header["members"].require(spec.hidden == leader.hidden, "led by the network that is named")
     return Trained(
         spec=spec,
         options=options,
@@ -92,7 +96,7 @@ def _checked(entry: Entry, build: Callable[[], Value]) -> Value:
     """For values that have checks of their own."""
     try:
         return build()
-    except InputError as error:
+    except (InputError, TypeError) as error:  # the second is of an argument left out
         entry.require(False, f"valid ({str(error)[:200].rstrip('.')})")
         raise
 
@@ -107,6 +111,17 @@ def _options(entry: Entry) -> Options:
 def _network(entry: Entry) -> Network:
     hidden, fields = read_hidden(entry["hidden"]), entry.known(FIELD_CHECKS)
     return _checked(entry, lambda: Network(hidden, **fields))
+
+
+def _candidate(entry: Entry) -> Spec:
+    name, arguments = entry["engine"], entry["arguments"]
+    if not name.is_null and name.text() not in ENGINES:
+        raise InputError(
+            f"the model was fitted by an engine that this mlpselect lacks, {name.text()[:40]!r}. "
+            "Upgrade mlpselect."
+        )
+    made_of = Network if name.is_null else engine_named(name.text()).spec_type
+    return _checked(arguments, lambda: made_of(**arguments.known(made_of._parameters())))
 
 
 def _schema(entry: Entry, most: int, most_levels: int) -> Schema:
@@ -184,9 +199,7 @@ def _calibration(entry: Entry, outputs: int) -> Calibration:
     )
 
 
-def _domain(
-    entry: Entry, read_columns: Callable[[Entry], Indices], leader: NetworkMember
-) -> Domain:
+def _domain(entry: Entry, read_columns: Callable[[Entry], Indices], leader: Member) -> Domain:
     columns, fixed = read_columns(entry["columns"]), read_columns(entry["constant_columns"])
     count = len(columns)
     basis = entry["basis"].array(count, range(count + 1))
@@ -209,9 +222,12 @@ def _domain(
         constants=entry["constants"].array(len(fixed)),
         tolerances=entry["tolerances"].array(len(fixed), positive=True),
         limits=entry["limits"].array(4, positive=True),
-        leverage=Leverage(
-            leader,
-            entry["leverage"]["probes"].array(leader.theta.size, _SOME),
-            entry["leverage"]["limit"].number(above=0, finite=True),
-        ),
+        leverage=_leverage(entry["leverage"], leader),
     )
+
+
+def _leverage(entry: Entry, leader: Member) -> Leverage | None:
+    if not isinstance(leader, NetworkMember):
+        return None
+    probes = entry["probes"].array(leader.theta.size, _SOME)
+    return Leverage(leader, probes, entry["limit"].number(above=0, finite=True))

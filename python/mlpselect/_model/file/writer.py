@@ -1,15 +1,24 @@
-"""Writes a model file."""
+"""Writes a model file. Each key is spelt out, so that no private name decides the format."""
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from typing import Any
 
 import mlpselect
+from mlpselect._engines import engine_for
 from mlpselect._files.atomic import write_atomically
 from mlpselect._files.container import pack
+from mlpselect._model.calibration import Calibration
+from mlpselect._model.domain.distance import Domain
 from mlpselect._model.trained import Trained
+from mlpselect._predictors.law import Law
+from mlpselect._spec.options import Options
+from mlpselect._table.inputs import InputMap
+from mlpselect._table.outputs import OutputMap
+from mlpselect._table.schema import Schema
+
+Record = dict[str, Any]
 
 
 def save(trained: Trained, path: str | os.PathLike[str]) -> None:
@@ -17,44 +26,112 @@ def save(trained: Trained, path: str | os.PathLike[str]) -> None:
 
 
 def as_bytes(trained: Trained) -> bytes:
-    return pack(_header(trained))
-
-
-def _header(trained: Trained) -> dict[str, Any]:
-    maps = list(dict.fromkeys(member.inputs for member in trained.predictor.members))
-    options = dict(trained.options._without_executor())
-    if not isinstance(options["folds"], int | str):
-        options["folds"] = None  # lists of rows mean nothing without the table
-    domain = _fields(trained.domain.get())
-    del domain["leverage"]["member"]  # the first of the members
-    return {
+    """In the earliest version that can hold the model, so that older releases read it too."""
+    spec, predictor = trained.spec, trained.predictor
+    version = engine_for(spec, trained.options).file_version
+    if version == 1:
+        candidate: Record = {"network": spec._arguments() | {"activation": spec.activation}}
+    else:
+        candidate = {"candidate": {"engine": spec._engine, "arguments": spec._arguments()}}
+    maps = list(dict.fromkeys(member.inputs for member in predictor.members))
+    header = {
         "written_by": mlpselect.__version__,
-        "network": _fields(trained.spec),
-        "options": options,
+        **candidate,
+        "options": _options(trained.options),
         "n_rows": trained.n_rows,
         "log_likelihood": trained.log_likelihood,
         "fingerprint": trained.fingerprint,
-        "inputs": _fields(trained.inputs),
+        "inputs": _schema(trained.inputs),
         "used_inputs": trained.used_inputs,
-        "outputs": _fields(trained.outputs),
-        "output_map": _fields(trained.predictor.outputs),
-        "law": _fields(trained.predictor.law) | {"freedom": float(trained.predictor.law.freedom)},
-        "input_maps": [_fields(each) for each in maps],
+        "outputs": _schema(trained.outputs),
+        "output_map": _output_map(predictor.outputs),
+        "law": _law(predictor.law),
+        "input_maps": [_input_map(each) for each in maps],
         "members": [
             member.record() | {"inputs": maps.index(member.inputs), "weight": float(share)}
-            for member, share in zip(
-                trained.predictor.members, trained.predictor.shares, strict=True
-            )
+            for member, share in zip(predictor.members, predictor.shares, strict=True)
         ],
-        "calibration": _fields(trained.calibration.get()),
-        "domain": domain,
+        "calibration": _calibration(trained.calibration.get()),
+        "domain": _domain(trained.domain.get()),
+    }
+    return pack(header, version)
+
+
+def _options(options: Options) -> Record:
+    """Lists of rows mean nothing without the table."""
+    folds = options.folds if isinstance(options.folds, int | str) else None
+    return dict(options) | {"folds": folds, "executor": None}
+
+
+def _schema(schema: Schema) -> Record:
+    return {
+        "names": schema.names,
+        "levels": schema.levels,
+        "named": schema.named,
+        "flat": schema.flat,
     }
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    """Unlike dataclasses.asdict, this copies no array."""
-    values = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+def _output_map(outputs: OutputMap) -> Record:
+    transform = outputs.transform
     return {
-        name: _fields(value) if dataclasses.is_dataclass(value) else value
-        for name, value in values.items()
+        "transform": {"kind": transform.kind, "power": transform.power, "unit": transform.unit},
+        "free": outputs.free,
+        "matrix": outputs.matrix,
+        "offset": outputs.offset,
+    }
+
+
+def _law(law: Law) -> Record:
+    return {
+        "noise_freedom": law.noise_freedom,
+        "freedom": float(law.freedom),
+        "inflation": law.inflation,
+        "adds_uncertainty": law.adds_uncertainty,
+        "reach": law.reach,
+    }
+
+
+def _input_map(inputs: InputMap) -> Record:
+    return {
+        "columns": inputs.columns,
+        "steps": inputs.steps,
+        "centre": inputs.centre,
+        "directions": inputs.directions,
+        "scale": inputs.scale,
+    }
+
+
+def _calibration(calibration: Calibration) -> Record:
+    coverage = calibration.coverage
+    return {
+        "levels": calibration.levels,
+        "marginal": calibration.marginal,
+        "joint": calibration.joint,
+        "coverage": {
+            "calibrated": coverage.calibrated,
+            "uncalibrated": coverage.uncalibrated,
+            "widening": coverage.widening,
+        },
+    }
+
+
+def _domain(domain: Domain) -> Record:
+    leverage = domain.leverage
+    return {
+        "columns": domain.columns,
+        "steps": domain.steps,
+        "centre": domain.centre,
+        "scale": domain.scale,
+        "q_unit": domain.q_unit,
+        "basis": domain.basis,
+        "deviations": domain.deviations,
+        "landmarks": domain.landmarks,
+        "terms": domain.terms,
+        "relations": domain.relations,
+        "constant_columns": domain.constant_columns,
+        "constants": domain.constants,
+        "tolerances": domain.tolerances,
+        "limits": domain.limits,
+        "leverage": leverage and {"probes": leverage.probes, "limit": leverage.limit},
     }

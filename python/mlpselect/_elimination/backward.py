@@ -114,7 +114,7 @@ def _refuse_what_cannot_be_eliminated(network: Spec, settings: Options) -> None:
         raise InputError("components='auto' is a selection: use select, or give a number.")
 
 
-class _PathScores(Scores):
+class PathScores(Scores):
     def lead_over(self, other: Scores) -> tuple[float, float]:
         """A fold's rows share the luck of its search and of its subset, which the error from
         single rows misses. Among many steps of equal merit, that luck would pick the winner."""
@@ -190,7 +190,7 @@ class _Search:
         )
         if not entry.is_saturated:
             entry.fitted = replace(fitted, spec=entry.spec)
-            entry.fresh = _PathScores.of_forecasts(scores.tally, scores.folds)
+            entry.fresh = PathScores.of_forecasts(scores.tally, scores.folds)
         # The fewest come first, which also settles ties in the number of weights.
         contest.entries.insert(0, entry)
         self.subsets.insert(0, subsets)

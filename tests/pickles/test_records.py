@@ -1,0 +1,175 @@
+"""Pickles hold records: whole, shared where the results share, and free of private names."""
+
+import copy
+import dataclasses
+import inspect
+import io
+import pickle
+import subprocess
+import sys
+
+import joblib
+import pytest
+from sklearn.base import clone
+
+import mlpselect as ms
+from made_up import curved
+from mlpselect._pickles import records, restore
+from mlpselect._pickles.kinds import KINDS, name_of
+from mlpselect._spec.candidates import Spec
+from mlpselect.sklearn import MLPSelectRegressor
+from release.answers import read_frozen
+
+QUICK = {"starts": 2, "threads": 1, "folds": 3, "repeats": 1}
+X, Y = curved(50)
+pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
+MAKERS = {
+    "selection": lambda: ms.select(X, Y, [0, 2, 40], test=curved(9, 1), **QUICK),
+    "automatic": lambda: ms.select(X, Y, prior="evidence", **QUICK),
+    "elimination": lambda: ms.eliminate_inputs(X, Y, 2, **QUICK),
+    "assessment": lambda: ms.assess(X, Y, [0, 1], outer_folds=2, **QUICK),
+    "units": lambda: ms.estimate_units(X, Y, 2, starts=2, threads=1),
+    "estimator": lambda: MLPSelectRegressor([0, ms.Network(2)], **QUICK).fit(X, Y),
+}
+
+
+class Mine(ms.Network):
+    pass
+
+
+@pytest.fixture(scope="module")
+def selection():
+    return MAKERS["selection"]()
+
+
+def names_in(data):
+    """What of this package a pickle imports."""
+    found = set()
+
+    class Watcher(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Watcher(io.BytesIO(data)).load()
+    return {name for name in found if name.startswith("mlpselect")}
+
+
+def through_joblib(value):
+    joblib.dump(value, file := io.BytesIO())
+    file.seek(0)
+    return joblib.load(file)
+
+
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if kind.attributes])
+def test_no_field_is_left_out_of_a_record(name):
+    made_of = KINDS[name].made_of
+    fields = set(inspect.signature(made_of).parameters)
+    if dataclasses.is_dataclass(made_of):
+        fields |= {field.name for field in dataclasses.fields(made_of)}
+    assert set(KINDS[name].attributes) == fields, f"edit {name!r} in _pickles/kinds.py"
+
+
+def test_every_public_class_has_a_record():
+    classes = [each for name in ms.__all__ if inspect.isclass(each := getattr(ms, name))]
+    described = {kind.made_of for kind in KINDS.values()}
+    for each in (each for each in classes if not issubclass(each, Exception)):
+        assert each in described or issubclass(each, Spec), each
+        assert each.__reduce_ex__ is not object.__reduce_ex__, f"{each} lacks @recorded"
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_pickle_names_only_the_entry_point(name):
+    result = MAKERS[name]()
+    public = {"mlpselect.sklearn.MLPSelectRegressor"}
+    assert names_in(data := pickle.dumps(result)) - public == {"mlpselect._pickles.restore"}
+    assert repr(pickle.loads(data)) == repr(result)
+
+
+def test_a_pickle_of_the_first_release_is_written_again_as_records():
+    old = pickle.loads(read_frozen("selection_everything.pickle.gz"))
+    assert names_in(pickle.dumps(old)) == {"mlpselect._pickles.restore"}
+
+
+def test_joblib_opens_the_first_releases_classes_too():
+    old = joblib.load(io.BytesIO(read_frozen("estimator.pickle.gz")))
+    assert type(old.selection_) is ms.Selection and type(old.model_) is ms.Model
+
+
+def test_a_table_that_was_read_names_nothing_private(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,2\n3,4\n")
+    assert names_in(pickle.dumps(ms.read_table(tmp_path / "t.csv"))) == set()
+
+
+@pytest.mark.parametrize(
+    "duplicate",
+    [copy.copy, copy.deepcopy, through_joblib]
+    + [lambda value, p=p: pickle.loads(pickle.dumps(value, p)) for p in (0, 2, 5)],
+)
+def test_a_copy_answers_the_same_and_shares_what_was_shared(selection, duplicate):
+    twin = duplicate(selection)
+    assert twin is not selection and twin.to_dict() == selection.to_dict()
+    assert twin.recommended in twin.candidates and twin.model is twin.recommended.model
+    assert twin.compare(twin.recommended, 0) == selection.compare(selection.recommended, 0)
+    assert twin.model.predict_frame(X).equals(selection.model.predict_frame(X))
+    assert not twin.recommended.pointwise_u.flags.writeable
+
+
+def test_results_pickled_together_stay_the_same_objects(selection):
+    candidate, whole = pickle.loads(pickle.dumps([selection.recommended, selection]))
+    assert candidate is whole.recommended
+
+
+@pytest.mark.parametrize("dump", [pickle.dump, joblib.dump])
+def test_the_table_is_written_once(selection, dump):
+    dump(selection.candidates, file := io.BytesIO())
+    assert file.getvalue().count(X.tobytes()) + file.getvalue().count(X.tobytes("F")) == 1
+
+
+def test_pickling_leaves_put_off_work_undone():
+    model = ms.fit(X, Y, 2, **QUICK)
+    twin = pickle.loads(pickle.dumps(model))
+    for trained in (model._trained, twin._trained):
+        assert trained.calibration.pending and trained.domain.pending
+        assert trained.predictor.members[0].weight_covariance.pending
+    assert twin.predict_frame(X).equals(model.predict_frame(X))
+
+
+def test_an_estimator_clones_with_its_candidates():
+    estimator = MLPSelectRegressor([ms.Network(2, transform="log")], **QUICK)
+    assert clone(estimator).get_params() == estimator.get_params()
+
+
+def test_a_users_subclass_keeps_its_class():
+    twin = copy.deepcopy(Mine(3, noise="student"))
+    assert type(twin) is Mine and twin == Mine(3, noise="student")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        (records.VERSION + 1, "mode", {}),
+        (1, "oracle", {}),
+        (1, "spec", {"engine": "oracle", "arguments": {}}),
+        (1, "deferred", {"work": "oracle", "arguments": ()}),
+    ],
+)
+def test_a_record_of_a_newer_version_is_refused(record):
+    with pytest.raises(ms.InputError, match=r"newer mlpselect.*Upgrade"):
+        restore(*record)
+
+
+def test_a_field_that_is_unknown_is_passed_over_and_one_that_is_absent_takes_its_default():
+    assert restore(1, "options", {"seed": 4, "colour": "red"}) == ms.Options(seed=4)
+
+
+def test_a_private_object_without_a_record_is_refused_and_not_named(selection):
+    stranger = KINDS["mode"]
+    assert name_of(stranger) is None
+    with pytest.raises(pickle.PicklingError, match="Kind has no record"):
+        pickle.dumps(dataclasses.replace(selection, stopped=stranger))
+
+
+def test_serving_the_old_modules_imports_no_library():
+    code = "import sys, mlpselect; print({'numpy', 'pickle'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
