@@ -148,6 +148,10 @@ def main(root):
         for path in sorted(FROZEN.glob("*.model"))
     }
     write("models.json.gz", files)
+    # A whole frame's pickle would depend on the version of pandas.
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "t.csv")).write_text("a,b\n1,2\n\n3,4\n")
+        write("table_attrs.pickle.gz", pickle.dumps(ms.read_table(path).attrs))
 
 
 if __name__ == "__main__":
