@@ -69,6 +69,10 @@ CASES = {
         {"prior": "evidence"},
     ),
     "awkward": (awkward, [1], {"categorical": ["=1+1"]}),
+    "polynomial": (shares, [ms.Polynomial(3)], {}),
+    "polynomial_scores": (spectra, [ms.Polynomial(2)], {"components": 3, "preprocess": "snv"}),
+    "factors": (spectra, [ms.PLS(preprocess="savgol:5:2:1")], {}),
+    "factors_scaled": (plant, [ms.PLS(3, scale=True, transform="yeo-johnson")], {}),
     "constant_leader": (plant, [ms.Network(0, inputs=["fixed"]), ms.Network(1)], {}),
 }
 

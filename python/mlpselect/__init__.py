@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from mlpselect._select import select as select
     from mlpselect._spec.candidates import Network as Network
     from mlpselect._spec.options import Options as Options
+    from mlpselect._spec.regressions import PLS as PLS
+    from mlpselect._spec.regressions import Polynomial as Polynomial
     from mlpselect._unit_count.estimate import UnitEstimate as UnitEstimate
     from mlpselect._unit_count.estimate import estimate_units as estimate_units
 
@@ -56,6 +58,7 @@ _HOMES = {
     "_model.model": ["Mode", "Model", "load"],
     "_spec.candidates": ["Network"],
     "_findings.finding": ["Flag", "Notice"],
+    "_spec.regressions": ["PLS", "Polynomial"],
     "_spec.options": ["Options"],
     "_model.posterior": ["ParameterLaw"],
     "_select": ["cross_validate", "fit", "select"],

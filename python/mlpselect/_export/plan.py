@@ -79,9 +79,9 @@ def plan_of(trained: Trained) -> Plan:
     for member in trained.predictor.members:
         members.setdefault(member.inputs, []).append(member)
     shares = dict(zip(trained.predictor.members, trained.predictor.shares, strict=True))
+    what = str(trained.spec) if count == 1 else f"a mix of {count} fits (leading: {trained.spec})"
     return Plan(
-        description=f"{count} network{'s' * (count != 1)} (leading: {trained.spec}), "
-        f"trained on {trained.n_rows} rows",
+        description=f"{what}, trained on {trained.n_rows} rows",
         notes=list(dict.fromkeys(filter(None, (member.export_note for member in shares)))),
         input_names=[schema.names[j] for j in trained.used_inputs],
         levels=[schema.levels[j] for j in trained.used_inputs],

@@ -17,6 +17,7 @@ from mlpselect._model.file import reader, writer
 from mlpselect._model.posterior import ParameterLaw, parameter_law
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.network import Layer, NetworkMember
+from mlpselect._predictors.polynomial import FactorMember
 from mlpselect._recorded import recorded
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
@@ -198,6 +199,12 @@ class Model:
         return self._trained.predictor.members[0].n_parameters
 
     @property
+    def factors(self) -> int | None:
+        """How many a PLS model has."""
+        leader = self._trained.predictor.members[0]
+        return leader.inputs.width if isinstance(leader, FactorMember) else None
+
+    @property
     def objective(self) -> float | None:
         """The leading network's F, on standardised data."""
         return self._network.objective if self._network else None
@@ -262,6 +269,8 @@ class Model:
     def __repr__(self) -> str:
         modes, inputs = len(self.modes or ()), len(self.input_names)
         fit = f"{self.options.prior} prior, {modes} mode{'s' * (modes != 1)}, " if modes else ""
+        if self.factors is not None:
+            fit = f"{self.factors} factor{'s' * (self.factors != 1)}, "
         return (
             f"<Model: {self.network}, {inputs} input{'s' * (inputs != 1)} -> "
             f"{', '.join(map(repr, self.output_names))}; {fit}{self.n_rows} rows>"

@@ -28,6 +28,7 @@ class DistanceParts:
     ratios : dict of str to ndarray
         The distances ``"t2"``, ``"q"``, ``"neighbour"``, ``"relation"``, ``"constant"`` and
         ``"leverage"``, each as a multiple of its limit. `Model.distance` is the largest.
+        The leverage is 0 unless the model is a network.
     t2, q : ndarray
         Hotelling's T² and the Q residual, as sums of squares.
     t2_limit, q_limit : float

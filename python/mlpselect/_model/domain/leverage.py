@@ -44,9 +44,10 @@ def _whitened(covariance: WeightCovariance, member: NetworkMember, z: Floats) ->
     return np.asarray(matrix.T @ covariance.of_outputs(member, z) @ matrix)
 
 
-def fit_leverage(member: Member, z: Floats) -> Leverage:
-    """`z` are standardised training rows."""
-    assert isinstance(member, NetworkMember)
+def fit_leverage(member: Member, z: Floats) -> Leverage | None:
+    """`z` are standardised training rows. Only a network has one."""
+    if not isinstance(member, NetworkMember):
+        return None
     covariance = member.posterior
     probes = covariance.factor
     if covariance.prior_variances is not None or probes.shape[1] > _PROBES:
