@@ -32,7 +32,8 @@ gp::Job process_job(py::handle source) {
               field<std::vector<IndexVector>>(source, "stages"),
               field<Index>(source, "draws"),
               field<IndexVector>(source, "centres"),
-              field<std::uint64_t>(source, "seed")};
+              field<std::uint64_t>(source, "seed"),
+              field<Matrix>(source, "probe")};
   const Index rows = job.x.rows(), size = job.x.cols() + 2;
   const auto centres = field<Matrix>(source, "prior_centres");
   const auto precision = field<Matrix>(source, "prior_precision");
@@ -41,6 +42,7 @@ gp::Job process_job(py::handle source) {
   require(centres.rows() == job.y.cols() && centres.cols() == size && precision.rows() == size &&
               precision.cols() == size && free.size() == size && job.starts.rows() == size,
           "a kernel has a log for each input, and two more");
+  require(job.probe.cols() == job.x.cols(), "the inputs do not match");
   require_rows(job.centres, rows);
   for (const IndexVector& stage : job.stages) require_rows(stage, rows);
   for (Index o = 0; o < centres.rows(); ++o)
@@ -59,8 +61,9 @@ py::list fit_processes(const py::sequence& sources, int threads, const py::objec
     for (const gp::Fit& fit : fits) {
       outputs.append(py::dict("logs"_a = fit.logs, "coefficients"_a = fit.coefficients,
                               "weights"_a = fit.weights, "residuals"_a = fit.residuals,
-                              "variances"_a = fit.variances, "objective"_a = fit.objective,
-                              "converged"_a = fit.converged));
+                              "variances"_a = fit.variances, "probe_means"_a = fit.probe_means,
+                              "probe_variances"_a = fit.probe_variances,
+                              "objective"_a = fit.objective, "converged"_a = fit.converged));
     }
     all.append(outputs);
   }

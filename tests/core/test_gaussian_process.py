@@ -57,9 +57,11 @@ def differences(function, at):
 def test_predictions_are_those_of_scikit_learn(core, n):
     (x, y, weights), new = table(n), table(50, seed=1)[0]
     mean, covariance = reference(x, y, weights).predict(new, return_cov=True)
-    coefficients = run(fixed_job(x, y, weights)).coefficients[0]
+    fit = run(replace(fixed_job(x, y, weights), probe=new))
+    assert fit.probe_means[0, 0] == pytest.approx(mean, abs=1e-8)
+    assert fit.probe_variances[0, 0] == pytest.approx(np.diag(covariance), abs=1e-8)
     process = core.condition_process(LOGS, CONSTANT, x, weights)
-    found = core.process_means(LOGS[None], CONSTANT, x, coefficients, new)[0]
+    found = core.process_means(LOGS[None], CONSTANT, x, fit.coefficients[0], new)[0]
     assert found == pytest.approx(mean, abs=1e-8)
     assert process.variance(new) == pytest.approx(np.diag(covariance), abs=1e-8)
     assert process.covariance(new, new[:11]) == pytest.approx(covariance[:, :11], abs=1e-8)

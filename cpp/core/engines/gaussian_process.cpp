@@ -41,19 +41,24 @@ Fit fit_output(const Job& job, Index output) {
   for (Matrix* matrix : {&fit.coefficients, &fit.weights, &fit.residuals, &fit.variances}) {
     matrix->resize(job.centres.size(), fit.logs.cols());
   }
+  fit.probe_means.resize(job.probe.rows(), fit.logs.cols());
+  fit.probe_variances.resizeLike(fit.probe_means);
   for (Index draw = 0; draw < fit.logs.cols(); ++draw) {
     const Kernel kernel(fit.logs.col(draw), job.constant_variance);
-    {
-      const Conditioned process(kernel, centres.x, centres.weights);
-      fit.coefficients.col(draw) = process.coefficients(centres.y);
-      fit.variances.col(draw) = process.precisions().cwiseInverse();
-    }
-    fit.residuals.col(draw) = -fit.coefficients.col(draw).cwiseProduct(fit.variances.col(draw));
-    fit.weights.col(draw) = centres.weights;
+    Vector weights = centres.weights;
+    std::optional<Conditioned> process(std::in_place, kernel, centres.x, weights);
+    Vector coefficients = process->coefficients(centres.y);
+    fit.variances.col(draw) = process->precisions().cwiseInverse();
+    fit.residuals.col(draw) = -coefficients.cwiseProduct(fit.variances.col(draw));
     if (centres.y.size() < all.y.size()) {
-      fit.coefficients.col(draw) = projected_coefficients(kernel, centres.x, all);
-      fit.weights.col(draw) = gathered_weights(kernel, centres.x, all);
+      coefficients = projected_coefficients(kernel, centres.x, all);
+      weights = gathered_weights(kernel, centres.x, all);
+      process.emplace(kernel, centres.x, weights);
     }
+    fit.coefficients.col(draw) = coefficients;
+    fit.weights.col(draw) = weights;
+    fit.probe_means.col(draw) = mean(kernel, centres.x, coefficients, job.probe);
+    fit.probe_variances.col(draw) = process->variance(job.probe);
   }
   return fit;
 }

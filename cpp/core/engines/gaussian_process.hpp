@@ -21,6 +21,7 @@ struct Job {
   Index draws;          // from the posterior of the last stage; 0 takes its mode
   IndexVector centres;  // all rows in order, or the inducing rows
   std::uint64_t seed;
+  Matrix probe;  // inputs of new rows
 };
 
 // Each matrix has a column for each draw.
@@ -29,6 +30,7 @@ struct Fit {
   Matrix coefficients, weights;  // of the centres
   // At the centres, each left out alone. Among inducing rows, the other rows are left out too.
   Matrix residuals, variances;
+  Matrix probe_means, probe_variances;  // of the function
   double objective;  // minus the log posterior at the mode, on the last stage's rows
   bool converged;
 };

@@ -50,6 +50,8 @@ class ProcessFit:
     weights: Floats  # of the centres, for the function's variance
     residuals: Floats  # prediction - observation at each centre, left out alone
     variances: Floats  # of those residuals
+    probe_means: Floats
+    probe_variances: Floats  # of the function
     objective: Floats  # for each output: minus the log posterior at the mode
     converged: Bools
 
@@ -68,10 +70,17 @@ class ProcessJob:
     draws: int  # 0 takes the mode
     centres: Indices
     seed: int
+    probe: Floats  # inputs of new rows
 
     @classmethod
     def of(
-        cls, x: Floats, y: Floats, weights: Floats, seed: int, given: Floats | None = None
+        cls,
+        x: Floats,
+        y: Floats,
+        weights: Floats,
+        seed: int,
+        given: Floats | None = None,
+        probe: Floats | None = None,
     ) -> ProcessJob:
         """`given` has each output's logs, with NaN in the columns that are to be estimated."""
         (n, inputs), generator = x.shape, np.random.default_rng(seed)
@@ -96,6 +105,7 @@ class ProcessJob:
             draws=DRAWS if n <= SAMPLED_ROWS and free.any() else 0,
             centres=np.arange(n) if n <= EXACT_ROWS else _inducing_rows(x, order),
             seed=int(generator.integers(2**63)),
+            probe=x[:0] if probe is None else probe,
         )
 
     @property
