@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._core.jobs import Poll
+from mlpselect._core.problem import Poll
 from mlpselect._core.loader import native
 
 # Each step of the search costs rows^3, and hyperparameters are well known long before the function.
