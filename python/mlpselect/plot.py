@@ -20,10 +20,10 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._extras import require
-from mlpselect._model import uncertainty
 from mlpselect._model.calibration import LEVEL
 from mlpselect._report import drawing
 from mlpselect._report.drawing import BLUE, GREY, ORANGE, PALE, VERBATIM, padded, panels, short
+from mlpselect._report.predictions import held_out_rows, tested_rows
 from mlpselect._report.summary import significant
 from mlpselect._table.columns import resolve_columns
 
@@ -134,15 +134,14 @@ def coverage(selection: Selection, *, ax: Axes | None = None) -> Axes:
 
     If the selection ran no fresh folds, they are run now, as for `Model.interval`.
     """
-    names, held_out, test = selection.output_names, selection.model.coverage, selection._test
+    names, held_out = selection.output_names, selection.model.coverage
     (ax,) = panels(ax, size=(7.0, 1.3 + 0.3 * len(names)))
     series = [
         (held_out.uncalibrated, "x", GREY, "before calibration"),
         (held_out.calibrated, "o", BLUE, "held out"),
     ]
-    if test is not None:
-        lower, upper = uncertainty.interval(selection.model._trained, test.x, LEVEL)
-        series.append((((lower <= test.y) & (test.y <= upper)).mean(axis=0), "s", ORANGE, "test"))
+    if (test := selection.test_coverage) is not None:
+        series.append((test, "s", ORANGE, "test"))
     for number, (shares, marker, colour, label) in enumerate(series):
         places = np.arange(len(names)) + 0.15 * (number - 1)
         ax.plot(100 * shares, places, marker, color=colour, label=label, clip_on=False)
@@ -157,8 +156,8 @@ def coverage(selection: Selection, *, ax: Axes | None = None) -> Axes:
 def rows(selection: Selection, *, ax: Axes | None = None) -> Axes:
     """Each row's held-out log density, whose mean is U. The lowest are numbered, from 1."""
     (ax,) = panels(ax)
-    held_out = selection._model_scores
-    numbers, values = selection._table.source_rows[held_out.tally.rows] + 1, held_out.pointwise
+    held_out = held_out_rows(selection).by_row()
+    numbers, values = held_out.rows + 1, held_out.log_densities
     finite = values[np.isfinite(values)]
     lowest = drawing.lowest_on_scale(finite, float(np.median(finite)), 30)
     low, _ = ax.set_ylim(padded(lowest, finite.max(), 0.1))
@@ -201,14 +200,12 @@ def _outputs(selection: Selection, output: str | int | None) -> list[int]:
 
 def _observed_and_predicted(selection: Selection, j: int) -> list[tuple[Floats, Floats, str, str]]:
     """Each set of rows, with its colour and name."""
-    held_out, test = selection._model_scores, selection._test
-    observed = selection._table.y[held_out.tally.entry_rows, j]
-    sets = [(observed, held_out.predictions[:, j], BLUE, "held out")]
-    if test is not None:
-        sets.append(
-            (test.y[:, j], selection.model._trained.predictor.predict(test.x)[:, j], ORANGE, "test")
-        )
-    return sets
+    sets = [(held_out_rows(selection), BLUE, "held out"), (tested_rows(selection), ORANGE, "test")]
+    return [
+        (each.observed[:, j], each.predicted[:, j], colour, name)
+        for each, colour, name in sets
+        if each is not None
+    ]
 
 
 def _range_of(

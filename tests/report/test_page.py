@@ -170,10 +170,11 @@ def test_a_mix_of_sizes_is_reported_with_its_own_errors():
             yield ms.select(x, y, [4, 5, (3, 3)], prior="evidence", starts=1, threads=1)
 
     mixed = next(each for each in selections() if len({m.hidden for m in each.model.modes}) > 1)
-    page, own = page_html(mixed), mixed._model_scores
+    page = page_html(mixed)
+    own = np.average(mixed.held_out["log_density"], weights=mixed.held_out["weight"])
     assert mixed.verdict in words(page)
-    assert own.u != mixed.recommended.u
-    assert f"U of {own.u:.3f}" in part(page, "The rows that weigh most")
+    assert own > mixed.recommended.u + 1e-9
+    assert f"U of {own:.3f}" in part(page, "The rows that weigh most")
 
 
 def test_the_code_on_the_page_repeats_an_elimination():

@@ -95,6 +95,11 @@ class Assessment:
     _n_groups: int | None
     _stated_log_density: float
 
+    @property
+    def n_groups(self) -> int | None:
+        """How many groups the rows were held out in, if groups were given."""
+        return self._n_groups
+
     def to_frame(self) -> pandas.DataFrame:
         """One row for each output. The log density is that of all outputs together."""
         import pandas

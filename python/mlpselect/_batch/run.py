@@ -12,11 +12,10 @@ from typing import Any
 import mlpselect
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
-from mlpselect._batch.models import model_paths
+from mlpselect._batch.models import file_contents, model_paths
 from mlpselect._batch.summary import Row, blank_row, figures_of
 from mlpselect._errors import InputError
 from mlpselect._files.atomic import write_atomically
-from mlpselect._model.file.writer import as_bytes
 from mlpselect._result.selection import TestRows
 from mlpselect._runner.checkpoint import Checkpoint
 from mlpselect._runner.digests import Digests, core_build, package_build
@@ -55,7 +54,7 @@ def _select(work: _Work) -> dict[str, Any]:
     """Plain values, which a checkpoint can hold. A table's error is one of them."""
     try:
         selection = select_on_table(work.table, work.networks, work.settings, work.test)
-        model = as_bytes(selection.model._trained) if work.wants_model else None
+        model = file_contents(selection.model) if work.wants_model else None
         return {"figures": figures_of(selection), "model": model}
     except Exception as error:
         return {"error": _describe(error)}

@@ -51,7 +51,8 @@ def figures_of(selection: Selection) -> Row:
 
 
 def _size(candidate: Candidate) -> str:
-    return candidate.network._sizes or str(candidate.network)
+    hidden = candidate.network.hidden
+    return str(candidate.network) if hidden is None else "x".join(map(str, hidden)) or "0"
 
 
 def summary_frame(rows: Sequence[Row]) -> pd.DataFrame:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -45,23 +47,26 @@ def input_columns(model: Model, table: pd.DataFrame, path: str, notes: list[str]
     try:
         return [names[j] for j in find_columns(model.input_names, names)]
     except InputError as error:
-        if model._trained.inputs.named:
+        if (trained_on := model.unnamed_columns) is None:
             raise InputError(f"{path!r} lacks an input of the model: {error}") from None
-        return _by_position(model, table, path, notes)
+        return _by_position(model, trained_on, table, path, notes)
 
 
-def _by_position(model: Model, table: pd.DataFrame, path: str, notes: list[str]) -> list[str]:
-    cells, trained = read_cells(table, repr(path)), model._trained
+def _by_position(
+    model: Model, trained_on: Sequence[str], table: pd.DataFrame, path: str, notes: list[str]
+) -> list[str]:
+    cells = read_cells(table, repr(path))
     names = [
         name
         for j, name in enumerate(cells.names)
         if not (is_label(cells, j) or name == table.attrs["row_names"])
     ]
-    if len(names) == len(trained.inputs.names):
-        names = [names[j] for j in trained.used_inputs]
+    if len(names) == len(trained_on):
+        theirs = dict(zip(trained_on, names, strict=True))
+        names = [theirs[name] for name in model.input_names]
     if len(names) != len(model.input_names):
         raise InputError(
-            f"the model was trained on {len(trained.inputs.names)} columns without names, and "
+            f"the model was trained on {len(trained_on)} columns without names, and "
             f"{path!r} has {len(names)} columns of data. Give just the inputs in the same order, "
             f"or call them {listing(model.input_names)}."
         )

@@ -185,6 +185,11 @@ class Model:
         return tuple(self._trained.inputs.names[j] for j in self._trained.used_inputs)
 
     @property
+    def unnamed_columns(self) -> tuple[str, ...] | None:
+        """If the training X had no column names: those made up for all its columns, in order."""
+        return None if self._trained.inputs.named else self._trained.inputs.names
+
+    @property
     def output_names(self) -> tuple[str, ...]:
         return self._trained.outputs.names
 

@@ -42,7 +42,7 @@ def assessment_html(assessment: Assessment) -> str:
 
 
 def _heading(assessment: Assessment) -> list[str]:
-    groups = "" if assessment._n_groups is None else f" in {assessment._n_groups} groups"
+    groups = "" if assessment.n_groups is None else f" in {assessment.n_groups} groups"
     return [
         f"Outputs: {name_list(assessment.output_names)}",
         f"Inputs ({len(assessment.input_names)}): {name_list(assessment.input_names)}",
@@ -85,8 +85,9 @@ def _to_the_digits_of_its_error(value: float, error: float) -> str:
 
 
 def _conclusion(assessment: Assessment) -> str:
+    stated = sum(fold.stated_log_density for fold in assessment.folds) / len(assessment.folds)
     return (
         f"{'Partial result. ' * assessment.partial}On rows that took no part in any choice, the "
         f"log density is {with_error(assessment.log_density, assessment.log_density_se)}. The "
-        f"selections themselves expected {number(assessment._stated_log_density, 2)}."
+        f"selections themselves expected {number(stated, 2)}."
     )

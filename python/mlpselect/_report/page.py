@@ -17,6 +17,7 @@ from mlpselect._report import settings, summary
 from mlpselect._report.drawing import MOST_NAMES, short
 from mlpselect._report.figures import figures_table
 from mlpselect._report.markup import code, element, picture, section, table
+from mlpselect._report.predictions import held_out_rows, ran_fresh_folds
 from mlpselect._report.summary import number, significant
 
 if TYPE_CHECKING:
@@ -114,7 +115,8 @@ def _candidate_tables(selection: Selection) -> Iterator[str]:
     name = headers.index("network")
     for row in rows:
         row[name] = short(row[name], 120)
-    errors = [j for j, header in enumerate(headers) if header.startswith("RMSE ")]
+    of_outputs = summary.error_headers(selection)
+    errors = [j for j, header in enumerate(headers) if header in of_outputs]
     apart = errors if len(errors) > _RMSE_COLUMNS_BESIDE else []
     parts = [[j for j in range(len(headers)) if j not in apart]]
     for first in range(0, len(apart), _RMSE_COLUMNS_APART):
@@ -138,7 +140,7 @@ def _flags(selection: Selection) -> Iterator[str]:
 
 
 def _held_out(selection: Selection) -> str:
-    if selection._model_scores.folds:
+    if ran_fresh_folds(selection):
         return "fresh folds"
     return "warm refits, which were not checked on fresh folds and may flatter the model"
 
@@ -159,8 +161,7 @@ def _predictions(selection: Selection) -> str:
         "Each row was left out of the fit that predicts it. A curve in the residuals is a missed "
         "effect; a funnel suggests transforming the output. A triangle on an edge is off the scale."
     )
-    tally = selection._model_scores.tally
-    if len(tally.entry_rows) > len(tally.rows):
+    if selection.held_out.index.has_duplicates:
         explanation += " The folds were repeated, and a row has a point for each repeat."
     if len(names) > _MOST_PLOTTED_OUTPUTS:
         explanation += (
@@ -203,30 +204,28 @@ def _told_apart(observed: float, predicted: float) -> list[str]:
 
 
 def _weighty_rows(selection: Selection, suspects: pandas.DataFrame) -> str:
-    data, scores = selection._table, selection._model_scores
-    tally, values = scores.tally, scores.pointwise
-    predicted, lines = tally.by_row(scores.predictions), []
-    pull = tally.shares * (values - np.median(values))
-    sizes = np.sqrt(scores.squared_errors)
-    sizes /= np.maximum(np.median(sizes, axis=0), np.finfo(float).eps)
+    names, scored, lines = selection.output_names, held_out_rows(selection).by_row(), []
+    values = scored.log_densities
+    pull = scored.weights * (values - np.median(values))
+    sizes = np.abs(scored.predicted - scored.observed)
+    rounding = np.spacing(np.abs(scored.observed).max(axis=0))
+    with np.errstate(over="ignore"):
+        sizes /= np.maximum(np.median(sizes, axis=0), rounding)
     # A row that is also a suspect shows the same output in both tables.
-    shown = dict(
-        zip(suspects["row"], map(data.outputs.names.index, suspects["output"]), strict=True)
-    )
+    shown = dict(zip(suspects["row"], map(names.index, suspects["output"]), strict=True))
     for place in np.argsort(pull)[:_WEIGHTY_ROWS]:
-        row = tally.rows[place]
-        j = shown.get(data.source_rows[row], int(np.argmax(sizes[place])))
-        rest = np.average(np.delete(values, place), weights=np.delete(tally.shares, place))
+        row = scored.rows[place]
+        j = shown.get(row, int(np.argmax(sizes[place])))
+        rest = np.average(np.delete(values, place), weights=np.delete(scored.weights, place))
         lines.append(
             [
-                *(str(data.source_rows[row] + 1), number(values[place], 2), number(rest)),
-                selection.output_names[j],
-                *_told_apart(data.y[row, j], predicted[place, j]),
+                *(str(row + 1), number(values[place], 2), number(rest), names[j]),
+                *_told_apart(scored.observed[place, j], scored.predicted[place, j]),
             ]
         )
     return section(
         "The rows that weigh most",
-        f"These pull the model's U of {number(scores.u)} down furthest. Rows are counted from 1 "
+        f"These pull the model's U of {number(scored.u)} down furthest. Rows are counted from 1 "
         "among those given for training.",
         picture("Held-out log density of each row", 2.6, partial(plot.rows, selection)),
         table(

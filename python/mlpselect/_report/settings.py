@@ -17,16 +17,16 @@ if TYPE_CHECKING:
 
 def python_call(selection: Selection) -> list[str]:
     """Lines of code. What only the caller has (X, Y, groups, ...) appears by name."""
-    table, function, arguments = selection._table, "select", []
+    function, arguments = "select", []
     if selection.outcome in ("inputs_removed", "all_inputs"):
         function, arguments = "eliminate_inputs", [f"{selection.candidates[-1].network!r},"]
-    elif selection.stopped is None:
+    elif not selection.searched:
         arguments += ["[", *(f"    {each.network!r}," for each in selection.candidates), "],"]
-    if selection._test is not None:
+    if selection.test_predictions is not None:
         arguments.append("test=(X_test, Y_test),")
-    if table.groups is not None:
+    if selection.n_groups is not None:
         arguments.append("groups=groups,")
-    if np.ptp(table.weights) > 0:
+    if selection.weighted:
         arguments.append("weights=weights,")
     settings = [
         "folds=folds," if name == "folds" and isinstance(value, tuple) else f"{name}={value!r},"
@@ -47,5 +47,5 @@ def versions(selection: Selection) -> str:
     return (
         f"mlpselect {mlpselect.__version__} ({instruction_set()}), NumPy {np.__version__}, "
         f"Python {platform.python_version()}, {platform.system()} {platform.machine()}. "
-        f"Fingerprint of the training data: {selection._table.fingerprint[:16]}."
+        f"Fingerprint of the training data: {selection.fingerprint[:16]}."
     )

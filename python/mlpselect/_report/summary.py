@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from mlpselect._report.predictions import held_out_rows, ran_fresh_folds, tested_rows
+
 if TYPE_CHECKING:
     from mlpselect import Candidate, Selection
 
@@ -45,13 +47,14 @@ def name_list(names: Sequence[str], most: int = 30) -> str:
 
 def heading(selection: Selection) -> list[str]:
     options, inputs = selection.options, selection.input_names
-    folds = options._plain()["folds"]
+    folds = f"{len(options.folds)} explicit" if isinstance(options.folds, tuple) else options.folds
     scoring = "leave-one-out" if folds == "loo" else f"{folds} folds"
-    if selection._table.groups is not None:
-        scoring += f" by group ({selection._table.groups.max() + 1} groups)"
+    if selection.n_groups is not None:
+        scoring += f" by group ({selection.n_groups} groups)"
     if options.subsample:
         scoring += f" on {options.subsample} random rows"
-    test = "" if selection._test is None else f", {len(selection._test.y)} test rows"
+    tested = selection.test_predictions
+    test = "" if tested is None else f", {len(tested)} test rows"
     return [
         f"Outputs: {name_list(selection.output_names)}",
         f"Inputs ({len(inputs)}): {name_list(inputs)}{_shared_steps(selection)}",
@@ -70,6 +73,10 @@ def flag_letters(selection: Selection) -> dict[str, str]:
     """Codes are too long for a table's last column, so it may hold letters, with a key below."""
     codes = dict.fromkeys(flag.code for each in selection.candidates for flag in each.flags)
     return {code: chr(ord("a") + place) for place, code in enumerate(codes)}
+
+
+def error_headers(selection: Selection) -> list[str]:
+    return [f"RMSE {name}" for name in selection.output_names]
 
 
 def candidate_table(
@@ -102,7 +109,7 @@ def candidate_table(
         ("BIC", lambda c: number(c.bic, 1)),
         ("log evidence", lambda c: number(c.log_evidence, 1)),
         ("MSEP", lambda c: significant(c.msep)),
-        *((f"RMSE {name}", rmse(j)) for j, name in enumerate(selection.output_names)),
+        *((header, rmse(j)) for j, header in enumerate(error_headers(selection))),
         ("flags", flags),
     ]
     cells = [[header, *map(cell, selection.candidates)] for header, cell in columns]
@@ -112,15 +119,15 @@ def candidate_table(
 
 def error_lines(selection: Selection) -> list[str]:
     """What to expect of the model that is handed back, for each output."""
-    scores, test = selection._model_scores, selection._test
+    rmse, test = held_out_rows(selection).rmse, tested_rows(selection)
+    is_fresh = ran_fresh_folds(selection)
     lines = []
     for j, name in enumerate(selection.output_names):
-        where = "on fresh folds" if scores.folds else "held out"
-        line = f"{name}: RMSE {significant(scores.rmse[j])} {where}"
+        where = "on fresh folds" if is_fresh else "held out"
+        line = f"{name}: RMSE {significant(rmse[j])} {where}"
         if test is not None:
-            errors = selection.model._trained.predictor.predict(test.x)[:, j] - test.y[:, j]
-            line += f", {significant(math.hypot(*errors) / math.sqrt(len(errors)))} on test rows"
-        if scores.folds and not selection.options.subsample:
+            line += f", {significant(test.rmse[j])} on test rows"
+        if is_fresh and not selection.options.subsample:
             coverage = selection.model.coverage
             line += (
                 f"; 95% intervals held {coverage.calibrated[j]:.0%} "

@@ -106,6 +106,51 @@ class Selection:
     def output_names(self) -> tuple[str, ...]:
         return self._table.outputs.names
 
+    @property
+    def n_groups(self) -> int | None:
+        """How many groups the rows were held out in, if groups were given."""
+        return None if self._table.groups is None else int(self._table.groups.max()) + 1
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the rows' weights differ."""
+        return bool(np.ptp(self._table.weights) > 0)
+
+    @property
+    def searched(self) -> bool:
+        """Whether an automatic search chose the candidates, and ran to its end."""
+        return self.stopped is not None
+
+    @property
+    def fingerprint(self) -> str:
+        """The SHA-256 of the training rows' values and weights."""
+        return self._table.fingerprint
+
+    @property
+    def held_out(self) -> pandas.DataFrame:
+        """The predictions of `model`, refitted without each row, indexed by its 0-based position.
+
+        The columns are NAME for each output, NAME_observed for each, log_density and weight. With
+        repeated folds a row has a line for each repeat, and those lines share its weight.
+        """
+        from mlpselect._result.predictions import held_out_frame
+
+        return held_out_frame(self._model_scores)
+
+    @property
+    def test_predictions(self) -> pandas.DataFrame | None:
+        """As `held_out`, for the test rows."""
+        from mlpselect._result.predictions import frame_of_test_rows
+
+        return None if self._test is None else frame_of_test_rows(self.model, self._test)
+
+    @property
+    def test_coverage(self) -> Floats | None:
+        """For each output, the share of test rows inside the 95% intervals of `model`."""
+        from mlpselect._result.predictions import coverage_of_test_rows
+
+        return None if self._test is None else coverage_of_test_rows(self.model, self._test)
+
     def best(self, criterion: str = "u") -> Candidate:
         """The best by "u", "fresh_u", "cv", "aic", "bic", "msep" or "log_evidence"."""
         name = checks.one_of(*SIGNS)("criterion", criterion)

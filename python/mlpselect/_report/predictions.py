@@ -1,0 +1,66 @@
+"""A selection's frames of predictions, as arrays to draw and sum up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+
+if TYPE_CHECKING:
+    import pandas
+
+    from mlpselect import Selection
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """With repeated folds a row has several entries, which share its weight."""
+
+    rows: Indices
+    predicted: Floats
+    observed: Floats
+    log_densities: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, frame: pandas.DataFrame) -> Predictions:
+        """By position, since a column gives up its name to an output that has the same."""
+        values = frame.to_numpy()
+        predicted, observed = np.hsplit(values[:, :-2], 2)
+        return cls(frame.index.to_numpy(), predicted, observed, values[:, -2], values[:, -1])
+
+    @property
+    def u(self) -> float:
+        return float(np.average(self.log_densities, weights=self.weights))
+
+    @property
+    def rmse(self) -> Floats:
+        errors = np.sqrt(self.weights / self.weights.sum()) * (self.predicted - self.observed).T
+        return np.asarray(np.hypot.reduce(errors, axis=1, initial=0))  # cannot overflow
+
+    def by_row(self) -> Predictions:
+        """One entry for each row: the mean of its repeats."""
+        rows, first, counts = np.unique(self.rows, return_index=True, return_counts=True)
+        return Predictions(
+            rows,
+            np.add.reduceat(self.predicted, first) / counts[:, None],
+            self.observed[first],
+            np.add.reduceat(self.log_densities, first) / counts,
+            np.add.reduceat(self.weights, first),
+        )
+
+
+def held_out_rows(selection: Selection) -> Predictions:
+    return Predictions.of(selection.held_out)
+
+
+def tested_rows(selection: Selection) -> Predictions | None:
+    frame = selection.test_predictions
+    return None if frame is None else Predictions.of(frame)
+
+
+def ran_fresh_folds(selection: Selection) -> bool:
+    return selection.recommended.fresh_u is not None
