@@ -29,10 +29,10 @@ std::shared_ptr<const Table> Converter::table(py::object rows) {
     if (known.is(rows)) return table;
   }
   const auto x = field<Array>(rows, "x"), y = field<Array>(rows, "y");
-  const auto weights = field<Vector>(rows, "weights");
-  require(as_matrix(x).rows() == weights.size() && as_matrix(y).rows() == weights.size(),
+  const auto row_weights = field<Vector>(rows, "weights");
+  require(as_matrix(x).rows() == row_weights.size() && as_matrix(y).rows() == row_weights.size(),
           "inputs, outputs and weights differ in length");
-  tables_.emplace_back(rows, std::make_shared<Table>(as_matrix(x), as_matrix(y), weights));
+  tables_.emplace_back(rows, std::make_shared<Table>(as_matrix(x), as_matrix(y), row_weights));
   return tables_.back().second;
 }
 
@@ -54,17 +54,17 @@ Problem Converter::problem(py::handle source) {
           noise, field<double>(source, "decay"), field<double>(source, "tolerance")};
 }
 
-Vector weights_for(const Problem& problem, py::handle theta) {
-  auto weights = theta.cast<Vector>();
-  require(weights.size() == problem.network.weights(), "theta does not fit the network");
-  return weights;
+Vector theta_for(const Problem& problem, py::handle source) {
+  auto theta = source.cast<Vector>();
+  require(theta.size() == problem.network.weight_count(), "theta does not fit the network");
+  return theta;
 }
 
-std::optional<Matrix> probe_for(const Problem& problem, py::handle inputs) {
+std::optional<Matrix> new_inputs_for(const Problem& problem, py::handle inputs) {
   if (inputs.is_none()) return std::nullopt;
-  const Matrix probe = as_matrix(inputs.cast<Array>());
-  require(probe.cols() == problem.network.inputs(), "the probe rows do not fit the network");
-  return probe;
+  const Matrix new_inputs = as_matrix(inputs.cast<Array>());
+  require(new_inputs.cols() == problem.network.inputs(), "the probe rows do not fit the network");
+  return new_inputs;
 }
 
 SearchJob Converter::search_job(py::handle source) {
@@ -76,18 +76,20 @@ SearchJob Converter::search_job(py::handle source) {
                 field<Index>(source, "max_modes"),
                 field<std::uint64_t>(source, "seed"),
                 {},
-                probe_for(whole, source.attr("probe"))};
+                new_inputs_for(whole, source.attr("probe"))};
   require(job.starts >= 0, "a negative number of starts");
-  require(job.screening.network.weights() == whole.network.weights(), "two different networks");
+  require(job.screening.network.weight_count() == whole.network.weight_count(),
+          "two different networks");
   for (py::handle theta : source.attr("given_starts")) {
-    job.given_starts.push_back(weights_for(whole, theta));
+    job.given_starts.push_back(theta_for(whole, theta));
   }
+  require(job.starts > 0 || !job.given_starts.empty(), "a job needs a start");
   return job;
 }
 
 HeldOutJob Converter::held_out_job(py::handle source) {
   const Problem whole = problem(source.attr("problem"));
-  HeldOutJob job{whole, weights_for(whole, source.attr("theta")),
+  HeldOutJob job{whole, theta_for(whole, source.attr("theta")),
                  row_lists(source.attr("left_out"), whole.table->rows()),
                  row_lists(source.attr("scored"), whole.table->rows()),
                  field<bool>(source, "newton")};

@@ -35,7 +35,7 @@ class Converter {
   std::vector<std::pair<py::object, std::shared_ptr<const Table>>> tables_;
 };
 
-Vector weights_for(const Problem& problem, py::handle theta);
-std::optional<Matrix> probe_for(const Problem& problem, py::handle inputs);
+Vector theta_for(const Problem& problem, py::handle theta);
+std::optional<Matrix> new_inputs_for(const Problem& problem, py::handle inputs);
 
 }  // namespace mlpselect::bindings

@@ -15,11 +15,12 @@ py::list run_evidence(const py::sequence& sources, int threads, const py::object
     std::optional<Problem> screening;
     if (!source.attr("screening").is_none()) {
       screening = converter.problem(source.attr("screening"));
-      require(screening->network.weights() == problem.network.weights(), "two different networks");
+      require(screening->network.weight_count() == problem.network.weight_count(),
+              "two different networks");
     }
     jobs.push_back({problem, screening, field<Index>(source, "starts"),
                     field<Index>(source, "max_modes"), field<std::uint64_t>(source, "seed"),
-                    probe_for(problem, source.attr("probe"))});
+                    new_inputs_for(problem, source.attr("probe"))});
     require(jobs.back().starts > 0 && jobs.back().max_modes > 0, "a job needs a start and a mode");
   }
   std::vector<std::vector<EvidenceMode>> results;
@@ -28,12 +29,12 @@ py::list run_evidence(const py::sequence& sources, int threads, const py::object
   for (const auto& modes : results) {
     py::list found;
     for (const EvidenceMode& mode : modes) {
-      found.append(py::dict("theta"_a = mode.theta, "objective"_a = mode.objective,
-                            "times_reached"_a = mode.times_reached, "converged"_a = mode.converged,
-                            "covariance"_a = mode.covariance, "probe_means"_a = mode.probe.means,
-                            "probe_covariances"_a = mode.probe.covariances,
-                            "precisions"_a = mode.precisions, "log_evidence"_a = mode.log_evidence,
-                            "effective_weights"_a = mode.effective_weights));
+      found.append(py::dict(
+          "theta"_a = mode.theta, "objective"_a = mode.objective,
+          "times_reached"_a = mode.times_reached, "converged"_a = mode.converged,
+          "covariance"_a = mode.covariance, "probe_means"_a = mode.prediction.means,
+          "probe_covariances"_a = mode.prediction.covariances, "precisions"_a = mode.precisions,
+          "log_evidence"_a = mode.log_evidence, "effective_weights"_a = mode.effective_weights));
     }
     all.append(found);
   }

@@ -26,8 +26,9 @@ py::list run_search(const py::sequence& sources, int threads, const py::object& 
     for (const Mode& mode : modes) {
       found.append(py::dict("theta"_a = mode.theta, "objective"_a = mode.objective,
                             "times_reached"_a = mode.times_reached, "converged"_a = mode.converged,
-                            "covariance"_a = mode.covariance, "probe_means"_a = mode.probe.means,
-                            "probe_covariances"_a = mode.probe.covariances));
+                            "covariance"_a = mode.covariance,
+                            "probe_means"_a = mode.prediction.means,
+                            "probe_covariances"_a = mode.prediction.covariances));
     }
     all.append(found);
   }
@@ -53,7 +54,7 @@ py::list run_hold_out(const py::sequence& sources, int threads, const py::object
 struct Evaluated {
   Evaluated(py::handle source, py::handle theta)
       : problem(Converter().problem(source)), objective(problem), point(problem) {
-    point.theta = weights_for(problem, theta);
+    point.theta = theta_for(problem, theta);
     objective.evaluate(point);
   }
 
@@ -64,14 +65,14 @@ struct Evaluated {
 
 py::dict run_minimise(py::handle source, py::handle theta, Index max_steps) {
   const Problem problem = Converter().problem(source);
-  const Vector start = weights_for(problem, theta);
+  const Vector start = theta_for(problem, theta);
   Minimiser minimiser(problem);
   Progress progress;
   run_alone([&] {
     minimiser.start_at(start);
     progress = minimiser.minimise(max_steps);
   });
-  return py::dict("theta"_a = minimiser.point.theta, "objective"_a = minimiser.point.value,
+  return py::dict("theta"_a = minimiser.point().theta, "objective"_a = minimiser.point().value,
                   "steps"_a = progress.steps, "converged"_a = progress.converged);
 }
 

@@ -55,6 +55,23 @@ def test_swapped_and_flipped_units_are_one_class(core, teacher):
     assert fit.times_reached == 2
 
 
+@pytest.mark.parametrize("starts", [0, 2])
+@pytest.mark.parametrize("hidden", [(), (5,)])
+def test_a_search_ends_no_higher_than_its_best_given_start(core, teacher, hidden, starts):
+    problem = Problem(teacher(300), hidden, decay=0.01)
+    best = search(problem, starts=24)[0]
+    moved = best.theta + np.random.default_rng(0).normal(0, 0.01, best.theta.size)
+    given = (np.zeros_like(moved), np.full_like(moved, np.nan), moved)
+    fit = search(problem, starts, given_starts=given)[0]
+    assert fit.converged
+    assert fit.objective < best.objective + 1e-3
+
+
+def test_a_search_without_any_start_is_refused(core, teacher):
+    with pytest.raises(ValueError, match="needs a start"):
+        search(Problem(teacher(20), (2,)), starts=0)
+
+
 def test_starts_screened_on_some_rows_end_as_fits_of_all(core, teacher):
     rows = teacher(1000)
     problem = Problem(rows, (5,), decay=0.01)

@@ -22,12 +22,12 @@ double steepness_of_start(Index start) {
 }
 
 Estimates first_estimates(const Network& network, double steepness, Random random) {
-  const Index q = network.weights(), d = network.outputs();
+  const Index q = network.weight_count(), d = network.outputs();
   Estimates start{Vector(q), Vector::Ones(q), kFirstNoise * Matrix::Identity(d, d)};
   for (const Layer& layer : network.layers()) {
     const bool is_output = &layer == &network.output_layer();
     const double scale = (is_output ? 0.7 : steepness) / std::sqrt(layer.fan_in);
-    for (Index j = 0; j < layer.weights(); ++j) {
+    for (Index j = 0; j < layer.weight_count(); ++j) {
       const Index place = layer.first_weight + j;
       const bool is_bias = (j + 1) % layer.fan_in == 0;
       start.theta[place] = (is_bias && !is_output ? steepness / 2 : scale) * random.normal();
@@ -49,7 +49,7 @@ EvidenceMode climb_from_start(const EvidenceJob& job, Index start) {
   }
   EvidenceFitter fitter(job.problem);
   EvidenceMode mode = fitter.climb(estimates, schedule);
-  if (job.probe) mode.probe = fitter.predict(*job.probe);
+  if (job.new_inputs) mode.prediction = fitter.predict(*job.new_inputs);
   return mode;
 }
 
@@ -57,15 +57,15 @@ EvidenceMode climb_from_start(const EvidenceJob& job, Index start) {
 void keep_distinct(std::vector<EvidenceMode>& fits, const EvidenceJob& job) {
   std::stable_sort(fits.begin(), fits.end(),
                    [](const auto& a, const auto& b) { return a.log_evidence > b.log_evidence; });
-  const Columns& weights = job.problem.table->weights;
-  const double m = weights.to_matrix().sum();
-  Columns difference(weights.rows(), job.problem.network.outputs());
+  const Columns& row_weights = job.problem.table->row_weights;
+  const double m = row_weights.to_matrix().sum();
+  Columns difference(row_weights.rows(), job.problem.network.outputs());
   Noise noise(difference.rows(), difference.columns());
   std::vector<EvidenceMode> kept;
   for (EvidenceMode& fit : fits) {
     const auto twin = std::find_if(kept.begin(), kept.end(), [&](const EvidenceMode& known) {
       difference.assign(known.residuals - fit.residuals);
-      const double mean_square = 2 * noise.fit({known.covariance}, difference, weights, m) / m;
+      const double mean_square = 2 * noise.fit({known.covariance}, difference, row_weights, m) / m;
       return mean_square < kSameFunction * kSameFunction;
     });
     if (twin != kept.end()) {
@@ -89,7 +89,8 @@ std::vector<std::vector<EvidenceMode>> maximise_evidence(const std::vector<Evide
   }
   // Large tasks go first, so that small ones fill the gaps at the end.
   std::stable_sort(tasks.begin(), tasks.end(), [&](const auto& a, const auto& b) {
-    return jobs[a.first].problem.network.weights() > jobs[b.first].problem.network.weights();
+    return jobs[a.first].problem.network.weight_count() >
+           jobs[b.first].problem.network.weight_count();
   });
   team.for_each(tasks.size(), 1, [&](Index t) {
     const auto [j, start] = tasks[t];

@@ -17,7 +17,7 @@ struct EvidenceJob {
   Index starts;
   Index max_modes;
   std::uint64_t seed;
-  std::optional<Matrix> probe;  // inputs of new rows, for each mode to predict
+  std::optional<Matrix> new_inputs;  // inputs of new rows, for each mode to predict
 };
 
 // For each job, its modes in order of falling evidence. They depend on nothing but the job.

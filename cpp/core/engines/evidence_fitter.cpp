@@ -18,7 +18,7 @@ constexpr double kStill = 0.01;
 constexpr double kLeastPrecision = 1e-4, kMostPrecision = 1e10;
 // An input's precision stops rising when this much of one weight is still left to the data. An
 // input that only matters once the large effects are fitted can then come back.
-constexpr double kLeastDetermined = 0.3;
+constexpr double kLeastEffective = 0.3;
 
 // The log density at zero of noise with a unit covariance.
 double log_peak(const NoiseLaw& law, double d) {
@@ -36,10 +36,10 @@ constexpr Index kNoGroup = -1;
 
 IndexVector group_weights(const Network& network, bool pool_inputs) {
   const Index inputs = network.inputs(), layers = network.layers().size();
-  IndexVector groups(network.weights());
+  IndexVector groups(network.weight_count());
   for (Index l = 0; l < layers; ++l) {
     const Layer& layer = network.layers()[l];
-    for (Index j = 0; j < layer.weights(); ++j) {
+    for (Index j = 0; j < layer.weight_count(); ++j) {
       const Index from = j % layer.fan_in;
       Index& group = groups[layer.first_weight + j];
       if (from + 1 == layer.fan_in) {
@@ -72,7 +72,7 @@ EvidenceMode EvidenceFitter::climb(const Estimates& start, Schedule schedule) {
   Index last_rise = 0;
   bool converged = false;
   for (Index round = 0;; ++round) {
-    if (is_linear) minimiser_.damping = kLeastPrecision * 1e-8;
+    if (is_linear) minimiser_.restart(kLeastPrecision * 1e-8);
     minimiser_.minimise(point_, is_linear ? 1e-12 : kStepTolerance, kStepsPerRound);
     const double now = approximate_posterior();
     if (now > highest + kRise || is_linear) last_rise = round;
@@ -84,9 +84,9 @@ EvidenceMode EvidenceFitter::climb(const Estimates& start, Schedule schedule) {
     converged = round > schedule.pooled_rounds && (is_still || round >= last_rise + kPatience);
     if (converged || round + 1 == schedule.rounds) break;
     before = now;
-    const Determined determined = laplace_->determined(objective_, point_);
-    update_precisions(determined.weights, round < schedule.pooled_rounds);
-    update_noise(determined.outputs);
+    const EffectiveWeights effective = laplace_->effective_weights(objective_, point_);
+    update_precisions(effective.by_weight, round < schedule.pooled_rounds);
+    update_noise(effective.by_output);
     objective_.evaluate(point_);
   }
 
@@ -95,7 +95,7 @@ EvidenceMode EvidenceFitter::climb(const Estimates& start, Schedule schedule) {
   return {{point_.theta, objective_.decay, objective_.noise.covariance},
           point_.value,
           log_evidence,
-          laplace_->determined(objective_, point_).weights.sum(),
+          laplace_->effective_weights(objective_, point_).by_weight.sum(),
           1,
           converged,
           point_.residuals.to_matrix(),
@@ -126,12 +126,12 @@ double EvidenceFitter::approximate_posterior() {
 }
 
 // alpha = gamma / |theta|^2 for each group, with gamma its effective number of weights.
-void EvidenceFitter::update_precisions(const Vector& determined, bool pool_inputs) {
+void EvidenceFitter::update_precisions(const Vector& effective, bool pool_inputs) {
   const IndexVector groups = group_weights(network_, pool_inputs);
   Vector gamma = Vector::Zero(network_.inputs() + network_.layers().size()), squares = gamma;
   for (Index j = 0; j < groups.size(); ++j) {
     if (groups[j] == kNoGroup) continue;
-    gamma[groups[j]] += determined[j];
+    gamma[groups[j]] += effective[j];
     squares[groups[j]] += point_.theta[j] * point_.theta[j];
   }
   for (Index j = 0; j < groups.size(); ++j) {
@@ -140,17 +140,17 @@ void EvidenceFitter::update_precisions(const Vector& determined, bool pool_input
     double& alpha = objective_.decay[j];
     double wanted = gamma[g] > 0 && squares[g] > 0 ? gamma[g] / squares[g] : kMostPrecision;
     if (g < network_.inputs() && !network_.is_linear()) {
-      wanted = std::min(wanted, alpha * std::max(1.0, gamma[g] / kLeastDetermined));
+      wanted = std::min(wanted, alpha * std::max(1.0, gamma[g] / kLeastEffective));
     }
     alpha = std::clamp(wanted, kLeastPrecision, kMostPrecision);
   }
 }
 
 // m C = S + sum of J inverse(A) J', where the sum is L H L' for C = L L' and H its whitened form.
-void EvidenceFitter::update_noise(const Matrix& determined) {
+void EvidenceFitter::update_noise(const Matrix& effective) {
   const Noise& noise = point_.noise;
   const Matrix lower = noise.covariance().lazyProduct(noise.whitener().transpose());
-  const Matrix half = lower.lazyProduct(determined);
+  const Matrix half = lower.lazyProduct(effective);
   Matrix next = noise.scatter() + half.lazyProduct(lower.transpose());
   next /= objective_.total_weight();
   next.diagonal().array() += kNoiseFloor;

@@ -20,7 +20,7 @@ struct EvidenceMode : Estimates {
   Index times_reached = 1;
   bool converged = false;
   Matrix residuals;
-  Prediction probe;
+  Prediction prediction;
 };
 
 struct Schedule {
@@ -45,8 +45,8 @@ class EvidenceFitter {
   void move_to(const Estimates& estimates);
   // Factorises A at the current point, and returns the log evidence.
   double approximate_posterior();
-  void update_precisions(const Vector& determined, bool pool_inputs);
-  void update_noise(const Matrix& determined);
+  void update_precisions(const Vector& effective, bool pool_inputs);
+  void update_noise(const Matrix& effective);
 
   const Network& network_;
   Objective objective_;

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "core/solvers/minimiser.hpp"
-#include "core/solvers/newton_step.hpp"
 
 namespace mlpselect {
 namespace {
@@ -14,9 +13,6 @@ namespace {
 // bound is higher where a Newton step may spare the whole refit.
 constexpr Index kMostRankRemoved = 16;
 constexpr Index kMostRankForNewton = 128;
-
-constexpr double kLongestFirstStep = 0.5;
-constexpr double kStraightFirst = 0.1;
 
 class Refitter {
  public:
@@ -31,37 +27,19 @@ class Refitter {
     const Index* rows = job_.left_out.list(fold);
     const Index count = job_.left_out.size(fold), d = job_.problem.network.outputs();
     const Index most_rank = job_.newton ? kMostRankForNewton : kMostRankRemoved;
-    minimiser_.objective.hold_out(rows, count);
+    minimiser_.hold_out(rows, count);
     if (!full_.has_hessian || count * d > std::max(d, most_rank)) {
       minimiser_.start_at(job_.theta);
       return record_refit(fold, minimiser_.minimise());
     }
-    newton_.leave_out(rows, count, minimiser_.quasi_newton.inverse);
+    newton_.leave_out(rows, count);
     if (job_.newton && newton_.is_trusted()) return record_newton_step(fold);
-    take_newton_step();
-    Progress progress = minimiser_.refine();
-    ++progress.steps;
-    record_refit(fold, progress);
+    record_refit(fold, minimiser_.minimise_after(newton_));
   }
 
  private:
-  // As much of it as lowers F.
-  void take_newton_step() {
-    Point& point = minimiser_.point;
-    double length = std::min(1.0, kLongestFirstStep / newton_.step().norm());
-    for (int attempt = 0; attempt < 3; ++attempt, length /= 3) {
-      point.theta = job_.theta + length * newton_.step();
-      double fall = newton_.value_before() - minimiser_.objective.evaluate(point, &full_.point);
-      if (std::abs(fall / (newton_.fall() * length * (2 - length)) - 1) > kStraightFirst) {
-        fall = newton_.value_before() - minimiser_.output_solver.improve(point, full_.point);
-      }
-      if (fall > -1e-3) return;
-    }
-    minimiser_.start_at(job_.theta);
-  }
-
   void record_refit(Index fold, Progress progress) {
-    const Point& point = minimiser_.point;
+    const Point& point = minimiser_.point();
     for (Index r = job_.scored.begin(fold); r < job_.scored.ends[fold]; ++r) {
       const In residual = point.residuals.row(job_.scored.rows[r]);
       for (Index o = 0; o < result_.residuals.rows(); ++o)

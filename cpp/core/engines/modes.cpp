@@ -27,7 +27,7 @@ void group_into_classes(std::vector<Mode>& fits, const Problem& problem, Index m
   std::vector<Mode> classes;
   std::vector<FittedValues> known;
   for (Mode& fit : fits) {
-    if (!classes.empty() && fit.objective > classes.front().objective + kReach) break;
+    if (!classes.empty() && fit.objective > classes.front().objective + kNegligibleGap) break;
     point.theta = fit.theta;
     objective.evaluate(point);
     const Matrix residuals = roots.asDiagonal() * point.residuals.to_matrix();

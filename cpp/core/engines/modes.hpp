@@ -10,7 +10,7 @@ namespace mlpselect {
 
 // A class this far above the best in F has exp(-2 * 10) of its weight: too little to matter,
 // even after a held-out row has shifted the balance.
-constexpr double kReach = 10;
+constexpr double kNegligibleGap = 10;
 
 // Two fits are one class when their fitted values differ by less than this, as a root mean square
 // in units of the noise.
@@ -22,7 +22,7 @@ struct Mode {
   bool converged = false;
   Index times_reached = 1;
   Matrix covariance = {};  // of the noise
-  Prediction probe = {};
+  Prediction prediction = {};
 };
 
 // Keeps the best fit of each of the best `most` classes within reach, best first.

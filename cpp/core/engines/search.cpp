@@ -18,7 +18,6 @@ constexpr Index kExplorers = 4;         // the first starts, which are all new
 constexpr double kShareRedrawn = 0.85;  // of the others
 constexpr double kShareLeaning = 0.75;  // of the redrawn starts; all new ones lean
 constexpr Index kLeaningSteps = 7;
-constexpr double kLeanTol = 1;
 
 // A start runs in legs. It is dropped when kLegsAhead more like its last would leave it out of
 // reach.
@@ -86,16 +85,13 @@ void begin_start(const SearchJob& job, Index start, const Mode* leader, Minimise
 
   const Network& network = job.problem.network;
   Random random(job.seed, start - given);
-  if (network.is_linear()) return minimiser.start_at(Vector::Zero(network.weights()));
+  if (network.is_linear()) return minimiser.start_at(Vector::Zero(network.weight_count()));
   const bool redraws = leader && start >= kExplorers && random.uniform() < kShareRedrawn;
   Vector theta = redraws ? leader->theta : random_weights(network, random);
   if (redraws) redraw_unit(network, theta, random);
   if (network.outputs() > 1 && (!redraws || random.uniform() < kShareLeaning)) {
-    minimiser.objective.noise = {leaning_covariance(network.outputs(), random)};
-    minimiser.start_at(theta);
-    minimiser.levenberg_marquardt.minimise(minimiser.point, kLeanTol, kLeaningSteps);
-    minimiser.objective.noise = job.screening.noise;
-    theta = minimiser.point.theta;
+    const Matrix covariance = leaning_covariance(network.outputs(), random);
+    return minimiser.start_after_steps_under(covariance, theta, kLeaningSteps);
   }
   minimiser.start_at(theta);
 }
@@ -107,24 +103,23 @@ std::optional<Mode> run_start(const SearchJob& job, Index start, const Mode* lea
   const double goal = leader ? leader->objective + kGoal : std::numeric_limits<double>::infinity();
   bool converged = false;
   for (Index steps = 0; steps < kMostScreeningSteps && !converged; steps += kLeg) {
-    const double before = minimiser.point.value;
+    const double before = minimiser.point().value;
     converged = minimiser.minimise(kLeg, kScreeningTolerance).converged;
-    const double after = minimiser.point.value;
+    const double after = minimiser.point().value;
     if (!(after - kLegsAhead * (before - after) < goal)) return std::nullopt;
   }
-  return Mode{minimiser.point.theta, minimiser.point.value, converged};
+  return Mode{minimiser.point().theta, minimiser.point().value, converged};
 }
 
 void polish(const SearchJob& job, Mode& mode) {
   Minimiser minimiser(job.problem);
-  minimiser.start_at(mode.theta);
-  minimiser.levenberg_marquardt.damping = Minimiser::kWarmDamping;
+  minimiser.start_at(mode.theta, Minimiser::kWarmDamping);
   mode.converged = minimiser.minimise().converged;
-  const Point& point = minimiser.point;
+  const Point& point = minimiser.point();
   mode.theta = point.theta;
   mode.objective = point.value;
   mode.covariance = point.noise.covariance();
-  if (job.probe) mode.probe = predict(minimiser.objective, point, *job.probe);
+  if (job.new_inputs) mode.prediction = predict(minimiser.objective(), point, *job.new_inputs);
 }
 
 struct Task {
@@ -140,7 +135,7 @@ std::vector<std::vector<Mode>> search(const std::vector<SearchJob>& jobs, Team& 
   std::vector<std::size_t> largest_first(jobs.size());
   std::iota(largest_first.begin(), largest_first.end(), 0);
   std::stable_sort(largest_first.begin(), largest_first.end(), [&](auto a, auto b) {
-    return jobs[a].problem.network.weights() > jobs[b].problem.network.weights();
+    return jobs[a].problem.network.weight_count() > jobs[b].problem.network.weight_count();
   });
 
   std::deque<Race> races(jobs.begin(), jobs.end());
@@ -157,7 +152,8 @@ std::vector<std::vector<Mode>> search(const std::vector<SearchJob>& jobs, Team& 
   std::vector<std::vector<Mode>> classes(jobs.size());
   team.for_each(jobs.size(), 0, [&](Index j) {
     classes[j] = races[j].take_fits();
-    if (classes[j].empty()) classes[j].push_back({Vector::Zero(jobs[j].problem.network.weights())});
+    if (classes[j].empty())
+      classes[j].push_back({Vector::Zero(jobs[j].problem.network.weight_count())});
     group_into_classes(classes[j], jobs[j].screening, jobs[j].max_modes);
   });
   tasks.clear();

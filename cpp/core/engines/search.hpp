@@ -18,7 +18,7 @@ struct SearchJob {
   Index max_modes;
   std::uint64_t seed;
   std::vector<Vector> given_starts;  // tried besides the random ones
-  std::optional<Matrix> probe;       // inputs of new rows, for each mode to predict
+  std::optional<Matrix> new_inputs;  // inputs of new rows, for each mode to predict
 };
 
 // For each job, its best classes, best first: at least one, though its objective may be infinite.

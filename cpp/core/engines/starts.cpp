@@ -18,7 +18,7 @@ double random_steepness(Random& random) {
 }
 
 void draw_unit(const Layer& layer, Index unit, double steepness, Vector& theta, Random& random) {
-  double* weights = layer.in(theta).column(unit);
+  double* weights = layer.weights(theta).column(unit);
   const Index inputs = layer.fan_in - 1;
   for (Index a = 0; a < inputs; ++a) weights[a] = steepness * random.normal() / std::sqrt(inputs);
   weights[inputs] = steepness * kBiasScale * random.normal();
@@ -30,7 +30,7 @@ double stretch(const Network& network) { return network.activation() == Activati
 }  // namespace
 
 Vector random_weights(const Network& network, Random& random) {
-  Vector theta(network.weights());
+  Vector theta(network.weight_count());
   const double steepness = stretch(network) * random_steepness(random);
   for (const Layer& layer : network.layers()) {
     const bool is_output = &layer == &network.output_layer();
@@ -49,7 +49,7 @@ void redraw_unit(const Network& network, Vector& theta, Random& random) {
   draw_unit(layers[l], unit, kRedrawnSteepness * stretch(network) * random_steepness(random), theta,
             random);
   for (Index k = 0; k < layers[l + 1].units; ++k) {
-    layers[l + 1].in(theta).column(k)[unit] = kRedrawnOutputScale * random.normal();
+    layers[l + 1].weights(theta).column(k)[unit] = kRedrawnOutputScale * random.normal();
   }
 }
 

@@ -109,15 +109,9 @@ void Ladder::begin_search(Index units, Index start, BoundedMinimiser& minimiser)
     const Vector rest = without_unit(best(units).theta, units, random.below(units));
     return minimiser.start_at(with_unit(rest, units - 1, random));
   }
-  Vector theta = random_weights(problem(units).network, random);
-  if (outputs_ > 1) {
-    minimiser.objective.noise = {leaning_covariance(outputs_, random)};
-    minimiser.start_at(theta);
-    minimiser.minimise(1, kStepsInLeg);
-    minimiser.objective.noise = job_.largest.noise;
-    theta = minimiser.point.theta;
-  }
-  minimiser.start_at(theta);
+  const Vector theta = random_weights(problem(units).network, random);
+  if (outputs_ == 1) return minimiser.start_at(theta);
+  minimiser.start_after_steps_under(leaning_covariance(outputs_, random), theta, kStepsInLeg);
 }
 
 void Ladder::compete(Index units, Index starts, double share, const Begin& begin) {
@@ -125,7 +119,7 @@ void Ladder::compete(Index units, Index starts, double share, const Begin& begin
   team_.for_each(starts, share, [&](Index start) {
     BoundedMinimiser minimiser(problem(units), job_.set);
     begin(start, minimiser);
-    const Point& point = minimiser.point;
+    const Point& point = minimiser.point();
     for (Index leg = 0; leg < kMostLegs; ++leg) {
       const double before = point.value;
       if (minimiser.minimise(kRankingTolerance, kStepsInLeg)) break;
@@ -145,8 +139,8 @@ void Ladder::polish(Index units) {
   minimiser.start_at(best(units).theta);
   const bool converged = minimiser.minimise(job_.largest.tolerance, kPolishingSteps);
   // The minimum guards against rounding only: an inherited fit is summed in another order.
-  best(units) = {minimiser.point.theta, std::min(minimiser.point.value, best(units).objective),
-                 converged, minimiser.point.noise.covariance()};
+  best(units) = {minimiser.point().theta, std::min(minimiser.point().value, best(units).objective),
+                 converged, minimiser.point().noise.covariance()};
 }
 
 // The new unit has no outgoing weights yet. It turns at a random row, with any steepness from

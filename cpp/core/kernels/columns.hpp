@@ -68,19 +68,19 @@ class Columns {
 // The rows to fit. A row of weight zero takes no part, which is also how a row is held out.
 struct Table {
   template <class X, class Y, class W>
-  Table(const X& x, const Y& y, const W& row_weights)
-      : inputs(x.rows(), x.cols() + 1), outputs(x.rows(), y.cols()), weights(x.rows(), 1) {
+  Table(const X& x, const Y& y, const W& w)
+      : inputs(x.rows(), x.cols() + 1), outputs(x.rows(), y.cols()), row_weights(x.rows(), 1) {
     inputs.assign(x);
     inputs.fill_column(x.cols(), 1);
     outputs.assign(y);
-    weights.assign(row_weights);
+    row_weights.assign(w);
   }
 
   Index rows() const { return inputs.rows(); }
 
   Columns inputs;  // ends with a column of ones, which the biases multiply
   Columns outputs;
-  Columns weights;
+  Columns row_weights;
 };
 
 }  // namespace mlpselect

@@ -74,7 +74,7 @@ void add_student_curvature(const Objective& objective, const Point& point, const
                            Matrix& terms) {
   const Network& network = objective.network();
   const Columns& table = objective.table().inputs;
-  const Index rows = table.block_rows(), d = network.outputs(), q = network.weights();
+  const Index rows = table.block_rows(), d = network.outputs(), q = network.weight_count();
   Columns errors(table.rows(), d);
   for (Index i = 0; i < table.rows(); ++i) {
     const double bend = RowLoss(objective.noise, d, whitened.col(i).squaredNorm()).bend;
@@ -102,7 +102,7 @@ Matrix second_order_terms(Objective& objective, const Point& point, const NoiseR
   if (hidden_layers > 1) add_deep_curvature(objective, point, terms);
   if (objective.noise.is_student())
     add_student_curvature(objective, point, response.residuals(), terms);
-  response.soften(terms);
+  response.subtract_from(terms);
   return terms;
 }
 

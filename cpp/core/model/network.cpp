@@ -11,7 +11,7 @@ Network::Network(const std::vector<Index>& sizes, Activation activation) : activ
   Index weight = 0, value = 0, delta = 0;
   for (std::size_t l = 1; l < sizes.size(); ++l) {
     layers_.push_back({sizes[l - 1] + 1, sizes[l], weight, value, delta});
-    weight += layers_.back().weights();
+    weight += layers_.back().weight_count();
     value += sizes[l] + 1;
     delta += sizes[l];
   }
@@ -29,7 +29,7 @@ void Network::forward(const Vector& theta, In inputs, Out values, Index rows,
   for (std::size_t l = first_layer; l < layers_.size(); ++l) {
     const Layer& layer = layers_[l];
     const Out sums = values.from(0, layer.first_value);
-    assign_product(sums, layer_inputs(l, inputs, values), plain(layer.in(theta)), rows,
+    assign_product(sums, layer_inputs(l, inputs, values), plain(layer.weights(theta)), rows,
                    layer.fan_in, layer.units);
     if (l + 1 == layers_.size()) break;
     for (Index j = 0; j < layer.units; ++j) {
@@ -47,7 +47,7 @@ void Network::backward(const Vector& theta, In values, Out deltas, Index rows) c
     const Layer& next = layers_[l];
     const Layer& layer = layers_[l - 1];
     assign_product(deltas.from(0, layer.first_delta), deltas.from(0, next.first_delta),
-                   transposed(next.in(theta)), rows, next.units, layer.units);
+                   transposed(next.weights(theta)), rows, next.units, layer.units);
     for (Index j = 0; j < layer.units; ++j) {
       double* delta = deltas.column(layer.first_delta + j);
       times_slope(delta, delta, values.column(layer.first_value + j), rows);
@@ -74,7 +74,7 @@ void Network::backward_from_mix(const Vector& theta, In values, const Vector& mi
 void Network::add_gradient(In inputs, In values, In deltas, Index rows, Vector& gradient) const {
   for (std::size_t l = 0; l < layers_.size(); ++l) {
     const Layer& layer = layers_[l];
-    add_cross_product(layer.in(gradient), layer_inputs(l, inputs, values), layer.fan_in,
+    add_cross_product(layer.weights(gradient), layer_inputs(l, inputs, values), layer.fan_in,
                       deltas.from(0, layer.first_delta), layer.units, rows);
   }
 }
@@ -97,7 +97,7 @@ void Network::jacobian(In inputs, In values, In deltas, Index rows, Out jacobian
 
 void Network::row_jacobian(const Vector& theta, In inputs, In values, const Matrix& mix,
                            Matrix& jacobian) const {
-  jacobian.resize(weights(), mix.rows());
+  jacobian.resize(weight_count(), mix.rows());
   for (Index o = 0; o < mix.rows(); ++o) {
     // A unit's delta is also the derivative by its bias, where the layer before can find it.
     double* column = &jacobian(0, o);
@@ -111,8 +111,8 @@ void Network::row_jacobian(const Vector& theta, In inputs, In values, const Matr
         } else {
           const Layer& next = layers_[l + 1];
           for (Index k = 0; k < next.units; ++k) {
-            delta +=
-                next.in(theta).column(k)[j] * column[next.first_weight + (k + 1) * next.fan_in - 1];
+            delta += next.weights(theta).column(k)[j] *
+                     column[next.first_weight + (k + 1) * next.fan_in - 1];
           }
           const double z = *values.column(layer.first_value + j);
           delta *= (activation_ == Activation::kTanh ? 1 : z) - z * z;

@@ -17,9 +17,9 @@ struct Layer {
   Index first_value;   // among a block's unit values, where each layer is followed by a 1
   Index first_delta;   // among a block's deltas
 
-  Index weights() const { return fan_in * units; }
-  In in(const Vector& theta) const { return {theta.data() + first_weight, fan_in}; }
-  Out in(Vector& theta) const { return {theta.data() + first_weight, fan_in}; }
+  Index weight_count() const { return fan_in * units; }
+  In weights(const Vector& theta) const { return {theta.data() + first_weight, fan_in}; }
+  Out weights(Vector& theta) const { return {theta.data() + first_weight, fan_in}; }
 };
 
 class Network {
@@ -34,7 +34,7 @@ class Network {
   Index inputs() const { return layers_.front().fan_in - 1; }
   Index outputs() const { return output_layer().units; }
   Index units() const { return output_layer().first_delta + outputs(); }
-  Index weights() const { return output_layer().first_weight + output_layer().weights(); }
+  Index weight_count() const { return output_layer().first_weight + output_layer().weight_count(); }
 
   // Room for every unit's value on every row.
   Columns make_values(Index rows) const;

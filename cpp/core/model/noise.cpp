@@ -71,7 +71,7 @@ double Noise::reweigh(double freedom, const Columns& residuals, const Columns& r
   using namespace simd;
   const Index d = residuals.columns(), rows = residuals.block_rows();
   if (distances_.rows() != residuals.rows()) {
-    distances_ = student_weights_ = Columns(residuals.rows(), 1);
+    distances_ = student_counts_ = Columns(residuals.rows(), 1);
   }
   const Packet v = broadcast(freedom), v_plus_d = broadcast(freedom + d);
   Packet total = broadcast(0);
@@ -86,11 +86,11 @@ double Noise::reweigh(double freedom, const Columns& residuals, const Columns& r
       const Packet weight =
           multiply(load(row_weights.block(b).data + i), divide(v_plus_d, add(v, r)));
       store(distances_.block(b).data + i, r);
-      store(student_weights_.block(b).data + i, weight);
+      store(student_counts_.block(b).data + i, weight);
       total = add(total, weight);
     }
   }
-  gather_scatter(residuals, student_weights_);
+  gather_scatter(residuals, student_counts_);
   return sum(total);
 }
 

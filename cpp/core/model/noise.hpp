@@ -43,7 +43,7 @@ class Noise {
   double log_determinant() const { return log_determinant_; }
 
   // Student noise counts a row w (v + d) / (v + r) times in what follows; Gaussian noise, w times.
-  const Columns& student_weights() const { return student_weights_; }
+  const Columns& student_counts() const { return student_counts_; }
   const Columns& weighted_residuals() const { return weighted_; }
   const Matrix& scatter() const { return scatter_; }
 
@@ -59,7 +59,7 @@ class Noise {
   double reweigh(double freedom, const Columns& residuals, const Columns& row_weights);
 
   Columns weighted_;
-  Columns distances_{0, 1}, student_weights_{0, 1};  // sized on first use
+  Columns distances_{0, 1}, student_counts_{0, 1};  // sized on first use
   Matrix scatter_, covariance_, factor_, whitener_, precision_, change_;
   double log_determinant_ = 0;
 };

@@ -36,8 +36,8 @@ NoiseResponse::NoiseResponse(Objective& objective, const Point& point) {
     c +=
         objective.row_weights()(i, 0) * RowLoss(objective.noise, d, r).bend * r * r / (d * (d + 2));
   }
-  give_ = 1 / (m / 2 - c);
-  give_of_trace_ = give_ * c / (m - c * (d + 2));
+  scale_ = 1 / (m / 2 - c);
+  trace_scale_ = scale_ * c / (m - c * (d + 2));
   if (d <= kMostCoupledOutputs) find_coupling(objective, point);
 }
 
@@ -69,32 +69,32 @@ void NoiseResponse::find_coupling(Objective& objective, const Point& point) {
   }
 }
 
-void NoiseResponse::yield_to(Matrix& push) const {
-  const double trace = push.trace();
-  push *= give_;
-  push.diagonal().array() += give_of_trace_ * trace;
+void NoiseResponse::solve(Matrix& g) const {
+  const double trace = g.trace();
+  g *= scale_;
+  g.diagonal().array() += trace_scale_ * trace;
 }
 
-void NoiseResponse::add_pull_on_weights(const Matrix& x, Vector& gradient) const {
+void NoiseResponse::add_to_theta_gradient(const Matrix& x, Vector& gradient) const {
   for (Index k = 0; k < coupling_.cols(); ++k) {
     gradient += x.data()[k] * coupling_.col(k).head(gradient.size());
   }
 }
 
-void NoiseResponse::add_push_from(const Vector& step, Matrix& push) const {
+void NoiseResponse::add_to_noise_gradient(const Vector& step, Matrix& g) const {
   for (Index k = 0; k < coupling_.cols(); ++k) {
-    push.data()[k] += coupling_.col(k).head(step.size()).dot(step);
+    g.data()[k] += coupling_.col(k).head(step.size()).dot(step);
   }
 }
 
-void NoiseResponse::soften(Matrix& hessian) const {
+void NoiseResponse::subtract_from(Matrix& hessian) const {
   if (coupling_.size() == 0) return;
   const Index d = whitened_.rows(), size = hessian.cols();
   Vector trace = Vector::Zero(coupling_.rows());
   for (Index a = 0; a < d; ++a) trace += coupling_.col(a * d + a);
-  Matrix yielded = give_ * coupling_;
-  for (Index a = 0; a < d; ++a) yielded.col(a * d + a) += give_of_trace_ * trace;
-  subtract_product(view(hessian), view(yielded), transposed(view(coupling_)), size, d * d, size);
+  Matrix solved = scale_ * coupling_;
+  for (Index a = 0; a < d; ++a) solved.col(a * d + a) += trace_scale_ * trace;
+  subtract_product(view(hessian), view(solved), transposed(view(coupling_)), size, d * d, size);
 }
 
 }  // namespace mlpselect

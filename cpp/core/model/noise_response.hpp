@@ -1,8 +1,8 @@
 // How an estimated noise covariance follows the weights, to first order.
 //
 // In whitened units, write the precision as I + X. The misfit is then a function of theta and the
-// symmetric matrix X, with the second derivatives C (by both) and K (by X twice). A small push G
-// on X moves it by -inverse(K) G, and holding X at its best takes C' inverse(K) C off the Hessian.
+// symmetric matrix X, with the second derivatives C (by both) and K (by X twice). A gradient G
+// by X moves it by -inverse(K) G, and holding X at its best takes C' inverse(K) C off the Hessian.
 #pragma once
 
 #include "core/model/objective.hpp"
@@ -23,13 +23,13 @@ class NoiseResponse {
   NoiseResponse(Objective& objective, const Point& point);
 
   // inverse(K) G, in place. Zero if the covariance is known.
-  void yield_to(Matrix& push) const;
+  void solve(Matrix& g) const;
   // gradient += C' X.
-  void add_pull_on_weights(const Matrix& x, Vector& gradient) const;
-  // push += C step.
-  void add_push_from(const Vector& step, Matrix& push) const;
+  void add_to_theta_gradient(const Matrix& x, Vector& gradient) const;
+  // g += C step.
+  void add_to_noise_gradient(const Vector& step, Matrix& g) const;
   // hessian -= C' inverse(K) C.
-  void soften(Matrix& hessian) const;
+  void subtract_from(Matrix& hessian) const;
 
   const Matrix& residuals() const { return whitened_; }  // whitened: outputs x rows
   // The mean of 2 rho' e e', which is I but for the noise floor.
@@ -39,8 +39,8 @@ class NoiseResponse {
   void find_coupling(Objective& objective, const Point& point);
 
   Matrix whitened_, mean_scatter_;
-  Matrix coupling_;                      // C': a column for each entry of a d x d matrix, or none
-  double give_ = 0, give_of_trace_ = 0;  // inverse(K) G = give G + give_of_trace tr(G) I
+  Matrix coupling_;                     // C': a column for each entry of a d x d matrix, or none
+  double scale_ = 0, trace_scale_ = 0;  // inverse(K) G = scale G + trace_scale tr(G) I
 };
 
 }  // namespace mlpselect

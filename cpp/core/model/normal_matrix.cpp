@@ -41,18 +41,18 @@ NormalMatrix::NormalMatrix(const Problem& problem)
     : network_(problem.network),
       top_(network_.layers().end()[network_.is_linear() ? -1 : -2]),
       constants_(network_.outputs(), network_.units() - top_.first_delta),
-      matrix_(padded_square(network_.weights())) {
+      matrix_(padded_square(network_.weight_count())) {
   const auto& layers = network_.layers();
   Index most_unit_pairs = 0;
   for (std::size_t l = 0; l < layers.size(); ++l) {
-    const bool has_carriers = l + 2 >= layers.size();
+    const bool uses_slopes = l + 2 >= layers.size();
     const auto units = [&](std::size_t of) {
-      return has_carriers && of + 1 == layers.size() ? 1 : layers[of].units;
+      return uses_slopes && of + 1 == layers.size() ? 1 : layers[of].units;
     };
     for (std::size_t m = l; m < layers.size(); ++m) {
       LayerPair pair{l,
                      m,
-                     has_carriers,
+                     uses_slopes,
                      all_pairs(layers[l].fan_in, layers[m].fan_in, l == m),
                      all_pairs(units(l), units(m), l == m),
                      Matrix()};
@@ -61,23 +61,23 @@ NormalMatrix::NormalMatrix(const Problem& problem)
       layer_pairs_.push_back(std::move(pair));
     }
   }
-  const Columns& shape = problem.table->weights;
+  const Columns& shape = problem.table->row_weights;
   if (layers.size() > 2) deltas_ = shape.scratch(network_.units() * network_.outputs());
-  carriers_ = shape.scratch(constants_.cols() - network_.outputs() + 1);
+  slopes_ = shape.scratch(constants_.cols() - network_.outputs() + 1);
   input_products_ = shape.scratch(kInputPairsAtOnce);
   unit_products_ = shape.scratch(std::min(kUnitPairsAtOnce, most_unit_pairs));
 }
 
 const Matrix& NormalMatrix::build(const Objective& objective, const Point& point) {
-  const Columns& weights = objective.weights_at(point);
-  const Index rows = weights.block_rows();
+  const Columns& row_weights = objective.row_weights_at(point);
+  const Index rows = row_weights.block_rows();
   for (LayerPair& pair : layer_pairs_) pair.sums.setZero();
-  for (Index b = 0; b < weights.blocks(); ++b) {
+  for (Index b = 0; b < row_weights.blocks(); ++b) {
     const In values = point.unit_values.block(b);
-    find_carriers(values, weights.block(b).data, rows);
+    find_slopes(values, row_weights.block(b).data, rows);
     for (Index o = 0; deltas_.size() > 0 && o < network_.outputs(); ++o) {
       mix_ = point.noise.whitener().row(o);
-      network_.backward_from_mix(point.theta, values, mix_, carriers_.rightCols(1).data(),
+      network_.backward_from_mix(point.theta, values, mix_, slopes_.rightCols(1).data(),
                                  view(deltas_).from(0, o * network_.units()), rows);
     }
     for (LayerPair& pair : layer_pairs_) {
@@ -89,19 +89,20 @@ const Matrix& NormalMatrix::build(const Objective& objective, const Point& point
   return matrix_;
 }
 
-void NormalMatrix::find_carriers(In values, const double* weights, Index rows) {
-  const Index hidden = carriers_.cols() - 1;
-  carriers_.col(hidden).head(rows) = Vector::Map(weights, rows).cwiseSqrt();
+void NormalMatrix::find_slopes(In values, const double* row_weights, Index rows) {
+  const Index hidden = slopes_.cols() - 1;
+  slopes_.col(hidden).head(rows) = Vector::Map(row_weights, rows).cwiseSqrt();
   for (Index j = 0; j < hidden; ++j) {
-    network_.times_slope(&carriers_(0, j), &carriers_(0, hidden),
-                         values.column(top_.first_value + j), rows);
+    network_.times_slope(&slopes_(0, j), &slopes_(0, hidden), values.column(top_.first_value + j),
+                         rows);
   }
 }
 
 void NormalMatrix::find_constants(const Point& point) {
   const Index d = network_.outputs(), hidden = constants_.cols() - d;
   const Layer& output = network_.output_layer();
-  const auto outgoing = Matrix::Map(output.in(point.theta).data, output.fan_in, d).topRows(hidden);
+  const auto outgoing =
+      Matrix::Map(output.weights(point.theta).data, output.fan_in, d).topRows(hidden);
   constants_.leftCols(hidden) = point.noise.whitener().lazyProduct(outgoing.transpose());
   constants_.rightCols(d) = point.noise.whitener();
 }
@@ -109,8 +110,8 @@ void NormalMatrix::find_constants(const Point& point) {
 void NormalMatrix::add_block(LayerPair& pair, In inputs, In values, Index rows) {
   const auto deltas_of = [&](std::size_t l) {
     const Index first = network_.layers()[l].first_delta;
-    return pair.has_carriers ? view(carriers_).from(0, first - top_.first_delta)
-                             : view(deltas_).from(0, first);
+    return pair.uses_slopes ? view(slopes_).from(0, first - top_.first_delta)
+                            : view(deltas_).from(0, first);
   };
   const In first_inputs = network_.layer_inputs(pair.first, inputs, values);
   const In second_inputs = network_.layer_inputs(pair.second, inputs, values);
@@ -123,7 +124,7 @@ void NormalMatrix::add_block(LayerPair& pair, In inputs, In values, Index rows) 
     for (Index c = 0; c < unit_pairs; ++c) {
       const auto [j, k] = pair.units[u + c];
       multiply_columns(unit_products.column(c), first_deltas.column(j), second_deltas.column(k),
-                       rows, pair.has_carriers ? 1 : network_.outputs(),
+                       rows, pair.uses_slopes ? 1 : network_.outputs(),
                        network_.units() * deltas_.rows());
     }
     for (Index i = 0; i < pair.sums.rows(); i += kInputPairsAtOnce) {
@@ -144,16 +145,16 @@ void NormalMatrix::spread(const LayerPair& pair) {
   const Layer& second = network_.layers()[pair.second];
   const bool same_layer = pair.first == pair.second;
   const auto is_shared = [&](const Layer& layer) {
-    return pair.has_carriers && &layer == &network_.output_layer();
+    return pair.uses_slopes && &layer == &network_.output_layer();
   };
   Index column = 0;
   for (Index j = 0; j < first.units; ++j) {
     for (Index k = same_layer ? j : 0; k < second.units; ++k) {
       const double* sum = &pair.sums(0, is_shared(first) ? 0 : is_shared(second) ? j : column++);
       const double scale =
-          !pair.has_carriers ? 1
-                             : constants_.col(first.first_delta + j - top_.first_delta)
-                                   .dot(constants_.col(second.first_delta + k - top_.first_delta));
+          !pair.uses_slopes ? 1
+                            : constants_.col(first.first_delta + j - top_.first_delta)
+                                  .dot(constants_.col(second.first_delta + k - top_.first_delta));
       const Out block = view(matrix_).from(second.first_weight + k * second.fan_in,
                                            first.first_weight + j * first.fan_in);
       for (const auto& [a, b] : pair.inputs) {

@@ -8,9 +8,9 @@
 // For each two layers that is one product, [input pairs]' [unit pairs], whose cost does not grow
 // with the number of outputs. Within a layer both kinds of pair are unordered, which halves it.
 //
-// In the last two layers, delta_oj is a constant c_oj times a carrier that is the same for every o:
-// the unit's slope, or 1 for an output. There the product is taken over pairs of carriers, of which
-// the outputs share one, and the sum over o of c_oj c_ok multiplies it afterwards.
+// In the last two layers, delta_oj is a constant c_oj times the unit's slope, which is 1 for an
+// output and the same for every o. There the product is taken over pairs of slopes, of which the
+// outputs share one, and the sum over o of c_oj c_ok multiplies it afterwards.
 #pragma once
 
 #include <utility>
@@ -35,12 +35,12 @@ class NormalMatrix {
   using Pairs = std::vector<std::pair<Index, Index>>;
   struct LayerPair {
     std::size_t first, second;  // first <= second
-    bool has_carriers;
+    bool uses_slopes;
     Pairs inputs, units;
     Matrix sums;  // input pairs x unit pairs
   };
 
-  void find_carriers(In values, const double* weights, Index rows);
+  void find_slopes(In values, const double* row_weights, Index rows);
   void find_constants(const Point& point);
   void add_block(LayerPair& pair, In inputs, In values, Index rows);
   void spread(const LayerPair& pair);
@@ -49,7 +49,7 @@ class NormalMatrix {
   const Layer& top_;  // the last hidden layer, or the outputs if there is none
   std::vector<LayerPair> layer_pairs_;
   Matrix deltas_;     // all units' deltas, for one whitened output after another
-  Matrix carriers_;   // of the units from top_ on, times the root of the row's weight
+  Matrix slopes_;     // of the units from top_ on, times the root of the row's weight
   Matrix constants_;  // c: outputs x the units from top_ on
   Matrix input_products_, unit_products_;
   Vector mix_;

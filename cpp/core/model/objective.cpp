@@ -7,16 +7,16 @@
 namespace mlpselect {
 
 Point::Point(const Problem& problem)
-    : theta(Vector::Zero(problem.network.weights())),
+    : theta(Vector::Zero(problem.network.weight_count())),
       unit_values(problem.network.make_values(problem.table->rows())),
       residuals(problem.table->rows(), problem.network.outputs()),
       noise(problem.table->rows(), problem.network.outputs()) {}
 
 Objective::Objective(const Problem& problem)
     : noise(problem.noise),
-      decay(Vector::Constant(problem.network.weights(), problem.decay)),
+      decay(Vector::Constant(problem.network.weight_count(), problem.decay)),
       problem_(problem),
-      row_weights_(problem.table->weights),
+      row_weights_(problem.table->row_weights),
       deltas_(row_weights_.scratch(problem.network.units())) {
   for (Index b = 0; b < row_weights_.blocks(); ++b) {
     full_weight_ += Vector::Map(row_weights_.block(b).data, row_weights_.block_rows()).sum();
@@ -25,7 +25,7 @@ Objective::Objective(const Problem& problem)
 }
 
 void Objective::hold_out(const Index* rows, Index count) {
-  for (const Index row : held_out_) row_weights_(row, 0) = table().weights(row, 0);
+  for (const Index row : held_out_) row_weights_(row, 0) = table().row_weights(row, 0);
   held_out_.assign(rows, rows + count);
   total_weight_ = full_weight_;
   for (const Index row : held_out_) {
@@ -64,7 +64,7 @@ void Objective::pull_back(const Point& point, const Columns& errors, const Matri
                           Vector& result) {
   const Index rows = row_weights_.block_rows(), d = network().outputs();
   const Out deltas = view(deltas_);
-  result.setZero(network().weights());
+  result.setZero(network().weight_count());
   for (Index b = 0; b < row_weights_.blocks(); ++b) {
     const In values = point.unit_values.block(b);
     assign_product(deltas.from(0, network().output_layer().first_delta), errors.block(b),

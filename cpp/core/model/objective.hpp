@@ -53,8 +53,8 @@ class Objective {
   }
 
   // What each row counts for in the gradient and the normal matrix at an evaluated point.
-  const Columns& weights_at(const Point& point) const {
-    return noise.is_student() ? point.noise.student_weights() : row_weights_;
+  const Columns& row_weights_at(const Point& point) const {
+    return noise.is_student() ? point.noise.student_counts() : row_weights_;
   }
 
   void gradient(const Point& point, Vector& gradient);

@@ -4,7 +4,7 @@ namespace mlpselect {
 
 RowJacobians::RowJacobians(const Network& network, Index rows)
     : network_(network),
-      jacobians_(network.outputs(), Matrix::Zero(rows, whole_runs(network.weights()))),
+      jacobians_(network.outputs(), Matrix::Zero(rows, whole_runs(network.weight_count()))),
       deltas_(rows, network.units()),
       ones_(Vector::Ones(rows)) {}
 

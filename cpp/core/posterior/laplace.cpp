@@ -17,12 +17,12 @@ class WeightLaplace final : public Laplace {
   double log_determinant() const override { return space_.system().log_determinant(); }
 
   // How the outputs share the effective weights changes slowly, and costs as much as four steps.
-  Determined determined(const Objective& objective, const Point& point) override {
-    const Vector weights = 1 - objective.decay.array() * space_.system().inverse_diagonal().array();
+  EffectiveWeights effective_weights(const Objective& objective, const Point& point) override {
+    const Vector gamma = 1 - objective.decay.array() * space_.system().inverse_diagonal().array();
     if (network_.outputs() > 1 && (calls_++ % 4 == 0 || network_.is_linear())) {
       find_shares(objective, point);
     }
-    return {weights, std::max(weights.sum(), 0.0) * shares_};
+    return {gamma, std::max(gamma.sum(), 0.0) * shares_};
   }
 
   Prediction predict(const Vector& theta, const Matrix& inputs) const override {
@@ -34,17 +34,17 @@ class WeightLaplace final : public Laplace {
     const Index d = network_.outputs();
     const Matrix leverages =
         output_covariances(objective.problem(), point, space_.system(), point.noise.whitener());
-    const Columns& weights = objective.weights_at(point);
+    const Columns& row_weights = objective.row_weights_at(point);
     shares_.setZero();
-    for (Index i = 0; i < weights.rows(); ++i) {
-      shares_ += weights(i, 0) * Matrix::Map(&leverages(0, i), d, d);
+    for (Index i = 0; i < row_weights.rows(); ++i) {
+      shares_ += row_weights(i, 0) * Matrix::Map(&leverages(0, i), d, d);
     }
     shares_ /= shares_.trace();
   }
 
   const Network& network_;
   WeightSpace space_;
-  Matrix shares_;  // Determined::outputs over its trace
+  Matrix shares_;  // EffectiveWeights::by_output over its trace
   Index calls_ = 0;
 };
 
@@ -53,7 +53,7 @@ class WeightLaplace final : public Laplace {
 std::unique_ptr<Laplace> make_laplace(const Problem& problem) {
   const Network& network = problem.network;
   const double observations = problem.table->rows() * network.outputs();
-  if (network.weights() > 0.8 * observations) return std::make_unique<RowSpace>(problem);
+  if (network.weight_count() > 0.8 * observations) return std::make_unique<RowSpace>(problem);
   return std::make_unique<WeightLaplace>(problem);
 }
 

@@ -11,9 +11,9 @@ namespace mlpselect {
 
 // How much of the fit the data determine, rather than the prior. Both parts sum to the effective
 // number of weights: the vector over its entries, and the matrix along its diagonal.
-struct Determined {
-  Vector weights;  // 1 - decay_j inverse(A)_jj, or its mean over the weights that leave one input
-  Matrix outputs;  // the sum over rows of J inverse(A) J', with J whitened by the noise
+struct EffectiveWeights {
+  Vector by_weight;  // 1 - decay_j inverse(A)_jj, or its mean over those that leave one input
+  Matrix by_output;  // the sum over rows of J inverse(A) J', with J whitened by the noise
 };
 
 class Laplace {
@@ -24,7 +24,7 @@ class Laplace {
   virtual Curvature& curvature() = 0;
 
   virtual double log_determinant() const = 0;
-  virtual Determined determined(const Objective& objective, const Point& point) = 0;
+  virtual EffectiveWeights effective_weights(const Objective& objective, const Point& point) = 0;
 
   virtual Prediction predict(const Vector& theta, const Matrix& inputs) const = 0;
 };

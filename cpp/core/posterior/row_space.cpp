@@ -16,7 +16,7 @@ RowSpace::RowSpace(const Problem& problem)
       deltas_(Matrix::Zero(column_stride(size_), network_.units())),
       kernel_(padded_square(size_)),
       factor_(size_),
-      block_deltas_(problem.table->weights.scratch(network_.units())),
+      block_deltas_(problem.table->row_weights.scratch(network_.units())),
       input_panel_(Matrix::Zero(deltas_.rows(), kRun)),
       unit_panel_(input_panel_),
       by_unit_(deltas_) {
@@ -26,12 +26,12 @@ RowSpace::RowSpace(const Problem& problem)
 }
 
 double RowSpace::build(const Objective& objective, const Point& point) {
-  const Columns& weights = objective.weights_at(point);
-  const Index block_rows = weights.block_rows();
-  for (Index b = 0; b < weights.blocks(); ++b) {
+  const Columns& row_weights = objective.row_weights_at(point);
+  const Index block_rows = row_weights.block_rows();
+  for (Index b = 0; b < row_weights.blocks(); ++b) {
     const Index count = std::min(block_rows, rows_ - b * block_rows);
     const In values = point.unit_values.block(b);
-    const Vector roots = Vector::Map(weights.block(b).data, block_rows).cwiseSqrt();
+    const Vector roots = Vector::Map(row_weights.block(b).data, block_rows).cwiseSqrt();
     for (Index o = 0; o < network_.outputs(); ++o) {
       const Index first = o * rows_ + b * block_rows;
       network_.backward_from_mix(point.theta, values, point.noise.whitener().row(o), roots.data(),
@@ -74,8 +74,8 @@ void RowSpace::solve(Vector& x) const {
   x.array() *= variances_.array();
   for (std::size_t l = 0; l < inputs_.size(); ++l) {
     const Layer& layer = network_.layers()[l];
-    assign_product(view(by_unit_).from(0, layer.first_delta), view(inputs_[l]), plain(layer.in(x)),
-                   padded_, layer.fan_in, layer.units);
+    assign_product(view(by_unit_).from(0, layer.first_delta), view(inputs_[l]),
+                   plain(layer.weights(x)), padded_, layer.fan_in, layer.units);
   }
   Vector observed = Vector::Zero(size_);
   for (Index j = 0; j < deltas_.cols(); ++j) {
@@ -86,7 +86,7 @@ void RowSpace::solve(Vector& x) const {
   Vector pulled_back = Vector::Zero(x.size());
   for (std::size_t l = 0; l < inputs_.size(); ++l) {
     const Layer& layer = network_.layers()[l];
-    add_cross_product(layer.in(pulled_back), view(inputs_[l]), layer.fan_in,
+    add_cross_product(layer.weights(pulled_back), view(inputs_[l]), layer.fan_in,
                       view(by_unit_).from(0, layer.first_delta), layer.units, padded_);
   }
   x -= variances_.cwiseProduct(pulled_back);
@@ -112,9 +112,10 @@ void RowSpace::invert_kernel() {
 }
 
 // For the weights that leave input a, gamma = z_a' (inverse(K) * Delta Delta') z_a / alpha_a.
-Determined RowSpace::determined(const Objective&, const Point&) {
+EffectiveWeights RowSpace::effective_weights(const Objective&, const Point&) {
   invert_kernel();
-  Determined result{Vector(network_.weights()), Matrix(network_.outputs(), network_.outputs())};
+  EffectiveWeights result{Vector(network_.weight_count()),
+                          Matrix(network_.outputs(), network_.outputs())};
   for (std::size_t l = 0; l < inputs_.size(); ++l) {
     const Layer& layer = network_.layers()[l];
     Eigen::RowVectorXd half = Eigen::RowVectorXd::Zero(layer.fan_in);
@@ -130,14 +131,14 @@ Determined RowSpace::determined(const Objective&, const Point&) {
                         layer.fan_in, height);
       half += sums.cwiseProduct(inputs_[l].middleRows<kRun>(first)).colwise().sum();
     }
-    result.weights.segment(layer.first_weight, layer.weights()) =
+    result.by_weight.segment(layer.first_weight, layer.weight_count()) =
         (2 * half.transpose() / layer.units).replicate(layer.units, 1);
   }
-  result.weights.array() *= variances_.array();
+  result.by_weight.array() *= variances_.array();
   // J inverse(A) J' = I - inverse(K).
   for (Index o = 0; o < network_.outputs(); ++o) {
     for (Index p = 0; p <= o; ++p) {
-      result.outputs(o, p) = result.outputs(p, o) =
+      result.by_output(o, p) = result.by_output(p, o) =
           (o == p ? rows_ : 0) - kernel_.block(o * rows_, p * rows_, rows_, rows_).trace();
     }
   }
@@ -163,7 +164,7 @@ Prediction RowSpace::predict(const Vector& theta, const Matrix& inputs) const {
                         Matrix::Identity(d, d));
     }
     const auto slope = [&](Index o) {
-      return jacobians.of_output(o).row(i % kRun).head(network_.weights()).transpose();
+      return jacobians.of_output(o).row(i % kRun).head(network_.weight_count()).transpose();
     };
     for (Index o = 0; o < d; ++o) {
       Vector solved = slope(o);

@@ -22,7 +22,7 @@ class RowSpace final : public Laplace, private Curvature {
 
   Curvature& curvature() override { return *this; }
   double log_determinant() const override;
-  Determined determined(const Objective& objective, const Point& point) override;
+  EffectiveWeights effective_weights(const Objective& objective, const Point& point) override;
   Prediction predict(const Vector& theta, const Matrix& inputs) const override;
 
  private:

@@ -34,25 +34,34 @@ void WeightSet::project(const Network& network, Vector& theta) const {
 }
 
 BoundedMinimiser::BoundedMinimiser(const Problem& problem, WeightSet set)
-    : objective(problem),
-      point(problem),
+    : objective_(problem),
+      point_(problem),
       set_(set),
       normal_matrix_(problem),
-      system_(problem.network.weights()),
+      system_(problem.network.weight_count()),
       trial_(problem) {}
 
 void BoundedMinimiser::start_at(const Vector& theta) {
-  point.theta = theta;
-  set_.project(objective.network(), point.theta);
-  objective.evaluate(point);
+  point_.theta = theta;
+  set_.project(objective_.network(), point_.theta);
+  objective_.evaluate(point_);
   damping_ = 0;
 }
 
+void BoundedMinimiser::start_after_steps_under(const Matrix& covariance, const Vector& theta,
+                                               Index steps) {
+  objective_.noise = {covariance};
+  start_at(theta);
+  minimise(1, steps);
+  objective_.noise = objective_.problem().noise;
+  start_at(point_.theta);
+}
+
 bool BoundedMinimiser::minimise(double tolerance, Index max_steps) {
-  if (!std::isfinite(point.value)) return false;
+  if (!std::isfinite(point_.value)) return false;
   for (Index steps = 0; steps < max_steps; ++steps) {
-    const Matrix& normal = normal_matrix_.build(objective, point);
-    objective.gradient(point, gradient_);
+    const Matrix& normal = normal_matrix_.build(objective_, point_);
+    objective_.gradient(point_, gradient_);
     const double scale = normal.diagonal().maxCoeff();
     damping_ = damping_ > 0 ? std::max(damping_, 1e-14 * scale) : 1e-3 * scale;
 
@@ -63,7 +72,7 @@ bool BoundedMinimiser::minimise(double tolerance, Index max_steps) {
         damping_ = 0;
         return true;
       }
-      if (system_.factorise(normal, objective.decay, damping_) && (gain = try_step(normal)) > 0) {
+      if (system_.factorise(normal, objective_.decay, damping_) && (gain = try_step(normal)) > 0) {
         break;
       }
     }
@@ -71,9 +80,9 @@ bool BoundedMinimiser::minimise(double tolerance, Index max_steps) {
     const bool held_back = gain > 0.9 &&
                            damping_ * step_.squaredNorm() > -step_.dot(gradient_) / 2 &&
                            damping_ > 1e-9 * scale;
-    const bool converged = point.value - trial_.value < tolerance && !held_back;
+    const bool converged = point_.value - trial_.value < tolerance && !held_back;
     damping_ *= std::max(1. / 3, 1 - std::pow(2 * gain - 1, 3));
-    std::swap(point, trial_);
+    std::swap(point_, trial_);
     if (converged) return true;
   }
   return false;
@@ -86,16 +95,16 @@ double BoundedMinimiser::try_step(const Matrix& normal) {
   const double predicted_fall = -step_.dot(gradient_) - lower_quadratic_form(normal, step_) / 2;
   if (!(predicted_fall > 0)) return 0;
   const auto gain_of = [&](const Vector& step) {
-    trial_.theta = point.theta + step;
-    set_.project(objective.network(), trial_.theta);
-    return (point.value - objective.evaluate(trial_)) / predicted_fall;
+    trial_.theta = point_.theta + step;
+    set_.project(objective_.network(), trial_.theta);
+    return (point_.value - objective_.evaluate(trial_)) / predicted_fall;
   };
   const double gain = gain_of(step_);
   if (gain > 0.75) return gain;
 
   // Bends the step along a curved valley, as LevenbergMarquardt::try_step does.
-  objective.pull_back(point, trial_.noise.weighted_residuals(), point.noise.precision(),
-                      bent_step_);
+  objective_.pull_back(point_, trial_.noise.weighted_residuals(), point_.noise.precision(),
+                       bent_step_);
   bent_step_ += damping_ * step_;
   system_.solve(bent_step_);
   bent_step_ = step_ - bent_step_;
@@ -108,60 +117,60 @@ double BoundedMinimiser::try_step(const Matrix& normal) {
 
 // An active-set method. Should it stop early, the projection still keeps the step in the set.
 void BoundedMinimiser::confine(Vector& step) {
-  walls_.clear();
+  active_.clear();
   const Vector free_step = step;
-  for (Index round = 0; round < 2 * step.size() && add_most_crossed_wall(step); ++round) {
-    if (!lean_on_walls(free_step, step)) return;
+  for (Index round = 0; round < 2 * step.size() && add_most_violated(step); ++round) {
+    if (!solve_on_active(free_step, step)) return;
   }
 }
 
-bool BoundedMinimiser::add_most_crossed_wall(const Vector& step) {
-  const Network& network = objective.network();
-  const Vector end = point.theta + step;
+bool BoundedMinimiser::add_most_violated(const Vector& step) {
+  const Network& network = objective_.network();
+  const Vector end = point_.theta + step;
   Index weight = 0, short_unit = -1;
   double most = end.cwiseAbs().maxCoeff(&weight) - set_.bound;
   for (Index unit = 0; unit < network.layers().front().units; ++unit) {
-    const auto now = input_weights(network, point.theta, unit);
+    const auto now = input_weights(network, point_.theta, unit);
     const double crossed = set_.eta - now.dot(input_weights(network, end, unit)) / now.norm();
     if (crossed > most) most = crossed, short_unit = unit;
   }
   if (!(most > 1e-8 * set_.eta)) return false;
 
-  Wall wall{Vector::Zero(step.size()), short_unit < 0 ? -set_.bound : set_.eta, {}};
+  Constraint constraint{Vector::Zero(step.size()), short_unit < 0 ? -set_.bound : set_.eta, {}};
   if (short_unit < 0) {
-    wall.normal[weight] = end[weight] > 0 ? -1 : 1;
+    constraint.normal[weight] = end[weight] > 0 ? -1 : 1;
   } else {
-    input_weights(network, wall.normal, short_unit) =
-        input_weights(network, point.theta, short_unit).normalized();
+    input_weights(network, constraint.normal, short_unit) =
+        input_weights(network, point_.theta, short_unit).normalized();
   }
-  wall.least -= wall.normal.dot(point.theta);
-  wall.response = wall.normal;
-  system_.solve(wall.response);
-  walls_.push_back(std::move(wall));
+  constraint.least -= constraint.normal.dot(point_.theta);
+  constraint.response = constraint.normal;
+  system_.solve(constraint.response);
+  active_.push_back(std::move(constraint));
   return true;
 }
 
-// step = free_step + sum(push_i response_i), with the pushes that end it on every wall.
-// A wall can only push, so one that would have to pull is let go.
-bool BoundedMinimiser::lean_on_walls(const Vector& free_step, Vector& step) {
-  while (!walls_.empty()) {
-    const Index count = static_cast<Index>(walls_.size());
+// step = free_step + sum(multiplier_i response_i), which meets each active constraint exactly.
+// One whose Lagrange multiplier is negative is not binding, and is let go.
+bool BoundedMinimiser::solve_on_active(const Vector& free_step, Vector& step) {
+  while (!active_.empty()) {
+    const Index count = static_cast<Index>(active_.size());
     Matrix coupling = padded_square(count);
-    Vector pushes(count);
+    Vector multipliers(count);
     for (Index i = 0; i < count; ++i) {
-      pushes[i] = walls_[i].least - walls_[i].normal.dot(free_step);
-      for (Index j = 0; j <= i; ++j) coupling(i, j) = walls_[i].normal.dot(walls_[j].response);
+      multipliers[i] = active_[i].least - active_[i].normal.dot(free_step);
+      for (Index j = 0; j <= i; ++j) coupling(i, j) = active_[i].normal.dot(active_[j].response);
     }
     Cholesky factor(count);
     if (!factor.factorise(coupling, Vector::Zero(count))) return false;
-    factor.solve(pushes);
+    factor.solve(multipliers);
     Index weakest = 0;
-    if (pushes.minCoeff(&weakest) < 0) {
-      walls_.erase(walls_.begin() + weakest);
+    if (multipliers.minCoeff(&weakest) < 0) {
+      active_.erase(active_.begin() + weakest);
       continue;
     }
     step = free_step;
-    for (Index i = 0; i < count; ++i) step += pushes[i] * walls_[i].response;
+    for (Index i = 0; i < count; ++i) step += multipliers[i] * active_[i].response;
     return true;
   }
   return false;

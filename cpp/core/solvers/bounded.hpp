@@ -31,32 +31,36 @@ class BoundedMinimiser {
   // True once a step lowers F by less than `tolerance`; false after `max_steps`. F never rises.
   bool minimise(double tolerance, Index max_steps);
 
-  Objective objective;
-  Point point;
+  // Moves to where a few steps from `theta` lead under another noise covariance.
+  void start_after_steps_under(const Matrix& covariance, const Vector& theta, Index steps);
+
+  const Point& point() const { return point_; }
 
  private:
   // A step must satisfy normal . step >= least. For a unit's norm this is the plane that touches
   // the forbidden ball on the side of the current weights, so all that it allows is in the set.
-  struct Wall {
+  struct Constraint {
     Vector normal;
     double least;
-    Vector response;  // inverse(system) normal: how the step gives way to a push from this wall
+    Vector response;  // inverse(system) normal
   };
 
   // Leaves the step's end in trial_, and returns its gain ratio: actual over predicted fall.
   double try_step(const Matrix& normal);
   // From the model's free minimum to its minimum within the set.
   void confine(Vector& step);
-  bool add_most_crossed_wall(const Vector& step);
-  bool lean_on_walls(const Vector& free_step, Vector& step);
+  bool add_most_violated(const Vector& step);
+  bool solve_on_active(const Vector& free_step, Vector& step);
 
+  Objective objective_;
+  Point point_;
   WeightSet set_;
   NormalMatrix normal_matrix_;
   Cholesky system_;
   Point trial_;
   double damping_ = 0;
   Vector gradient_, step_, bent_step_;
-  std::vector<Wall> walls_;
+  std::vector<Constraint> active_;
 };
 
 }  // namespace mlpselect

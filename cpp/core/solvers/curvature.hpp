@@ -22,7 +22,7 @@ class Curvature {
 class WeightSpace : public Curvature {
  public:
   explicit WeightSpace(const Problem& problem)
-      : normal_(problem), system_(problem.network.weights()) {}
+      : normal_(problem), system_(problem.network.weight_count()) {}
 
   double build(const Objective& objective, const Point& point) override {
     return normal_.build(objective, point).diagonal().maxCoeff();

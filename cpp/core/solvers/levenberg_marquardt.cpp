@@ -23,21 +23,19 @@ Progress LevenbergMarquardt::minimise(Point& point, double tolerance, Index max_
   while (progress.steps < max_steps && !progress.converged) {
     objective_.gradient(point, gradient_);
     const double scale = curvature_.build(objective_, point) + objective_.problem().decay;
-    damping = damping > 0 ? std::max(damping, 1e-16 * scale) : kFirstDamping * scale;
+    damping_ = damping_ > 0 ? std::max(damping_, 1e-16 * scale) : kFirstDamping * scale;
     ++progress.steps;
 
     // Nielsen's rule: raise the damping ever faster until a step succeeds, then set it by the gain.
-    for (double growth = 2;; damping *= growth, growth *= 2) {
-      if (!(damping > 0 && damping < 1e16 * scale)) {
-        // Not even the shortest step lowers F: this is a minimum, to rounding.
-        damping = 0;
-        progress.converged = true;
-        return progress;
+    for (double growth = 2;; damping_ *= growth, growth *= 2) {
+      if (!(damping_ > 0 && damping_ < 1e16 * scale)) {
+        damping_ = 0;
+        return {progress.steps, true, true};
       }
-      if (!curvature_.factorise(objective_.decay, damping)) continue;
+      if (!curvature_.factorise(objective_.decay, damping_)) continue;
       const double gain = try_step(point);
       if (gain > 0) {
-        damping *= std::max(kMostShrinking, 1 - std::pow(2 * gain - 1, 3));
+        damping_ *= std::max(kMostShrinking, 1 - std::pow(2 * gain - 1, 3));
         break;
       }
     }
@@ -50,7 +48,7 @@ Progress LevenbergMarquardt::minimise(Point& point, double tolerance, Index max_
 double LevenbergMarquardt::try_step(const Point& point) {
   step_ = -gradient_;
   curvature_.solve(step_);
-  const double predicted_fall = (damping * step_.squaredNorm() - step_.dot(gradient_)) / 2;
+  const double predicted_fall = (damping_ * step_.squaredNorm() - step_.dot(gradient_)) / 2;
   const auto gain = [&] {
     trial_.theta = point.theta + step_;
     return (point.value - objective_.evaluate(trial_, &point)) / predicted_fall;
@@ -64,7 +62,7 @@ double LevenbergMarquardt::try_step(const Point& point) {
   for (int bend = 0; bend < kMostBends && ratio < kGoodGain; ++bend) {
     objective_.pull_back(point, trial_.noise.weighted_residuals(), point.noise.precision(),
                          correction_);
-    correction_ += objective_.decay.cwiseProduct(trial_.theta) + damping * step_;
+    correction_ += objective_.decay.cwiseProduct(trial_.theta) + damping_ * step_;
     curvature_.solve(correction_);
     if (!(correction_.squaredNorm() < kLongestBend * length)) break;
     step_ -= correction_;

@@ -7,6 +7,7 @@ namespace mlpselect {
 struct Progress {
   Index steps = 0;
   bool converged = false;
+  bool at_rounding = false;  // not even the shortest step lowers F
 };
 
 // Damped Gauss-Newton steps: (normal matrix + decay + damping I) step = -gradient.
@@ -19,8 +20,8 @@ class LevenbergMarquardt {
   // Improves the evaluated `point` until a step lowers F by less than `tolerance`.
   Progress minimise(Point& point, double tolerance, Index max_steps);
 
-  // Carried from one call to the next. Zero lets the next call choose.
-  double damping = 0;
+  // The damping is otherwise carried from one call to the next. Zero lets the next call choose.
+  void restart(double damping) { damping_ = damping; }
 
  private:
   // Leaves the step's end in trial_, and returns its gain ratio: actual over predicted fall.
@@ -28,6 +29,7 @@ class LevenbergMarquardt {
 
   Objective& objective_;
   Curvature& curvature_;
+  double damping_ = 0;
   Point trial_;
   Vector gradient_, step_, correction_;
 };

@@ -10,6 +10,7 @@ namespace {
 constexpr double kHandOver = 0.5;
 // How many quasi-Newton steps count as one damped step.
 constexpr Index kCheapSteps = 5;
+constexpr double kRoughTolerance = 1;  // for steps that only choose where to start
 
 // The linear model converges in a few steps to any tolerance, so it is solved to rounding.
 double tolerance_of(const Problem& problem) {
@@ -19,43 +20,68 @@ double tolerance_of(const Problem& problem) {
 }  // namespace
 
 Minimiser::Minimiser(const Problem& problem)
-    : objective(problem),
-      point(problem),
-      curvature(problem),
-      output_solver(objective),
-      levenberg_marquardt(objective, curvature),
-      quasi_newton(objective) {}
+    : objective_(problem),
+      point_(problem),
+      curvature_(problem),
+      inverse_(problem.network.weight_count()),
+      output_solver_(objective_),
+      levenberg_marquardt_(objective_, curvature_),
+      quasi_newton_(objective_) {}
 
-void Minimiser::start_at(const Vector& theta) {
-  point.theta = theta;
-  objective.evaluate(point);
-  levenberg_marquardt.damping = 0;
+void Minimiser::start_at(const Vector& theta, double damping) {
+  point_.theta = theta;
+  objective_.evaluate(point_);
+  levenberg_marquardt_.restart(damping);
+}
+
+void Minimiser::start_after_steps_under(const Matrix& covariance, const Vector& theta,
+                                        Index steps) {
+  objective_.noise = {covariance};
+  start_at(theta);
+  levenberg_marquardt_.minimise(point_, kRoughTolerance, steps);
+  objective_.noise = objective_.problem().noise;
+  start_at(point_.theta);
 }
 
 Progress Minimiser::minimise(Index max_steps, double tolerance) {
-  tolerance = std::max(tolerance, tolerance_of(objective.problem()));
+  tolerance = std::max(tolerance, tolerance_of(objective_.problem()));
   Progress total;
-  while (total.steps < max_steps && !total.converged && std::isfinite(point.value)) {
-    const double before = point.value;
-    const Progress damped = levenberg_marquardt.minimise(point, std::max(tolerance, kHandOver),
-                                                         max_steps - total.steps);
+  while (total.steps < max_steps && !total.converged && std::isfinite(point_.value)) {
+    const double before = point_.value;
+    const Progress damped = levenberg_marquardt_.minimise(point_, std::max(tolerance, kHandOver),
+                                                          max_steps - total.steps);
     total.steps += damped.steps;
-    if (levenberg_marquardt.damping == 0) return {total.steps, true};
+    if (damped.at_rounding) return {total.steps, true};
     if (!damped.converged && total.steps >= max_steps) break;
-    quasi_newton.inverse.start_from(curvature.system());
-    const Progress finish = quasi_newton.minimise(point, tolerance);
+    inverse_.start_from(curvature_.system());
+    const Progress finish = quasi_newton_.minimise(point_, inverse_, tolerance);
     total.steps += finish.steps / kCheapSteps;
-    total.converged = finish.converged || before - point.value < tolerance;
+    total.converged = finish.converged || before - point_.value < tolerance;
   }
   return total;
 }
 
-Progress Minimiser::refine() {
-  const Progress progress = quasi_newton.minimise(point, tolerance_of(objective.problem()));
-  if (progress.converged) return progress;
-  levenberg_marquardt.damping = kWarmDamping;
-  const Progress rest = minimise();
-  return {progress.steps + rest.steps, rest.converged};
+Progress Minimiser::minimise_after(NewtonStep& newton) {
+  take_as_much_as_helps(newton);
+  const Progress first =
+      quasi_newton_.minimise(point_, newton.inverse_hessian(), tolerance_of(objective_.problem()));
+  levenberg_marquardt_.restart(kWarmDamping);
+  const Progress rest = first.converged ? Progress{0, true} : minimise();
+  return {1 + first.steps + rest.steps, rest.converged};
+}
+
+void Minimiser::take_as_much_as_helps(const NewtonStep& newton) {
+  const Point& origin = newton.origin();
+  double length = std::min(1.0, QuasiNewton::kLongestStep / newton.step().norm());
+  for (int attempt = 0; attempt < 3; ++attempt, length /= 3) {
+    point_.theta = origin.theta + length * newton.step();
+    double fall = newton.value_before() - objective_.evaluate(point_, &origin);
+    if (std::abs(fall / (newton.fall() * length * (2 - length)) - 1) > QuasiNewton::kStraight) {
+      fall = newton.value_before() - output_solver_.improve(point_, origin);
+    }
+    if (fall > -1e-3) return;
+  }
+  start_at(origin.theta);
 }
 
 }  // namespace mlpselect

@@ -35,7 +35,7 @@ FullFit::FullFit(const Problem& problem, const Vector& theta)
 }
 
 NewtonStep::NewtonStep(const Problem& problem, const FullFit& full)
-    : problem_(problem), full_(full) {}
+    : problem_(problem), full_(full), inverse_(full.point.theta.size()) {}
 
 void NewtonStep::differentiate(Index row) {
   if (row == differentiated_) return;
@@ -45,9 +45,8 @@ void NewtonStep::differentiate(Index row) {
   differentiated_ = row;
 }
 
-// The rows were pulling on the weights, and pushing on the noise, with their own gradients. The
-// rest of the table was balancing both, and is now free to move against them.
-void NewtonStep::leave_out(const Index* rows, Index count, InverseHessian& inverse) {
+// At the full fit, the other rows' gradients by theta and by the noise are minus these rows' own.
+void NewtonStep::leave_out(const Index* rows, Index count) {
   const NoiseResponse& response = *full_.response;
   const Index d = problem_.network.outputs();
   const double row_share =
@@ -57,39 +56,40 @@ void NewtonStep::leave_out(const Index* rows, Index count, InverseHessian& inver
              kNoiseFloor * full_.point.noise.precision().trace()) /
                 2;
   rows_.assign(rows, rows + count);
-  inverse.start_from(full_.hessian);
-  pull_.setZero(full_.point.theta.size());
-  push_.setZero(d, d);
+  inverse_.start_from(full_.hessian);
+  theta_gradient_.setZero(full_.point.theta.size());
+  noise_gradient_.setZero(d, d);
   value_before_ = full_.point.value;
   leverage_ = 0;
   for (const Index row : rows_) {
     stop_if_interrupted();
-    const double weight = problem_.table->weights(row, 0);
+    const double weight = problem_.table->row_weights(row, 0);
     const auto e = response.residuals().col(row);
     const RowLoss loss(problem_.noise, d, e.squaredNorm());
     value_before_ -= weight * (loss.value + row_share);
-    push_ += weight / 2 * (loss.slope * e.lazyProduct(e.transpose()) - response.mean_scatter());
+    noise_gradient_ +=
+        weight / 2 * (loss.slope * e.lazyProduct(e.transpose()) - response.mean_scatter());
 
     differentiate(row);
-    direction_.setZero(pull_.size());
+    direction_.setZero(theta_gradient_.size());
     for (Index o = 0; o < d; ++o) direction_ += e[o] * jacobian_.col(o);
-    pull_ += weight * loss.slope * direction_;
+    theta_gradient_ += weight * loss.slope * direction_;
     if (loss.bend > 0) {
       direction_ *= std::sqrt(2 * weight * loss.bend);
-      inverse.remove(direction_, -1);
+      inverse_.remove(direction_, -1);
     }
     for (Index o = 0; o < d; ++o) {
       direction_ = std::sqrt(weight * loss.slope) * jacobian_.col(o);
-      leverage_ += inverse.remove(direction_);
+      leverage_ += inverse_.remove(direction_);
     }
   }
-  yielded_ = -push_;
-  response.yield_to(yielded_);
-  response.add_pull_on_weights(yielded_, pull_);
-  inverse.apply(pull_, step_);
-  noise_fall_ = -yielded_.cwiseProduct(push_).sum() / 2;
+  noise_step_ = -noise_gradient_;
+  response.solve(noise_step_);
+  response.add_to_theta_gradient(noise_step_, theta_gradient_);
+  inverse_.apply(theta_gradient_, step_);
+  noise_fall_ = -noise_step_.cwiseProduct(noise_gradient_).sum() / 2;
   value_before_ -= noise_fall_;
-  fall_ = pull_.dot(step_) / 2;
+  fall_ = theta_gradient_.dot(step_) / 2;
 }
 
 bool NewtonStep::is_trusted() const {
@@ -110,7 +110,7 @@ Matrix NewtonStep::covariance() {
   Matrix change = Matrix::Zero(d, d);
   double remaining = full_.total_weight;
   for (const Index row : rows_) {
-    const double weight = problem_.table->weights(row, 0);
+    const double weight = problem_.table->row_weights(row, 0);
     differentiate(row);
     const auto e = response.residuals().col(row);
     const Vector f = e + jacobian_.transpose().lazyProduct(step_);
@@ -119,8 +119,8 @@ Matrix NewtonStep::covariance() {
     change -= weight / 2 * (lost + lost.transpose() - response.mean_scatter());
     remaining -= weight;
   }
-  response.add_push_from(step_, change);
-  response.yield_to(change);
+  response.add_to_noise_gradient(step_, change);
+  response.solve(change);
   const Matrix& factor = full_.point.noise.factor();
   const Matrix half = factor.lazyProduct(change) * (full_.total_weight / remaining);
   const Matrix whole = half.lazyProduct(factor.transpose());

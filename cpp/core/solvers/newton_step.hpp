@@ -25,9 +25,10 @@ class NewtonStep {
  public:
   NewtonStep(const Problem& problem, const FullFit& full);
 
-  // Leaves the inverse Hessian of the remaining rows in `inverse`.
-  void leave_out(const Index* rows, Index count, InverseHessian& inverse);
+  void leave_out(const Index* rows, Index count);
 
+  const Point& origin() const { return full_.point; }
+  InverseHessian& inverse_hessian() { return inverse_; }  // of the remaining rows
   const Vector& step() const { return step_; }
   double value_before() const { return value_before_; }  // the remaining rows' F at the full fit
   double fall() const { return fall_; }                  // that the step is predicted to bring
@@ -45,10 +46,11 @@ class NewtonStep {
 
   const Problem& problem_;
   const FullFit& full_;
+  InverseHessian inverse_;
   std::vector<Index> rows_;
   Index differentiated_ = -1;
-  Matrix jacobian_, push_, yielded_;
-  Vector direction_, pull_, step_;
+  Matrix jacobian_, noise_gradient_, noise_step_;
+  Vector direction_, theta_gradient_, step_;
   double value_before_ = 0, fall_ = 0, noise_fall_ = 0, leverage_ = 0;
 };
 

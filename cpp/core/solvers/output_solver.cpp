@@ -10,19 +10,19 @@ OutputSolver::OutputSolver(const Objective& objective)
       weighted_(objective.row_weights().scratch(layer_.fan_in)),
       gram_(layer_.fan_in, layer_.fan_in),
       overlaps_(layer_.fan_in, layer_.units),
-      matrix_(padded_square(layer_.weights())),
-      system_(layer_.weights()) {}
+      matrix_(padded_square(layer_.weight_count())),
+      system_(layer_.weight_count()) {}
 
 void OutputSolver::gather(const Point& point) {
-  const Columns& weights = objective_.weights_at(point);
-  const Index rows = weights.block_rows(), width = layer_.fan_in;
+  const Columns& row_weights = objective_.row_weights_at(point);
+  const Index rows = row_weights.block_rows(), width = layer_.fan_in;
   gram_.setZero();
   overlaps_.setZero();
-  for (Index b = 0; b < weights.blocks(); ++b) {
+  for (Index b = 0; b < row_weights.blocks(); ++b) {
     const In z = objective_.network().layer_inputs(objective_.network().layers().size() - 1,
                                                    objective_.table().inputs.block(b),
                                                    point.unit_values.block(b));
-    scale_rows(view(weighted_), z, weights.block(b).data, rows, width);
+    scale_rows(view(weighted_), z, row_weights.block(b).data, rows, width);
     add_lower_cross_product(view(gram_), view(weighted_), z, width, rows);
     add_cross_product(view(overlaps_), view(weighted_), width, point.residuals.block(b),
                       layer_.units, rows);
@@ -35,8 +35,8 @@ double OutputSolver::improve(Point& point, const Point& from) {
   gather(point);
   const Matrix& precision = from.noise.precision();
   const Index width = layer_.fan_in, d = layer_.units;
-  auto weights = point.theta.tail(layer_.weights());
-  decay_ = objective_.decay.tail(layer_.weights());
+  auto weights = point.theta.tail(layer_.weight_count());
+  decay_ = objective_.decay.tail(layer_.weight_count());
   step_ = decay_.cwiseProduct(weights);
   for (Index o = 0; o < d; ++o) {
     for (Index p = 0; p < d; ++p) {

@@ -4,22 +4,11 @@
 #include <cmath>
 
 namespace mlpselect {
-namespace {
-
-constexpr Index kMostSteps = 48;
-constexpr double kLongestStep = 0.5;
-// A step whose fall is within this share of the prediction is not in a bent valley.
-constexpr double kStraight = 0.1;
-
-}  // namespace
 
 QuasiNewton::QuasiNewton(Objective& objective)
-    : inverse(objective.network().weights()),
-      objective_(objective),
-      output_solver_(objective),
-      trial_(objective.problem()) {}
+    : objective_(objective), output_solver_(objective), trial_(objective.problem()) {}
 
-Progress QuasiNewton::minimise(Point& point, double tolerance) {
+Progress QuasiNewton::minimise(Point& point, InverseHessian& inverse, double tolerance) {
   Progress progress;
   objective_.gradient(point, gradient_);
   inverse.apply(gradient_, newton_);
@@ -39,14 +28,14 @@ Progress QuasiNewton::minimise(Point& point, double tolerance) {
     inverse.apply(gradient_, newton_);
     gradient_change_ += gradient_;
     newton_change_ += newton_;
-    learn_from_step();
+    learn_from_step(inverse);
   }
   return progress;
 }
 
 // The BFGS update, with s the step, y the gradient's change and M y = newton_change_.
 // Along a direction that curves downwards it would spoil M, and a larger M serves better.
-void QuasiNewton::learn_from_step() {
+void QuasiNewton::learn_from_step(InverseHessian& inverse) {
   const double curvature = step_.dot(gradient_change_);
   if (curvature > 0) {
     const double stretch = (1 + gradient_change_.dot(newton_change_) / curvature) / 2;

@@ -6,21 +6,24 @@
 
 namespace mlpselect {
 
-// BFGS from a guess at the Hessian. A step costs one gradient and one solve, and no normal matrix.
+// BFGS from a guess at the inverse Hessian. A step costs one gradient and one solve.
 class QuasiNewton {
  public:
+  static constexpr Index kMostSteps = 48;
+  static constexpr double kLongestStep = 0.5;
+  // A step whose fall is within this share of the prediction is not in a bent valley.
+  static constexpr double kStraight = 0.1;
+
   explicit QuasiNewton(Objective& objective);
 
   // Improves the evaluated `point` until the next step could not lower F by `tolerance`. Gives up
   // after many steps, or when no step along its direction lowers F.
-  Progress minimise(Point& point, double tolerance);
-
-  InverseHessian inverse;  // to be started before each call
+  Progress minimise(Point& point, InverseHessian& inverse, double tolerance);
 
  private:
   // Leaves the step's end in trial_. False if that is no lower.
   bool search_line(const Point& point, double slope);
-  void learn_from_step();
+  void learn_from_step(InverseHessian& inverse);
 
   Objective& objective_;
   OutputSolver output_solver_;
