@@ -87,14 +87,14 @@ set(core_sources
     cpp/core/solvers/minimiser.cpp
     cpp/core/solvers/newton_step.cpp
     cpp/core/solvers/output_solver.cpp
-    cpp/core/solvers/quasi_newton.cpp)
+    cpp/core/solvers/quasi_newton.cpp
+    cpp/core/solvers/weight_set.cpp)
 set(method_sources
     cpp/core/engines/evidence.cpp
     cpp/core/engines/evidence_fitter.cpp
     cpp/core/engines/unit_ladder.cpp
     cpp/core/posterior/laplace.cpp
-    cpp/core/posterior/row_space.cpp
-    cpp/core/solvers/bounded.cpp)
+    cpp/core/posterior/row_space.cpp)
 set(process_sources
     cpp/core/engines/gaussian_process.cpp
     cpp/core/engines/gaussian_process_kernel.cpp

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/engines/starts.hpp"
+#include "core/solvers/minimiser.hpp"
 
 namespace mlpselect {
 namespace {
@@ -22,12 +23,11 @@ class Ladder {
   // A start runs in legs, and is dropped if kLegsAhead more at its pace would not beat the best.
   static constexpr Index kStepsInLeg = 10, kMostLegs = 30, kLegsAhead = 5;
   static constexpr double kRankingTolerance = 1e-2;
-  static constexpr Index kPolishingSteps = 2000;
 
-  using Begin = std::function<void(Index, BoundedMinimiser&)>;
+  using Begin = std::function<void(Index, Minimiser&)>;
 
   void search_size(Index units);
-  void begin_search(Index units, Index start, BoundedMinimiser& minimiser) const;
+  void begin_search(Index units, Index start, Minimiser& minimiser) const;
   void inherit_from_below(Index units);
   void compete(Index units, Index starts, double share, const Begin& begin);
   void polish(Index units);
@@ -71,7 +71,7 @@ std::vector<Rung> Ladder::climb() {
     search_size(units);
   }
   for (Index units = most_units_ - 1; units >= 1; --units) {
-    compete(units, units + 1, 0, [&](Index unit, BoundedMinimiser& minimiser) {
+    compete(units, units + 1, 0, [&](Index unit, Minimiser& minimiser) {
       minimiser.start_at(without_unit(best(units + 1).theta, units + 1, unit));
     });
   }
@@ -93,14 +93,13 @@ void Ladder::inherit_from_below(Index units) {
 void Ladder::search_size(Index units) {
   for (Index first = 0; first < job_.starts; first += kStartsAtOnce) {
     const Index count = std::min(kStartsAtOnce, job_.starts - first);
-    compete(
-        units, count, share_of_unit_ * units * count / job_.starts,
-        [&](Index i, BoundedMinimiser& minimiser) { begin_search(units, first + i, minimiser); });
+    compete(units, count, share_of_unit_ * units * count / job_.starts,
+            [&](Index i, Minimiser& minimiser) { begin_search(units, first + i, minimiser); });
   }
 }
 
 // In turn: the smaller fit and a new unit; random weights; the best fit with one unit replaced.
-void Ladder::begin_search(Index units, Index start, BoundedMinimiser& minimiser) const {
+void Ladder::begin_search(Index units, Index start, Minimiser& minimiser) const {
   Random random = stream(units, start);
   if (units > 1 && start % 3 == 0) {
     return minimiser.start_at(with_unit(best(units - 1).theta, units - 1, random));
@@ -117,12 +116,12 @@ void Ladder::begin_search(Index units, Index start, BoundedMinimiser& minimiser)
 void Ladder::compete(Index units, Index starts, double share, const Begin& begin) {
   std::vector<Rung> fits(starts);
   team_.for_each(starts, share, [&](Index start) {
-    BoundedMinimiser minimiser(problem(units), job_.set);
+    Minimiser minimiser(problem(units), &job_.set);
     begin(start, minimiser);
     const Point& point = minimiser.point();
     for (Index leg = 0; leg < kMostLegs; ++leg) {
       const double before = point.value;
-      if (minimiser.minimise(kRankingTolerance, kStepsInLeg)) break;
+      if (minimiser.minimise(kStepsInLeg, kRankingTolerance).converged) break;
       if (!(point.value - kLegsAhead * (before - point.value) < best(units).objective)) break;
     }
     fits[start] = {point.theta, point.value};
@@ -135,9 +134,9 @@ void Ladder::compete(Index units, Index starts, double share, const Begin& begin
 }
 
 void Ladder::polish(Index units) {
-  BoundedMinimiser minimiser(problem(units), job_.set);
+  Minimiser minimiser(problem(units), &job_.set);
   minimiser.start_at(best(units).theta);
-  const bool converged = minimiser.minimise(job_.largest.tolerance, kPolishingSteps);
+  const bool converged = minimiser.minimise().converged;
   // The minimum guards against rounding only: an inherited fit is summed in another order.
   best(units) = {minimiser.point().theta, std::min(minimiser.point().value, best(units).objective),
                  converged, minimiser.point().noise.covariance()};

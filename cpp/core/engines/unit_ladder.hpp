@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/base/parallel.hpp"
-#include "core/solvers/bounded.hpp"
+#include "core/solvers/weight_set.hpp"
 
 namespace mlpselect {
 

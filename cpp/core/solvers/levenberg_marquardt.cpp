@@ -14,8 +14,9 @@ constexpr double kLongestBend = 0.25;  // squared, as a share of the step
 
 }  // namespace
 
-LevenbergMarquardt::LevenbergMarquardt(Objective& objective, Curvature& curvature)
-    : objective_(objective), curvature_(curvature), trial_(objective.problem()) {}
+LevenbergMarquardt::LevenbergMarquardt(Objective& objective, Curvature& curvature,
+                                       const WeightSet* set)
+    : objective_(objective), curvature_(curvature), set_(set), trial_(objective.problem()) {}
 
 Progress LevenbergMarquardt::minimise(Point& point, double tolerance, Index max_steps) {
   Progress progress;
@@ -46,11 +47,15 @@ Progress LevenbergMarquardt::minimise(Point& point, double tolerance, Index max_
 }
 
 double LevenbergMarquardt::try_step(const Point& point) {
+  const Network& network = objective_.network();
   step_ = -gradient_;
   curvature_.solve(step_);
-  const double predicted_fall = (damping_ * step_.squaredNorm() - step_.dot(gradient_)) / 2;
+  const double work = set_ ? set_->confine(network, point.theta, curvature_, step_) : 0;
+  const double predicted_fall = (damping_ * step_.squaredNorm() - step_.dot(gradient_) - work) / 2;
+  if (!(predicted_fall > 0)) return 0;
   const auto gain = [&] {
     trial_.theta = point.theta + step_;
+    if (set_) set_->project(network, trial_.theta);
     return (point.value - objective_.evaluate(trial_, &point)) / predicted_fall;
   };
 
@@ -64,14 +69,19 @@ double LevenbergMarquardt::try_step(const Point& point) {
                          correction_);
     correction_ += objective_.decay.cwiseProduct(trial_.theta) + damping_ * step_;
     curvature_.solve(correction_);
+    if (set_) {
+      Vector bent = step_ - correction_;
+      set_->confine(network, point.theta, curvature_, bent);
+      correction_ = step_ - bent;
+    }
     if (!(correction_.squaredNorm() < kLongestBend * length)) break;
     step_ -= correction_;
-    const double bent = gain();
-    if (!(bent > ratio)) {
+    const double bent_ratio = gain();
+    if (!(bent_ratio > ratio)) {
       step_ += correction_;
       return ratio > 0 ? gain() : ratio;
     }
-    ratio = bent;
+    ratio = bent_ratio;
   }
   return ratio;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/solvers/curvature.hpp"
+#include "core/solvers/weight_set.hpp"
 
 namespace mlpselect {
 
@@ -12,10 +12,10 @@ struct Progress {
 
 // Damped Gauss-Newton steps: (normal matrix + decay + damping I) step = -gradient.
 // The damping keeps the system positive definite when redundant units make the normal matrix
-// singular, and a step counts only if F falls.
+// singular, and a step counts only if F falls. Given a set, each step is the best one within it.
 class LevenbergMarquardt {
  public:
-  LevenbergMarquardt(Objective& objective, Curvature& curvature);
+  LevenbergMarquardt(Objective& objective, Curvature& curvature, const WeightSet* set = nullptr);
 
   // Improves the evaluated `point` until a step lowers F by less than `tolerance`.
   Progress minimise(Point& point, double tolerance, Index max_steps);
@@ -29,6 +29,7 @@ class LevenbergMarquardt {
 
   Objective& objective_;
   Curvature& curvature_;
+  const WeightSet* set_;
   double damping_ = 0;
   Point trial_;
   Vector gradient_, step_, correction_;

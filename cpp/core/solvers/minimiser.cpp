@@ -19,17 +19,19 @@ double tolerance_of(const Problem& problem) {
 
 }  // namespace
 
-Minimiser::Minimiser(const Problem& problem)
-    : objective_(problem),
+Minimiser::Minimiser(const Problem& problem, const WeightSet* set)
+    : set_(set),
+      objective_(problem),
       point_(problem),
       curvature_(problem),
       inverse_(problem.network.weight_count()),
       output_solver_(objective_),
-      levenberg_marquardt_(objective_, curvature_),
+      levenberg_marquardt_(objective_, curvature_, set),
       quasi_newton_(objective_) {}
 
 void Minimiser::start_at(const Vector& theta, double damping) {
   point_.theta = theta;
+  if (set_) set_->project(objective_.network(), point_.theta);
   objective_.evaluate(point_);
   levenberg_marquardt_.restart(damping);
 }
@@ -45,6 +47,7 @@ void Minimiser::start_after_steps_under(const Matrix& covariance, const Vector& 
 
 Progress Minimiser::minimise(Index max_steps, double tolerance) {
   tolerance = std::max(tolerance, tolerance_of(objective_.problem()));
+  if (set_) return levenberg_marquardt_.minimise(point_, tolerance, max_steps);
   Progress total;
   while (total.steps < max_steps && !total.converged && std::isfinite(point_.value)) {
     const double before = point_.value;

@@ -7,9 +7,10 @@ namespace mlpselect {
 
 // One thread's means of fitting one problem. Levenberg-Marquardt makes the large moves. Near a
 // minimum it crawls, because it ignores the residuals' curvature, so quasi-Newton steps finish.
+// Those know no constraints, so within a set of weights the damped steps go all the way.
 class Minimiser {
  public:
-  explicit Minimiser(const Problem& problem);
+  explicit Minimiser(const Problem& problem, const WeightSet* set = nullptr);
   Minimiser(const Minimiser&) = delete;
 
   static constexpr Index kMaxSteps = 2000;
@@ -21,7 +22,7 @@ class Minimiser {
   // From the next start on, all rows count except these.
   void hold_out(const Index* rows, Index count) { objective_.hold_out(rows, count); }
 
-  // Moves to `theta`, with nothing remembered of earlier steps.
+  // Moves to `theta`, or the nearest point of the set, with nothing remembered of earlier steps.
   void start_at(const Vector& theta, double damping = 0);
   // Moves to where a few steps from `theta` lead under another noise covariance.
   void start_after_steps_under(const Matrix& covariance, const Vector& theta, Index steps);
@@ -35,6 +36,7 @@ class Minimiser {
  private:
   void take_as_much_as_helps(const NewtonStep& newton);
 
+  const WeightSet* set_;
   Objective objective_;
   Point point_;
   WeightSpace curvature_;
