@@ -70,6 +70,7 @@ set(core_sources
     cpp/core/base/parallel.cpp
     cpp/core/engines/held_out.cpp
     cpp/core/engines/modes.cpp
+    cpp/core/engines/race.cpp
     cpp/core/engines/search.cpp
     cpp/core/engines/starts.cpp
     cpp/core/kernels/cholesky.cpp
@@ -102,11 +103,10 @@ set(process_sources
     cpp/core/engines/gaussian_process_prediction.cpp
     cpp/core/engines/gaussian_process_search.cpp)
 set(binding_sources
-    cpp/bindings/bounded.cpp
     cpp/bindings/convert.cpp
-    cpp/bindings/evidence.cpp
     cpp/bindings/gaussian_process.cpp
-    cpp/bindings/module.cpp)
+    cpp/bindings/module.cpp
+    cpp/bindings/searches.cpp)
 # Parsing Eigen and pybind11 is most of the build, so each group is compiled as one unit.
 set_source_files_properties(${core_sources} PROPERTIES UNITY_GROUP core)
 set_source_files_properties(${method_sources} PROPERTIES UNITY_GROUP methods)

@@ -60,30 +60,26 @@ Vector theta_for(const Problem& problem, py::handle source) {
   return theta;
 }
 
-std::optional<Matrix> new_inputs_for(const Problem& problem, py::handle inputs) {
-  if (inputs.is_none()) return std::nullopt;
-  const Matrix new_inputs = as_matrix(inputs.cast<Array>());
-  require(new_inputs.cols() == problem.network.inputs(), "the probe rows do not fit the network");
-  return new_inputs;
-}
-
 SearchJob Converter::search_job(py::handle source) {
-  const Problem whole = problem(source.attr("problem"));
-  const py::object screening = source.attr("screening");
-  SearchJob job{whole,
-                screening.is_none() ? whole : problem(screening),
-                field<Index>(source, "starts"),
-                field<Index>(source, "max_modes"),
-                field<std::uint64_t>(source, "seed"),
-                {},
-                new_inputs_for(whole, source.attr("probe"))};
-  require(job.starts >= 0, "a negative number of starts");
-  require(job.screening.network.weight_count() == whole.network.weight_count(),
-          "two different networks");
-  for (py::handle theta : source.attr("given_starts")) {
-    job.given_starts.push_back(theta_for(whole, theta));
+  SearchJob job{problem(source.attr("problem")),      {},
+                field<Index>(source, "starts"),       field<Index>(source, "max_modes"),
+                field<std::uint64_t>(source, "seed"), {}};
+  if (const py::object screening = source.attr("screening"); !screening.is_none()) {
+    job.screening = problem(screening);
+    require(job.screening->network.weight_count() == job.problem.network.weight_count(),
+            "two different networks");
   }
-  require(job.starts > 0 || !job.given_starts.empty(), "a job needs a start");
+  if (const py::object inputs = source.attr("probe"); !inputs.is_none()) {
+    job.new_inputs = as_matrix(inputs.cast<Array>());
+    require(job.new_inputs->cols() == job.problem.network.inputs(),
+            "the probe rows do not fit the network");
+  }
+  for (py::handle theta : py::getattr(source, "given_starts", py::tuple())) {
+    job.given_starts.push_back(theta_for(job.problem, theta));
+  }
+  require(job.starts >= 0, "a negative number of starts");
+  require(job.starts + job.given_starts.size() > 0 && job.max_modes > 0,
+          "a job needs a start and a mode");
   return job;
 }
 

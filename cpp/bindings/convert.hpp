@@ -36,6 +36,5 @@ class Converter {
 };
 
 Vector theta_for(const Problem& problem, py::handle theta);
-std::optional<Matrix> new_inputs_for(const Problem& problem, py::handle inputs);
 
 }  // namespace mlpselect::bindings

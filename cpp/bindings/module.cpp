@@ -14,27 +14,6 @@ Matrix symmetric(const Matrix& padded, Index size) {
   return padded.topLeftCorner(size, size).selfadjointView<Eigen::Lower>();
 }
 
-py::list run_search(const py::sequence& sources, int threads, const py::object& progress) {
-  Converter converter;
-  std::vector<SearchJob> jobs;
-  for (py::handle source : sources) jobs.push_back(converter.search_job(source));
-  std::vector<std::vector<Mode>> results;
-  run(threads, progress, [&](Team& team) { results = search(jobs, team); });
-  py::list all;
-  for (const auto& modes : results) {
-    py::list found;
-    for (const Mode& mode : modes) {
-      found.append(py::dict("theta"_a = mode.theta, "objective"_a = mode.objective,
-                            "times_reached"_a = mode.times_reached, "converged"_a = mode.converged,
-                            "covariance"_a = mode.covariance,
-                            "probe_means"_a = mode.prediction.means,
-                            "probe_covariances"_a = mode.prediction.covariances));
-    }
-    all.append(found);
-  }
-  return all;
-}
-
 py::list run_hold_out(const py::sequence& sources, int threads, const py::object& progress) {
   Converter converter;
   std::vector<HeldOutJob> jobs;
@@ -120,23 +99,20 @@ std::vector<Matrix> run_jacobian(py::handle source, py::handle theta) {
 
 }  // namespace
 
-void bind_evidence(py::module_& m);
-void bind_bounded(py::module_& m);
 void bind_gaussian_process(py::module_& m);
+void bind_searches(py::module_& m);
 
 PYBIND11_MODULE(MLPSELECT_MODULE, m) {
   m.attr("HAS_THREADS") = has_threads();
   m.attr("NOISE_FLOOR") = kNoiseFloor;
   m.def("openmp_threads", &openmp_threads);
-  m.def("search", &run_search, "jobs"_a, "threads"_a, "progress"_a);
   m.def("hold_out", &run_hold_out, "jobs"_a, "threads"_a, "progress"_a);
   m.def("minimise", &run_minimise, "problem"_a, "theta"_a, "max_steps"_a = Minimiser::kMaxSteps);
   m.def("normal_matrix", &run_normal_matrix, "problem"_a, "theta"_a, "repeats"_a = 1);
   m.def("derivatives", &run_derivatives, "problem"_a, "theta"_a);
   m.def("jacobian", &run_jacobian, "problem"_a, "theta"_a);
-  bind_evidence(m);
-  bind_bounded(m);
   bind_gaussian_process(m);
+  bind_searches(m);
 }
 
 }  // namespace mlpselect::bindings

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <limits>
 
 namespace mlpselect {
 
@@ -8,6 +9,8 @@ using Index = Eigen::Index;
 using Matrix = Eigen::MatrixXd;
 using Vector = Eigen::VectorXd;
 using IndexVector = Eigen::Matrix<Index, Eigen::Dynamic, 1>;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Kernels work on runs of 8 doubles: one cache line, and a whole number of SIMD packets.
 constexpr Index kRun = 8;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <mutex>
 #include <stdexcept>
 
@@ -63,12 +62,12 @@ EvidenceFitter::EvidenceFitter(const Problem& problem)
       laplace_(make_laplace(problem)),
       minimiser_(objective_, laplace_->curvature()) {}
 
-EvidenceMode EvidenceFitter::climb(const Estimates& start, Schedule schedule) {
+Mode EvidenceFitter::climb(const Mode& start, Schedule schedule) {
   // The linear model's evidence is exact, and its updates are followed to their end.
   const bool is_linear = network_.is_linear();
   move_to(start);
-  Estimates best = start;
-  double highest = -std::numeric_limits<double>::infinity(), before = highest;
+  Mode best = start;
+  double highest = -kInfinity, before = highest;
   Index last_rise = 0;
   bool converged = false;
   for (Index round = 0;; ++round) {
@@ -78,7 +77,7 @@ EvidenceMode EvidenceFitter::climb(const Estimates& start, Schedule schedule) {
     if (now > highest + kRise || is_linear) last_rise = round;
     if (now > highest || is_linear) {
       highest = now;
-      best = {point_.theta, objective_.decay, objective_.noise.covariance};
+      best = here();
     }
     const bool is_still = std::abs(now - before) < (is_linear ? 1e-6 : kStill);
     converged = round > schedule.pooled_rounds && (is_still || round >= last_rise + kPatience);
@@ -92,20 +91,23 @@ EvidenceMode EvidenceFitter::climb(const Estimates& start, Schedule schedule) {
 
   move_to(best);
   const double log_evidence = approximate_posterior();
-  return {{point_.theta, objective_.decay, objective_.noise.covariance},
-          point_.value,
-          log_evidence,
-          laplace_->effective_weights(objective_, point_).by_weight.sum(),
-          1,
-          converged,
-          point_.residuals.to_matrix(),
-          {}};
+  Mode mode = here();
+  mode.converged = converged;
+  mode.log_evidence = log_evidence;
+  mode.effective_weights = laplace_->effective_weights(objective_, point_).by_weight.sum();
+  return mode;
 }
 
-void EvidenceFitter::move_to(const Estimates& estimates) {
-  point_.theta = estimates.theta;
-  objective_.decay = estimates.precisions;
-  objective_.noise.covariance = estimates.covariance;
+Mode EvidenceFitter::here() const {
+  Mode mode{point_.theta, point_.value, objective_.noise.covariance};
+  mode.precisions = objective_.decay;
+  return mode;
+}
+
+void EvidenceFitter::move_to(const Mode& mode) {
+  point_.theta = mode.theta;
+  objective_.decay = mode.precisions;
+  objective_.noise.covariance = mode.covariance;
   objective_.evaluate(point_);
 }
 

@@ -2,26 +2,11 @@
 // of the precisions and the noise covariance.
 #pragma once
 
+#include "core/engines/modes.hpp"
 #include "core/posterior/laplace.hpp"
 #include "core/solvers/levenberg_marquardt.hpp"
 
 namespace mlpselect {
-
-struct Estimates {
-  Vector theta;
-  Vector precisions;  // one for each weight
-  Matrix covariance;  // of the noise
-};
-
-struct EvidenceMode : Estimates {
-  double objective = 0;
-  double log_evidence = 0;
-  double effective_weights = 0;
-  Index times_reached = 1;
-  bool converged = false;
-  Matrix residuals;
-  Prediction prediction;
-};
 
 struct Schedule {
   Index rounds;
@@ -36,13 +21,14 @@ class EvidenceFitter {
   // The updates leave out how A depends on the weights. A network larger than the rows can
   // determine therefore passes the evidence's peak and goes on to over-fit, so the round with the
   // highest evidence is the one returned.
-  EvidenceMode climb(const Estimates& start, Schedule schedule);
+  Mode climb(const Mode& start, Schedule schedule);
 
   // From the mode that climb() returned.
   Prediction predict(const Matrix& inputs) const { return laplace_->predict(point_.theta, inputs); }
 
  private:
-  void move_to(const Estimates& estimates);
+  Mode here() const;
+  void move_to(const Mode& mode);
   // Factorises A at the current point, and returns the log evidence.
   double approximate_posterior();
   void update_precisions(const Vector& effective, bool pool_inputs);

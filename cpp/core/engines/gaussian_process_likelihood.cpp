@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/base/parallel.hpp"
 #include "core/kernels/kernels.hpp"
@@ -45,7 +44,6 @@ Likelihood::Likelihood(Observations rows, double constant_variance)
       alpha_(Vector::Zero(padded_)) {}
 
 double Likelihood::evaluate(const Vector& logs) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   kernel_ = Kernel(logs, kernel_.constant_variance);
   scaled_ = kernel_.scaled(rows_.x);
   noise_ = kernel_.noise_of(rows_.weights);

@@ -1,31 +1,39 @@
-// Swapping units or flipping their signs leaves the function as it was, so fits are grouped into
-// classes by their fitted values, never by their weights.
+// What a search is asked, and what it finds.
 #pragma once
 
-#include <vector>
+#include <cstdint>
+#include <optional>
 
 #include "core/posterior/prediction.hpp"
 
 namespace mlpselect {
 
-// A class this far above the best in F has exp(-2 * 10) of its weight: too little to matter,
-// even after a held-out row has shifted the balance.
-constexpr double kNegligibleGap = 10;
-
-// Two fits are one class when their fitted values differ by less than this, as a root mean square
-// in units of the noise.
-constexpr double kSameFunction = 0.05;
+struct SearchJob {
+  Problem problem;
+  std::optional<Problem> screening;  // some of the rows, on which the starts do most of their work
+  Index starts;                      // the random ones
+  Index max_modes;
+  std::uint64_t seed;
+  std::optional<Matrix> new_inputs;       // for each mode to predict
+  std::vector<Vector> given_starts = {};  // for search() to try first
+};
 
 struct Mode {
   Vector theta;
-  double objective = 0;
+  double objective = kInfinity;
+  Matrix covariance = {};  // of the noise
   bool converged = false;
   Index times_reached = 1;
-  Matrix covariance = {};  // of the noise
   Prediction prediction = {};
+
+  // Only where the evidence is maximised.
+  Vector precisions = {};  // one for each weight
+  double log_evidence = 0;
+  double effective_weights = 0;
 };
 
-// Keeps the best fit of each of the best `most` classes within reach, best first.
-void group_into_classes(std::vector<Mode>& fits, const Problem& problem, Index most);
+// Of `fits`, best first, keeps the first of each of the first `most` distinct functions. Swapping
+// units or flipping their signs leaves the function as it was, so fitted values are compared.
+void merge_modes(std::vector<Mode>& fits, const Problem& problem, Index most);
 
 }  // namespace mlpselect

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
+#include "core/engines/race.hpp"
 #include "core/engines/starts.hpp"
-#include "core/solvers/minimiser.hpp"
 
 namespace mlpselect {
 namespace {
@@ -15,29 +14,28 @@ namespace {
 class Ladder {
  public:
   Ladder(const LadderJob& job, Team& team, double share);
-  std::vector<Rung> climb();
+  std::vector<Mode> climb();
 
  private:
-  // Starts run in waves and see only the earlier waves' best, so threads cannot change the result.
-  static constexpr Index kStartsAtOnce = 8;
-  // A start runs in legs, and is dropped if kLegsAhead more at its pace would not beat the best.
-  static constexpr Index kStepsInLeg = 10, kMostLegs = 30, kLegsAhead = 5;
-  static constexpr double kRankingTolerance = 1e-2;
+  static constexpr Index kLag = 8;
+  static constexpr Index kLeaningSteps = 10;
+  // Finer than search()'s: a spare unit's small gain is the very thing that is measured here.
+  static constexpr Index kScreeningSteps = 300;
+  static constexpr double kScreeningTolerance = 0.01;
 
-  using Begin = std::function<void(Index, Minimiser&)>;
+  using Begin = std::function<void(Index start, const Mode& leader, Minimiser&)>;
 
-  void search_size(Index units);
-  void begin_search(Index units, Index start, Minimiser& minimiser) const;
+  void begin_start(Index units, Index start, const Mode& leader, Minimiser& minimiser) const;
   void inherit_from_below(Index units);
   void compete(Index units, Index starts, double share, const Begin& begin);
-  void polish(Index units);
+  void polish_best(Index units);
 
   Vector with_unit(const Vector& theta, Index units, Random& random) const;
   Vector without_unit(const Vector& theta, Index units, Index unit) const;
 
   const Problem& problem(Index units) const { return problems_[units - 1]; }
-  Rung& best(Index units) { return rungs_[units - 1]; }
-  const Rung& best(Index units) const { return rungs_[units - 1]; }
+  Mode& best(Index units) { return rungs_[units - 1]; }
+  const Mode& best(Index units) const { return rungs_[units - 1]; }
   Random stream(Index units, Index start) const {
     return Random(job_.seed, static_cast<std::uint64_t>(units) << 32 | start);
   }
@@ -47,7 +45,7 @@ class Ladder {
   const Index inputs_, outputs_, most_units_;
   const double share_of_unit_;  // a size's work grows about as its units do
   std::vector<Problem> problems_;
-  std::vector<Rung> rungs_;
+  std::vector<Mode> rungs_;
 };
 
 Ladder::Ladder(const LadderJob& job, Team& team, double share)
@@ -65,21 +63,25 @@ Ladder::Ladder(const LadderJob& job, Team& team, double share)
   }
 }
 
-std::vector<Rung> Ladder::climb() {
+std::vector<Mode> Ladder::climb() {
+  best(1).theta.setZero(problem(1).network.weight_count());
   for (Index units = 1; units <= most_units_; ++units) {
     if (units > 1) inherit_from_below(units);
-    search_size(units);
+    compete(units, job_.starts, share_of_unit_ * units,
+            [&](Index start, const Mode& leader, Minimiser& minimiser) {
+              begin_start(units, start, leader, minimiser);
+            });
   }
   for (Index units = most_units_ - 1; units >= 1; --units) {
-    compete(units, units + 1, 0, [&](Index unit, Minimiser& minimiser) {
+    compete(units, units + 1, 0, [&](Index unit, const Mode&, Minimiser& minimiser) {
       minimiser.start_at(without_unit(best(units + 1).theta, units + 1, unit));
     });
   }
-  team_.for_each(most_units_, 0, [&](Index i) { polish(most_units_ - i); });
+  team_.for_each(most_units_, 0, [&](Index i) { polish_best(most_units_ - i); });
   for (Index units = 2; units <= most_units_; ++units) {
     if (best(units).objective <= best(units - 1).objective) continue;
     inherit_from_below(units);
-    team_.for_each(1, 0, [&](Index) { polish(units); });
+    team_.for_each(1, 0, [&](Index) { polish_best(units); });
   }
   return rungs_;
 }
@@ -90,56 +92,42 @@ void Ladder::inherit_from_below(Index units) {
   best(units) = {with_unit(best(units - 1).theta, units - 1, random), best(units - 1).objective};
 }
 
-void Ladder::search_size(Index units) {
-  for (Index first = 0; first < job_.starts; first += kStartsAtOnce) {
-    const Index count = std::min(kStartsAtOnce, job_.starts - first);
-    compete(units, count, share_of_unit_ * units * count / job_.starts,
-            [&](Index i, Minimiser& minimiser) { begin_search(units, first + i, minimiser); });
-  }
-}
-
 // In turn: the smaller fit and a new unit; random weights; the best fit with one unit replaced.
-void Ladder::begin_search(Index units, Index start, Minimiser& minimiser) const {
+void Ladder::begin_start(Index units, Index start, const Mode& leader, Minimiser& minimiser) const {
   Random random = stream(units, start);
   if (units > 1 && start % 3 == 0) {
     return minimiser.start_at(with_unit(best(units - 1).theta, units - 1, random));
   }
-  if (start >= kStartsAtOnce && start % 3 == 2) {
-    const Vector rest = without_unit(best(units).theta, units, random.below(units));
+  if (start >= kLag && start % 3 == 2) {
+    const Vector rest = without_unit(leader.theta, units, random.below(units));
     return minimiser.start_at(with_unit(rest, units - 1, random));
   }
   const Vector theta = random_weights(problem(units).network, random);
   if (outputs_ == 1) return minimiser.start_at(theta);
-  minimiser.start_after_steps_under(leaning_covariance(outputs_, random), theta, kStepsInLeg);
+  minimiser.start_after_steps_under(leaning_covariance(outputs_, random), theta, kLeaningSteps);
 }
 
 void Ladder::compete(Index units, Index starts, double share, const Begin& begin) {
-  std::vector<Rung> fits(starts);
-  team_.for_each(starts, share, [&](Index start) {
+  const auto run_start = [&](Index start, const Mode* leader) {
+    if (!leader) leader = &best(units);
     Minimiser minimiser(problem(units), &job_.set);
-    begin(start, minimiser);
-    const Point& point = minimiser.point();
-    for (Index leg = 0; leg < kMostLegs; ++leg) {
-      const double before = point.value;
-      if (minimiser.minimise(kStepsInLeg, kRankingTolerance).converged) break;
-      if (!(point.value - kLegsAhead * (before - point.value) < best(units).objective)) break;
-    }
-    fits[start] = {point.theta, point.value};
-  });
-  for (Rung& fit : fits) {
-    if (best(units).theta.size() == 0 || fit.objective < best(units).objective) {
-      best(units) = std::move(fit);
-    }
+    begin(start, *leader, minimiser);
+    auto fit = screen(minimiser, leader->objective, kScreeningSteps, kScreeningTolerance);
+    return fit && fit->objective < leader->objective ? fit : std::nullopt;
+  };
+  const auto fits =
+      run_races({{problem(units).network.weight_count(), starts, kLag, run_start}}, team_, share);
+  for (const Mode& fit : fits.front()) {
+    if (fit.objective < best(units).objective) best(units) = fit;
   }
 }
 
-void Ladder::polish(Index units) {
+void Ladder::polish_best(Index units) {
   Minimiser minimiser(problem(units), &job_.set);
-  minimiser.start_at(best(units).theta);
-  const bool converged = minimiser.minimise().converged;
-  // The minimum guards against rounding only: an inherited fit is summed in another order.
-  best(units) = {minimiser.point().theta, std::min(minimiser.point().value, best(units).objective),
-                 converged, minimiser.point().noise.covariance()};
+  const double before = best(units).objective;
+  polish(minimiser, best(units));
+  // This guards against rounding only: an inherited fit is summed in another order.
+  best(units).objective = std::min(best(units).objective, before);
 }
 
 // The new unit has no outgoing weights yet. It turns at a random row, with any steepness from
@@ -175,8 +163,10 @@ Vector Ladder::without_unit(const Vector& theta, Index units, Index unit) const 
 
 }  // namespace
 
-std::vector<Rung> climb_ladder(const LadderJob& job, Team& team, double share) {
-  return Ladder(job, team, share).climb();
+std::vector<std::vector<Mode>> climb_ladders(const std::vector<LadderJob>& jobs, Team& team) {
+  std::vector<std::vector<Mode>> ladders;
+  for (const LadderJob& job : jobs) ladders.push_back(Ladder(job, team, 1.0 / jobs.size()).climb());
+  return ladders;
 }
 
 }  // namespace mlpselect

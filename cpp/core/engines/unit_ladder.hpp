@@ -1,11 +1,8 @@
 // The maximum-likelihood fits of 1, 2, ... hidden units within a set of weights.
 #pragma once
 
-#include <cstdint>
-#include <limits>
-#include <vector>
-
 #include "core/base/parallel.hpp"
+#include "core/engines/modes.hpp"
 #include "core/solvers/weight_set.hpp"
 
 namespace mlpselect {
@@ -17,15 +14,8 @@ struct LadderJob {
   std::uint64_t seed;
 };
 
-struct Rung {
-  Vector theta;
-  double objective = std::numeric_limits<double>::infinity();
-  bool converged = false;
-  Matrix covariance{};  // of the noise
-};
-
-// The best fit of each size, smallest first. The objective never rises from one to the next, and
-// the result depends on nothing but the job. The work counts as `share` of the team's.
-std::vector<Rung> climb_ladder(const LadderJob& job, Team& team, double share);
+// For each job, the best fit of each size, smallest first. The objective never rises from one to
+// the next. A job's result depends on nothing but the job.
+std::vector<std::vector<Mode>> climb_ladders(const std::vector<LadderJob>& jobs, Team& team);
 
 }  // namespace mlpselect

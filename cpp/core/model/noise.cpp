@@ -28,7 +28,7 @@ double Noise::fit(const NoiseLaw& law, const Columns& residuals, const Columns& 
   const double misfit = law.is_student() ? fit_student(law, residuals, row_weights, m)
                         : law.is_known() ? precision_.cwiseProduct(scatter_).sum() / 2
                                          : m / 2 * log_determinant_;
-  return std::isfinite(misfit) ? misfit : std::numeric_limits<double>::infinity();
+  return std::isfinite(misfit) ? misfit : kInfinity;
 }
 
 void Noise::estimate_covariance(double m) {
@@ -42,7 +42,7 @@ double Noise::fit_student(const NoiseLaw& law, const Columns& residuals, const C
   const double v = law.freedom;
   const Index rows = residuals.block_rows();
   double total = reweigh(v, residuals, row_weights);
-  double last_change = std::numeric_limits<double>::infinity();
+  double last_change = kInfinity;
   for (int round = 0; !law.is_known() && round < 200; ++round) {
     // At the solution the weights add up to `due`. Rescaling by their ratio (Kent, Tyler and
     // Vardi, 1994) keeps the solution and gets there several times sooner.

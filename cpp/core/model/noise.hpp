@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
 
 #include "core/kernels/columns.hpp"
 
@@ -15,7 +14,7 @@ constexpr double kNoiseFloor = 1e-10;
 struct NoiseLaw {
   Matrix covariance;  // empty: estimated from the residuals
   // Finite for Student noise, whose scale matrix then plays the covariance's part.
-  double freedom = std::numeric_limits<double>::infinity();
+  double freedom = kInfinity;
 
   bool is_known() const { return covariance.size() > 0; }
   bool is_student() const { return std::isfinite(freedom); }
