@@ -1,20 +1,19 @@
-from importlib import import_module
-
 import numpy as np
 import pytest
 
 import baseline
 import tables
-from mlpselect._core import conjugate, loader
+from mlpselect._core import loader
 from mlpselect._core.problem import Rows
 
 
 @pytest.fixture(params=loader.runnable_instruction_sets())
 def core(request, monkeypatch):
-    """Each build that this machine can run. The jobs use it too."""
-    module = import_module(f"mlpselect._core._{request.param}")
-    monkeypatch.setattr(conjugate, "native", lambda: module)
-    return module
+    """Each build that this machine can run. Every job uses it too."""
+    monkeypatch.setattr(loader, "instruction_set", lambda: request.param)
+    loader.native.cache_clear()
+    yield loader.native()
+    loader.native.cache_clear()
 
 
 @pytest.fixture(scope="session")

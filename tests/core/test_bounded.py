@@ -7,6 +7,8 @@ from scipy.optimize import minimize
 from mlpselect._core.bounded import LadderJob
 from mlpselect._core.problem import Problem, Rows
 
+pytestmark = pytest.mark.usefixtures("core")
+
 
 def rows_of(seed, n=120, inputs=2, outputs=1):
     rng = np.random.default_rng(seed)

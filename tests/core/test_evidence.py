@@ -12,6 +12,8 @@ from scipy import stats
 from mlpselect._core.evidence import EvidenceJob
 from mlpselect._core.problem import Problem, Rows
 
+pytestmark = pytest.mark.usefixtures("core")
+
 
 def smooth_rows(n, inputs=3, outputs=2, noise=0.1, seed=0):
     """Only the first two inputs matter, and the outputs' noise is correlated."""

@@ -15,10 +15,7 @@ from mlpselect._core.gaussian_process import ProcessJob
 LOGS = np.log([0.8, 2.0, 5.0, 1.3, 0.3])
 CONSTANT = 0.7
 
-
-@pytest.fixture(autouse=True)
-def _jobs_use_the_build(core, monkeypatch):
-    monkeypatch.setattr(gaussian_process, "native", lambda: core)
+pytestmark = pytest.mark.usefixtures("core")
 
 
 def table(n, inputs=3, noise=0.2, seed=0):
