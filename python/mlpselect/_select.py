@@ -34,6 +34,7 @@ from mlpselect._spec.options import (
     complete,
     read_options,
 )
+from mlpselect._spec.yardstick import is_estimator, require_a_model
 from mlpselect._table.findings import discrete_outputs, reading_findings
 from mlpselect._table.table import Table, read_training_table, without_group_labels
 from mlpselect._validation.folds import explicit_if_splitter, fresh_folds
@@ -173,6 +174,7 @@ def fit(
     if settings.components == "auto":
         raise InputError("components='auto' is a selection: use select, or give a number.")
     chosen = complete(network, settings)
+    require_a_model([chosen])
     check_options([chosen], settings)
     table = read_training_table(X, Y, [chosen], settings, groups, weights)
     settings = replace(settings, folds=explicit_if_splitter(settings.folds, table))
@@ -241,7 +243,7 @@ def cross_validate(
 def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
     if candidates is None:
         return None
-    if isinstance(candidates, Spec | numbers.Integral):
+    if isinstance(candidates, Spec | numbers.Integral) or is_estimator(candidates):
         candidates = [candidates]
     if not checks.is_list(candidates):
         raise InputError(
@@ -250,7 +252,9 @@ def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
     given = checks.at_most(limits.MAX_CANDIDATES, "candidates", candidates)
     if not given:
         raise InputError("candidates is empty. Leave it out for an automatic search.")
-    return list(dict.fromkeys(complete(candidate, settings) for candidate in given))
+    specs = list(dict.fromkeys(complete(candidate, settings) for candidate in given))
+    require_a_model(specs)
+    return specs
 
 
 def _read_test(test: Any, table: Table, specs: list[Spec]) -> TestRows | None:

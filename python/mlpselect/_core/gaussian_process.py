@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._core.problem import Poll
 from mlpselect._core.loader import native
+from mlpselect._core.problem import Poll
 
 # Each step of the search costs rows^3, and hyperparameters are well known long before the function.
 STARTING_ROWS = 250

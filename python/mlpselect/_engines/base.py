@@ -28,6 +28,7 @@ class Family(IntEnum):
     POLYNOMIAL = 1
     NETWORK = 2
     GAUSSIAN_PROCESS = 3
+    UNKNOWN = 4
 
 
 @dataclass(frozen=True, order=True)
@@ -45,6 +46,7 @@ class Traits:
     folds: FoldHabits = field(default_factory=FoldHabits)
     maximises_likelihood: bool = False  # so that AIC, BIC and the papers' posterior are defined
     is_stacked: bool = False  # whether a mix of its candidates may be handed back
+    competes: bool = True  # if not, its candidates are shown, but never recommended or kept
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,17 @@ class WarmRefitting(Protocol):
         self, fits: Sequence[Fitted], tally: Tally, folds: Folds, options: Options, runner: Runner
     ) -> list[Scores]:
         """From refits that start at the fit to all rows."""
+
+
+@runtime_checkable
+class HeldOutNoise(Protocol):
+    """An engine whose fits only predict, and learn their noise from held-out errors."""
+
+    def finished(self, scores: Scores) -> Scores:
+        """With each fold's density from the errors of the other folds."""
+
+    def with_noise(self, fitted: Fitted, scores: Scores) -> Fitted:
+        """The fit to all rows, with a density from all the errors."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mlpselect._engines import fit_all
-from mlpselect._engines.base import Request
+from mlpselect._engines import engine_for, fit_all
+from mlpselect._engines.base import HeldOutNoise, Request
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._runner import Runner
 from mlpselect._spec.candidates import Spec
@@ -59,4 +59,8 @@ def refit_on_folds(
                 kept += [fitted.predictor] if fitted.spec.hidden else []
             yield [fitted.held_out for fitted in own if fitted.held_out]
 
-    return list(map(Refitted, loop.run(procedure), networks))
+    def finished(contender: Contender, scores: Scores) -> Scores:
+        engine = engine_for(contender.spec, options)
+        return engine.finished(scores) if isinstance(engine, HeldOutNoise) else scores
+
+    return list(map(Refitted, map(finished, contenders, loop.run(procedure)), networks))

@@ -39,4 +39,8 @@ def labels_for(specs: Sequence[Spec], prior: str) -> list[str]:
     for spec, own in zip(specs, fields, strict=True):
         details = (describe(spec, name, own[name]) for name in differing if name in own)
         labels.append(", ".join([str(spec), *filter(None, details)]))
-    return labels
+    # Yardsticks can differ in what no label shows.
+    return [
+        f"{label} ({labels[: i + 1].count(label)})" if labels.count(label) > 1 else label
+        for i, label in enumerate(labels)
+    ]

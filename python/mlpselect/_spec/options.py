@@ -15,6 +15,7 @@ from mlpselect._errors import InputError
 from mlpselect._recorded import recorded
 from mlpselect._registry import PRIORS
 from mlpselect._spec.candidates import FIELD_CHECKS, CandidateLike, Network, Spec
+from mlpselect._spec.yardstick import as_yardstick, is_estimator
 
 # What an option bears on.
 DATA, NETWORK, FITTING, SCORING, RUNNING = "data", "network", "fitting", "scoring", "running"
@@ -209,6 +210,8 @@ def complete(candidate: CandidateLike, options: Options) -> Spec:
 
     A prior is left open, so that a network equals itself under either.
     """
+    if is_estimator(candidate):
+        candidate = as_yardstick(candidate)
     spec = (
         candidate
         if isinstance(candidate, Spec)

@@ -1,0 +1,64 @@
+"""A scikit-learn regressor among the candidates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from mlpselect._errors import InputError
+from mlpselect._extras import require
+from mlpselect._spec.candidates import Spec
+
+_LONGEST_LABEL = 40
+
+
+@dataclass(frozen=True, repr=False)
+class Yardstick(Spec):
+    """It is scored and shown, but never recommended or saved."""
+
+    _engine = "yardstick"
+
+    estimator: Any  # the caller's own, of which only copies are fitted
+    _: KW_ONLY
+    inputs: tuple[str | int, ...] | None = None
+
+    def __repr__(self) -> str:
+        return repr(self.estimator)
+
+    def __str__(self) -> str:
+        """A pipeline goes by its last step, and settings are shown if they are short."""
+        last = self.estimator
+        while hasattr(last, "steps"):
+            last = last.steps[-1][1]
+        text = repr(last).removesuffix("()")
+        return text if len(text) <= _LONGEST_LABEL and "<" not in text else type(last).__name__
+
+
+def is_estimator(candidate: object) -> bool:
+    """Of any kind, or the class of one."""
+    return hasattr(candidate, "fit")
+
+
+def as_yardstick(estimator: Any) -> Yardstick:
+    if isinstance(estimator, type):
+        name = estimator.__name__
+        raise InputError(f"the candidate {name} is a class. Give an instance: {name}().")
+    require("sklearn", "sklearn")
+    from sklearn.base import BaseEstimator, is_classifier, is_regressor
+
+    name = type(estimator).__name__
+    if not isinstance(estimator, BaseEstimator):
+        raise InputError(f"the candidate {name} is not built on scikit-learn's BaseEstimator.")
+    if not is_regressor(estimator):
+        kind = "a classifier" if is_classifier(estimator) else "not a regressor"
+        raise InputError(f"the candidate {name} is {kind}. Only a regressor can be a yardstick.")
+    return Yardstick(estimator)
+
+
+def require_a_model(specs: Sequence[Spec]) -> None:
+    if all(isinstance(spec, Yardstick) for spec in specs):
+        raise InputError(
+            f"{specs[0]} can only be a yardstick, which is scored but never kept as the model. "
+            "Give it to select beside a candidate such as 0, the linear model."
+        )
