@@ -150,3 +150,18 @@ def test_too_many_terms_are_refused():
 def test_a_bad_degree_is_refused(degree):
     with pytest.raises(ms.InputError, match="degree"):
         ms.Polynomial(degree)
+
+
+def test_three_rows_give_a_model_that_loads_and_far_rows_stay_finite(tmp_path):
+    ms.fit(*noisy(3, 3, 0.1), ms.Polynomial(3)).save(tmp_path / "m")
+    assert np.isfinite(ms.load(tmp_path / "m").interval(np.full((1, 3), 1e150))).all()
+
+
+@pytest.mark.parametrize("spec", [ms.Polynomial(2), ms.PLS(3)])
+def test_draws_have_the_stated_covariance_and_share_their_function(spec):
+    (X, y), far = noisy(16, 6, 1), np.full((2, 6), 8.0)
+    model = ms.fit(X, np.column_stack([y, X[:, 0] + 0.1 * y]), spec, repeats=1)
+    draws, stated = model.sample(far, 20_000), model.covariance(far)[0]
+    sizes = np.sqrt(np.outer(stated.diagonal(), stated.diagonal()))
+    np.testing.assert_allclose(np.cov(draws[:, 0].T) / sizes, stated / sizes, atol=0.04)
+    assert np.corrcoef(draws[:, :, 0].T)[0, 1] > 0.8

@@ -15,10 +15,13 @@ from mlpselect._predictors.densities import cholesky
 from mlpselect._table.inputs import InputMap
 
 _CELLS_AT_ONCE = 8_000_000
+_LARGEST_TERM = 1e120  # far outside any data; it keeps a variance finite
 
 
 def monomials(z: Floats, terms: Indices) -> Floats:
     """Rows x terms. A term is the product of the entries of (1, z) that it lists."""
+    most = _LARGEST_TERM ** (1 / max(terms.shape[1], 1))
+    z = np.clip(z, -most, most)
     padded, values = np.column_stack([np.ones(len(z)), z]), np.ones((len(z), len(terms)))
     for factors in terms.T:
         values *= padded[:, factors]

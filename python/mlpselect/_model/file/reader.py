@@ -156,7 +156,7 @@ def _output_map(entry: Entry, count: int) -> OutputMap:
 def _law(entry: Entry) -> Law:
     return Law(
         noise_freedom=entry["noise_freedom"].number(above=2),
-        freedom=entry["freedom"].number(above=2),
+        freedom=entry["freedom"].number(above=0),
         inflation=entry["inflation"].number(above=0, finite=True),
         adds_uncertainty=entry["adds_uncertainty"].flag(),
         reach=entry["reach"].number(above=0),
