@@ -73,6 +73,8 @@ CASES = {
     "polynomial_scores": (spectra, [ms.Polynomial(2)], {"components": 3, "preprocess": "snv"}),
     "factors": (spectra, [ms.PLS(preprocess="savgol:5:2:1")], {}),
     "factors_scaled": (plant, [ms.PLS(3, scale=True, transform="yeo-johnson")], {}),
+    "process": (shares, [ms.GaussianProcess()], {}),
+    "process_scores": (spectra, [ms.GaussianProcess(components=3, preprocess="snv")], {}),
     "constant_leader": (plant, [ms.Network(0, inputs=["fixed"]), ms.Network(1)], {}),
 }
 

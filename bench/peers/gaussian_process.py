@@ -40,12 +40,14 @@ def _most_likely_process(X: Array, y: Array) -> GaussianProcessRegressor:
         # An irrelevant input's length scale ends on its bound, as it should.
         warnings.simplefilter("ignore", ConvergenceWarning)
         processes = [
-            GaussianProcessRegressor(_kernel(X.shape[1], length_scale), normalize_y=True).fit(X, y)
+            GaussianProcessRegressor(ard_kernel(X.shape[1], length_scale), normalize_y=True).fit(
+                X, y
+            )
             for length_scale in length_scales
         ]
     return max(processes, key=lambda process: process.log_marginal_likelihood_value_)
 
 
-def _kernel(n_inputs: int, length_scale: float) -> Kernel:
+def ard_kernel(n_inputs: int, length_scale: float) -> Kernel:
     matern = Matern(np.full(n_inputs, length_scale), length_scale_bounds=(1e-2, 1e4), nu=2.5)
     return ConstantKernel(1.0, (1e-3, 1e5)) * matern + WhiteKernel(0.05, (1e-7, 10.0))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mlpselect._errors import InputError as InputError
     from mlpselect._errors import RunWarning as RunWarning
     from mlpselect._errors import SelectionWarning as SelectionWarning
+    from mlpselect._errors import TrainingRowsWarning as TrainingRowsWarning
     from mlpselect._files.tables import read_table as read_table
     from mlpselect._findings.finding import Flag as Flag
     from mlpselect._findings.finding import Notice as Notice
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from mlpselect._select import fit as fit
     from mlpselect._select import select as select
     from mlpselect._spec.candidates import Network as Network
+    from mlpselect._spec.gaussian_process import GaussianProcess as GaussianProcess
     from mlpselect._spec.options import Options as Options
     from mlpselect._spec.regressions import PLS as PLS
     from mlpselect._spec.regressions import Polynomial as Polynomial
@@ -53,12 +55,13 @@ _HOMES = {
     "_result.candidate": ["Candidate"],
     "_model.domain.distance": ["DistanceParts"],
     "_elimination.backward": ["eliminate_inputs"],
-    "_errors": ["InputError", "RunWarning", "SelectionWarning"],
+    "_errors": ["InputError", "RunWarning", "SelectionWarning", "TrainingRowsWarning"],
     "_files.tables": ["read_table"],
     "_model.model": ["Mode", "Model", "load"],
     "_spec.candidates": ["Network"],
     "_findings.finding": ["Flag", "Notice"],
     "_spec.regressions": ["PLS", "Polynomial"],
+    "_spec.gaussian_process": ["GaussianProcess"],
     "_spec.options": ["Options"],
     "_model.posterior": ["ParameterLaw"],
     "_select": ["cross_validate", "fit", "select"],

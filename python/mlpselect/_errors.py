@@ -13,5 +13,9 @@ class SelectionWarning(UserWarning):
     """A result was produced, but something about it deserves a look."""
 
 
+class TrainingRowsWarning(SelectionWarning):
+    """A file was written from which training rows can be read."""
+
+
 class RunWarning(UserWarning):
     """The result is sound, but a checkpoint could not be kept or read, or workers differ."""

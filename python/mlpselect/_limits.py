@@ -10,6 +10,7 @@ MAX_WEIGHTS = 10_000
 MAX_DEGREE = 10
 MAX_TERMS = 2_000  # of a polynomial
 MAX_FACTORS = 200  # of PLS
+MAX_PROCESS_INPUTS = 2_000  # of a Gaussian process
 MAX_STEPS = 8  # of preprocessing
 MAX_CANDIDATES = 1_000
 MAX_STARTS = 100_000

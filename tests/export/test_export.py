@@ -65,6 +65,7 @@ RUNNERS = [pytest.param(run_c, marks=needs_compiler), run_onnx]
 
 @pytest.mark.parametrize("run", RUNNERS)
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 def test_an_export_agrees_with_python(name, run, tmp_path):
     X, coded = rows_for(name)
     assert_agrees(model(name), X, *run(model(name), coded, tmp_path))

@@ -53,6 +53,7 @@ def change(path, place, value):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 def test_a_loaded_model_answers_bit_for_bit_the_same(name, tmp_path):
     fitted, rows = model(name), new_rows(name)
     fitted.save(tmp_path / "first")

@@ -9,17 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlpselect._errors import InputError
-from mlpselect._model.model import Model
 
 _EXTENSION = ".model"
 _TABLE_EXTENSION = re.compile(r"\.[A-Za-z]{3,4}$")
-
-
-def file_contents(model: Model) -> bytes:
-    """For a worker to send back, since it may not share the caller's disk."""
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(path := Path(folder, "model"))
-        return path.read_bytes()
 
 
 def model_paths(folder: str | os.PathLike[str], names: Sequence[tuple[str, str]]) -> list[Path]:

@@ -12,10 +12,12 @@ from typing import Any
 import mlpselect
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
-from mlpselect._batch.models import file_contents, model_paths
+from mlpselect._batch.models import model_paths
 from mlpselect._batch.summary import Row, blank_row, figures_of
 from mlpselect._errors import InputError
 from mlpselect._files.atomic import write_atomically
+from mlpselect._model.disclosure import warn_of
+from mlpselect._model.model import file_contents
 from mlpselect._result.selection import TestRows
 from mlpselect._runner.checkpoint import Checkpoint
 from mlpselect._runner.digests import Digests, core_build, package_build
@@ -54,8 +56,8 @@ def _select(work: _Work) -> dict[str, Any]:
     """Plain values, which a checkpoint can hold. A table's error is one of them."""
     try:
         selection = select_on_table(work.table, work.networks, work.settings, work.test)
-        model = file_contents(selection.model) if work.wants_model else None
-        return {"figures": figures_of(selection), "model": model}
+        model, notes = file_contents(selection.model) if work.wants_model else (None, [])
+        return {"figures": figures_of(selection), "model": model, "notes": notes}
     except Exception as error:
         return {"error": _describe(error)}
 
@@ -201,6 +203,7 @@ class _Batch:
             try:
                 write_atomically(self._model_paths[position], result["model"])
                 row["model"] = str(self._model_paths[position])
+                warn_of(f"{row['model']}: {note}" for note in result["notes"])
             except InputError as error:
                 row["error"] = str(error)
         self._finished += 1

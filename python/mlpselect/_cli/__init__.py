@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import mlpselect
-from mlpselect._errors import InputError, SelectionWarning
+from mlpselect._errors import InputError, SelectionWarning, TrainingRowsWarning
 from mlpselect._files.atomic import WriteError
 
 
@@ -37,6 +37,7 @@ class _Commands(click.Group):
             with warnings.catch_warnings(), run_messages():
                 # Commands print a result's warnings themselves.
                 warnings.simplefilter("ignore", SelectionWarning)
+                warnings.simplefilter("default", TrainingRowsWarning)
                 return super().main(*args, **kwargs)
         except (WriteError, OSError, BrokenExecutor, MemoryError) as error:
             say(f"Error: {'out of memory.' if isinstance(error, MemoryError) else error}")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from mlpselect._cli._output import say_notes, say_warnings
-from mlpselect._errors import RunWarning
+from mlpselect._errors import RunWarning, TrainingRowsWarning
 
 
 class _Reuse(logging.Handler):
@@ -46,6 +46,8 @@ def run_messages() -> Iterator[None]:
     def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
         if issubclass(category, RunWarning):
             say_warnings([str(message)])
+        elif issubclass(category, TrainingRowsWarning):
+            say_notes([str(message)])
         else:
             show_other(message, category, *rest, **more)
 

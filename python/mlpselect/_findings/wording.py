@@ -46,6 +46,8 @@ WORDING = {
     # A candidate's fit and scores.
     "nearly_saturated": f"With {_SIZE} in a fold, its U may be far too high. {_FEWER_WEIGHTS}",
     "not_converged.fit": f"The fit {_UNCONVERGED}",
+    "not_converged.process": "The search for its hyperparameters stopped before converging. "
+    "Fewer inputs, or components, make it easier.",
     "not_converged.refits": "{share:.0%} of its refits " + _UNCONVERGED,
     "not_converged.both": "{share:.0%} of its refits, and the fit to all rows, " + _UNCONVERGED,
     "best_mode_once": "Only one start reached its best fit, so a better one may exist. "

@@ -12,10 +12,12 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
 from mlpselect._model import uncertainty
 from mlpselect._model.calibration import Coverage
+from mlpselect._model.disclosure import disclosures, warn_of
 from mlpselect._model.domain.distance import DistanceParts
 from mlpselect._model.file import reader, writer
 from mlpselect._model.posterior import ParameterLaw, parameter_law
 from mlpselect._model.trained import Trained
+from mlpselect._predictors.gaussian_process import ProcessMember
 from mlpselect._predictors.network import Layer, NetworkMember
 from mlpselect._predictors.polynomial import FactorMember
 from mlpselect._recorded import recorded
@@ -151,6 +153,7 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `load`. An existing file is replaced whole or not at all."""
         writer.save(self._trained, path)
+        warn_of(disclosures(self._trained))
 
     def export(
         self, path: str | os.PathLike[str], to: str | None = None, *, prefix: str | None = None
@@ -168,6 +171,7 @@ class Model:
         from mlpselect._export import export
 
         export(self._trained, path, to, prefix)
+        warn_of(disclosures(self._trained))
 
     @property
     def network(self) -> Spec:
@@ -208,6 +212,16 @@ class Model:
         """How many a PLS model has."""
         leader = self._trained.predictor.members[0]
         return leader.inputs.width if isinstance(leader, FactorMember) else None
+
+    @property
+    def hyperparameters(self) -> pandas.DataFrame | None:
+        """A Gaussian process's length scales, signal and noise: a row for each output."""
+        from mlpselect._model.hyperparameters import hyperparameter_frame
+
+        leader = self._trained.predictor.members[0]
+        if not isinstance(leader, ProcessMember):
+            return None
+        return hyperparameter_frame(self._trained, leader)
 
     @property
     def objective(self) -> float | None:
@@ -288,6 +302,11 @@ class Model:
 
     def _shaped(self, values: Floats) -> Floats:
         return values[..., 0] if self._trained.outputs.flat else values
+
+
+def file_contents(model: Model) -> tuple[bytes, list[str]]:
+    """What `save` would write and warn of, for a worker that may not share the caller's disk."""
+    return writer.as_bytes(model._trained), disclosures(model._trained)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

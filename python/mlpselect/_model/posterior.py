@@ -14,6 +14,7 @@ from mlpselect._arrays import Floats, frozen
 from mlpselect._engines import engine_for
 from mlpselect._errors import InputError
 from mlpselect._model.trained import Trained
+from mlpselect._predictors.member import Member
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._recorded import recorded
 
@@ -123,7 +124,7 @@ def parameter_law(trained: Trained, kind: Literal["prior", "posterior"], mode: i
         factor = directions * np.sqrt(np.maximum(sizes, 0))
     return ParameterLaw(
         kind,
-        _weight_names(_input_names(trained, member), member.hidden, output_names),
+        _weight_names(input_names(trained, member), member.hidden, output_names),
         output_names,
         float(times * m + len(output_names) + 1),
         member,
@@ -133,7 +134,7 @@ def parameter_law(trained: Trained, kind: Literal["prior", "posterior"], mode: i
     )
 
 
-def _input_names(trained: Trained, member: NetworkMember) -> list[str]:
+def input_names(trained: Trained, member: Member) -> list[str]:
     schema, inputs = trained.inputs, member.inputs
     if inputs.directions is not None:
         return [f"z{j + 1}" for j in range(inputs.width)]

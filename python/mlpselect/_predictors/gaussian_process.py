@@ -1,0 +1,157 @@
+"""A fitted Gaussian process. It reads and gives standardised values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._core.loader import native
+from mlpselect._operations import Affine, MaternSum, Operation
+from mlpselect._predictors.densities import cholesky
+from mlpselect._table.inputs import InputMap
+
+if TYPE_CHECKING:
+    from mlpselect._core.native import ConditionedProcess
+
+# Factors of up to this many cells in all are kept between calls. Larger ones are made each time.
+_KEPT_CELLS = 32_000_000
+# Outside the member, since the core's objects can be neither pickled nor copied.
+_KEPT: WeakKeyDictionary[ProcessMember, list[list[ConditionedProcess]]] = WeakKeyDictionary()
+# Draws are exactly joint over this many distinct rows. Any others follow those, and add a rest.
+_JOINT_ROWS = 1_000
+_ROWS_AT_ONCE = 4_000
+# As a share of the prior variance: a covariance's smaller eigenvalues are rounding.
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class ProcessMember:
+    """For each output, the mean of a process for each draw of its hyperparameters."""
+
+    inputs: InputMap
+    centres: Floats  # the training rows' inputs, or the inducing rows'
+    constant_variance: float
+    # These three are outputs x draws x their own axis.
+    logs: Floats  # of the length scales, the signal's deviation and the noise's
+    coefficients: Floats
+    centre_weights: Floats
+    covariance: Floats  # of the noise. The functions' errors have its correlations too.
+    converged: bool
+
+    @property
+    def export_note(self) -> str:
+        return (
+            f"A Gaussian process holds its training rows: the inputs of {len(self.centres):,} rows "
+            "are in this file, and their outputs can be worked out from it."
+        )
+
+    @property
+    def n_parameters(self) -> int:
+        return count_hyperparameters(self.inputs.width, len(self.logs))
+
+    def outputs(self, z: Floats) -> Floats:
+        return np.column_stack([self._means(j, z).mean(axis=0) for j in range(len(self.logs))])
+
+    def slopes(self, z: Floats) -> Floats:
+        slopes = np.zeros((len(z), len(self.logs), self.inputs.width))
+        for j, k in np.ndindex(self.logs.shape[:2]):
+            logs, coefficients = self.logs[j, [k]], self.coefficients[j, [k]]
+            slopes[:, j] += native().process_slopes(logs, 0.0, self.centres, coefficients, z)[0]
+        return np.asarray(slopes / self.logs.shape[1])
+
+    def uncertainty(self, z: Floats) -> Floats:
+        variances = [
+            self._means(j, z).var(axis=0) + _mean_variance(processes, z)
+            for j, processes in enumerate(self._conditioned())
+        ]
+        return self.correlated(np.column_stack(variances))
+
+    def correlated(self, variances: Floats) -> Floats:
+        """Each row's covariance between the outputs, from its variances."""
+        sizes = np.sqrt(variances)
+        return np.asarray(self._correlation * sizes[:, :, None] * sizes[:, None, :])
+
+    def deviations(self, z: Floats, generator: np.random.Generator, count: int) -> Floats:
+        distinct, places = np.unique(z, axis=0, return_inverse=True)
+        anchors = distinct[np.sort(generator.permutation(len(distinct))[:_JOINT_ROWS])]
+        mixing = cholesky(self._correlation).T
+        shared, values = (
+            generator.standard_normal((count, len(rows), len(mixing))) @ mixing
+            for rows in (anchors, distinct)
+        )
+        for j, processes in enumerate(self._conditioned()):
+            # The symmetric root, so that a normal number stands for the same row in every output.
+            sizes, axes = np.linalg.eigh(self._between(j, processes, anchors, anchors))
+            prior_variance = np.exp(2 * self.logs[j, :, -2].max()) + self.constant_variance
+            kept = sizes > _ROUNDING * prior_variance
+            whitening, normal = axes[:, kept] / np.sqrt(sizes[kept]), shared[..., j] @ axes[:, kept]
+            for first in range(0, len(distinct), _ROWS_AT_ONCE):
+                block = slice(first, first + _ROWS_AT_ONCE)
+                rows = distinct[block]
+                root = self._between(j, processes, rows, anchors) @ whitening
+                variance = self._means(j, rows).var(axis=0) + _mean_variance(processes, rows)
+                rest = np.sqrt(np.maximum(variance - (root**2).sum(axis=1), 0))
+                values[:, block, j] = normal @ root.T + rest * values[:, block, j]
+        return values[:, places.ravel()]
+
+    def operations(self) -> list[Operation]:
+        outputs, draws, size = self.logs.shape
+        scaled = self.coefficients * np.exp(2 * self.logs[..., -2:-1])
+        lengths = np.exp(self.logs[..., :-2]).reshape(outputs * draws, size - 2)
+        constants = self.constant_variance * self.coefficients.sum(axis=2).mean(axis=1)
+        return [
+            MaternSum(self.centres, lengths, scaled.reshape(outputs * draws, -1).T),
+            Affine(np.repeat(np.eye(outputs), draws, axis=0) / draws, constants),
+        ]
+
+    def record(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "inputs"}
+
+    @property
+    def _correlation(self) -> Floats:
+        sizes = np.sqrt(np.diagonal(self.covariance))
+        return np.asarray(self.covariance / np.outer(sizes, sizes))
+
+    def _means(self, j: int, z: Floats) -> Floats:
+        """Of one output: draws x rows."""
+        logs, coefficients = self.logs[j], self.coefficients[j]
+        return np.array(
+            native().process_means(logs, self.constant_variance, self.centres, coefficients, z)
+        )
+
+    def _between(self, j: int, processes: list[ConditionedProcess], a: Floats, b: Floats) -> Floats:
+        """One output's covariance between rows, the draws' disagreement included."""
+        left, right = self._means(j, a), self._means(j, b)
+        total: Floats = (left - left.mean(axis=0)).T @ (right - right.mean(axis=0))
+        for process in processes:
+            total += process.covariance(a, b)
+        return total / len(processes)
+
+    def _conditioned(self) -> Iterator[list[ConditionedProcess]]:
+        """For each output, the process of each draw."""
+        made = (
+            [
+                native().condition_process(logs, self.constant_variance, self.centres, weights)
+                for logs, weights in zip(*draws, strict=True)
+            ]
+            for draws in zip(self.logs, self.centre_weights, strict=True)
+        )
+        if self.coefficients.size * sum(self.centres.shape) > _KEPT_CELLS:
+            return made
+        if self not in _KEPT:
+            _KEPT[self] = list(made)
+        return iter(_KEPT[self])
+
+
+def count_hyperparameters(inputs: int, outputs: int) -> int:
+    """Each output has its length scales, a signal, a noise and a mean."""
+    return (inputs + 3) * outputs
+
+
+def _mean_variance(processes: list[ConditionedProcess], z: Floats) -> Floats:
+    return np.asarray(np.mean([process.variance(z) for process in processes], axis=0))
