@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,15 +14,15 @@ from mlpselect import _limits as limits
 from mlpselect._engines import check_options, engine_for, fit_all, fold_habits, size_of
 from mlpselect._engines.base import Fitted, Request, WarmRefitting
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import as_notices, warn_once
+from mlpselect._findings.finding import Finding, as_flags, as_notices, warn_once
 from mlpselect._model.model import Model
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._runner import OutOfTimeError, Runner
 from mlpselect._selection.assembly import assemble
-from mlpselect._selection.choice import confirm
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.search import Growth, grow
+from mlpselect._selection.shortlist import confirm
 from mlpselect._spec.candidates import CandidateLike, Network, Spec
 from mlpselect._spec.options import (
     DATA,
@@ -39,13 +39,11 @@ from mlpselect._table.findings import discrete_outputs, reading_findings
 from mlpselect._table.table import Table, read_training_table, without_group_labels
 from mlpselect._validation.folds import explicit_if_splitter, fresh_folds
 from mlpselect._validation.training import TrainingSet
-from mlpselect._verdict.conclusion import (
-    candidate_for,
-    conclude,
-    contest_findings,
-    require_a_ranked_entry,
-)
+from mlpselect._verdict.conclusion import candidate_for, conclude, contest_findings
 from mlpselect._verdict.flags import fit_flags, own_flags
+from mlpselect._verdict.judgement import judge
+
+_ONLY_FOR_SCORES = ("time_budget", "refit", "subsample", "confirm", "criterion")
 
 
 def select(
@@ -136,12 +134,13 @@ def select_on_table(
     growth, partial = Growth(), False
     try:
         grow(contest, specs, growth)
-        require_a_ranked_entry(contest)
+        contest.require_a_ranked_entry()
         if settings.confirm:
             confirm(contest)
+        contest.repair()
     except OutOfTimeError:
-        partial = True
-    return conclude(contest, test, growth, partial)
+        partial = growth.is_cut_short = True
+    return conclude(contest, judge(contest, growth), test, partial)
 
 
 def fit(
@@ -187,8 +186,16 @@ def fit(
     request = Request(training, chosen, settings, settings.seed)
     (fitted,) = fit_all([request], Runner(settings), "Fitting")
     doubts = fit_flags(fitted, engine_for(chosen, settings), size, table)
-    warn_once(as_notices([*doubts, *reading_findings(table)]))
+    warn_once(as_notices([*doubts, *_unused_by_fit(options, settings), *reading_findings(table)]))
     return assemble(table, settings, [fitted])
+
+
+def _unused_by_fit(given: Mapping[str, Any], settings: Options) -> Iterator[Finding]:
+    """A whole `Options` that is passed on from a result asks for nothing in particular."""
+    names = [name for name in _ONLY_FOR_SCORES if settings[name] != DECLARED[name].default]
+    if names and not given.keys() >= DECLARED.keys():
+        reason = "fit makes one whole fit, and scores nothing. Use select or cross_validate"
+        yield Finding("unused_option", names=names, reason=reason)
 
 
 def cross_validate(
@@ -230,14 +237,16 @@ def cross_validate(
         data = contest.training.standardised_for(network)
         entry.fitted = Fitted(network, data, trained.predictor)
     contest.add([entry])
+    if entry.obstacle and not entry.is_saturated:
+        raise entry.obstacle.values["reason"]
     if settings.confirm and not entry.obstacle:
         contest.confirm([entry])
     doubts = list(own_flags(entry, discrete_outputs(table)))
-    flags = [finding.flag() for finding in doubts]
+    flags = as_flags(doubts)
     warn_once(
         as_notices([*doubts, *(f for f in contest_findings(contest, False) if f.code not in flags)])
     )
-    return candidate_for(entry, contest, str(network), flags)
+    return replace(candidate_for(entry, contest, str(network)), flags=flags)
 
 
 def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
@@ -252,7 +261,10 @@ def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
     given = checks.at_most(limits.MAX_CANDIDATES, "candidates", candidates)
     if not given:
         raise InputError("candidates is empty. Leave it out for an automatic search.")
-    specs = list(dict.fromkeys(complete(candidate, settings) for candidate in given))
+    distinct: dict[object, Spec] = {}
+    for spec in (complete(candidate, settings) for candidate in given):
+        distinct.setdefault(spec._but(prior=None) if spec.prior == settings.prior else spec, spec)
+    specs = list(distinct.values())
     require_a_model(specs)
     return specs
 

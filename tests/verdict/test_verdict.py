@@ -156,17 +156,29 @@ def test_all_warnings_arrive_as_one():
     assert all(notice in str(caught[0].message) for notice in selection.warnings)
 
 
-def test_a_fit_that_missed_the_modes_of_its_folds_is_flagged_and_cannot_overrule():
-    poor = 0
-    for seed in range(12):
+def test_a_fit_that_missed_the_modes_of_its_folds_is_repaired():
+    repaired = 0
+    for seed in range(6):
         # A single start often ends in a poor mode.
-        arguments = (*four_unit_teacher(300, seed), range(2, 7))
-        checked = ms.select(*arguments, starts=1, seed=seed)
-        warm = ms.select(*arguments, starts=1, seed=seed, confirm=False)
-        for candidate in checked.candidates:
-            if "poor_fit" in candidate.flags:
-                poor += 1
-                assert candidate.fresh_u > candidate.u
-                if candidate is checked.recommended and candidate.gap > 0:
-                    assert candidate.label == warm.recommended.label
-    assert poor >= 2
+        X, y = four_unit_teacher(300, seed)
+        checked, plain = (
+            ms.select(X, y, [4], starts=1, seed=seed, confirm=each).recommended
+            for each in (True, False)
+        )
+        assert "poor_fit" not in checked.flags
+        assert checked.model.objective <= plain.model.objective
+        if checked.model.objective < plain.model.objective:
+            repaired += 1
+            assert checked.model.objective == pytest.approx(ms.fit(X, y, 4).objective, abs=2)
+            assert checked.u > plain.u
+    assert repaired
+
+
+def test_only_candidates_in_the_deciding_table_are_supported():
+    selection = ms.select(*straight(80), range(6), starts=8)
+    assert all(each.fresh_u is not None for each in selection.supported)
+    best = selection.best("fresh_u")
+    for each in selection.candidates:
+        if each.fresh_u is not None:
+            gap = selection.compare(best, each, fresh=True)
+            assert (each.fresh_gap, each.fresh_gap_se) == pytest.approx(gap)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlpselect import _limits as limits
 from mlpselect._elimination.saliency import survivors
-from mlpselect._elimination.text import in_terms_of_inputs
+from mlpselect._elimination.text import judge_inputs
 from mlpselect._engines import fit_all, size_of
 from mlpselect._engines.base import Fitted, Request
 from mlpselect._engines.evidence import UNSATURABLE
@@ -20,15 +20,15 @@ from mlpselect._findings.finding import warn_once
 from mlpselect._result.selection import Selection
 from mlpselect._runner import OutOfTimeError
 from mlpselect._select import read_arguments
-from mlpselect._selection.choice import TOLD_APART, choose_by_first_scores
 from mlpselect._selection.contest import Contest
-from mlpselect._selection.search import Growth
+from mlpselect._selection.decision import TOLD_APART
+from mlpselect._selection.shortlist import decide_contest
 from mlpselect._spec.candidates import CandidateLike, Network, Spec
 from mlpselect._spec.options import Options
 from mlpselect._validation.fold_loop import Fold, FoldLoop
 from mlpselect._validation.scores import Scores
 from mlpselect._validation.training import TrainingSet
-from mlpselect._verdict.conclusion import conclude, require_a_ranked_entry
+from mlpselect._verdict.conclusion import conclude
 
 # Above this many inputs, each step removes a share of them and not just one.
 _ONE_AT_A_TIME = 12
@@ -83,14 +83,15 @@ def eliminate_inputs(
     start = networks[0]
     _refuse_what_cannot_be_eliminated(start, settings)
     contest = Contest(table, replace(settings, refit="fresh"), networks)
-    search, growth, partial = _Search(contest, start), Growth(), False
+    search, stopped, partial = _Search(contest, start), None, False
     try:
-        growth.stopped = search.run()
+        stopped = search.run()
     except OutOfTimeError:
         partial = True
-    require_a_ranked_entry(contest)
-    selection = conclude(contest, test_rows, growth, partial)
-    selection = in_terms_of_inputs(selection, search.subsets)
+    contest.require_a_ranked_entry()
+    selection = conclude(
+        contest, judge_inputs(contest, search.subsets, stopped), test_rows, partial
+    )
     warn_once(selection.warnings)
     return selection
 
@@ -115,12 +116,12 @@ def _refuse_what_cannot_be_eliminated(network: Spec, settings: Options) -> None:
 
 
 class PathScores(Scores):
-    def lead_over(self, other: Scores) -> tuple[float, float]:
+    def lead_over(self, other: Scores, criterion: str = "u") -> tuple[float, float]:
         """A fold's rows share the luck of its search and of its subset, which the error from
         single rows misses. Among many steps of equal merit, that luck would pick the winner."""
-        lead, by_row = super().lead_over(other)
+        lead, by_row = super().lead_over(other, criterion)
         count = len(self.folds)
-        if count < 2 or not math.isfinite(by_row):
+        if criterion != "u" or count < 2 or not math.isfinite(by_row):
             return lead, by_row
         fold_of = np.repeat(np.arange(count), [len(fold.rows) for fold in self.folds])
         weights = self.tally.table.weights[self.tally.entry_rows]
@@ -210,5 +211,6 @@ class _Search:
         latest = self.contest.entries[:_PATIENCE]
         if not all(entry.is_ranked for entry in latest):
             return False
-        gaps = map(choose_by_first_scores(self.contest.ranked).gap, latest)
+        decision = decide_contest(self.contest)
+        gaps = (decision.lead(decision.best, entry) for entry in latest)
         return all(gap > _HOPELESS + TOLD_APART * error for gap, error in gaps)

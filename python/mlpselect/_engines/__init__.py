@@ -52,6 +52,13 @@ def as_used(options: Options, specs: Sequence[Spec] | None) -> Options:
     return replace(options, executor=None, **agreed)
 
 
+def own_options(spec: Spec, options: Options) -> Options:
+    """For one candidate's model: without what only others in its table followed."""
+    options = as_used(replace(options, prior=spec.prior or options.prior), [spec])
+    is_warm = engine_for(spec, options).traits.folds.has_warm_refits
+    return options if is_warm or options.refit is None else replace(options, refit="fresh")
+
+
 def size_of(spec: Spec, training: TrainingSet, options: Options) -> Size:
     """Raises InputError for a candidate that these rows cannot feed, or that is past a limit."""
     if isinstance(spec.components, int):

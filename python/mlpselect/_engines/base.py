@@ -94,6 +94,11 @@ class Engine(Protocol):
     file_version: int = 2  # the earliest format of model file that holds its models
     traits: Traits = Traits()
 
+    @property
+    def outcome(self) -> str:
+        """The code of a verdict for one of its candidates."""
+        return self.spec_type._engine or "network"
+
     def size(self, spec: Any, training: TrainingSet) -> Size:
         """Raises InputError for a candidate that these rows cannot feed, or that is too large."""
 
@@ -132,6 +137,14 @@ class HeldOutNoise(Protocol):
 
     def with_noise(self, fitted: Fitted, scores: Scores) -> Fitted:
         """The fit to all rows, with a density from all the errors."""
+
+
+@runtime_checkable
+class Repairing(Protocol):
+    def repaired(
+        self, request: Request, fitted: Fitted, folds: Sequence[Mixture], runner: Runner
+    ) -> Fitted | None:
+        """A better fit to all rows, if the fits of the folds lead to one."""
 
 
 @dataclass(frozen=True)

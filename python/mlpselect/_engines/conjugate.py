@@ -24,6 +24,7 @@ from mlpselect._engines.networks import (
 from mlpselect._findings.finding import Finding
 from mlpselect._predictors.densities import log_student
 from mlpselect._predictors.law import Law
+from mlpselect._predictors.mixture import Mixture
 from mlpselect._runner import Runner
 from mlpselect._spec.candidates import Network
 from mlpselect._spec.options import Options
@@ -32,6 +33,9 @@ from mlpselect._validation.scores import Scores, Tally
 from mlpselect._validation.training import TrainingSet
 
 _UNCONVERGED_SHARE = 0.02
+# In log likelihood. A mode this much better has seven times the share of the other.
+_BETTER_MODE = 1.0
+_MOST_FOLDS_TRIED = 10  # one draw of the folds
 
 Count = TypeVar("Count", float, Floats)
 
@@ -86,6 +90,28 @@ class Conjugate(NetworkEngine):
             for each in fits
         ]
 
+    def repaired(
+        self, request: Request, fitted: Fitted, folds: Sequence[Mixture], runner: Runner
+    ) -> Fitted | None:
+        table, own = request.training.table, networks_of(fitted.predictor)
+
+        def likelihood(predictor: Mixture) -> float:
+            return float(table.weights @ predictor.log_density(table.x, table.y))
+
+        # A fold's fit has not seen all rows. To beat the fit on them, it must be in a better mode.
+        to_beat = likelihood(fitted.predictor) + _BETTER_MODE if folds else math.inf
+        better = [each for each in folds[:_MOST_FOLDS_TRIED] if likelihood(each) > to_beat]
+        if not better:
+            return None
+        starts = (*(_carried_over(each, request) for each in better), *(m.theta for m in own))
+        job = SearchJob(**self._job_fields(request) | {"given_starts": starts, "screening": None})
+        (fits,) = runner.run(SearchJob.run, [job], "Refitting from the folds' modes")
+        return (
+            _collect(request, job, fits)
+            if fits[0].objective < own[0].objective - _BETTER_MODE
+            else None
+        )
+
     def findings(self, fitted: Fitted, scores: Scores | None) -> Iterator[Finding]:
         leader = networks_of(fitted.predictor)[0]
         if not leader.converged:
@@ -105,6 +131,23 @@ def _collect(request: Request, job: SearchJob, fits: Sequence[Fit]) -> Fitted:
     shares = np.exp(_log_shares(np.array([fit.objective for fit in fits]), noise))
     members = [member_of(request, fit, np.full(fit.theta.size, job.problem.decay)) for fit in fits]
     return mixed(request, law, fits, members, shares)
+
+
+def _carried_over(fold: Mixture, request: Request) -> Floats:
+    """The fold's best weights, for the scaling and components of all rows."""
+    member, rows, table = networks_of(fold)[0], request.data.rows, request.training.table
+
+    def affine(source: Floats, target: Floats) -> Floats:
+        return np.asarray(
+            np.linalg.lstsq(np.c_[source, np.ones(len(source))], target, rcond=None)[0]
+        )
+
+    into, out_of = affine(rows.x, member.inputs(table.x)), affine(fold.outputs(table.y), rows.y)
+    layers = [np.vstack(layer) for layer in member.layers]  # the biases are the last row
+    for place, (first, second) in {0: (into, layers[0]), -1: (layers[-1], out_of)}.items():
+        layers[place] = first @ second[:-1]
+        layers[place][-1] += second[-1]
+    return np.concatenate([layer.T.ravel() for layer in layers], dtype=float)
 
 
 def _shape(n_rows: Count) -> tuple[Count, Count]:

@@ -25,8 +25,8 @@ class Finding:
     def flag(self) -> Flag:
         return Flag(self.code, self.message)
 
-    def notice(self, subject: str = "") -> Notice:
-        return Notice(f"{subject}: " * bool(subject) + self.message, self.code)
+    def notice(self) -> Notice:
+        return Notice(self.message, self.code)
 
 
 @recorded
@@ -59,6 +59,11 @@ class Notice(str):
     @property
     def message(self) -> str:
         return str.__str__(self)
+
+
+def as_flags(findings: Iterable[Finding]) -> tuple[Flag, ...]:
+    """One for each code: the first."""
+    return tuple(dict.fromkeys(finding.flag() for finding in findings))
 
 
 def as_notices(findings: Iterable[Finding]) -> tuple[Notice, ...]:

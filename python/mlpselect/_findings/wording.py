@@ -18,6 +18,11 @@ _UNCONVERGED = "stopped before converging. Raise decay or tolerance."
 _FLATTERED = "Its score may be well above what new rows will give: "
 _ON_TEST_ROWS = "Check it on test rows{is_warm:?, or try prior='evidence'}."
 _CHECK_ROWS = "Check the values there{is_gaussian:?, or try noise='student' or a transform}."
+_FOR_TAILS = "Try noise='student' (--noise student) or a transform, and see suspect_rows()."
+_TEST_ROWS_DIFFER = (
+    "Expect that of rows like them, and check whether they lie outside the training rows, or "
+    "whether those hold replicates that need groups= (--groups)."
+)
 _UNSURE = "so the standard errors, and all that is said to be clear or not, are unsure."
 _EXTREME = (
     "{name!r} holds {value:g} in row {row}, so far from the other rows that they look alike "
@@ -40,6 +45,9 @@ WORDING = {
     "rows can determine; components= (--components) or prior='evidence' would let them compete.",
     "saturated.all": "Every candidate is saturated under the conjugate prior, so the evidence "
     "prior was used. Set prior='evidence', or reduce the inputs with components=.",
+    "not_fitted": "Not scored: {reason}",
+    "not_fitted.test": "No figures for the test rows: {reason}",
+    "not_fitted.some": "Set aside: {labels:plain}. The reason: {reason}",
     "not_reached": "Not scored: the time budget ran out. Allow more time.",
     "not_finite": "Its score is not finite. Look for extreme values in the table.",
     "not_finite.some": "No finite score, so not ranked: {labels:plain}.",
@@ -75,9 +83,20 @@ WORDING = {
     "few_rows_dominate.lead": "Its lead over {rival} is gone without {rows:rows}. " + _CHECK_ROWS,
     "at_edge.largest": "It is the largest network tried. Try larger ones too.",
     "at_edge.smallest": "It is the smallest tried. Try smaller ones and the linear model.",
-    "output_worse": "It predicts {cases:worse}. If one output matters most, select for it alone.",
+    "output_worse": "It predicts {cases:worse}.{by_u:? U also weighs the error bars; to decide by "
+    "the errors alone, use criterion='rmse' (--criterion rmse).}{several:? If one output matters "
+    "most, select for it alone.}",
+    "heavy_tails": "Its held-out errors in {names:list} are heavy-tailed: a few rows are far off, "
+    f"and they sway both U and RMSE. {_FOR_TAILS}",
+    "heavy_tails.rival": "On a typical row {rival} does better, but its errors in {names:list} are "
+    f"heavy-tailed, and U punishes its few large ones. {_FOR_TAILS}",
+    "small_table": "With only {count} {what}, the choice and the error bars are themselves unsure: "
+    "the 95% bounds rest on the largest held-out error, and on some such tables hold under 80% of "
+    "new rows. Check them on further rows.",
+    "wide_intervals": "The intervals of {name!r} are {times:.1f} times as wide as they would be "
+    "without {rows:rows}. Check the values there.",
     "no_signal": "On held-out rows it does not clearly predict {names:list} better than a constant "
-    "does. Look for outliers, other inputs or more rows before relying on it.",
+    "does, or hardly better. Look for outliers, other inputs or more rows before relying on it.",
     "few_units.weights": "The {what} weigh so unequally that they count as {count:.1f}, "
     f"{_UNSURE} Even them out if you can, or check on test rows.",
     "few_units.rows": "Only {count} rows were scored, "
@@ -98,6 +117,11 @@ WORDING = {
     "components= (--components) to a number, or to 'none', to decide for yourself.",
     "inputs_dropped": "Networks scored clearly better without {names:plain}, so the search went on "
     "without {pronoun}. Each fold chose its own inputs, so U allows for the choice.",
+    "test_worse.coverage": "The 95% intervals of {name!r} held only {held:.0%} of the {count} test "
+    f"rows. {_TEST_ROWS_DIFFER}",
+    "test_worse.rmse": "The RMSE of {name!r} is {tested:.3g} on the {count} test rows, against "
+    "{stated:.3g} on held-out training rows. " + _TEST_ROWS_DIFFER,
+    "unused_option": "{names:plain} had no effect: {reason}.",
     "failed": "{failed} of {count} selections failed ({names:list}). The first: {error}",
     # The table.
     "dropped_rows": "{dropped} of {given} rows were left out for a missing value or zero weight.",
@@ -150,14 +174,18 @@ WORDING = {
 CODES = frozenset(key.partition(".")[0] for key in WORDING)
 
 
-def listing(items: Sequence[Any], most: int = 8, show: Callable[[Any], str] = repr) -> str:
+def listing(
+    items: Sequence[Any], most: int = 8, show: Callable[[Any], str] = repr, between: str = ", "
+) -> str:
     rest = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(show, items[:most])) + rest
+    return between.join(map(show, items[:most])) + rest
 
 
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "list": listing,
-    "plain": lambda items: listing(items, 12, str),
+    "plain": lambda items: listing(
+        items, 12, str, "; " if any("," in item for item in items) else ", "
+    ),
     "rows": lambda rows: f"row{'s' * (len(rows) > 1)} {listing(rows + 1, 5, str)} (counted from 1)",
     "s": lambda count: "s" * (count != 1),
     "shell": lambda names: shlex.quote(",".join(names)),

@@ -59,13 +59,8 @@ class Calibration:
 
 def calibrate(fresh: Scores) -> Calibration:
     table, rows = fresh.tally.table, fresh.tally.entry_rows
-    errors, covariances, sizes = [], [], []
-    for fold in fresh.folds:
-        outputs, covariance = fold.outputs, fold.forecast.covariance()
-        errors.append(outputs(table.y[fold.rows]) - fold.forecast.mean())
-        covariances.append(covariance)
-        sizes.append(np.abs(errors[-1] @ outputs.matrix) / outputs.deviations(covariance))
-    size = np.concatenate(sizes)
+    errors = [fold.outputs(table.y[fold.rows]) - fold.forecast.mean() for fold in fresh.folds]
+    covariances, size = [fold.forecast.covariance() for fold in fresh.folds], fresh.error_sizes
     levels, marginal = _floored_quantiles(size, rows, table.weights)
     widening = _at_level(LEVEL, levels, marginal) / _GAUSSIAN_MULTIPLE
     distance = distance_and_log_determinant(
@@ -79,6 +74,11 @@ def calibrate(fresh: Scores) -> Calibration:
     # A region is no narrower than one output's interval.
     _, joint = _floored_quantiles(np.sqrt(distance)[:, None], rows, table.weights, least_widening=1)
     return Calibration(levels, marginal, joint[:, 0], coverage)
+
+
+def widening_of(sizes: Floats, rows: Indices, row_weights: Floats) -> Floats:
+    """What calibration on these errors would widen 95% intervals by."""
+    return _at_level(LEVEL, *_floored_quantiles(sizes, rows, row_weights)) / _GAUSSIAN_MULTIPLE
 
 
 def _floored_quantiles(

@@ -147,6 +147,20 @@ def _known(name: str, names: Any) -> str:
     return name
 
 
+_SELECTION = _result(
+    Selection,
+    "candidates recommended supported model verdict headline outcome stopped partial warnings "
+    "options _table _test _model_scores",
+)
+
+
+def _read_selection(record: Fields) -> Any:
+    """The first release had no headline."""
+    return _SELECTION.read(
+        {"headline": record["verdict"].partition(". ")[0].rstrip(".") + "."} | record
+    )
+
+
 KINDS = {
     # What users give.
     "spec": Kind(_write_spec, _read_spec),
@@ -155,16 +169,12 @@ KINDS = {
     "flag": _listed(Flag, "code message"),
     "notice": _listed(Notice, "message code"),
     "comparison": _listed(Comparison, "difference standard_error"),
-    "selection": _result(
-        Selection,
-        "candidates recommended supported model verdict outcome stopped partial warnings options "
-        "_table _test _model_scores",
-    ),
+    "selection": dataclasses.replace(_SELECTION, read=_read_selection),
     "candidate": _result(
         Candidate,
         "network label n_parameters flags model u u_se gap gap_se fresh_u fresh_u_se cv aic bic "
         "msep log_evidence effective_parameters test_log_density rmse fresh_rmse test_rmse rows "
-        "pointwise_u held_out_predictions _scores _fresh",
+        "fresh_gap fresh_gap_se pointwise_u held_out_predictions _scores _fresh",
     ),
     "assessment": _result(
         Assessment,

@@ -15,11 +15,11 @@ from mlpselect._validation.scores import Scores
 @recorded
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Candidate:
-    """A network and its scores, in the data's units. A figure that was not computed is None.
+    """A candidate and its scores, in the data's units. A figure that was not computed is None.
 
     Attributes
     ----------
-    network : Network
+    network : Network, Polynomial, PLS or GaussianProcess
     label : str
         Its size, and whatever else sets it apart from the other candidates.
     n_parameters : int
@@ -27,8 +27,11 @@ class Candidate:
         Mean log predictive density of the held-out rows (higher is better), and its standard error.
     gap, gap_se : float
         How far U is below the highest, and the standard error of that paired difference.
+        In a table where only some have warm scores, it is the gap in fresh U.
     fresh_u, fresh_u_se : float
         U with everything refitted from scratch on each fold: what to expect on new rows.
+    fresh_gap, fresh_gap_se : float
+        The same gap for fresh U, which decides.
     cv, msep : float
         Mean squared error, in units of the outputs' covariance, of held-out and of test rows.
     aic, bic : float
@@ -50,7 +53,7 @@ class Candidate:
 
     network: Spec
     label: str
-    n_parameters: int
+    n_parameters: int | None
     flags: tuple[Flag, ...] = ()
     model: Model | None = None
     u: float | None = None
@@ -59,6 +62,8 @@ class Candidate:
     gap_se: float | None = None
     fresh_u: float | None = None
     fresh_u_se: float | None = None
+    fresh_gap: float | None = None
+    fresh_gap_se: float | None = None
     cv: float | None = None
     aic: float | None = None
     bic: float | None = None
@@ -79,4 +84,5 @@ class Candidate:
         score = "not scored" if self.u is None else f"U {self.u:.3f} ± {self.u_se:.3f}"
         fresh = "" if self.fresh_u is None else f", fresh U {self.fresh_u:.3f}"
         flags = f", flags: {', '.join(self.flags)}" if self.flags else ""
-        return f"<Candidate: {self.label}, {self.n_parameters} weights, {score}{fresh}{flags}>"
+        size = f", {self.n_parameters} weights" if self.n_parameters else ""
+        return f"<Candidate: {self.label}{size}, {score}{fresh}{flags}>"

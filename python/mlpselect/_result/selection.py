@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,13 +28,18 @@ if TYPE_CHECKING:
 
 FIGURES = (
     *("u", "u_se", "gap", "gap_se", "fresh_u", "fresh_u_se", "cv", "aic", "bic", "msep"),
-    *("test_log_density", "log_evidence", "effective_parameters"),
+    *("test_log_density", "log_evidence", "effective_parameters", "fresh_gap", "fresh_gap_se"),
 )
 OUTPUT_FIGURES = ("rmse", "fresh_rmse", "test_rmse")
 
 
 def json_number(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
+
+
+def _mixes_warm_and_fresh(candidates: Sequence[Candidate]) -> bool:
+    """Warm scores flatter, so they are compared only with each other."""
+    return len({each._scores.is_fresh for each in candidates if each._scores}) > 1
 
 
 @recorded
@@ -67,7 +73,11 @@ class Selection:
         a mix of several sizes.
     verdict : str
         Which to use and why, in words.
-    outcome : {"network", "linear_enough", "too_few_rows", "no_rival"}
+    headline : str
+        Its first sentence, which names `model`.
+    outcome : str
+        "network", "polynomial", "pls" or "gaussian_process"; for the linear model "linear_enough",
+        "too_few_rows", "inconclusive" or "only_linear"; or "no_rival".
         From `eliminate_inputs`: "inputs_removed" or "all_inputs".
     stopped : str or None
         Where and why the automatic search stopped, if there was one.
@@ -83,6 +93,7 @@ class Selection:
     supported: tuple[Candidate, ...]
     model: Model
     verdict: str
+    headline: str
     outcome: str
     stopped: str | None
     partial: bool
@@ -167,10 +178,11 @@ class Selection:
     ) -> Comparison:
         """U of `first` less U of `second`, with the standard error of their row-by-row differences.
 
-        With `fresh`, on the fresh folds.
+        With `fresh`, or if only one of them has warm scores, on the fresh folds.
         """
-        scores = []
-        for candidate in map(self._find, (first, second)):
+        scores, pair = [], [self._find(first), self._find(second)]
+        fresh = fresh or _mixes_warm_and_fresh(pair)
+        for candidate in pair:
             if (each := candidate._fresh if fresh else candidate._scores) is None:
                 raise InputError(f"{candidate.label} was not scored{' on fresh folds' * fresh}.")
             scores.append(each)
@@ -264,6 +276,8 @@ class Selection:
         return selection_html(self)
 
     def _signed(self, name: str) -> dict[Candidate, float]:
+        if name == "u" and _mixes_warm_and_fresh(self.candidates):
+            name = "fresh_u"
         values = {each: getattr(each, name) for each in self.candidates}
         return {c: SIGNS[name] * v for c, v in values.items() if v is not None and math.isfinite(v)}
 

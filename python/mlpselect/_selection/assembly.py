@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mlpselect._engines import as_used, fold_habits
+from mlpselect._engines import fold_habits, own_options
 from mlpselect._engines.base import Fitted
 from mlpselect._lazy import Deferred
 from mlpselect._model.calibration import Calibration, calibrate
@@ -37,7 +37,7 @@ def assemble(
     and its folds are run when intervals are first asked for.
     """
     leader, specs = fitted[0], [each.spec for each in fitted]
-    options = as_used(replace(options, prior=leader.spec.prior or options.prior), [leader.spec])
+    options = own_options(leader.spec, options)
     predictor = Mixture.of([each.predictor for each in fitted], shares)
     return Model(
         Trained(
@@ -48,7 +48,7 @@ def assemble(
             outputs=table.outputs,
             predictor=predictor,
             n_rows=len(table),
-            log_likelihood=_log_likelihood(table, leader),
+            log_likelihood=log_likelihood(table, leader),
             fingerprint=table.fingerprint,
             domain=Deferred(fit_domain, table, specs, predictor.members[0]),
             calibration=Deferred(calibrate, fresh)
@@ -58,7 +58,7 @@ def assemble(
     )
 
 
-def _log_likelihood(table: Table, fitted: Fitted) -> float:
+def log_likelihood(table: Table, fitted: Fitted) -> float:
     rows, member = fitted.data.rows, fitted.predictor.members[0]
     errors = rows.y - member.outputs(rows.x)
     densities = log_student(errors, member.covariance, fitted.predictor.law.noise_freedom)

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from mlpselect._engines.base import SearchPolicy
-from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.refits import Contender
@@ -86,10 +85,8 @@ def _usable_counts(contest: Contest, network: Spec) -> list[int]:
     spanned = max(1, rows.x.shape[1])
     counts = [1]
     for count in [*(count for count in COUNTS[1:] if count < spanned), spanned][: spanned - 1]:
-        try:
-            if contest.describe(replace(network, components=count)).is_crowded:
-                break
-        except InputError:  # past its engine's limit
+        entry = contest.describe(replace(network, components=count))
+        if entry.obstacle or entry.is_crowded:
             break
         counts.append(count)
     return counts

@@ -8,8 +8,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mlpselect._core.problem import Rows
-from mlpselect._engines import engine_for, fit_all, fold_habits, size_of
-from mlpselect._engines.base import Engine, Family, Fitted, Request, Size, WarmRefitting
+from mlpselect._engines import engine_for, engines_of, fit_all, fold_habits, size_of
+from mlpselect._engines.base import (
+    Engine,
+    Family,
+    Fitted,
+    HeldOutNoise,
+    Repairing,
+    Request,
+    Size,
+    WarmRefitting,
+)
+from mlpselect._errors import InputError, SaturatedError
 from mlpselect._findings.finding import Finding
 from mlpselect._runner import Runner
 from mlpselect._selection.refits import Contender, Inputs, Refitted, refit_on_folds
@@ -24,6 +34,7 @@ from mlpselect._validation.training import TrainingSet
 
 # Of the distinct rows: the free weights above which a search does not go.
 _CROWDED = 0.6
+_UNKNOWN_SIZE = Size(Family.LINEAR, 0)
 
 
 @dataclass(eq=False)
@@ -32,9 +43,9 @@ class Entry:
 
     spec: Spec
     engine: Engine
-    size: Size
-    distinct_rows: int  # of the smallest training fold
-    obstacle: Finding | None  # why it is not scored
+    size: Size = _UNKNOWN_SIZE
+    distinct_rows: int = 1  # of the smallest training fold
+    obstacle: Finding | None = None  # why it is not scored
     inputs_by_fold: tuple[Inputs, ...] = ()
     fitted: Fitted | None = None
     warm: Scores | None = None
@@ -51,7 +62,11 @@ class Entry:
 
     @property
     def is_ranked(self) -> bool:
-        return self.scores is not None and math.isfinite(self.scores.u)
+        return self.engine.traits.competes and self.has_finite_score
+
+    @property
+    def has_finite_score(self) -> bool:
+        return bool(self.fitted and self.scores and math.isfinite(self.scores.u))
 
     @property
     def is_linear(self) -> bool:
@@ -83,6 +98,10 @@ class Contest:
         self.entries: list[Entry] = []
         self._tally = Tally(table, self.folds.scored.rows)
         self._distinct: dict[Rows, int] = {}
+        # Warm scores cannot be compared with fresh ones, so beside those all need fresh ones too.
+        self._needs_fresh = self.options.refit == "fresh" or not all(
+            isinstance(engine, WarmRefitting) for engine in engines_of(specs, options)
+        )
         self._refitted: dict[Contender, Refitted] = {}
 
     @property
@@ -90,13 +109,50 @@ class Contest:
         """The entries with a finite score, simplest first."""
         return sorted((e for e in self.entries if e.is_ranked), key=lambda entry: entry.size)
 
+    def require_a_ranked_entry(self) -> None:
+        if self.ranked:
+            return
+        entries = [entry for entry in self.entries if entry.engine.traits.competes]
+        for entry in entries:
+            if entry.obstacle and not entry.is_saturated:
+                raise entry.obstacle.values["reason"]
+        if not all(entry.is_saturated for entry in entries):
+            raise InputError(
+                "no candidate has a finite score. Look for extreme values in the table."
+            )
+        least = min(entries, key=lambda entry: entry.size.free_weights)
+        raise SaturatedError(
+            f"every candidate is saturated: even the smallest ({least.spec}) has "
+            f"{least.size.free_weights} free weights, and a fold only {least.distinct_rows} "
+            "distinct rows of inputs. Reduce the inputs with components= (--components auto), "
+            "or use fewer units, more rows or prior='evidence'."
+        )
+
+    def fair_rivals(self, linear: Entry) -> list[Entry]:
+        """The ranked entries that could do all that a linear one does, and bend besides."""
+        assert linear.fitted
+        own, outputs = linear.fitted.data.inputs, len(self.table.free_outputs)
+
+        def is_fair(entry: Entry) -> bool:
+            assert entry.fitted
+            inputs = entry.fitted.data.inputs
+            sees_all = set(inputs.columns) >= set(own.columns) and inputs.width >= own.width
+            # A layer that is narrower than the linear model's rank cannot pass all of it on.
+            return sees_all and all(w >= min(own.width, outputs) for w in entry.spec.hidden or ())
+
+        return [entry for entry in self.ranked if not entry.is_linear and is_fair(entry)]
+
     def describe(self, spec: Spec) -> Entry:
         """An entry with its size, not yet fitted or entered."""
-        size = size_of(spec, self.training, self.options)
+        engine = engine_for(spec, self.options)
+        try:
+            size = size_of(spec, self.training, self.options)
+        except InputError as error:
+            return Entry(spec, engine, obstacle=Finding("not_fitted", reason=error))
         rows = self.training.standardised_for(spec).rows
         if rows not in self._distinct:
             self._distinct[rows] = self.folds.fewest_distinct(distinct_rows(self.table, rows.x))
-        entry = Entry(spec, engine_for(spec, self.options), size, self._distinct[rows], None)
+        entry = Entry(spec, engine, size, self._distinct[rows])
         if entry.is_saturated:
             free = size.free_weights
             entry.obstacle = Finding("saturated", free=free, distinct=entry.distinct_rows)
@@ -107,10 +163,10 @@ class Contest:
         self.entries += entries
         waiting = [entry for entry in entries if not entry.obstacle]
         if self.options.time_budget is None:
-            self._score(waiting)
+            self._score_or_set_aside(waiting)
         else:
             for entry in sorted(waiting, key=lambda entry: entry.size):
-                self._score([entry])
+                self._score_or_set_aside([entry])
                 self.runner.may_stop = bool(self.ranked)
 
     def fit(self, specs: Sequence[Spec], label: str) -> list[Fitted]:
@@ -135,20 +191,47 @@ class Contest:
         ):
             entry.fresh = each.scores
 
+    def repair(self) -> None:
+        """Fresh scores describe the folds' fits, so a fit to all rows must be as good as those."""
+        for entry in self.ranked:
+            if entry.fresh and entry.fitted and isinstance(entry.engine, Repairing):
+                request = Request(self.training, entry.spec, self.options, self.options.seed)
+                folds = self._refitted[entry.contender].networks
+                if better := entry.engine.repaired(request, entry.fitted, folds, self.runner):
+                    self._score_warm([entry], [better])
+
+    def _score_or_set_aside(self, entries: Sequence[Entry]) -> None:
+        try:
+            self._score(entries)
+        except InputError as error:
+            if len(entries) == 1:
+                entries[0].obstacle = Finding("not_fitted", reason=error)
+                entries[0].fitted = entries[0].warm = None
+            for entry in entries if len(entries) > 1 else ():
+                self._score_or_set_aside([entry])
+
     def _score(self, entries: Sequence[Entry]) -> None:
-        unfitted = [entry for entry in entries if entry.fitted is None]
-        for entry, fitted in zip(
-            unfitted, self.fit([e.spec for e in unfitted], "Fitting"), strict=True
-        ):
-            entry.fitted = fitted
+        new = iter(self.fit([entry.spec for entry in entries if entry.fitted is None], "Fitting"))
+        fits = [entry.fitted or next(new) for entry in entries]
+        if self._needs_fresh:
+            self.confirm(entries, "Refitting on folds")
+        for i, entry in enumerate(entries):
+            if entry.fresh and isinstance(entry.engine, HeldOutNoise):
+                fits[i] = entry.engine.with_noise(fits[i], entry.fresh)
+        self._score_warm(entries, fits)
+
+    def _score_warm(self, entries: Sequence[Entry], fits: Sequence[Fitted]) -> None:
+        """An entry takes a fit only with its scores, since the time may run out in between."""
+        pairs = dict(zip(entries, fits, strict=True))
         for engine in dict.fromkeys(entry.engine for entry in entries):
-            own = [entry for entry in entries if entry.engine is engine]
+            own = {entry: fitted for entry, fitted in pairs.items() if entry.engine is engine}
+            warm: Sequence[Scores | None] = [None] * len(own)
             if self.options.refit != "fresh" and isinstance(engine, WarmRefitting):
-                fits = [entry.fitted for entry in own if entry.fitted]
-                warm = engine.warm_scores(fits, self._tally, self.folds, self.options, self.runner)
-                for entry, scores in zip(own, warm, strict=True):
-                    entry.warm = scores
-        self.confirm([entry for entry in entries if not entry.warm], "Refitting on folds")
+                warm = engine.warm_scores(
+                    [*own.values()], self._tally, self.folds, self.options, self.runner
+                )
+            for entry, scores in zip(own, warm, strict=True):
+                entry.fitted, entry.warm = own[entry], scores
 
     @cached_property
     def _loop(self) -> FoldLoop:

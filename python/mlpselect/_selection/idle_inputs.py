@@ -16,8 +16,8 @@ from mlpselect._arrays import Floats
 from mlpselect._engines.networks import networks_of
 from mlpselect._findings.finding import Finding
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._selection.choice import TOLD_APART
 from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.decision import TOLD_APART
 from mlpselect._selection.refits import Contender, Inputs
 from mlpselect._spec.candidates import Spec
 

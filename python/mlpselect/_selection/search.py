@@ -14,7 +14,7 @@ from mlpselect._selection import components
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.idle_inputs import idle_inputs_finding, without_idle_inputs
 from mlpselect._selection.refits import Contender, Inputs
-from mlpselect._spec.candidates import Network, Spec
+from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import complete
 
 _ALWAYS_TRIED = 3  # units: one or two may gain nothing where three do
@@ -71,7 +71,7 @@ class _Search:
         engine = engine_named(contest.options.prior)
         assert isinstance(engine, Searching)
         self.contest, self.growth, self.engine, self.policy = contest, growth, engine, engine.policy
-        self.base = complete(Network(0, activation=contest.options.activation), contest.options)
+        self.base = complete(0, contest.options)
         self.inputs_by_fold: tuple[
             Inputs, ...
         ] = ()  # of `base`, which has every field but the size

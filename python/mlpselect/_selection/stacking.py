@@ -10,8 +10,8 @@ import numpy as np
 from mlpselect._arrays import Floats
 from mlpselect._engines.base import Fitted
 from mlpselect._predictors.forecast import Forecast
-from mlpselect._selection.choice import Choice
 from mlpselect._selection.contest import Entry
+from mlpselect._selection.decision import Decision
 from mlpselect._validation.scores import Scores
 
 _TEMPERATURE = 0.07  # in U, for each output
@@ -29,13 +29,6 @@ class Mix:
     def parts(self) -> tuple[list[Fitted], list[float]]:
         return [entry.fitted for entry in self.shares if entry.fitted], list(self.shares.values())
 
-    def describe(self, labels: Mapping[Entry, str]) -> str:
-        parts = "; ".join(f"{share:.0%} {labels[entry]}" for entry, share in self.shares.items())
-        if len(self.shares) == 1:
-            (only,) = self.shares
-            return f"The model handed back is {labels[only]}, which scores {self.scores.u:.2f}."
-        return f"The model handed back mixes sizes ({parts}), and scores {self.scores.u:.2f}."
-
 
 def mix_entries(shares: Mapping[Entry, float], scores: Mapping[Entry, Scores]) -> Mix:
     """The entries must share their output transform and noise law."""
@@ -47,19 +40,20 @@ def mix_entries(shares: Mapping[Entry, float], scores: Mapping[Entry, Scores]) -
     return Mix(shares, Scores.of_forecasts(each[0].tally, folds))
 
 
-def average_sizes(choice: Choice) -> Mix | None:
-    """None if the chosen entry alone does as well, or if the best's kind is never mixed."""
-    if not choice.best.engine.traits.is_stacked:
+def average_sizes(decision: Decision[Entry]) -> Mix | None:
+    """None if the chosen entry alone does as well, or if its kind or the best's is not mixed."""
+    kinds = {decision.best.engine, decision.chosen.engine}
+    if decision.criterion != "u" or not all(engine.traits.is_stacked for engine in kinds):
         return None
-    entries = [entry for entry in choice.scores if _law_of(entry) == _law_of(choice.best)]
-    shares = stacking_shares([choice.scores[entry] for entry in entries])
+    entries = [entry for entry in decision.scores if _law_of(entry) == _law_of(decision.best)]
+    shares = stacking_shares([decision.scores[entry] for entry in entries])
     order = [i for i in np.argsort(-shares, kind="stable") if shares[i] > 0]
-    if [entries[i] for i in order] == [choice.chosen]:
+    if [entries[i] for i in order] == [decision.chosen]:
         return None
-    mix = mix_entries({entries[i]: float(shares[i]) for i in order}, choice.scores)
-    gain, error = mix.scores.lead_over(choice.scores[choice.chosen])
+    mix = mix_entries({entries[i]: float(shares[i]) for i in order}, decision.scores)
+    gain, error = mix.scores.lead_over(decision.scores[decision.chosen])
     # A linear model is worth keeping for its own sake, unless the gain is clear.
-    return mix if gain > (0 if choice.chosen.spec.hidden else error) else None
+    return mix if gain > (error if decision.chosen.is_linear else 0) else None
 
 
 def stacking_shares(scores: Sequence[Scores]) -> Floats:

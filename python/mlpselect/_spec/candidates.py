@@ -57,6 +57,11 @@ FIELD_CHECKS: dict[str, checks.Check] = {
 }
 
 
+class _Unset(str):
+    """A default that reads as its value, and yet leaves the choice to the option."""
+
+
+_TANH = _Unset("tanh")
 Same = TypeVar("Same", bound="Spec")
 
 
@@ -86,8 +91,8 @@ class Spec:
                 object.__setattr__(self, name, FIELD_CHECKS[name](name, value))
 
     def _options(self) -> dict[str, Any]:
-        """Its fields that have an option of the same name."""
-        return {n: getattr(self, n) for n in FIELD_CHECKS if n in self.__dataclass_fields__}
+        """Its fields that have an option of the same name: None where that is to decide."""
+        return {name: value for name, value in self._arguments().items() if name in FIELD_CHECKS}
 
     @classmethod
     def _parameters(cls) -> list[str]:
@@ -95,7 +100,8 @@ class Spec:
 
     def _arguments(self) -> dict[str, Any]:
         """What builds it again. Model files and pickles hold these."""
-        return {name: getattr(self, name) for name in self._parameters()}
+        values = {name: getattr(self, name) for name in self._parameters()}
+        return {name: None if value is _TANH else value for name, value in values.items()}
 
     def _but(self: Same, **changes: Any) -> Same:
         return dataclasses.replace(self, **changes)
@@ -104,6 +110,10 @@ class Spec:
     def _sizes(self) -> str | None:
         """The hidden layers as `--hidden` takes them."""
         return None if self.hidden is None else "x".join(map(str, self.hidden)) or "0"
+
+    @property
+    def _in_a_sentence(self) -> str:
+        return str(self)
 
     def _plain(self) -> dict[str, Any]:
         """Values that JSON can hold, under the same keys for every kind."""
@@ -128,7 +138,8 @@ class Network(Spec):
     hidden : int or sequence of int
         Units in each hidden layer: ``4``, ``(6, 3)``, or ``0`` for the linear model.
     prior : {"conjugate", "evidence"}, optional
-    activation : {"tanh", "logistic"}
+    activation : {"tanh", "logistic"}, optional
+        If it is left out, the attribute reads "tanh" and the option decides.
     inputs : sequence of str or int, optional
         The columns of X that this network sees, by name or 0-based position.
     components : int or "none", optional
@@ -161,7 +172,7 @@ class Network(Spec):
         self,
         hidden: int | Sequence[int],
         *,
-        activation: str = "tanh",
+        activation: str = _TANH,
         inputs: Iterable[str | int] | None = None,
         components: int | str | None = None,
         reduction: str | None = None,
@@ -173,8 +184,13 @@ class Network(Spec):
         given = locals()
         object.__setattr__(self, "hidden", _check_hidden(hidden))
         for name, check in FIELD_CHECKS.items():
-            unset = given[name] is None and name != "activation"
-            object.__setattr__(self, name, None if unset else check(name, given[name]))
+            unset = _TANH if name == "activation" else None
+            is_unset = given[name] is None or given[name] is unset
+            object.__setattr__(self, name, unset if is_unset else check(name, given[name]))
+
+    @property
+    def _in_a_sentence(self) -> str:
+        return str(self) if self.hidden else "the linear model"
 
     def __str__(self) -> str:
         if not self.hidden:

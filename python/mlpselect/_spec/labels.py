@@ -12,7 +12,7 @@ from mlpselect._spec.candidates import FIELD_CHECKS, Spec
 _INPUTS_IN_A_LABEL = 4
 
 
-def labels_for(specs: Sequence[Spec], prior: str) -> list[str]:
+def labels_for(specs: Sequence[Spec], prior: str, *, in_a_sentence: bool = False) -> list[str]:
     """Each one's kind and size, and the fields in which those that have them differ.
 
     `prior` is that of the networks that name none.
@@ -38,7 +38,9 @@ def labels_for(specs: Sequence[Spec], prior: str) -> list[str]:
     labels = []
     for spec, own in zip(specs, fields, strict=True):
         details = (describe(spec, name, own[name]) for name in differing if name in own)
-        labels.append(", ".join([str(spec), *filter(None, details)]))
+        labels.append(
+            ", ".join([spec._in_a_sentence if in_a_sentence else str(spec), *filter(None, details)])
+        )
     # Yardsticks can differ in what no label shows.
     return [
         f"{label} ({labels[: i + 1].count(label)})" if labels.count(label) > 1 else label

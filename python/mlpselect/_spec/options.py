@@ -132,6 +132,10 @@ class Options(Mapping[str, Any]):
         None, SCORING, int, checks.whole_number(2, limits.MAX_ROWS),
         "Score only this many random rows. [all]",
     )  # fmt: skip
+    criterion: str = _option(
+        "u", SCORING, str, checks.one_of("u", "rmse"),
+        "What decides: 'u', the held-out log density, or 'rmse', the held-out error alone. [u]",
+    )  # fmt: skip
     confirm: bool = _option(
         True, SCORING, bool, checks.yes_or_no, "Check the recommendation on fresh folds. [on]"
     )
@@ -212,11 +216,7 @@ def complete(candidate: CandidateLike, options: Options) -> Spec:
     """
     if is_estimator(candidate):
         candidate = as_yardstick(candidate)
-    spec = (
-        candidate
-        if isinstance(candidate, Spec)
-        else Network(candidate, activation=options.activation)
-    )
+    spec = candidate if isinstance(candidate, Spec) else Network(candidate)
     spec = spec._but(
         **{
             name: options[name]

@@ -102,11 +102,43 @@ class Scores:
         with np.errstate(over="ignore"):
             return self.tally.by_row((self.errors / self.tally.table.output_scale) ** 2)
 
-    @property
+    @cached_property
+    def error_sizes(self) -> Floats:
+        """Of fresh scores: each error in its own predictive deviations, after any transform."""
+        sizes = []
+        for fold in self.folds:
+            errors = fold.outputs(self.tally.table.y[fold.rows]) - fold.forecast.mean()
+            deviations = fold.outputs.deviations(fold.forecast.covariance())
+            sizes.append(np.abs(errors @ fold.outputs.matrix) / deviations)
+        return np.concatenate(sizes)
+
+    @cached_property
     def rmse(self) -> Floats:
         relative = np.sqrt(self.tally.shares @ self.squared_errors)
         return np.asarray(relative * self.tally.table.output_scale)
 
-    def lead_over(self, other: Scores) -> tuple[float, float]:
-        """The difference in U, and its standard error from the row-by-row differences."""
-        return self.u - other.u, self.tally.standard_error(self.pointwise - other.pointwise)
+    @property
+    def is_fresh(self) -> bool:
+        return bool(self.folds)
+
+    def merit(self, criterion: str) -> float:
+        """Higher is better. By "rmse" it is the mean of -log RMSE, so all outputs count alike."""
+        return self.u if criterion == "u" else -float(np.log(self._mean_squares).mean()) / 2
+
+    def lead_over(self, other: Scores, criterion: str = "u") -> tuple[float, float]:
+        """The difference in merit, and its standard error from the row-by-row differences."""
+        if criterion == "u":
+            differences = self.pointwise - other.pointwise
+        else:
+            differences = (other._shares_of_error - self._shares_of_error).mean(axis=1)
+        lead = self.merit(criterion) - other.merit(criterion)
+        return lead, self.tally.standard_error(differences)
+
+    @property
+    def _mean_squares(self) -> Floats:
+        return np.asarray(np.clip(self.tally.shares @ self.squared_errors, 1e-300, 1e300))
+
+    @property
+    def _shares_of_error(self) -> Floats:
+        """Each row's part in the log of each output's RMSE, to first order."""
+        return self.squared_errors / self._mean_squares / 2

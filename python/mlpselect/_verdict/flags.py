@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mlpselect._engines.base import Engine, Fitted, Size
 from mlpselect._findings.finding import Finding
-from mlpselect._selection.choice import has_poor_fit
 from mlpselect._selection.contest import Entry
+from mlpselect._selection.decision import TOLD_APART
 from mlpselect._table.replicates import distinct_rows
 from mlpselect._table.table import Table
 from mlpselect._verdict.score_flags import few_rows_dominate
@@ -17,6 +17,7 @@ from mlpselect._verdict.score_flags import few_rows_dominate
 _NOISE_FREE = 1e-8  # variance, as a share of the output's
 # In log density for each row. One unit is a factor e in the density.
 _FLATTERY = 0.5
+_NOTICEABLE = 0.05
 
 
 def own_flags(entry: Entry, discrete: list[str]) -> Iterator[Finding]:
@@ -25,14 +26,14 @@ def own_flags(entry: Entry, discrete: list[str]) -> Iterator[Finding]:
         yield entry.obstacle
     elif entry.scores is None or entry.fitted is None:
         yield Finding("not_reached")
-    elif not entry.is_ranked:
+    elif not entry.has_finite_score:
         yield Finding("not_finite")
-    else:
+    elif entry.engine.traits.competes:
         if entry.is_nearly_saturated:
             free = entry.size.free_weights
             yield Finding("nearly_saturated", free=free, distinct=entry.distinct_rows)
         yield from entry.engine.findings(entry.fitted, entry.scores)
-        if entry.fresh and has_poor_fit(entry):
+        if entry.fresh and _has_poor_fit(entry):
             yield Finding("poor_fit", fresh=entry.fresh.u, warm=entry.scores.u)
         yield from _noise_free(entry.fitted)
         if discrete:
@@ -47,6 +48,15 @@ def fit_flags(fitted: Fitted, engine: Engine, size: Size, table: Table) -> list[
     if size.free_weights >= distinct:
         return [Finding("saturated.fit", free=size.free_weights, distinct=distinct)]
     return list(engine.findings(fitted, None)) or list(_noise_free(fitted))
+
+
+def _has_poor_fit(entry: Entry) -> bool:
+    """Warm scores flatter, so fresh folds beat them only by reaching modes that the fit missed."""
+    warm, fresh = entry.warm, entry.fresh
+    if not (warm and fresh and np.array_equal(warm.tally.rows, fresh.tally.rows)):
+        return False
+    lead, error = fresh.lead_over(warm)
+    return not entry.is_linear and lead > max(TOLD_APART * error, _NOTICEABLE)
 
 
 def _noise_free(fitted: Fitted) -> Iterator[Finding]:
@@ -67,6 +77,20 @@ def _optimistic(entry: Entry, has_discrete_outputs: bool) -> Iterator[Finding]:
         yield Finding("optimistic.unchecked", is_warm=is_warm)
 
 
-def flags_from_test_rows(stated: float, on_test_rows: float) -> Iterator[Finding]:
-    if not stated - on_test_rows <= 2 * _FLATTERY:
-        yield Finding("optimistic.test", stated=stated, tested=on_test_rows)
+def flags_from_test_rows(entry: Entry, tested: float | None) -> Iterator[Finding]:
+    stated = entry.fresh or entry.warm
+    if stated and tested is not None and not stated.u - tested <= 2 * _FLATTERY:
+        yield Finding("optimistic.test", stated=stated.u, tested=tested)
+
+
+def set_aside_findings(entries: Sequence[Entry], labels: Mapping[Entry, str]) -> Iterator[Finding]:
+    if saturated := [labels[entry] for entry in entries if entry.is_saturated]:
+        yield Finding("saturated.some", labels=saturated)
+    by_reason: dict[str, list[str]] = {}
+    for entry in entries:
+        if entry.obstacle and not entry.is_saturated:
+            by_reason.setdefault(str(entry.obstacle.values["reason"]), []).append(labels[entry])
+    for reason, own in by_reason.items():
+        yield Finding("not_fitted.some", labels=own, reason=reason)
+    if failed := [labels[e] for e in entries if e.fitted and e.scores and not e.has_finite_score]:
+        yield Finding("not_finite.some", labels=failed)

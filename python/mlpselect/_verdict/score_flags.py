@@ -17,6 +17,7 @@ FEWEST_TO_SPARE_SOME = 10
 _FAR_BELOW, _NOTICEABLE = 10.0, 0.2
 # With fewer, a standard error is itself uncertain by over a quarter.
 _FEWEST_UNITS = 8
+_LEAST_R2 = 0.05  # less takes under 3% off a constant's RMSE
 # Of neighbouring errors' ranks: the least that matters, and the same in standard errors of chance.
 _SERIAL_CORRELATION, _BEYOND_CHANCE = 0.3, 3.0
 
@@ -82,19 +83,27 @@ def _rank_correlation_of(pairs: Indices, errors: Floats) -> float:
 
 
 def unpredicted_outputs(scores: Scores) -> list[str]:
-    """Those that a constant predicts as well, to within a standard error.
+    """Those that a constant predicts about as well.
 
-    Both squared and absolute errors must say so, since one outlier hides any gain in the squares.
+    One outlier hides any gain in the squares, so a typical error that is halved counts too.
     """
     tally, table = scores.tally, scores.tally.table
     y = table.y[tally.rows]
-    squared = tally.squared_deviations - scores.squared_errors
-    absolute = np.abs(y - np.median(y, axis=0)) - tally.by_row(np.abs(scores.errors))
-    return [
-        name
-        for name, *gains in zip(table.outputs.names, squared.T, absolute.T, strict=True)
-        if not any(tally.mean(gain) > tally.standard_error(gain) for gain in gains)
-    ]
+    spreads, errors = np.abs(y - np.median(y, axis=0)), tally.by_row(np.abs(scores.errors))
+
+    def is_gain(of_constant: Floats, of_model: Floats, least_share: float) -> bool:
+        gain = of_constant - of_model
+        return tally.mean(gain) > max(
+            tally.standard_error(gain), least_share * tally.mean(of_constant)
+        )
+
+    def is_predicted(j: int) -> bool:
+        is_halved = np.median(errors[:, j]) < np.median(spreads[:, j]) / 2
+        return is_gain(tally.squared_deviations[:, j], scores.squared_errors[:, j], _LEAST_R2) or (
+            bool(is_halved) and is_gain(spreads[:, j], errors[:, j], 0)
+        )
+
+    return [name for j, name in enumerate(table.outputs.names) if not is_predicted(j)]
 
 
 def no_signal(scores: Scores) -> Iterator[Finding]:
