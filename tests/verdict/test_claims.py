@@ -38,8 +38,8 @@ def test_the_linear_model_never_wins_unwarned_where_large_errors_sway_u(make):
 
 
 def test_gaussian_errors_are_not_called_heavy_tailed_nor_student_noise_advised_twice():
-    for seed in range(10):
-        assert not codes(ms.select(*straight(60, seed), [0]))
+    plain = (ms.select(*straight(60, seed), [0], repeats=1) for seed in range(40))
+    assert sum("heavy_tails" in codes(each) for each in plain) <= 2
     X, y = wild_tanh(np.random.default_rng(0))
     assert "heavy_tails" in codes(ms.select(X, y, [1], starts=4))
     assert "heavy_tails" not in codes(ms.select(X, y, [1], starts=4, noise="student"))

@@ -55,7 +55,8 @@ def odd_rows(scores: Scores) -> Iterator[Finding]:
 def heavy_tailed_outputs(scores: Scores) -> list[str]:
     """Those whose held-out errors a Student law fits clearly better than a Gaussian."""
     tally, names = scores.tally, []
-    least = max(_GAIN_FROM_TAILS, _EVIDENCE_OF_TAILS / len(tally.rows))
+    evidence = _EVIDENCE_OF_TAILS + math.log(len(tally.table.outputs.names))  # each is a chance
+    least = max(_GAIN_FROM_TAILS, evidence / len(tally.rows))
     for name, sizes in zip(tally.table.outputs.names, _error_sizes(scores).T, strict=True):
         if not 0 < np.median(sizes) <= sizes.max() < math.inf:
             continue
