@@ -6,18 +6,23 @@ import random
 import pytest
 
 import mlpselect as ms
-from mlpselect._cli._candidates import parse_hidden
+from mlpselect._cli._candidates import build_candidates
 from mlpselect._table.columns import parse_columns, resolve_columns
 
 PIECES = [*"0123456789,,::-x× .+a", "..", "–", "linear", "snv", "savgol", "none", "²", "٣", "\x1c"]
+PIECES += ["poly:", "pls", "gp", ":evidence", ":scale", ":noise_std=", "=", "nan"]
 NAMES = ["a", "A", "a:1", "1,5", "1.5", "3", "x 1", "0", ""]
+
+
+def parse_hidden(text):
+    return [each.hidden for each in build_candidates({"hidden": text}, {})]
 
 
 def check_any_text(text):
     with contextlib.suppress(ms.InputError):
         sizes = parse_hidden(text)
         assert 0 < len(sizes) <= 1000
-        assert all(width >= 0 for size in sizes for width in size)
+        assert all(width >= 0 for size in sizes for width in size or ())
     with contextlib.suppress(ms.InputError):
         steps = ms.Network(0, preprocess=text).preprocess
         assert ms.Network(0, preprocess=steps).preprocess == steps

@@ -98,10 +98,22 @@ targets_flag = list_flag(
     help="The outputs: names, positions from 1 or first:last ranges, with commas between.",
 )
 
-hidden_flag = list_flag(
-    "--hidden",
-    metavar="SIZES",
-    help="The candidates, such as 0-7,6x3; 0 is the linear model. [an automatic search]",
+candidate_flags = together(
+    [
+        list_flag(
+            "--hidden",
+            metavar="SIZES",
+            help="Networks to compare, such as 0-7,6x3,8:evidence; 0 is the linear model. "
+            "[an automatic search, unless --model is given]",
+        ),
+        list_flag(
+            "--model",
+            metavar="WORDS",
+            help="Candidates of any kind, such as poly:2-3, pls, pls:5-25, gp, or the yardstick "
+            "sklearn:RandomForestRegressor. Settings follow colons: pls:8:scale, gp:transform=log. "
+            "Only what --hidden and --model name is compared, and each takes the other's words.",
+        ),
+    ]
 )
 
 test_flags = together(

@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 
 from mlpselect._arrays import Bools
-from mlpselect._cli._candidates import build_candidates, parse_ranges
+from mlpselect._checks import shown
+from mlpselect._cli._candidates import build_candidates
 from mlpselect._cli._flags import LAYOUT_FLAGS, number_or_word
 from mlpselect._cli._new_rows import complete_rows
 from mlpselect._errors import InputError
 from mlpselect._files.tables import read_table
 from mlpselect._findings.wording import listing
+from mlpselect._spec.candidates import FIELD_CHECKS
 from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
+from mlpselect._spec.words import read_range
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, parse_columns
 from mlpselect._table.task import Task, split_table, those_present
@@ -32,14 +35,14 @@ def read_file(path: str, flags: Mapping[str, Any]) -> pd.DataFrame:
 def read_task(path: str, flags: Mapping[str, Any]) -> Task:
     """Flags that a command does not have count as not given."""
     # Before the file, so that a senseless size is refused at once.
-    build_candidates(flags.get("hidden"), {}, "tanh")
+    build_candidates(flags, {})
     return task_from(read_file(path, flags), flags)
 
 
 def check_settings(flags: Mapping[str, Any]) -> Options:
     """Refuses flags that would be wrong for any file."""
     options, varying = _split_options(flags)
-    build_candidates(flags.get("hidden"), varying, options.get("activation", "tanh"))
+    build_candidates(flags, varying)
     return read_options(options)
 
 
@@ -76,19 +79,19 @@ def task_from(
     )
     if is_test[: len(task.X)].any():
         task.notes.append("Row numbers in the results count only the training rows.")
-    candidates = build_candidates(flags.get("hidden"), varying, options.get("activation", "tanh"))
+    candidates = build_candidates(flags, varying)
     return replace(task, candidates=candidates, test=_test_pair(task, frame[is_test], flags))
 
 
 def _split_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-    """The options with one value, and the fields of Network with several."""
+    """The options with one value, and the candidates' fields with several."""
     options, varying = {}, {}
     for name, declared in DECLARED.items():
         given = flags.get(name)
         if given is None or given == () or name == "inputs":
             continue
         values = list(given) if declared.metadata["kind"] == NETWORK else [given]
-        if declared.metadata["kind"] == NETWORK and name != "preprocess":
+        if name in FIELD_CHECKS and name != "preprocess":
             values = [part.strip() for value in values for part in value.split(",")]
         if declared.metadata["type"] is object:
             values = [number_or_word(value) for value in values]
@@ -105,7 +108,11 @@ def _test_rows(frame: pd.DataFrame, flags: Mapping[str, Any]) -> tuple[Bools, li
         raise InputError("give only one of --test, --test-rows and --test-column.")
     is_test, names = np.zeros(len(frame), dtype=bool), list(frame.columns)
     if (text := flags.get("test_rows")) is not None:
-        for rows in parse_ranges(text, "--test-rows", "173-215"):
+        for item in text.split(","):
+            if not (rows := read_range(item)):
+                raise InputError(
+                    f"--test-rows takes a list such as 173-215, and {shown(item)} does not fit."
+                )
             if rows[0] < 1 or rows[-1] > len(frame):
                 raise InputError(f"--test-rows {text}: the rows run from 1 to {len(frame)}.")
             is_test[rows[0] - 1 : rows[-1]] = True

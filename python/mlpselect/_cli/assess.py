@@ -16,7 +16,7 @@ from mlpselect._report.assessment import assessment_text
 @click.command("assess", cls=shared.Command)
 @click.argument("file")
 @shared.targets_flag
-@shared.hidden_flag
+@shared.candidate_flags
 @shared.column_flags
 @click.option("--outer-folds", default="5", help="A number of outer folds, or 'loo'. [5]")
 @shared.level_flag

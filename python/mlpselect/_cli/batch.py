@@ -33,7 +33,7 @@ _WORDS = ("table", "targets", "recommended", "supported", "flags")
     metavar="COLUMNS",
     help="The outputs, as for select. Repeat it for a selection for each set.",
 )
-@shared.hidden_flag
+@shared.candidate_flags
 @shared.column_flags
 @shared.test_flags
 @click.option("--workers", type=int, help="Run this many tables at once, on one thread each.")

@@ -19,7 +19,7 @@ from mlpselect._extras import require
 @click.command("select", cls=shared.Command)
 @click.argument("file")
 @shared.targets_flag
-@shared.hidden_flag
+@shared.candidate_flags
 @shared.column_flags
 @shared.test_flags
 @click.option("--save", metavar="MODEL", help="Write the model to this file.")
@@ -30,13 +30,13 @@ from mlpselect._extras import require
 @scheduler_flag
 @shared.layout_flags
 def command(file: str, form: str, save: str | None, report: str | None, **flags: Any) -> None:
-    """Compare networks on a table, and say which to use.
+    """Compare models on a table, and say which to use.
 
     By default all other columns are inputs. Another measured output among them is a leak: leave it
     out with --exclude, or name the inputs with --inputs.
 
-    To compare values of --activation, --components, --reduction, --transform or --noise, list them
-    with commas. To compare --inputs or --preprocess, repeat the flag.
+    To compare values of --prior, --activation, --components, --reduction, --transform or --noise,
+    list them with commas. To compare --inputs or --preprocess, repeat the flag.
     """
     from mlpselect._cli._task import read_task
 

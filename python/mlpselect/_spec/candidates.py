@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -13,6 +13,7 @@ from mlpselect import _limits as limits
 from mlpselect._errors import InputError
 from mlpselect._recorded import recorded
 from mlpselect._registry import PRIORS
+from mlpselect._spec.words import read_fields
 
 _SAVITZKY_GOLAY = re.compile(r"savgol(?::(\d{1,4}))?(?::(\d{1,2}))?(?::(\d{1,2}))?")
 
@@ -74,6 +75,7 @@ class Spec:
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     _engine: ClassVar[str | None] = None  # None: that of its prior
+    _other_words: ClassVar[tuple[str, ...]] = ()  # on the command line, besides its engine's name
 
     hidden: tuple[int, ...] | None = None
     prior: str | None = None
@@ -97,6 +99,11 @@ class Spec:
     @classmethod
     def _parameters(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls) if field.init]
+
+    @classmethod
+    def _from_word(cls, parts: Sequence[str], defaults: Mapping[str, Any]) -> list[Spec]:
+        """From what follows its name on the command line, split at the colons."""
+        return read_fields(cls, parts, defaults)
 
     def _arguments(self) -> dict[str, Any]:
         """What builds it again. Model files and pickles hold these."""

@@ -27,6 +27,7 @@ class Polynomial(Spec):
     """
 
     _engine = "polynomial"
+    _other_words = ("poly",)
 
     degree: int
     _: KW_ONLY
