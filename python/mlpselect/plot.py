@@ -22,9 +22,20 @@ from mlpselect._arrays import Floats
 from mlpselect._extras import require
 from mlpselect._model.calibration import LEVEL
 from mlpselect._report import drawing
-from mlpselect._report.drawing import BLUE, GREY, ORANGE, PALE, VERBATIM, padded, panels, short
+from mlpselect._report.candidates import is_yardstick, noun_for
+from mlpselect._report.drawing import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PALE,
+    VERBATIM,
+    padded,
+    panels,
+    short,
+)
+from mlpselect._report.numbers import significant
 from mlpselect._report.predictions import held_out_rows, tested_rows
-from mlpselect._report.summary import significant
 from mlpselect._table.columns import resolve_columns
 
 if TYPE_CHECKING:
@@ -40,40 +51,49 @@ _PANEL = (4.2, 3.8)
 
 
 def scores(selection: Selection, *, ax: Axes | None = None) -> Axes:
-    """Each candidate's U with its standard error, from the simplest to the largest."""
+    """Each candidate's U with its standard error, from the simplest to the most complex.
+
+    Warm refits, fresh folds and yardsticks each have their own markers.
+    """
     (ax,) = panels(ax)
-    ordered = sorted(selection.candidates, key=lambda c: (bool(c.network.hidden), c.n_parameters))
-    first = np.array([(c.u, c.u_se) for c in ordered], dtype=float)
+    ordered = sorted(selection.candidates, key=_place_in_order)
+    warm = np.array([(c.warm_u, c.u_se) for c in ordered], dtype=float)
     fresh = np.array([(c.fresh_u, c.fresh_u_se) for c in ordered], dtype=float)
-    series = [(first, GREY, f"{selection.options.refit} refits")]
-    if selection.options.refit == "fresh":
-        series = [(first, BLUE, "fresh folds")]
-    elif not np.isnan(fresh).all():
-        series.append((fresh, BLUE, "fresh folds"))
+    apart = np.array([[is_yardstick(c)] for c in ordered])
+    series = [
+        (warm, "o", GREY, f"{selection.options.refit} refits"),
+        (np.where(apart, np.nan, fresh), "o", BLUE, "fresh folds"),
+        (np.where(apart, fresh, np.nan), "D", GREEN, "yardstick, on fresh folds"),
+    ]
+    series = [each for each in series if not np.isnan(each[0][:, 0]).all()]
+    # A candidate's two scores stand side by side.
+    shift = 0.12 * ~np.isnan(warm[:, 0] + fresh[:, 0])
 
     chosen = ordered.index(selection.recommended)
-    values, errors = np.concatenate([each for each, _, _ in series]).T
-    anchor = min(each[chosen, 0] for each, _, _ in series if np.isfinite(each[chosen, 0]))
+    values, errors = np.concatenate([each for each, *_ in series]).T
+    anchor = min(each[chosen, 0] for each, *_ in series if np.isfinite(each[chosen, 0]))
     lowest = drawing.lowest_on_scale(values, anchor, 3 + len(selection.output_names))
     shown = np.isfinite(values) & (values >= lowest)
     reach = np.fmin(errors[shown], max(np.ptp(values[shown]) / 2, 1))
     low, high = ax.set_ylim(padded(min(values[shown] - reach), max(values[shown] + reach), 0.1))
 
-    ax.axvspan(chosen - 0.45, chosen + 0.45, color=PALE, linewidth=0, label="recommended")
-    for number, (each, colour, label) in enumerate(series):
-        places = np.arange(len(ordered)) + 0.24 * (number - (len(series) - 1) / 2)
+    by = " by RMSE" * (selection.options.criterion == "rmse")
+    ax.axvspan(chosen - 0.45, chosen + 0.45, color=PALE, linewidth=0, label=f"recommended{by}")
+    for each, marker, colour, label in series:
+        places = np.arange(len(ordered)) + (-shift if each is warm else shift)
         u, error = each.T
         inside = np.isfinite(u) & (u >= low)
         bars = np.fmin(error[inside], high - low)
-        ax.errorbar(places[inside], u[inside], bars, fmt="o", color=colour, ms=5, label=label)
+        ax.errorbar(places[inside], u[inside], bars, fmt=marker, color=colour, ms=5, label=label)
         for place, value in zip(places[u < low], u[u < low], strict=True):
             ax.plot(place, low, "v", color=colour, clip_on=False)
             _note_at_foot(ax, place, significant(value), colour)
     for place, candidate in enumerate(ordered):
         if candidate.u is None:
-            reason = "saturated" if "saturated" in candidate.flags else "not scored"
+            reason = candidate.flags[0].replace("_", " ") if candidate.flags else "not scored"
             _note_at_foot(ax, place, reason, GREY)
     _name_the_candidates(ax, ordered, chosen)
+    ax.set_xlabel(f"{noun_for(selection)} (weights)")
     ax.set_ylabel("U (higher is better)")
     drawing.legend_above(ax)
     return ax
@@ -137,7 +157,7 @@ def coverage(selection: Selection, *, ax: Axes | None = None) -> Axes:
     names, held_out = selection.output_names, selection.model.coverage
     (ax,) = panels(ax, size=(7.0, 1.3 + 0.3 * len(names)))
     series = [
-        (held_out.uncalibrated, "x", GREY, "before calibration"),
+        (held_out.uncalibrated, "x", GREY, "held out, before calibration"),
         (held_out.calibrated, "o", BLUE, "held out"),
     ]
     if (test := selection.test_coverage) is not None:
@@ -193,6 +213,12 @@ def relevance(selection: Selection, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _place_in_order(candidate: Candidate) -> tuple[float, bool, int]:
+    """Candidates without a place, which in an old pickle is all of them, go last and by size."""
+    place = math.inf if candidate.complexity is None else candidate.complexity
+    return place, candidate.network.hidden != (), candidate.n_parameters or 0
+
+
 def _outputs(selection: Selection, output: str | int | None) -> list[int]:
     names = selection.output_names
     return list(range(len(names)) if output is None else resolve_columns([output], names))
@@ -228,11 +254,14 @@ def _note_at_foot(ax: Axes, place: float, text: str, colour: str) -> None:
 def _name_the_candidates(ax: Axes, ordered: list[Candidate], chosen: int) -> None:
     step = math.ceil(len(ordered) / drawing.MOST_NAMES)
     ticks = range(chosen % step, len(ordered), step)
-    names = [(short(ordered[i].label), ordered[i].n_parameters) for i in ticks]
+    names = [
+        (short(c.label), f"({c.n_parameters})" * bool(c.n_parameters))
+        for c in ordered[chosen % step :: step]
+    ]
     if len(names) * max(len(name) + 1 for name, _ in names) <= 90:
-        ax.set_xticks(ticks, [f"{name}\n({weights})" for name, weights in names], **VERBATIM)
+        ax.set_xticks(ticks, [f"{name}\n{weights}" for name, weights in names], **VERBATIM)
     else:
         slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-        labels = [f"{name} ({weights})" for name, weights in names]
+        labels = [f"{name} {weights}".rstrip() for name, weights in names]
         ax.set_xticks(ticks, labels, size="small", **slanted, **VERBATIM)
-    ax.set(xlim=(-0.6, len(ordered) - 0.4), xlabel="network (weights)")
+    ax.set_xlim(-0.6, len(ordered) - 0.4)

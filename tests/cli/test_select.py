@@ -230,8 +230,3 @@ def test_a_column_that_may_be_no_measurement_gets_a_note(run, frame, cells, is_i
     result = run("--format=json", table=frame.assign(probe=cells), hidden="0")
     assert ("probe" in as_json(result)["inputs"]) == is_input
     assert note in " ".join(result.stderr.split())
-
-
-def test_the_key_says_when_fresh_folds_decided(run):
-    assert "fresh U decides" in run(hidden="0").stdout
-    assert "fresh U decides" not in run("--no-confirm", hidden="0").stdout

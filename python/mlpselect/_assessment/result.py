@@ -93,7 +93,6 @@ class Assessment:
     warnings: tuple[Notice, ...]
     options: Options
     _n_groups: int | None
-    _stated_log_density: float
 
     @property
     def n_groups(self) -> int | None:

@@ -214,7 +214,6 @@ def _summarise(
         warnings=notices,
         options=settings,
         _n_groups=None if table.groups is None else int(table.groups.max()) + 1,
-        _stated_log_density=float(np.mean([trial.fold.stated_log_density for trial in trials])),
     )
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._result.candidate import Candidate
-from mlpselect._result.selection import OUTPUT_FIGURES, Selection
+from mlpselect._engines.words import word_for
+from mlpselect._report.predictions import accuracy_of
+from mlpselect._result.selection import OUTPUT_FIGURES, Selection, json_number
 
 Row = dict[str, Any]
 
-_SCORES = ("u", "u_se", "fresh_u", "fresh_u_se", "cv", "msep")
+_SCORES = ("u", "u_se", "warm_u", "fresh_u", "fresh_u_se", "cv", "msep")
 _COLUMNS = {
     **dict.fromkeys(("table", "targets"), "object"),
     "n_rows": "Int64",
@@ -35,8 +36,8 @@ def figures_of(selection: Selection) -> Row:
     record = selection.to_dict()["recommended"]
     return {
         "n_rows": selection.n_rows,
-        "recommended": _size(selection.recommended),
-        "supported": list(dict.fromkeys(map(_size, selection.supported))),
+        "recommended": word_for(selection.recommended.network),
+        "supported": list(dict.fromkeys(word_for(each.network) for each in selection.supported)),
         "network": record["label"],
         "outcome": selection.outcome,
         **{name: record[name] for name in ("n_parameters", *_SCORES, "flags")},
@@ -47,12 +48,14 @@ def figures_of(selection: Selection) -> Row:
             for figure in OUTPUT_FIGURES
             for output, value in (record[figure] or {}).items()
         },
+        **{
+            f"model_{rows.name}_{figure}_{output}": json_number(value)
+            for rows in accuracy_of(selection)
+            for figure, values in (("rmse", rows.rmse), ("coverage", rows.coverage))
+            if values is not None
+            for output, value in zip(selection.output_names, values, strict=True)
+        },
     }
-
-
-def _size(candidate: Candidate) -> str:
-    hidden = candidate.network.hidden
-    return str(candidate.network) if hidden is None else "x".join(map(str, hidden)) or "0"
 
 
 def summary_frame(rows: Sequence[Row]) -> pd.DataFrame:

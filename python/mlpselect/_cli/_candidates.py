@@ -31,17 +31,18 @@ def build_candidates(
             )
         return None
     check_count(len(words) * math.prod(map(len, varying.values())))
-    # A kind without a field comes out the same for each of its values.
-    candidates: dict[Spec, None] = {}
+    # A kind without a field comes out the same for each of its values. Two copies of a regressor
+    # are not equal, but they print alike.
+    candidates: dict[tuple[str, str], Spec] = {}
     for values in product(*varying.values()):
         for word, flag in words:
-            candidates |= dict.fromkeys(
-                read_word(word, flag, dict(zip(varying, values, strict=True)))
-            )
+            for each in read_word(word, flag, dict(zip(varying, values, strict=True))):
+                candidates.setdefault((repr(each), repr(each.inputs)), each)
             check_count(len(candidates))
     for name, given in varying.items():
-        if len(set(map(str, given))) > 1 and len({getattr(each, name) for each in candidates}) == 1:
+        taken = {getattr(each, name) for each in candidates.values()}
+        if len(taken) == 1 < len(set(map(str, given))):
             raise InputError(
                 f"--{name} has several values, but they apply to none of the candidates."
             )
-    return list(candidates)
+    return list(candidates.values())

@@ -14,8 +14,8 @@ import click
 from mlpselect._errors import InputError
 from mlpselect._files.atomic import WriteError, is_stream
 from mlpselect._report.figures import figures_text
-from mlpselect._report.summary import significant
-from mlpselect._report.text import aligned, notice_text, paragraph, printable, selection_text
+from mlpselect._report.numbers import significant
+from mlpselect._report.text import aligned, notice_text, paragraph, printable
 
 if TYPE_CHECKING:
     import pandas
@@ -65,6 +65,8 @@ def csv_text(frame: pandas.DataFrame) -> str:
 
 
 def print_selection(selection: Selection, form: str, *, with_relevance: bool = False) -> None:
+    from mlpselect._report.terminal import selection_text
+
     if form == "csv":
         click.echo(csv_text(selection.to_frame()), nl=False)
     else:

@@ -10,7 +10,6 @@ import mlpselect
 from mlpselect._cli import _flags as shared
 from mlpselect._cli._cluster import cluster, scheduler_flag
 from mlpselect._cli._output import csv_text, json_text, say_notes, say_warnings
-from mlpselect._report.assessment import assessment_text
 
 
 @click.command("assess", cls=shared.Command)
@@ -31,6 +30,7 @@ def command(file: str, form: str, outer_folds: str, level: float, **flags: Any) 
     that fold's rows, and its model is scored on them.
     """
     from mlpselect._cli._task import read_task
+    from mlpselect._report.assessment import assessment_text
 
     task = read_task(file, flags)
     say_notes(task.notes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,12 +14,18 @@ from mlpselect._cli import _flags as shared
 from mlpselect._cli._cluster import cluster, scheduler_flag
 from mlpselect._cli._output import check_writable, csv_text, json_text, say, say_notes
 from mlpselect._files.atomic import write_atomically
+from mlpselect._report.numbers import number, significant
 from mlpselect._report.text import aligned
 
 if TYPE_CHECKING:
     from mlpselect._batch.summary import Row
     from mlpselect._table.task import Task
 
+_HEADERS = (
+    *("table", "targets", "rows", "recommended", "supported", "fresh U", "warm U"),
+    *("held-out RMSE", "held-out coverage", "test RMSE", "test coverage", "flags"),
+)
+_MOST_OUTPUTS = 3  # in one cell
 _WORDS = ("table", "targets", "recommended", "supported", "flags")
 
 
@@ -88,22 +94,36 @@ def _summary_text(rows: Sequence[Row], form: str) -> str:
         return json_text({"selections": rows}) + "\n"
     if form == "csv":
         return csv_text(summary_frame(rows))
-    headers = ["table", "targets", "rows", "recommended", "supported", "U", "fresh U", "flags"]
-    return aligned(headers, [_cells(row) for row in rows], _WORDS) + "\n"
+    cells = [_cells(row) for row in rows]
+    headers = [name for name in _HEADERS if any(each.get(name) for each in cells)]
+    return (
+        aligned(headers, [[each.get(name, "") for name in headers] for each in cells], _WORDS)
+        + "\n"
+    )
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: Row) -> dict[str, str]:
+    named = {"table": row["table"], "targets": row["targets"]}
     if row["recommended"] is None:
-        return [row["table"], row["targets"], "", "failed", "", "", "", ""]
-    return [
-        row["table"],
-        row["targets"],
-        str(row["n_rows"]),
-        row["network"],
-        " ".join(row["supported"]),
-        *("" if row[name] is None else f"{row[name]:.3f}" for name in ("u", "fresh_u")),
-        " ".join(dict.fromkeys([*row["flags"], *row["warning_codes"]])),
-    ]
+        return named | {"recommended": "failed"}
+
+    def of_each_output(key: str, show: Callable[[float], str]) -> str:
+        values = [value for name, value in row.items() if name.startswith(f"model_{key}_")]
+        shown = ["" if value is None else show(value) for value in values[:_MOST_OUTPUTS]]
+        return "/".join(shown) + "/..." * (len(values) > _MOST_OUTPUTS)
+
+    return named | {
+        "rows": str(row["n_rows"]),
+        "recommended": row["network"],
+        "supported": " ".join(row["supported"]),
+        "fresh U": number(row["fresh_u"]),
+        "warm U": number(row["warm_u"]),
+        "held-out RMSE": of_each_output("held_out_rmse", significant),
+        "held-out coverage": of_each_output("held_out_coverage", "{:.0%}".format),
+        "test RMSE": of_each_output("test_rmse", significant),
+        "test coverage": of_each_output("test_coverage", "{:.0%}".format),
+        "flags": " ".join(dict.fromkeys([*row["flags"], *row["warning_codes"]])),
+    }
 
 
 def _say_what_happened(rows: Sequence[Row]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 from mlpselect._checks import shown
@@ -36,6 +37,14 @@ def read_word(word: str, flag: str, defaults: Mapping[str, Any]) -> list[Spec]:
         f"{flag} takes a list such as 0-7,6x3,8:{PRIORS[-1]}, and {shown(word)} does not fit. "
         f"The other kinds are: {', '.join(_kinds())}."
     )
+
+
+def word_for(spec: Spec) -> str:
+    """Its kind and size, without its settings."""
+    if spec._engine is None:
+        return str(spec._sizes)
+    sizes = [getattr(spec, field.name) for field in fields(spec) if not field.kw_only]
+    return ":".join([spec._engine.replace("_", "-"), *map(str, filter(None, sizes))])
 
 
 def _kinds() -> dict[str, type[Spec]]:

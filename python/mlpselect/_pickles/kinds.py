@@ -174,13 +174,13 @@ KINDS = {
         Candidate,
         "network label n_parameters flags model u u_se gap gap_se fresh_u fresh_u_se cv aic bic "
         "msep log_evidence effective_parameters test_log_density rmse fresh_rmse test_rmse rows "
-        "fresh_gap fresh_gap_se pointwise_u held_out_predictions _scores _fresh",
+        "complexity fresh_gap fresh_gap_se pointwise_u held_out_predictions _scores _fresh",
     ),
     "assessment": _result(
         Assessment,
         "log_density log_density_se rmse rmse_se r_squared coverage coverage_se interval_width "
         "level folds rows pointwise_log_density predictions n_rows input_names output_names "
-        "partial warnings options _n_groups _stated_log_density",
+        "partial warnings options _n_groups",
     ),
     "outer_fold": _result(
         OuterFold, "rows network label stated_log_density log_density rmse warning_codes"

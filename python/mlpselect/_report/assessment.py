@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from mlpselect._findings.finding import lead_for
 from mlpselect._report.markup import element, lines, table
-from mlpselect._report.summary import name_list, number, significant, with_error
+from mlpselect._report.numbers import number, significant, with_error
+from mlpselect._report.summary import name_list, priors_of
 from mlpselect._report.text import aligned, notice_text, paragraph
 
 if TYPE_CHECKING:
@@ -43,10 +44,11 @@ def assessment_html(assessment: Assessment) -> str:
 
 def _heading(assessment: Assessment) -> list[str]:
     groups = "" if assessment.n_groups is None else f" in {assessment.n_groups} groups"
+    priors = priors_of([fold.network for fold in assessment.folds], assessment.options.prior)
     return [
         f"Outputs: {name_list(assessment.output_names)}",
         f"Inputs ({len(assessment.input_names)}): {name_list(assessment.input_names)}",
-        f"{assessment.n_rows} rows{groups}; {assessment.options.prior} prior; the whole selection "
+        f"{assessment.n_rows} rows{groups}; {priors}the whole selection "
         f"rerun on {len(assessment.folds)} outer fold{'s' * (len(assessment.folds) != 1)}",
     ]
 

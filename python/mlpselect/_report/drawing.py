@@ -16,7 +16,7 @@ from mlpselect._report.text import printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLUE, ORANGE, GREY, PALE = "#1f5fa8", "#d9730d", "#7b8591", "#e6eef8"
+BLUE, ORANGE, GREEN, GREY, PALE = "#1f5fa8", "#d9730d", "#2e7d5b", "#7b8591", "#e6eef8"
 # For users' text: matplotlib would otherwise typeset, or choke on, what lies between two $.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 # More points than this become pixels in a vector file.

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from mlpselect._report.summary import number, significant
+from mlpselect._report.numbers import number, significant
 from mlpselect._report.text import aligned
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from typing import TYPE_CHECKING
@@ -13,19 +14,19 @@ import numpy as np
 from mlpselect import plot
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings.finding import only_informs
-from mlpselect._report import settings, summary
+from mlpselect._report import candidates, settings, summary
 from mlpselect._report.drawing import MOST_NAMES, short
 from mlpselect._report.figures import figures_table
-from mlpselect._report.markup import code, element, picture, section, table
+from mlpselect._report.markup import code, element, lines, picture, section, table
+from mlpselect._report.numbers import number, significant
 from mlpselect._report.predictions import held_out_rows, ran_fresh_folds
-from mlpselect._report.summary import number, significant
 
 if TYPE_CHECKING:
     import pandas
 
     from mlpselect import Candidate, Selection
 
-_MOST_PLOTTED_OUTPUTS = 24
+_MOST_PLOTTED_OUTPUTS, _MOST_OUTPUTS_IN_THE_VERDICT = 24, 3
 _WEIGHTY_ROWS, _MOST_SUSPECTS = 5, 30
 _RMSE_COLUMNS_BESIDE, _RMSE_COLUMNS_APART = 2, 6
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -44,7 +45,7 @@ def write_report(
 def page_html(selection: Selection, command: str | None = None, notes: Sequence[str] = ()) -> str:
     names = selection.output_names
     subject = " and ".join(map(short, names)) if len(names) <= 2 else f"{len(names)} outputs"
-    title = f"Which network for {subject}?"
+    title = f"Which {candidates.noun_for(selection)} for {subject}?"
     suspects = selection.suspect_rows()
     style = files("mlpselect._report").joinpath("page.css").read_text(encoding="utf-8")
     return "\n".join(
@@ -76,23 +77,30 @@ def page_html(selection: Selection, command: str | None = None, notes: Sequence[
 
 
 def _verdict(selection: Selection) -> str:
-    advice, stop, reasons = selection.verdict.partition(". ")
-    words = f"{element('strong', advice + stop)}{element('span', reasons)}"
+    reasons = selection.verdict.removeprefix(selection.headline)
+    words = element("strong", selection.headline) + element("span", reasons)
     stopped = element("p", selection.stopped) if selection.stopped else ""
-    return f'<div class="verdict"><p>{words}</p>{stopped}</div>'
+    is_short = len(selection.output_names) <= _MOST_OUTPUTS_IN_THE_VERDICT
+    errors = lines(summary.error_lines(selection)) if is_short else ""
+    return f'<div class="verdict"><p>{words}</p>{stopped}{errors}</div>'
 
 
 def _candidates(selection: Selection) -> str:
-    slanted = len(selection.candidates) > 10 or any(len(c.label) > 12 for c in selection.candidates)
+    every, options = selection.candidates, selection.options
+    slanted = len(every) > 10 or any(len(c.label) > 12 for c in every)
     explanation = (
-        "U is the mean log density of rows that a network was not fitted to: it rewards small "
+        "U is the mean log density of rows that a model was not fitted to: it rewards small "
         "errors and honest error bars. Fresh folds repeat the whole fit without those rows."
     )
-    if (refit := str(selection.options.refit)) != "fresh":
+    if any(c.warm_u is not None for c in every):
         explanation += (
-            f" {refit.title()} refits start from the fit to all rows, which is quicker and "
-            "flatters large networks."
+            f" {str(options.refit).title()} refits start from the fit to all rows, which is "
+            "quicker and flatters large networks."
         )
+        if ran_fresh_folds(selection):
+            explanation += " They only shortlist: the gaps and the RMSE are those of fresh folds."
+    if options.criterion == "rmse":
+        explanation += " In this run the RMSE decides, and U does not."
     return section(
         "The candidates",
         explanation,
@@ -100,7 +108,7 @@ def _candidates(selection: Selection) -> str:
         *_candidate_tables(selection),
         element(
             "p",
-            f"{summary.marks(selection).replace('   ', '; ')}. The bars show one standard error of "
+            f"{'; '.join(candidates.marks(selection))}. The bars show one standard error of "
             "U. The gaps have their own, from row-by-row differences. Higher is better for U and "
             "evidence, and lower for the other criteria.",
             "note",
@@ -110,30 +118,24 @@ def _candidates(selection: Selection) -> str:
 
 
 def _candidate_tables(selection: Selection) -> Iterator[str]:
-    """The errors of many outputs would run off a printed page, so they get tables of their own."""
-    headers, rows = summary.candidate_table(selection, summary.flag_letters(selection))
-    name = headers.index("network")
-    for row in rows:
-        row[name] = short(row[name], 120)
-    of_outputs = summary.error_headers(selection)
-    errors = [j for j, header in enumerate(headers) if header in of_outputs]
+    """Columns that would run off a printed page get tables of their own."""
+    mark, label, *figures = (
+        replace(c, header=short(c.header, 40), cells=[short(cell, 120) for cell in c.cells])
+        for c in candidates.candidate_columns(selection, candidates.flag_letters(selection))
+    )
+    errors = [each for each in figures if each.is_of_an_output]
     apart = errors if len(errors) > _RMSE_COLUMNS_BESIDE else []
-    parts = [[j for j in range(len(headers)) if j not in apart]]
+    parts = [[mark, label, *(each for each in figures if each not in apart)]]
     for first in range(0, len(apart), _RMSE_COLUMNS_APART):
-        parts.append([name, *apart[first : first + _RMSE_COLUMNS_APART]])
-    for part in parts:
-        yield table(
-            [short(headers[j], 40) for j in part],
-            [[row[j] for j in part] for row in rows],
-            words=("network", "flags"),
-            marked=selection.candidates.index(selection.recommended),
-        )
+        parts.append([label, *apart[first : first + _RMSE_COLUMNS_APART]])
+    marked = selection.candidates.index(selection.recommended)
+    return (table(*candidates.as_rows(part), marked=marked) for part in parts)
 
 
 def _flags(selection: Selection) -> Iterator[str]:
     """A flag's message holds one candidate's figures: the recommended one's, if it has the flag."""
     ordered: list[Candidate] = [selection.recommended, *selection.candidates]
-    for flag_code, letter in summary.flag_letters(selection).items():
+    for flag_code, letter in candidates.flag_letters(selection).items():
         label, flag = next((c.label, f) for c in ordered for f in c.flags if f == flag_code)
         meaning = element("span", f" For {short(label, 60)}: {flag.message}")
         yield f'<p class="flag">{element("b", letter)}{element("code", flag_code)}{meaning}</p>'
@@ -182,17 +184,22 @@ def _predictions(selection: Selection) -> str:
 
 def _coverage(selection: Selection) -> str:
     names, coverage = selection.output_names, selection.model.coverage
-    columns = zip(names, coverage.calibrated, coverage.uncalibrated, coverage.widening, strict=True)
+    shares = {
+        "held-out rows, before calibration": coverage.uncalibrated,
+        "held-out rows": coverage.calibrated,
+    }
+    if (on_test_rows := selection.test_coverage) is not None:
+        shares["test rows"] = on_test_rows
+    rows = [
+        [name, significant(coverage.widening[j]), *(f"{each[j]:.1%}" for each in shares.values())]
+        for j, name in enumerate(names)
+    ]
     return section(
         "Coverage of the 95% intervals",
         "The intervals are scaled to fit the errors on fresh folds. Each held-out row is checked "
         "against an interval that was scaled on other rows.",
         picture("Coverage", 1.0 + 0.3 * len(names), partial(plot.coverage, selection)),
-        table(
-            ["output", "held out", "before calibration", "scaled by"],
-            [[name, f"{a:.1%}", f"{b:.1%}", significant(c)] for name, a, b, c in columns],
-            words=["output"],
-        ),
+        table(["output", "scaled by", *shares], rows, words=["output"]),
     )
 
 
@@ -204,7 +211,7 @@ def _told_apart(observed: float, predicted: float) -> list[str]:
 
 
 def _weighty_rows(selection: Selection, suspects: pandas.DataFrame) -> str:
-    names, scored, lines = selection.output_names, held_out_rows(selection).by_row(), []
+    names, scored, listed = selection.output_names, held_out_rows(selection).by_row(), []
     values = scored.log_densities
     pull = scored.weights * (values - np.median(values))
     sizes = np.abs(scored.predicted - scored.observed)
@@ -217,7 +224,7 @@ def _weighty_rows(selection: Selection, suspects: pandas.DataFrame) -> str:
         row = scored.rows[place]
         j = shown.get(row, int(np.argmax(sizes[place])))
         rest = np.average(np.delete(values, place), weights=np.delete(scored.weights, place))
-        lines.append(
+        listed.append(
             [
                 *(str(row + 1), number(values[place], 2), number(rest), names[j]),
                 *_told_apart(scored.observed[place, j], scored.predicted[place, j]),
@@ -230,7 +237,7 @@ def _weighty_rows(selection: Selection, suspects: pandas.DataFrame) -> str:
         picture("Held-out log density of each row", 2.6, partial(plot.rows, selection)),
         table(
             ["row", "log density", "U without it", "furthest off", "observed", "predicted"],
-            lines,
+            listed,
             words=["furthest off"],
         ),
     )
@@ -247,10 +254,13 @@ def _suspects(selection: Selection, suspects: pandas.DataFrame) -> str:
         "where a typical row has about 1. "
     )
     if not is_student:
-        explanation += "This model trusts them fully; noise='student' (--noise student) would not. "
+        explanation += (
+            "This model trusts them fully; a network with noise='student' (--noise student) "
+            "would not. "
+        )
     if len(suspects) > _MOST_SUSPECTS:
         explanation += f"The worst {_MOST_SUSPECTS} are listed."
-    lines = [
+    listed = [
         [
             *(str(each["row"] + 1), number(each["distance"], 1), number(each["trust"], 2)),
             *(each["output"], *_told_apart(each["observed"], each["predicted"])),
@@ -258,7 +268,7 @@ def _suspects(selection: Selection, suspects: pandas.DataFrame) -> str:
         for each in suspects.head(_MOST_SUSPECTS).to_dict("records")
     ]
     headers = ["row", "distance", "trust", "furthest off", "observed", "predicted"]
-    return section("Suspect rows", explanation, table(headers, lines, words=["furthest off"]))
+    return section("Suspect rows", explanation, table(headers, listed, words=["furthest off"]))
 
 
 def _relevance(selection: Selection) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -64,3 +64,27 @@ def tested_rows(selection: Selection) -> Predictions | None:
 
 def ran_fresh_folds(selection: Selection) -> bool:
     return selection.recommended.fresh_u is not None
+
+
+class Accuracy(NamedTuple):
+    """Of a selection's model on one set of rows, for each output."""
+
+    name: str
+    where: str
+    rmse: Floats
+    coverage: Floats | None = None
+    uncalibrated: Floats | None = None
+
+
+def accuracy_of(selection: Selection) -> list[Accuracy]:
+    """Coverage is left out if its calibration would first have to run folds."""
+    is_fresh = ran_fresh_folds(selection)
+    where = "on fresh folds" if is_fresh else "held out"
+    is_calibrated = is_fresh and not selection.options.subsample
+    coverage = selection.model.coverage if is_calibrated else None
+    shares = (coverage.calibrated, coverage.uncalibrated) if coverage else ()
+    held_out = Accuracy("held_out", where, held_out_rows(selection).rmse, *shares)
+    if (test := tested_rows(selection)) is None:
+        return [held_out]
+    covered = selection.test_coverage if is_calibrated else None
+    return [held_out, Accuracy("test", "on test rows", test.rmse, covered)]

@@ -9,6 +9,7 @@ import numpy as np
 
 import mlpselect
 from mlpselect._core.loader import instruction_set
+from mlpselect._report.estimator_code import NoCodeError, code_for
 from mlpselect._spec.options import DECLARED, RUNNING
 
 if TYPE_CHECKING:
@@ -17,30 +18,52 @@ if TYPE_CHECKING:
 
 def python_call(selection: Selection) -> list[str]:
     """Lines of code. What only the caller has (X, Y, groups, ...) appears by name."""
-    function, arguments = "select", []
+    function, arguments, imports = "select", [], dict[str, str]()
     if selection.outcome in ("inputs_removed", "all_inputs"):
-        function, arguments = "eliminate_inputs", [f"{selection.candidates[-1].network!r},"]
+        function, arguments = "eliminate_inputs", [_candidate_line(selection, -1, imports)]
     elif not selection.searched:
-        arguments += ["[", *(f"    {each.network!r}," for each in selection.candidates), "],"]
+        places = range(len(selection.candidates))
+        arguments += ["[", *(f"    {_candidate_line(selection, i, imports)}" for i in places), "],"]
     if selection.test_predictions is not None:
         arguments.append("test=(X_test, Y_test),")
     if selection.n_groups is not None:
         arguments.append("groups=groups,")
     if selection.weighted:
         arguments.append("weights=weights,")
+    # A network that is listed shows its activation only if that is not the default.
+    left_out = () if selection.searched and function == "select" else ("activation",)
     settings = [
         "folds=folds," if name == "folds" and isinstance(value, tuple) else f"{name}={value!r},"
         for name, value in selection.options.items()
-        if value is not None and DECLARED[name].metadata["kind"] != RUNNING
+        if value is not None and DECLARED[name].metadata["kind"] != RUNNING and name not in left_out
     ]
     arguments += [" ".join(settings[first : first + 4]) for first in range(0, len(settings), 4)]
+    imports[function] = "mlpselect"
     return [
-        f"from mlpselect import Network, {function}",
+        *(
+            f"from {module} import {', '.join(sorted(n for n in imports if imports[n] == module))}"
+            for module in sorted(set(imports.values()))
+        ),
         "",
         f"selection = {function}(",
         *(f"    {line}" for line in ["X, Y,", *arguments]),
         ")",
     ]
+
+
+def _candidate_line(selection: Selection, place: int, imports: dict[str, str]) -> str:
+    candidate = selection.candidates[place]
+    spec = candidate.network
+    if (estimator := getattr(spec, "estimator", None)) is None:
+        imports[type(spec).__name__] = "mlpselect"
+        return f"{spec!r},"
+    needed = dict(imports)
+    try:
+        code = code_for(estimator, needed)
+    except NoCodeError:
+        return f"regressor_{place + 1},  # {candidate.label!r}"
+    imports |= needed
+    return f"{code},"
 
 
 def versions(selection: Selection) -> str:

@@ -1,19 +1,13 @@
-"""A selection as plain text."""
+"""Paragraphs and tables of plain text."""
 
 from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from mlpselect._findings.finding import lead_for
-from mlpselect._report import summary
-
-if TYPE_CHECKING:
-    from mlpselect import Selection
 
 WIDTH = 100
-_LEFT_ALIGNED = ("", "network", "flags")
 
 
 def printable(text: str) -> str:
@@ -36,32 +30,13 @@ def notice_text(message: str) -> str:
     return paragraph(message, f"{lead_for(message)}: ")
 
 
-def aligned(
-    headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[str] = _LEFT_ALIGNED
-) -> str:
+def aligned(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[str] = ()) -> str:
+    from rich.cells import cell_len  # a terminal gives some letters two cells, and accents none
+
+    def padded(cell: str, width: int, header: str) -> str:
+        padding = " " * (width - cell_len(cell))
+        return cell + padding if header in left else padding + cell
+
     lines = [[printable(cell) for cell in row] for row in (headers, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if header in left else cell.rjust(width)
-            for cell, width, header in zip(line, widths, headers, strict=True)
-        ).rstrip()
-        for line in lines
-    )
-
-
-def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
-    letters = summary.flag_letters(selection)
-    key = "   ".join(f"{letter}={code}" for code, letter in letters.items())
-    blocks = [
-        [paragraph(line) for line in summary.heading(selection)],
-        [
-            aligned(*summary.candidate_table(selection, letters)),
-            summary.marks(selection),
-            *([paragraph(key, "flags: ")] if key else []),
-        ],
-        [paragraph(text) for text in (selection.verdict, selection.stopped) if text],
-        [paragraph(line) for line in summary.error_lines(selection)],
-        [notice_text(notice) for notice in selection.warnings if with_warnings],
-    ]
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(padded, line, widths, headers)).rstrip() for line in lines)

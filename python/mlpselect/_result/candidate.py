@@ -23,6 +23,8 @@ class Candidate:
     label : str
         Its size, and whatever else sets it apart from the other candidates.
     n_parameters : int
+    complexity : int
+        Its place among the candidates, from 0 for the simplest. Yardsticks come last.
     u, u_se : float
         Mean log predictive density of the held-out rows (higher is better), and its standard error.
     gap, gap_se : float
@@ -54,6 +56,7 @@ class Candidate:
     network: Spec
     label: str
     n_parameters: int | None
+    complexity: int | None = None
     flags: tuple[Flag, ...] = ()
     model: Model | None = None
     u: float | None = None
@@ -79,6 +82,11 @@ class Candidate:
     held_out_predictions: Floats | None = None
     _scores: Scores | None = None
     _fresh: Scores | None = None
+
+    @property
+    def warm_u(self) -> float | None:
+        """`u`, if its refits started from the fit to all rows."""
+        return None if self._scores is None or self._scores.is_fresh else self.u
 
     def __repr__(self) -> str:
         score = "not scored" if self.u is None else f"U {self.u:.3f} ± {self.u_se:.3f}"

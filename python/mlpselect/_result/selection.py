@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 FIGURES = (
     *("u", "u_se", "gap", "gap_se", "fresh_u", "fresh_u_se", "cv", "aic", "bic", "msep"),
     *("test_log_density", "log_evidence", "effective_parameters", "fresh_gap", "fresh_gap_se"),
+    "warm_u",
 )
 OUTPUT_FIGURES = ("rmse", "fresh_rmse", "test_rmse")
 
@@ -266,7 +267,7 @@ class Selection:
         write_report(self, path)
 
     def __repr__(self) -> str:
-        from mlpselect._report.text import selection_text
+        from mlpselect._report.terminal import selection_text
 
         return selection_text(self)
 

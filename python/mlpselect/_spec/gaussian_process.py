@@ -36,6 +36,7 @@ class GaussianProcess(Spec):
     """
 
     _engine = "gaussian_process"
+    _other_words = ("gp",)
 
     length_scale: float | Sequence[float] | None = None
     signal_std: float | Sequence[float] | None = None

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import difflib
+import inspect
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from mlpselect._errors import InputError
 from mlpselect._extras import require
 from mlpselect._spec.candidates import Spec
+from mlpselect._spec.words import read_settings
 
 _LONGEST_LABEL = 40
 
@@ -18,10 +21,22 @@ class Yardstick(Spec):
     """It is scored and shown, but never recommended or saved."""
 
     _engine = "yardstick"
+    _other_words = ("sklearn",)
 
     estimator: Any  # the caller's own, of which only copies are fitted
     _: KW_ONLY
     inputs: tuple[str | int, ...] | None = None
+
+    @classmethod
+    def _from_word(cls, parts: Sequence[str], defaults: Mapping[str, Any]) -> list[Spec]:
+        """One of scikit-learn's own regressors and its settings: a word never names an import."""
+        if not parts:
+            raise InputError("the name of a regressor must follow a colon, as in sklearn:Ridge.")
+        regressor = _regressor_named(parts[0])
+        parameters = inspect.signature(regressor).parameters
+        if any(each.default is each.empty for each in parameters.values()):
+            raise InputError(f"{regressor.__name__} needs arguments that only Python can give.")
+        return [cls(regressor(**read_settings(parts[1:], list(parameters))), **defaults)]
 
     def __repr__(self) -> str:
         return repr(self.estimator)
@@ -33,6 +48,18 @@ class Yardstick(Spec):
             last = last.steps[-1][1]
         text = repr(last).removesuffix("()")
         return text if len(text) <= _LONGEST_LABEL and "<" not in text else type(last).__name__
+
+
+def _regressor_named(name: str) -> type:
+    require("sklearn", "sklearn")
+    from sklearn.utils import all_estimators
+
+    known: dict[str, type] = {each.lower(): kind for each, kind in all_estimators("regressor")}
+    if name.lower() not in known:
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        hint = f" Did you mean {known[close[0]].__name__}?" if close else ""
+        raise InputError(f"scikit-learn has no regressor of that name.{hint}")
+    return known[name.lower()]
 
 
 def is_estimator(candidate: object) -> bool:

@@ -35,6 +35,8 @@ def conclude(
         judgement.mix,
     )
     winner, discrete, candidates = decision.chosen, discrete_outputs(table), {}
+    by_size = sorted((e for e in entries if e.size.n_parameters or e.fitted), key=lambda e: e.size)
+    places = {entry: place for place, entry in enumerate(by_size)}
     for entry in entries:
         findings = [*own_flags(entry, discrete), *(judgement.doubts if entry is winner else ())]
         candidate = candidate_for(entry, contest, judgement.labels[entry])
@@ -46,7 +48,9 @@ def conclude(
                 findings += flags_from_test_rows(entry, candidate.test_log_density)
             except InputError as error:  # a yardstick's own
                 findings.append(Finding("not_fitted.test", reason=error))
-        candidates[entry] = replace(candidate, flags=as_flags(findings))
+        candidates[entry] = replace(
+            candidate, flags=as_flags(findings), complexity=places.get(entry)
+        )
 
     recommended, scores = candidates[winner], mix.scores if mix else decision.scores[winner]
     model = assemble(table, contest.options, *mix.parts, scores) if mix else recommended.model

@@ -1,0 +1,28 @@
+"""A selection as plain text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mlpselect._report import candidates, summary
+from mlpselect._report.text import aligned, notice_text, paragraph
+
+if TYPE_CHECKING:
+    from mlpselect import Selection
+
+
+def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
+    letters = candidates.flag_letters(selection)
+    key = "   ".join(f"{letter}={code}" for code, letter in letters.items())
+    blocks = [
+        [paragraph(line) for line in summary.heading(selection)],
+        [
+            aligned(*candidates.as_rows(candidates.candidate_columns(selection, letters))),
+            "   ".join(candidates.marks(selection)),
+            *([paragraph(key, "flags: ")] if key else []),
+        ],
+        [paragraph(text) for text in (selection.verdict, selection.stopped) if text],
+        [paragraph(line) for line in summary.error_lines(selection)],
+        [notice_text(notice) for notice in selection.warnings if with_warnings],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
