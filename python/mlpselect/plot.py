@@ -255,7 +255,7 @@ def _name_the_candidates(ax: Axes, ordered: list[Candidate], chosen: int) -> Non
     step = math.ceil(len(ordered) / drawing.MOST_NAMES)
     ticks = range(chosen % step, len(ordered), step)
     names = [
-        (short(c.label), f"({c.n_parameters})" * bool(c.n_parameters))
+        (short(c.label, 40), f"({c.n_parameters})" * bool(c.n_parameters))
         for c in ordered[chosen % step :: step]
     ]
     if len(names) * max(len(name) + 1 for name, _ in names) <= 90:

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import mlpselect as ms
 from mlpselect._cli import main
 from mlpselect._cli._candidates import build_candidates
-from mlpselect._registry import ENGINES, PRIORS
+from mlpselect._registry import PRIORS
 from runs import small_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
@@ -60,7 +60,7 @@ def test_several_values_reach_only_the_candidates_that_leave_the_field_open():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--model forest", ", ".join(ENGINES[len(PRIORS) :][:1])),
+        ("--model forest", "kinds are: polynomial, poly, pls"),
         ("--model poly", "its degree must follow"),
         ("--model poly:0", "degree must be"),
         ("--model pls:1-999999999", "the limit is"),

@@ -41,7 +41,7 @@ def test_the_table_names_the_inputs_the_choice_and_each_outputs_error(run):
     assert "RMSE fat" in text and "RMSE protein" in text
 
 
-def test_json_and_csv_hold_what_python_gives(run, frame):
+def test_json_and_csv_hold_what_python_gives(run, frame, quiet):
     expected = ms.select(frame[["a", "b", "c"]], frame[["fat", "protein"]], range(4), starts=8)
     scores = [c.u for c in expected.candidates]
     found = as_json(run("--format", "json"))

@@ -49,7 +49,7 @@ def test_sizes_and_columns_read_back(seed):
         layers = tuple(rng.choices(range(1, 99), k=rng.randint(2, 4)))
         text = ", ".join(f"{first}{rng.choice(['-', ':', ' .. '])}{last}" for first, last in ranges)
         sizes = parse_hidden(text + "," + rng.choice("xX×").join(map(str, layers)))
-        assert sizes == [*((j,) for j in expected), layers]
+        assert sizes == [*((j,) if j else () for j in expected), layers]
         by_name = [f"{names[first].upper()}:{names[last]}" for first, last in ranges]
         assert resolve_columns(by_name, names) == expected
         assert parse_columns(",".join(by_name), names) == expected

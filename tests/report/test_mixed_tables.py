@@ -113,6 +113,15 @@ def test_the_code_on_the_page_repeats_a_mixed_table(selection):
     pd.testing.assert_frame_equal(repeated(selection), selection.to_frame())
 
 
+def test_two_priors_at_their_defaults_get_a_second_table_and_repeat():
+    candidates = [0, ms.Network(1, prior="evidence"), ms.GaussianProcess()]
+    first = ms.select(X[:60], Y[:60], candidates, repeats=1, threads=1)
+    main, minor = (block.splitlines() for block in repr(first).split("\n\n")[1:3])
+    assert "warm U" in main[0] and "AIC" not in main[0]
+    assert "AIC" in minor[0] and "log evidence" in minor[0] and len(minor) == 3
+    pd.testing.assert_frame_equal(repeated(first), first.to_frame())
+
+
 def test_the_code_builds_nested_regressors_and_names_those_that_it_cannot():
     nested = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 3, 200)))
     own = TransformedTargetRegressor(Ridge(), func=lambda y: -y, inverse_func=lambda y: -y)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from mlpselect._report.numbers import number, significant, with_error
@@ -12,6 +13,9 @@ from mlpselect._report.predictions import ran_fresh_folds
 if TYPE_CHECKING:
     from mlpselect import Candidate, Selection
 
+# Besides the outputs' own: what one prior fills, and what a printed page still holds.
+_MOST_COLUMNS = 11
+
 
 @dataclass(frozen=True)
 class Column:
@@ -19,6 +23,7 @@ class Column:
     cells: list[str]
     holds_words: bool = False
     is_of_an_output: bool = False
+    is_minor: bool = False
 
 
 def is_yardstick(candidate: Candidate) -> bool:
@@ -78,7 +83,7 @@ def candidate_columns(
         column("", mark),
         column(noun_for(selection), lambda c: c.label, holds_words=True),
         column("weights", lambda c: str(c.n_parameters or "")),
-        column("effective", lambda c: number(c.effective_parameters, 1)),
+        column("effective", lambda c: number(c.effective_parameters, 1), is_minor=True),
         column("fresh U" if has_both else "U", score),
         column("gap to best" + " U" * (selection.options.criterion == "rmse"), gap),
         *(rmse(j, name) for j, name in enumerate(selection.output_names)),
@@ -86,14 +91,27 @@ def candidate_columns(
         column(
             "warm CV" if has_both else "CV",
             lambda c: "" if has_warm and c.warm_u is None else significant(c.cv),
+            is_minor=True,
         ),
-        column("AIC", lambda c: number(c.aic, 1)),
-        column("BIC", lambda c: number(c.bic, 1)),
-        column("log evidence", lambda c: number(c.log_evidence, 1)),
+        column("AIC", lambda c: number(c.aic, 1), is_minor=True),
+        column("BIC", lambda c: number(c.bic, 1), is_minor=True),
+        column("log evidence", lambda c: number(c.log_evidence, 1), is_minor=True),
         column("test MSEP", lambda c: significant(c.msep)),
         column("flags", flags, holds_words=True),
     ]
     return [each for each in columns if any(each.cells)]
+
+
+def split_if_wide(columns: Sequence[Column]) -> list[list[Column]]:
+    """The minor columns may get a table of their own, of the candidates that have them."""
+    if sum(not each.is_of_an_output for each in columns) <= _MOST_COLUMNS:
+        return [list(columns)]
+    label, minor = columns[1], [each for each in columns if each.is_minor]
+    kept = [any(cells) for cells in zip(*(each.cells for each in minor), strict=True)]
+    return [
+        [each for each in columns if not each.is_minor],
+        [replace(each, cells=list(compress(each.cells, kept))) for each in (label, *minor)],
+    ]
 
 
 def as_rows(columns: Sequence[Column]) -> tuple[list[str], list[list[str]], list[str]]:

@@ -119,17 +119,19 @@ def _candidates(selection: Selection) -> str:
 
 def _candidate_tables(selection: Selection) -> Iterator[str]:
     """Columns that would run off a printed page get tables of their own."""
-    mark, label, *figures = (
+    columns = [
         replace(c, header=short(c.header, 40), cells=[short(cell, 120) for cell in c.cells])
         for c in candidates.candidate_columns(selection, candidates.flag_letters(selection))
-    )
-    errors = [each for each in figures if each.is_of_an_output]
+    ]
+    errors = [each for each in columns if each.is_of_an_output]
     apart = errors if len(errors) > _RMSE_COLUMNS_BESIDE else []
-    parts = [[mark, label, *(each for each in figures if each not in apart)]]
-    for first in range(0, len(apart), _RMSE_COLUMNS_APART):
-        parts.append([label, *apart[first : first + _RMSE_COLUMNS_APART]])
+    main, *minor = candidates.split_if_wide([each for each in columns if each not in apart])
     marked = selection.candidates.index(selection.recommended)
-    return (table(*candidates.as_rows(part), marked=marked) for part in parts)
+    yield table(*candidates.as_rows(main), marked=marked)
+    for first in range(0, len(apart), _RMSE_COLUMNS_APART):
+        part = [columns[1], *apart[first : first + _RMSE_COLUMNS_APART]]
+        yield table(*candidates.as_rows(part), marked=marked)
+    yield from (table(*candidates.as_rows(part)) for part in minor)
 
 
 def _flags(selection: Selection) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from mlpselect._findings.wording import listing
 from mlpselect._report.numbers import significant
-from mlpselect._report.predictions import accuracy_of
+from mlpselect._report.predictions import accuracy_of, ran_fresh_folds
 
 if TYPE_CHECKING:
     from mlpselect import Selection
@@ -40,10 +40,11 @@ def heading(selection: Selection) -> list[str]:
     test = "" if tested is None else f", {len(tested)} test rows"
     priors = priors_of([each.network for each in selection.candidates], options.prior)
     refit = options.refit if any(c.warm_u is not None for c in selection.candidates) else "fresh"
+    then = ", then fresh folds" * (refit != "fresh" and ran_fresh_folds(selection))
     return [
         f"Outputs: {name_list(selection.output_names)}",
         f"Inputs ({len(inputs)}): {name_list(inputs)}{_shared_steps(selection)}",
-        f"{selection.n_rows} rows{test}; {priors}{scoring}, {refit} refits",
+        f"{selection.n_rows} rows{test}; {priors}{scoring}, {refit} refits{then}",
     ]
 
 

@@ -14,13 +14,18 @@ if TYPE_CHECKING:
 def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
     letters = candidates.flag_letters(selection)
     key = "   ".join(f"{letter}={code}" for code, letter in letters.items())
+    main, *minor = (
+        aligned(*candidates.as_rows(part))
+        for part in candidates.split_if_wide(candidates.candidate_columns(selection, letters))
+    )
     blocks = [
         [paragraph(line) for line in summary.heading(selection)],
         [
-            aligned(*candidates.as_rows(candidates.candidate_columns(selection, letters))),
+            main,
             "   ".join(candidates.marks(selection)),
             *([paragraph(key, "flags: ")] if key else []),
         ],
+        minor,
         [paragraph(text) for text in (selection.verdict, selection.stopped) if text],
         [paragraph(line) for line in summary.error_lines(selection)],
         [notice_text(notice) for notice in selection.warnings if with_warnings],
