@@ -121,3 +121,40 @@ def test_what_cannot_be_a_yardstick_or_has_nothing_to_measure_is_refused(candida
 def test_fit_refuses_it():
     with pytest.raises(ms.InputError, match="can only be a yardstick"):
         ms.fit(*table(), Ridge())
+
+
+def test_the_best_of_all_is_shown_with_test_figures_but_never_kept():
+    (X, y), (new, new_y) = table(), table(20, seed=1)
+    selection = ms.select(X, y, [0, quadratic()], test=(new, new_y), folds=FOLDS, threads=1)
+    linear, yardstick = selection.candidates
+    assert yardstick.fresh_u > linear.fresh_u + 1
+    assert (selection.recommended, selection.supported) == (linear, (linear,))
+    assert yardstick.model is None
+    errors = quadratic().fit(X, y).predict(new) - new_y
+    assert yardstick.test_rmse == pytest.approx([np.sqrt(np.mean(errors**2))])
+    expected = stats.t.logpdf(errors, 40, scale=yardstick.rmse[0]).mean()
+    assert yardstick.test_log_density == pytest.approx(expected, abs=1e-5)
+    assert "Ridge" in repr(selection)
+    assert repr(pickle.loads(pickle.dumps(selection))) == repr(selection)
+
+
+class FailsFarAway(Ridge):
+    def predict(self, X):
+        return np.where(X[:, 0] > 50, np.nan, super().predict(X))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "reason"),
+    [
+        (Ridge(-1), "InvalidParameterError"),
+        (KNeighborsRegressor(35), "n_neighbors"),  # only in the folds
+        (FailsFarAway(), "not finite"),  # only on the test rows
+    ],
+)
+def test_one_that_fails_is_set_aside_with_its_reason(estimator, reason):
+    X, y = table()
+    selection = ms.select(X, y, [0, estimator, SVR()], folds=FOLDS, test=(100 * X, y), threads=1)
+    _, failed, other = selection.candidates
+    assert failed.test_rmse is None
+    assert any(reason in flag.message for flag in failed.flags)
+    assert other.test_rmse is not None

@@ -44,14 +44,16 @@ def terms_for(z: Floats, owners: Indices, degree: int) -> Indices:
 
 
 def term_sizes(z: Floats, row_weights: Floats, terms: Indices) -> Floats:
-    """The root mean square that each term would have if the inputs were independent.
+    """The deviation that each term would have if the inputs were independent.
 
-    Its own can be 0, where a design never varies two inputs together.
+    Its own can be 0, where a design never varies two inputs together. An even power of an input
+    near two levels hardly varies either, yet does between them: hence a floor by its magnitude.
     """
-    degree = terms.shape[1]
-    moments = np.ones((degree + 1, z.shape[1] + 1))
-    for power in range(1, degree + 1):
-        moments[power, 1:] = np.average(z ** (2 * power), axis=0, weights=row_weights)
+    moments = np.ones((2 * terms.shape[1] + 1, z.shape[1] + 1))
+    for power in range(1, len(moments)):
+        moments[power, 1:] = np.average(z**power, axis=0, weights=row_weights)
     powers = (terms[:, :, None] == terms[:, None, :]).sum(axis=2)
     # A factor of power k is listed k times.
-    return np.asarray(np.prod(moments[powers, terms] ** (0.5 / powers), axis=1))
+    mean = np.prod(np.abs(moments[powers, terms]) ** (1 / powers), axis=1)
+    mean_square = np.prod(moments[2 * powers, terms] ** (1 / powers), axis=1)
+    return np.asarray(np.sqrt(np.maximum(mean_square - mean**2, mean_square / 4)))
