@@ -16,7 +16,7 @@ from mlpselect._core.loader import native
 from mlpselect._core.problem import Poll
 
 # Each step of the search costs rows^3, and hyperparameters are well known long before the function.
-STARTING_ROWS = 250
+STARTING_ROWS = 300
 SEARCHED_ROWS = 1000
 # The exact process holds two square matrices, of 72 MB each at this size.
 EXACT_ROWS = 3000
@@ -33,6 +33,11 @@ _SHARED_SPREAD = 1.0
 _OWN_SPREAD = 1.0
 _SIGNAL, _SIGNAL_SPREAD = 1.0, 1.0
 _NOISE, _NOISE_SPREAD = 0.2, 1.5
+# Those spreads guard against overfitting. With more rows than this for each log there is little to
+# guard against, and they would only hold back the very long scales of an input that is nearly
+# linear or idle. So they widen in proportion.
+_ROWS_PER_LOG = 10
+_MOST_WIDENING = 3.0
 # Offsets of (log length scales, log signal, log noise): smooth, and rough with little noise.
 _STARTS = ((0.0, 0.0, 0.0), (-1.5, 0.0, -1.0))
 
@@ -90,15 +95,16 @@ class ProcessJob:
         free = np.isnan(given[0])
         order = generator.permutation(n)
         searched = min(n, SEARCHED_ROWS)
-        # A stage must be much cheaper than the next to be worth its while.
+        # Fewer rows can favour another mode, so a first stage must save much to be worth that.
         sizes = (STARTING_ROWS, searched) if searched > 1.5 * STARTING_ROWS else (searched,)
+        widening = np.clip(searched / (_ROWS_PER_LOG * (inputs + 2)), 1, _MOST_WIDENING)
         return cls(
             x,
             y,
             weights,
             constant_variance=float(free.any()),
             prior_centres=np.where(free, centre, given),
-            prior_precision=precision,
+            prior_precision=precision / widening**2,
             free=free.astype(float),
             starts=np.repeat(_STARTS, [inputs, 1, 1], axis=1),
             stages=tuple(np.sort(order[:size]) for size in sizes if free.any()),
