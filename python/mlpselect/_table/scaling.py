@@ -13,7 +13,14 @@ _DWARFING = 1e5
 
 
 def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and deviation (divisor n). A column constant to rounding gets 0."""
+    """Each column's mean and deviation (divisor n). A column constant to rounding gets 0.
+
+    Cells that are NaN are left out, and a column of nothing else gets 0 for both.
+    """
+    if (gaps := np.isnan(values)).any():
+        own = (column[~its] for column, its in zip(values.T, gaps.T, strict=True))
+        each = [centre_and_scale(c[:, None] if len(c) else np.zeros((1, 1))) for c in own]
+        return np.concatenate([c for c, _ in each]), np.concatenate([s for _, s in each])
     centre = values[0] + (values - values[0]).mean(axis=0)
     centred = values - centre
     reach = np.abs(centred).max(axis=0)

@@ -17,6 +17,7 @@ from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.cells import Cells, read_cells
 from mlpselect._table.columns import resolve_columns
+from mlpselect._table.gaps import measured_only, require_enough_values, rows_to_keep
 from mlpselect._table.labels import group_labels
 from mlpselect._table.scaling import centre_and_scale, dwarfing_row, independent_columns
 from mlpselect._table.schema import Schema, encode, find_levels
@@ -29,7 +30,7 @@ _MISSING_ADVICE = " Fill them in, or leave those rows out with drop_missing=True
 @dataclass(frozen=True, eq=False)
 class Table:
     x: Floats  # encoded
-    y: Floats
+    y: Floats  # NaN where an output was not measured
     weights: Floats  # with mean 1
     groups: Indices | None  # numbered from 0 in order of appearance
     inputs: Schema
@@ -41,9 +42,17 @@ class Table:
         return len(self.x)
 
     @cached_property
+    def n_gaps(self) -> int:
+        """The output cells that were not measured."""
+        return int(np.isnan(self.y).sum())
+
+    @cached_property
     def free_outputs(self) -> Indices:
-        """The outputs to fit. Each of the others is a linear function of these."""
-        return independent_columns(self.y)
+        """The outputs to fit. Each of the others is a linear function of these.
+
+        With gaps that is all of them, since any one may be all that a row has.
+        """
+        return np.arange(self.y.shape[1]) if self.n_gaps else independent_columns(self.y)
 
     @cached_property
     def output_scale(self) -> Floats:
@@ -98,6 +107,8 @@ def read_training_table(
     options: Options,
     groups: Any = None,
     weights: Any = None,
+    *,
+    missing_outputs: bool = False,
 ) -> Table:
     """Only the columns of X that some candidate uses are read; the others may hold anything."""
     x_cells, y_cells = read_cells(X, "X"), read_cells(Y, "Y")
@@ -128,7 +139,8 @@ def read_training_table(
         x = np.hstack(
             [read(x_cells, j, each) if j in used else unused for j, each in enumerate(levels)]
         )
-    y = np.hstack([read(y_cells, j, None) for j in range(len(y_cells.names))])
+    y = np.column_stack([y_cells.numbers(j) for j in range(len(y_cells.names))])
+    complete &= rows_to_keep(y, y_cells, options.drop_missing, allows_gaps=missing_outputs)
     row_weights = _read_weights(weights, x_cells)
     table = Table(
         x,
@@ -163,7 +175,9 @@ def usable_part(table: Table, rows: Indices) -> Table:
 
 def _check_outputs(table: Table) -> None:
     names = table.outputs.names
-    for name, spread, values in zip(names, table.output_scale, table.y.T, strict=True):
+    for name, spread, column in zip(names, table.output_scale, table.y.T, strict=True):
+        values, source_rows = measured_only(column, table.source_rows)
+        require_enough_values(name, len(values), len(column))
         if spread == 0:
             raise InputError(
                 f"output column {name!r} is constant ({values[0]:g} in every row), so there is "
@@ -176,7 +190,7 @@ def _check_outputs(table: Table) -> None:
         if (row := dwarfing_row(values)) is not None:
             raise InputError(
                 f"output column {name!r} holds {values[row]:g} in row "
-                f"{table.source_rows[row] + 1}, so far from the other rows that they look alike "
+                f"{source_rows[row] + 1}, so far from the other rows that they look alike "
                 "beside it. If it stands for a missing value, blank it; else correct it, leave "
                 "the row out, or fit the column's logarithm."
             )

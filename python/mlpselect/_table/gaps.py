@@ -1,0 +1,43 @@
+"""Gaps: output cells that were not measured. They are NaN in `y`, and in all that comes of it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mlpselect._arrays import Bools, Floats
+from mlpselect._errors import InputError
+from mlpselect._table.cells import Cells
+
+# With fewer, a fold's training rows may hold too few to give a mean and a spread.
+_FEWEST_VALUES = 5
+_ADVICE = (
+    " Fill them in, leave those rows out with drop_missing=True (--drop-missing), or use train, "
+    "which learns from rows with only some outputs."
+)
+
+
+def rows_to_keep(y: Floats, cells: Cells, drop_missing: bool, *, allows_gaps: bool) -> Bools:
+    gaps = np.isnan(y)
+    if allows_gaps and not drop_missing:
+        for column in np.flatnonzero(gaps.all(axis=0)):
+            require_enough_values(cells.names[column], 0, len(y))
+        return np.asarray(~gaps.all(axis=1))
+    for column in () if drop_missing else range(y.shape[1]):
+        cells.refuse_missing(column, gaps[:, column], _ADVICE)
+    return np.asarray(~gaps.any(axis=1))
+
+
+def require_enough_values(name: str, count: int, n_rows: int) -> None:
+    if count < min(_FEWEST_VALUES, n_rows):
+        raise InputError(
+            f"output column {name!r} has a value in only {count} of {n_rows} rows; at least "
+            f"{_FEWEST_VALUES} are needed. Leave it out."
+        )
+
+
+def measured_only(column: Floats, *beside: Any) -> tuple[Any, ...]:
+    """One output's values without its gaps, and the same rows of other arrays."""
+    is_measured = ~np.isnan(column)
+    return tuple(each[is_measured] for each in (column, *beside))
