@@ -97,6 +97,27 @@ std::vector<Matrix> run_jacobian(py::handle source, py::handle theta) {
   return result;
 }
 
+std::pair<Matrix, Vector> run_weight_covariance(py::handle source, py::handle theta,
+                                                py::handle precisions) {
+  Evaluated at(source, theta);
+  at.objective.decay = theta_for(at.problem, precisions);
+  WeightCovariance result;
+  run_alone([&] { result = weight_covariance(at.objective, at.point); });
+  return {std::move(result.factor), std::move(result.prior_variances)};
+}
+
+Matrix run_output_covariances(py::handle source, py::handle theta,
+                              const Eigen::Ref<const Matrix>& factor,
+                              const Vector& prior_variances) {
+  const Problem problem = Converter().problem(source);
+  const Vector centre = theta_for(problem, theta);
+  require(factor.rows() == centre.size() &&
+              (prior_variances.size() == 0 || prior_variances.size() == centre.size()),
+          "the covariance does not fit the network");
+  const Matrix inputs = problem.table->inputs.to_matrix().leftCols(problem.network.inputs());
+  return predict(problem.network, centre, factor, prior_variances, inputs).covariances;
+}
+
 }  // namespace
 
 void bind_gaussian_process(py::module_& m);
@@ -107,6 +128,9 @@ PYBIND11_MODULE(MLPSELECT_MODULE, m) {
   m.attr("NOISE_FLOOR") = kNoiseFloor;
   m.def("openmp_threads", &openmp_threads);
   m.def("hold_out", &run_hold_out, "jobs"_a, "threads"_a, "progress"_a);
+  m.def("weight_covariance", &run_weight_covariance, "problem"_a, "theta"_a, "precisions"_a);
+  m.def("output_covariances", &run_output_covariances, "problem"_a, "theta"_a, "factor"_a,
+        "prior_variances"_a);
   m.def("minimise", &run_minimise, "problem"_a, "theta"_a, "max_steps"_a = Minimiser::kMaxSteps);
   m.def("normal_matrix", &run_normal_matrix, "problem"_a, "theta"_a, "repeats"_a = 1);
   m.def("derivatives", &run_derivatives, "problem"_a, "theta"_a);

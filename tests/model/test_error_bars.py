@@ -78,7 +78,9 @@ def test_row_space_and_dense_covariances_are_the_inverse_of_the_same_matrix(nois
     member, freedom = mixture.members[0], mixture.law.noise_freedom
     rows = Rows(member.inputs(X), mixture.outputs(Y), np.ones(10))
     jacobian = member.jacobian(rows.x)
-    trust = laplace.trust_in_rows(member, rows, freedom)
+    errors = rows.y - member.outputs(rows.x)
+    distances = np.sum(errors @ np.linalg.inv(member.covariance) * errors, axis=1)
+    trust = np.ones(10) if noise == "gaussian" else (freedom + 2) / (freedom + distances)
     normal = np.einsum(
         "k,kip,ij,kjq->pq", trust, jacobian, np.linalg.inv(member.covariance), jacobian
     )

@@ -14,6 +14,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Kernels work on runs of 8 doubles: one cache line, and a whole number of SIMD packets.
 constexpr Index kRun = 8;
+// The rows that a product's largest tile takes at once.
+constexpr Index kPanel = 3 * kRun;
 
 constexpr Index whole_runs(Index count) { return (count + kRun - 1) / kRun * kRun; }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "core/engines/modes.hpp"
-#include "core/posterior/laplace.hpp"
 #include "core/solvers/levenberg_marquardt.hpp"
 
 namespace mlpselect {
@@ -24,7 +23,9 @@ class EvidenceFitter {
   Mode climb(const Mode& start, Schedule schedule);
 
   // From the mode that climb() returned.
-  Prediction predict(const Matrix& inputs) const { return laplace_->predict(point_.theta, inputs); }
+  Prediction predict(const Matrix& inputs) const {
+    return mlpselect::predict(objective_, point_, inputs);
+  }
 
  private:
   Mode here() const;

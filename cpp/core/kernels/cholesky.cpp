@@ -119,15 +119,22 @@ void Cholesky::whiten(Out b, Index rows, Index first_column) const {
   }
 }
 
+Matrix Cholesky::inverse_factor() const {
+  Matrix upper = Matrix::Identity(lower_.rows(), padded_);
+  for (Index first = 0; first < padded_; first += kPanel) {
+    whiten(view(upper).from(first, 0), std::min(kPanel, padded_ - first), first);
+  }
+  return upper;
+}
+
 Vector Cholesky::inverse_diagonal() const {
-  constexpr Index kRows = 3 * kRun;
   Vector diagonal(size_);
-  Matrix identity_rows(kRows, padded_);
-  for (Index first = 0; first < size_; first += kRows) {
-    const Index count = std::min(kRows, size_ - first);
+  Matrix identity_rows(kPanel, padded_);
+  for (Index first = 0; first < size_; first += kPanel) {
+    const Index count = std::min(kPanel, size_ - first);
     identity_rows.setZero();
     identity_rows.block(0, first, count, count).setIdentity();
-    whiten(view(identity_rows), kRows, first);
+    whiten(view(identity_rows), kPanel, first);
     diagonal.segment(first, count) = identity_rows.topRows(count).rowwise().squaredNorm();
   }
   return diagonal;

@@ -28,6 +28,8 @@ class Cholesky {
   // of which those before `first_column` (a whole number of runs) are zero.
   void whiten(Out b, Index rows, Index first_column = 0) const;
 
+  // inverse(L'), which is upper triangular, in the layout of padded_square().
+  Matrix inverse_factor() const;
   Vector inverse_diagonal() const;
   double log_determinant() const;
 

@@ -18,26 +18,24 @@ void RowJacobians::compute(const Table& table, const Point& point, Index b, Inde
   }
 }
 
-Matrix output_covariances(const Problem& problem, const Point& point, const Cholesky& a,
-                          const Matrix& mix) {
-  constexpr Index kRows = 3 * kRun;
-  const Table& table = *problem.table;
-  const Index d = problem.network.outputs(), block_rows = table.inputs.block_rows();
-  RowJacobians jacobians(problem.network, kRows);
+Matrix output_covariances(const Table& table, const Network& network, const Point& point,
+                          const Matrix& mix, const TimesFactor& times_factor) {
+  const Index d = network.outputs(), block_rows = table.inputs.block_rows();
+  RowJacobians jacobians(network, kPanel);
+  std::vector<Matrix> products(d);
   Matrix covariances(d * d, table.inputs.blocks() * block_rows);
   for (Index b = 0; b < table.inputs.blocks(); ++b) {
-    for (Index first = 0; first < block_rows; first += kRows) {
-      const Index rows = std::min(kRows, block_rows - first);
+    for (Index first = 0; first < block_rows; first += kPanel) {
+      const Index rows = std::min(kPanel, block_rows - first);
       jacobians.compute(table, point, b, first, rows, mix);
       auto part = covariances.middleCols(b * block_rows + first, rows);
       for (Index o = 0; o < d; ++o) {
-        Matrix& whitened = jacobians.of_output(o);
-        a.whiten(view(whitened), rows);
+        times_factor(jacobians.of_output(o), rows, products[o]);
         for (Index p = 0; p <= o; ++p) {
-          Eigen::Matrix<double, kRows, 1> dots = Eigen::Matrix<double, kRows, 1>::Zero();
-          for (Index j = 0; j < whitened.cols(); ++j) {
-            dots += whitened.col(j).head<kRows>().cwiseProduct(
-                jacobians.of_output(p).col(j).head<kRows>());
+          Eigen::Matrix<double, kPanel, 1> dots = Eigen::Matrix<double, kPanel, 1>::Zero();
+          for (Index j = 0; j < products[o].cols(); ++j) {
+            dots +=
+                products[o].col(j).head<kPanel>().cwiseProduct(products[p].col(j).head<kPanel>());
           }
           part.row(o * d + p) = part.row(p * d + o) = dots.head(rows).transpose();
         }

@@ -3,7 +3,8 @@
 
 #include <vector>
 
-#include "core/kernels/cholesky.hpp"
+#include <functional>
+
 #include "core/model/objective.hpp"
 
 namespace mlpselect {
@@ -18,7 +19,7 @@ class RowJacobians {
                const Matrix& mix);
 
   // Rows by weights, with zero columns up to a whole run.
-  Matrix& of_output(Index o) { return jacobians_[o]; }
+  const Matrix& of_output(Index o) const { return jacobians_[o]; }
 
  private:
   const Network& network_;
@@ -27,10 +28,13 @@ class RowJacobians {
   Vector ones_;
 };
 
-// For each row, M J inverse(A) J' M' with M = mix, flattened into one column.
-// With the noise's whitener for M this is the row's leverage; with the identity, the covariance
-// of its prediction when the weights' covariance is inverse(A).
-Matrix output_covariances(const Problem& problem, const Point& point, const Cholesky& a,
-                          const Matrix& mix);
+// product = the first `rows` rows of a Jacobian times some F. It has as many rows as the Jacobian.
+using TimesFactor = std::function<void(const Matrix& jacobian, Index rows, Matrix& product)>;
+
+// For each row, M J F F' J' M' with M = mix, flattened into one column. If F F' is the weights'
+// covariance, this is the row's leverage with the noise's whitener for M, and with the identity
+// the covariance of its prediction.
+Matrix output_covariances(const Table& table, const Network& network, const Point& point,
+                          const Matrix& mix, const TimesFactor& times_factor);
 
 }  // namespace mlpselect

@@ -25,15 +25,19 @@ class WeightLaplace final : public Laplace {
     return {gamma, std::max(gamma.sum(), 0.0) * shares_};
   }
 
-  Prediction predict(const Vector& theta, const Matrix& inputs) const override {
-    return mlpselect::predict(network_, theta, space_.system(), inputs);
+  WeightCovariance covariance() const override {
+    const Index q = network_.weight_count();
+    return {space_.system().inverse_factor().topLeftCorner(q, q)};
   }
 
  private:
   void find_shares(const Objective& objective, const Point& point) {
     const Index d = network_.outputs();
+    const auto whiten = [&](const Matrix& jacobian, Index rows, Matrix& product) {
+      space_.system().whiten(view(product = jacobian), rows);
+    };
     const Matrix leverages =
-        output_covariances(objective.problem(), point, space_.system(), point.noise.whitener());
+        output_covariances(objective.table(), network_, point, point.noise.whitener(), whiten);
     const Columns& row_weights = objective.row_weights_at(point);
     shares_.setZero();
     for (Index i = 0; i < row_weights.rows(); ++i) {
@@ -48,6 +52,24 @@ class WeightLaplace final : public Laplace {
   Index calls_ = 0;
 };
 
+bool suits_row_space(const Objective& objective) {
+  for (const Layer& layer : objective.network().layers()) {
+    const auto decay = Matrix::Map(layer.weights(objective.decay).data, layer.fan_in, layer.units);
+    if (decay.minCoeff() <= 0 || decay.rowwise().minCoeff() != decay.rowwise().maxCoeff())
+      return false;
+  }
+  return objective.decay.size() > objective.table().rows() * objective.network().outputs();
+}
+
+// Without decay, redundant units make A singular: it is shifted as little as will do.
+WeightCovariance covariance_in(Laplace&& laplace, const Objective& objective, const Point& point) {
+  const double scale = laplace.curvature().build(objective, point);
+  for (double shift = 0; shift < 1; shift = std::max(1e-15, 10 * shift)) {
+    if (laplace.curvature().factorise(objective.decay, shift * scale)) return laplace.covariance();
+  }
+  return {Vector::Constant(point.theta.size(), std::numeric_limits<double>::quiet_NaN())};
+}
+
 }  // namespace
 
 std::unique_ptr<Laplace> make_laplace(const Problem& problem) {
@@ -55,6 +77,12 @@ std::unique_ptr<Laplace> make_laplace(const Problem& problem) {
   const double observations = problem.table->rows() * network.outputs();
   if (network.weight_count() > 0.8 * observations) return std::make_unique<RowSpace>(problem);
   return std::make_unique<WeightLaplace>(problem);
+}
+
+WeightCovariance weight_covariance(const Objective& objective, const Point& point) {
+  const Problem& problem = objective.problem();
+  if (suits_row_space(objective)) return covariance_in(RowSpace(problem), objective, point);
+  return covariance_in(WeightLaplace(problem), objective, point);
 }
 
 }  // namespace mlpselect

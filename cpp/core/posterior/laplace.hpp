@@ -4,7 +4,6 @@
 
 #include <memory>
 
-#include "core/posterior/prediction.hpp"
 #include "core/solvers/curvature.hpp"
 
 namespace mlpselect {
@@ -16,6 +15,12 @@ struct EffectiveWeights {
   Matrix by_output;  // the sum over rows of J inverse(A) J', with J whitened by the noise
 };
 
+// inverse(A) = F F', or, with more weights than observations, diag(prior_variances) - F F'.
+struct WeightCovariance {
+  Matrix factor;
+  Vector prior_variances = {};
+};
+
 class Laplace {
  public:
   virtual ~Laplace() = default;
@@ -25,11 +30,14 @@ class Laplace {
 
   virtual double log_determinant() const = 0;
   virtual EffectiveWeights effective_weights(const Objective& objective, const Point& point) = 0;
-
-  virtual Prediction predict(const Vector& theta, const Matrix& inputs) const = 0;
+  virtual WeightCovariance covariance() const = 0;
 };
 
-// Works in the space of the weights or in that of the observations, whichever costs less.
+// Works in the space of the weights or in that of the observations, whichever steps faster.
 std::unique_ptr<Laplace> make_laplace(const Problem& problem);
+
+// At an evaluated point, in the form with the smaller factor. Every error bar of a network comes
+// from here, on held-out rows and in a saved model alike.
+WeightCovariance weight_covariance(const Objective& objective, const Point& point);
 
 }  // namespace mlpselect

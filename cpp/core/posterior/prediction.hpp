@@ -1,8 +1,7 @@
 // Outputs at new rows, and how far the weights' uncertainty carries into them.
 #pragma once
 
-#include "core/kernels/cholesky.hpp"
-#include "core/model/objective.hpp"
+#include "core/posterior/laplace.hpp"
 
 namespace mlpselect {
 
@@ -11,11 +10,12 @@ struct Prediction {
   Matrix covariances;  // J inverse(A) J' of each row, flattened into a column
 };
 
-// For weights distributed as N(theta, inverse(A)), with the network linearised at theta.
-Prediction predict(const Network& network, const Vector& theta, const Cholesky& a,
+// With the network linearised at theta, and the two parts of a WeightCovariance.
+Prediction predict(const Network& network, const Vector& theta,
+                   const Eigen::Ref<const Matrix>& factor, const Vector& prior_variances,
                    const Matrix& inputs);
 
-// The same at an evaluated point, with A = normal matrix + diag(objective.decay).
+// The same at an evaluated point, with its weight_covariance().
 Prediction predict(const Objective& objective, const Point& point, const Matrix& inputs);
 
 }  // namespace mlpselect

@@ -4,7 +4,6 @@
 
 #include "core/base/parallel.hpp"
 #include "core/kernels/kernels.hpp"
-#include "core/model/sensitivity.hpp"
 
 namespace mlpselect {
 
@@ -98,14 +97,10 @@ double RowSpace::log_determinant() const {
 
 // inverse(K) = U U', where U = inverse(L') is upper triangular.
 void RowSpace::invert_kernel() {
-  constexpr Index kRows = 3 * kRun;
-  Matrix upper = Matrix::Identity(kernel_.rows(), padded_);
-  for (Index first = 0; first < padded_; first += kRows) {
-    factor_.whiten(view(upper).from(first, 0), std::min(kRows, padded_ - first), first);
-  }
-  for (Index first = 0; first < padded_; first += kRows) {
+  const Matrix upper = factor_.inverse_factor();
+  for (Index first = 0; first < padded_; first += kPanel) {
     stop_if_interrupted();
-    const Index height = std::min(kRows, padded_ - first);
+    const Index height = std::min(kPanel, padded_ - first);
     assign_product(view(kernel_).from(first, 0), view(upper).from(first, first),
                    transposed(view(upper).from(0, first)), height, padded_ - first, first + height);
   }
@@ -145,35 +140,24 @@ EffectiveWeights RowSpace::effective_weights(const Objective&, const Point&) {
   return result;
 }
 
-Prediction RowSpace::predict(const Vector& theta, const Matrix& inputs) const {
-  const Index rows = inputs.rows(), d = network_.outputs();
-  // Against outputs of zero, the residuals are the predictions.
-  const auto table = std::make_shared<Table>(inputs, Matrix::Zero(rows, d), Vector::Ones(rows));
-  const Problem problem{network_, table, {Matrix::Identity(d, d)}, 0, 0};
-  Point point(problem);
-  point.theta = theta;
-  Objective(problem).evaluate(point);
-
-  const Index block_rows = table->inputs.block_rows();
-  RowJacobians jacobians(network_, kRun);
-  Matrix result(d * d, rows);
-  for (Index i = 0; i < rows; ++i) {
-    stop_if_interrupted();
-    if (i % kRun == 0) {
-      jacobians.compute(*table, point, i / block_rows, i % block_rows, kRun,
-                        Matrix::Identity(d, d));
-    }
-    const auto slope = [&](Index o) {
-      return jacobians.of_output(o).row(i % kRun).head(network_.weight_count()).transpose();
-    };
-    for (Index o = 0; o < d; ++o) {
-      Vector solved = slope(o);
-      solve(solved);
-      for (Index p = 0; p <= o; ++p)
-        result(o * d + p, i) = result(p * d + o, i) = slope(p).dot(solved);
+// F = inverse(D) J' inverse(L'), for K = L L'.
+WeightCovariance RowSpace::covariance() const {
+  Matrix factor(network_.weight_count(), size_), panel = Matrix::Zero(kPanel, padded_);
+  for (std::size_t l = 0; l < inputs_.size(); ++l) {
+    const Layer& layer = network_.layers()[l];
+    for (Index first = 0; first < layer.weight_count(); first += kPanel) {
+      const Index count = std::min(kPanel, layer.weight_count() - first);
+      for (Index j = first; j < first + count; ++j) {
+        const auto input = inputs_[l].col(j % layer.fan_in).head(size_);
+        const auto delta = deltas_.col(layer.first_delta + j / layer.fan_in).head(size_);
+        panel.row(j - first).head(size_) =
+            variances_[layer.first_weight + j] * input.cwiseProduct(delta);
+      }
+      factor_.whiten(view(panel), whole_runs(count));
+      factor.middleRows(layer.first_weight + first, count) = panel.topLeftCorner(count, size_);
     }
   }
-  return {point.residuals.to_matrix(), result};
+  return {std::move(factor), variances_};
 }
 
 }  // namespace mlpselect

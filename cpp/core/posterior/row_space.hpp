@@ -23,7 +23,7 @@ class RowSpace final : public Laplace, private Curvature {
   Curvature& curvature() override { return *this; }
   double log_determinant() const override;
   EffectiveWeights effective_weights(const Objective& objective, const Point& point) override;
-  Prediction predict(const Vector& theta, const Matrix& inputs) const override;
+  WeightCovariance covariance() const override;
 
  private:
   double build(const Objective& objective, const Point& point) override;

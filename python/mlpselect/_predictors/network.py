@@ -120,8 +120,11 @@ class NetworkMember:
 
     def jacobian(self, z: Floats) -> Floats:
         """The outputs' derivatives by theta: rows x outputs x weights."""
-        rows = Rows(z, np.zeros((len(z), len(self.covariance))), np.ones(len(z)))
-        return np.stack(native().jacobian(self.problem(rows), self.theta), axis=1)
+        return np.stack(native().jacobian(self.problem_at(z), self.theta), axis=1)
+
+    def problem_at(self, z: Floats) -> Problem:
+        """For the core's derivatives at rows whose outputs are not known."""
+        return self.problem(Rows(z, np.zeros((len(z), len(self.covariance))), np.ones(len(z))))
 
     def problem(self, rows: Rows) -> Problem:
         """Least squares on `rows` at this member's noise covariance."""
