@@ -40,7 +40,8 @@ def split(path):
 
 
 def write(path, header, numbers):
-    path.write_bytes(seal(json.dumps(header).encode() + b"\n", numbers))
+    version = 2 if "candidate" in header else 1
+    path.write_bytes(seal(json.dumps(header).encode() + b"\n", numbers, version))
 
 
 def change(path, place, value):
@@ -151,6 +152,23 @@ def test_parts_that_do_not_fit_are_named(path, place, value, message):
         load(path)
 
 
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        (("candidate", "engine"), "oracle", "engine that this mlpselect lacks, 'oracle'. Upgrade"),
+        (("candidate", "arguments"), {}, "candidate.arguments should be valid"),
+        (("candidate", "arguments", "degree"), -1, "degree must be"),
+        (("candidate",), {"engine": "yardstick", "arguments": {"estimator": 1}}, "kind of model"),
+        (("candidate",), {"engine": "evidence", "arguments": {"hidden": 1}}, "with 'hidden'"),
+    ],
+)
+def test_a_candidate_that_does_not_fit_is_named(tmp_path, place, value, message):
+    model("polynomial").save(path := tmp_path / "m")
+    change(path, place, value)
+    with pytest.raises(ms.InputError, match=message):
+        load(path)
+
+
 def places(value, above=()):
     keys = value if isinstance(value, dict) else range(len(value)) if type(value) is list else ()
     for key in keys:
@@ -158,7 +176,8 @@ def places(value, above=()):
         yield from places(value[key], (*above, key))
 
 
-@pytest.mark.parametrize("name", ["evidence", "mixed"])
+@pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
+@pytest.mark.parametrize("name", ["evidence", "mixed", "polynomial", "factors", "process"])
 def test_a_changed_header_is_refused_or_gives_a_working_model(name, tmp_path):
     model(name).save(path := tmp_path / "m")
     data, rng, refused = path.read_bytes(), np.random.default_rng(0), 0

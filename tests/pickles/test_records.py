@@ -11,6 +11,7 @@ import sys
 import joblib
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import Ridge
 
 import mlpselect as ms
 from made_up import curved
@@ -21,11 +22,13 @@ from mlpselect.sklearn import MLPSelectRegressor
 from release.answers import read_frozen
 
 QUICK = {"starts": 2, "threads": 1, "folds": 3, "repeats": 1}
+NEW_KINDS = [ms.Polynomial(2), ms.PLS(), ms.GaussianProcess(), ms.Network(1, prior="evidence")]
 X, Y = curved(50)
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 MAKERS = {
     "selection": lambda: ms.select(X, Y, [0, 2, 40], test=curved(9, 1), **QUICK),
     "automatic": lambda: ms.select(X, Y, prior="evidence", **QUICK),
+    "kinds": lambda: ms.select(X, Y, [0, *NEW_KINDS, Ridge()], test=curved(9, 1), **QUICK),
     "elimination": lambda: ms.eliminate_inputs(X, Y, 2, **QUICK),
     "assessment": lambda: ms.assess(X, Y, [0, 1], outer_folds=2, **QUICK),
     "units": lambda: ms.estimate_units(X, Y, 2, starts=2, threads=1),
@@ -136,7 +139,7 @@ def test_pickling_leaves_put_off_work_undone():
 
 
 def test_an_estimator_clones_with_its_candidates():
-    estimator = MLPSelectRegressor([ms.Network(2, transform="log")], **QUICK)
+    estimator = MLPSelectRegressor([ms.Network(2, transform="log"), *NEW_KINDS], **QUICK)
     assert clone(estimator).get_params() == estimator.get_params()
 
 

@@ -107,7 +107,7 @@ def needs_refits(model):
     return not isinstance(state, tuple) and state.func.__name__ == "_calibrate_on_new_folds"
 
 
-def expected_of(data, table, members):
+def expected_of(data, table, members, needs_refits=needs_refits):
     result = pickle.loads(data)
     if isinstance(result, MLPSelectRegressor):
         result = getattr(result, "selection_", None)
