@@ -69,6 +69,7 @@ def select(
         Rows that take no part in the choice, and give `msep` and the other test figures.
     groups : array or frame of labels, or names of columns of X, optional
         Rows with the same labels, such as a sample's replicates, are held out together.
+        ``"auto"`` finds the rows whose inputs are the same, or nearly so.
     weights : array, shape (rows,), optional
         Each row's relative importance, in the fit and in the scores.
     **options

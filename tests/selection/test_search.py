@@ -12,6 +12,9 @@ import tables
 from made_up import curved, straight
 from mlpselect._engines.conjugate import Conjugate
 from mlpselect._predictors.forecast import average
+from mlpselect._select import read_arguments
+from mlpselect._selection.contest import Contest
+from mlpselect._selection.search import Growth, grow
 
 pytestmark = pytest.mark.usefixtures("quiet")
 
@@ -35,6 +38,34 @@ def mixtures(n, seed):
     return shares @ pure + rng.normal(0, 0.002, (n, 60)), shares[:, 0] + rng.normal(0, 0.01, n)
 
 
+def limit_work(monkeypatch, **limits):
+    """Small tables stand in for large ones under limits that are as much smaller."""
+    monkeypatch.setattr(Conjugate, "policy", replace(Conjugate.policy, **limits))
+
+
+def teacher(rows, inputs, units, outputs):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((rows, inputs))
+    hidden = np.tanh(X @ rng.normal(0, 2 / np.sqrt(inputs), (inputs, units)))
+    return X, hidden @ rng.standard_normal((units, outputs)) + rng.normal(0, 0.05, (rows, outputs))
+
+
+def searched(X, Y, candidates=None, **options):
+    table, specs, settings, _ = read_arguments(X, Y, candidates, None, None, None, options)
+    contest, growth = Contest(table, settings, specs), Growth()
+    grow(contest, specs, growth)
+    return [entry.spec for entry in contest.ranked], growth
+
+
+def faint_absorbers(rows, outputs):
+    """Spectra of twelve absorbers, of which the outputs follow the faintest."""
+    rng = np.random.default_rng(0)
+    pure = np.cos(np.outer(np.arange(12), np.linspace(0, np.pi, 60))) * np.c_[0.6 ** np.arange(12)]
+    shares = rng.standard_normal((rows, 12))
+    X = shares @ pure + rng.normal(0, 1e-5, (rows, 60))
+    return X, shares[:, -outputs:] + rng.normal(0, 0.05, (rows, outputs))
+
+
 def test_the_search_looks_past_the_true_size_in_width_and_depth_and_says_why_it_stopped():
     selection = ms.select(*curved(150))
     assert selection.recommended.network.hidden == (2,)
@@ -46,11 +77,64 @@ def test_the_search_looks_past_the_true_size_in_width_and_depth_and_says_why_it_
 
 
 def test_a_search_that_its_work_limit_cuts_short_says_so(monkeypatch):
-    monkeypatch.setattr(Conjugate, "policy", replace(Conjugate.policy, allowance=2e5))
+    limit_work(monkeypatch, allowance=2e5, ceiling=2e5, fewest_starts=48)
     selection = ms.select(*wavy(300, 0))
     assert "would take too long" in selection.stopped
     assert "still improving" in selection.stopped
     assert "at_edge" in selection.recommended.flags
+
+
+def test_no_allowance_stops_a_search_while_u_clearly_rises(monkeypatch):
+    limit_work(monkeypatch, allowance=0)
+    specs, growth = searched(*teacher(300, 6, 4, 2))
+    assert [spec.hidden for spec in specs] == [(), (1,), (2,), (3,), (4,), (5,), (6,)]
+    assert not growth.is_cut_short
+
+
+def test_past_the_allowance_a_linear_truth_gets_a_fair_try_and_no_more(monkeypatch):
+    limit_work(monkeypatch, allowance=0)
+    specs, growth = searched(*straight(100, outputs=1))
+    assert [spec.hidden for spec in specs] == [(), (1,), (2,), (3,)]
+    assert not growth.is_cut_short
+
+
+def test_a_costly_table_gives_up_starts_before_it_gives_up_the_right_size(monkeypatch):
+    limit_work(monkeypatch, allowance=2e5, ceiling=1e6)
+    selection = ms.select(*teacher(300, 6, 4, 2))
+    assert selection.recommended.network.hidden == (4,)
+    assert selection.options.starts < 48
+    assert ms.select(*straight(300), starts=20).options.starts == 20
+
+
+def test_a_search_without_a_fair_try_says_so(monkeypatch):
+    limit_work(monkeypatch, allowance=0, ceiling=0)
+    _, growth = searched(*curved(60))
+    assert growth.is_cut_short
+    assert "no fair try" in growth.stopped
+
+
+def test_many_outputs_get_their_network():
+    selection = ms.select(*teacher(700, 5, 3, 20), starts=8)
+    assert selection.recommended.network.hidden == (3,)
+
+
+def test_networks_get_the_components_that_the_linear_model_needs_or_no_claim_is_made():
+    specs, growth = searched(*faint_absorbers(50, 4))
+    assert specs[0].components >= 12
+    assert any(spec.hidden and spec.components == specs[0].components for spec in specs)
+    assert growth.met_saturation
+
+
+def test_named_networks_that_cannot_have_those_components_support_no_claim():
+    specs, growth = searched(*faint_absorbers(50, 4), [4, 0], components="auto", starts=8)
+    assert specs[0].components >= 12 > specs[1].components
+    assert growth.met_saturation
+
+
+def test_with_rows_enough_for_those_components_the_comparison_is_fair():
+    specs, growth = searched(*faint_absorbers(120, 1), [0, 3], components="auto", starts=4)
+    assert all(spec.components >= 12 for spec in specs)
+    assert not growth.met_saturation
 
 
 def test_named_candidates_are_not_added_to():

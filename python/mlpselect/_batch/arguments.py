@@ -22,6 +22,7 @@ from mlpselect._spec.candidates import CandidateLike, Spec
 from mlpselect._spec.options import Options, read_options
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import resolve_columns
+from mlpselect._table.table import AUTO_GROUPS, asks_for_found_groups
 from mlpselect._table.task import Task, split_table, those_present
 
 Columns = tuple[str | int, ...]
@@ -174,12 +175,16 @@ class _Reader:
     def pair(self, pair: tuple[Any, ...]) -> Task:
         if len(pair) != 2:
             raise InputError(f"a tuple must be a pair (X, Y), but this has {len(pair)} parts.")
-        if self.target_sets[0] or self.exclude or self.groups or self.weights:
+        groups = AUTO_GROUPS if self._finds_groups() else None
+        if self.target_sets[0] or self.exclude or (self.groups and not groups) or self.weights:
             raise InputError(
                 "targets, exclude, groups and weights name the columns of one table, so they do "
                 "not go with an (X, Y) pair. Put X and Y into one frame."
             )
-        return Task(pair[0], pair[1], dict(self.settings), [], self.candidates)
+        return Task(pair[0], pair[1], dict(self.settings), [], self.candidates, groups=groups)
+
+    def _finds_groups(self, frame: Iterable[str] = ()) -> bool:
+        return asks_for_found_groups(self.groups, frame)
 
     def split(self, frame: pd.DataFrame, wanted: Columns) -> Task:
         def find(items: Columns | None) -> list[str]:
@@ -194,7 +199,7 @@ class _Reader:
             targets=find(wanted),
             inputs=None if named is None else [n for n in find(named) if n not in excluded],
             set_aside=[*others, *excluded],
-            groups=find(self.groups),
+            groups=None if self._finds_groups(frame) else find(self.groups),
             weights=find(self.weights),
             categorical=find(self.settings.categorical),
             options=self.settings,

@@ -85,7 +85,9 @@ column_flags = together(
     [
         exclude_flag,
         list_flag(
-            "--groups", metavar="COLUMNS", help="Rows that agree in these are held out together."
+            "--groups",
+            metavar="COLUMNS",
+            help="Rows that agree in these are held out together. auto finds replicates.",
         ),
         click.option("--weights", metavar="COLUMN", help="Each row's relative importance."),
     ]

@@ -23,6 +23,7 @@ from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
 from mlpselect._spec.words import read_range
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, parse_columns
+from mlpselect._table.table import asks_for_found_groups
 from mlpselect._table.task import Task, split_table, those_present
 
 _TEST_MARKS = ("test", "1", "true", "yes")
@@ -67,12 +68,13 @@ def task_from(
     if len(input_sets) > 1:
         varying["inputs"] = input_sets
     parts = [part for text in other_targets for part in (text, *text.split(","))]
+    finds_groups = asks_for_found_groups(flags.get("groups"), frame.columns)
     task = split_table(
         frame[~is_test],
         targets=columns(flags["targets"]),
         inputs=list(dict.fromkeys(chain(*input_sets))) if input_sets else None,
         set_aside=[*those_present(parts, columns), *excluded, *split_column],
-        groups=columns(flags.get("groups")),
+        groups=None if finds_groups else columns(flags.get("groups")),
         weights=columns(flags.get("weights")),
         categorical=columns(options.get("categorical")),
         options=options,

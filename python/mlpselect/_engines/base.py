@@ -155,6 +155,9 @@ class SearchPolicy:
     # Multiplications in one damped step, summed over a search. It is a count, never the clock, so
     # that the result does not depend on the machine.
     allowance: float
+    # The same count for the steps that networks are owed: a fair try, and going on while U rises.
+    ceiling: float
+    fewest_starts: int  # to which a search may fall back, so that a large table fits the ceiling
     # Whether its prior switches off what is not needed. Then spare units cost nothing, the weights
     # show which inputs are idle, and close rivals are worth keeping for a mix.
     prunes_itself: bool

@@ -48,6 +48,8 @@ class Conjugate(NetworkEngine):
         most_layers=2,
         margin=1.0,  # wide, since warm scores drift upwards with size
         allowance=4.0e7,
+        ceiling=1.6e8,
+        fewest_starts=4,
         prunes_itself=False,
     )
     screening_rows_per_weight = 10

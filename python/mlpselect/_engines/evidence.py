@@ -37,6 +37,8 @@ class Evidence(NetworkEngine):
         most_layers=3,
         margin=0.5,
         allowance=3.0e8,
+        ceiling=4.0e8,
+        fewest_starts=2,
         prunes_itself=True,
     )
     screening_rows_per_weight = 4

@@ -59,7 +59,10 @@ class NetworkEngine(Engine):
         screened = self._screening_rows(weights)
         counted = n if n <= 2 * screened else screened + _SHARE_ON_ALL_ROWS * min(n, _MOST_ROWS)
         step = self._work_of_a_solve(widths, weights, n, counted)
-        return float(step + counted * outputs * (_PER_UNIT_VALUE * sum(widths[1:]) + 4 * weights))
+        # All outputs share the hidden units' values, and each has only its own last weights.
+        per_output = weights - (outputs - 1) * (widths[-2] + 1)
+        per_row = _PER_UNIT_VALUE * sum(widths[1:]) + 4 * outputs * per_output
+        return float(step + counted * per_row)
 
     def read_member(self, entry: Entry, inputs: InputMap, outputs: int) -> NetworkMember:
         def optional(name: str) -> float | None:

@@ -30,8 +30,9 @@ _EXTREME = (
     "logarithm."
 )
 _REPEATED = (
-    "so the scores partly hold for samples measured again. To score new samples, give groups= "
-    "(--groups) a column that names each sample"
+    "so there seem to be only {samples:,} samples, and the scores and intervals partly hold for "
+    "samples measured again. To test new samples, use groups={name!r} (--groups {groups:shell}), "
+    "or your own label for each sample."
 )
 
 # CODE, or CODE.CASE where one code has several wordings. Beside Python's own formats there are
@@ -111,7 +112,8 @@ WORDING = {
     "partial": "The time budget of {seconds:g} s ran out, so this verdict is partial: some "
     "candidates or checks are missing. Allow more time.",
     "newton": "Leave-one-out used one Newton step a row, with exact refits only where that is not "
-    "to be trusted (the default above {rows:,} rows). refit='warm' refits all.",
+    "to be trusted (the default above {rows:,} rows, or fewer with many outputs). "
+    "refit='warm' refits all.",
     "components_chosen": "The {inputs:,} inputs of these {rows:,} rows were reduced to components, "
     "chosen on fresh folds: networks did best on {count} {kind} component{count:s}{steps}. Set "
     "components= (--components) to a number, or to 'none', to decide for yourself.",
@@ -138,12 +140,9 @@ WORDING = {
     "If so, leave it out.",
     "output_among_inputs": "An output is an exact linear function of one input. If that column is "
     "the output again, leave it out of the inputs.",
-    "replicates.exact": "{count} of {rows} rows share their inputs with another row, "
-    + _REPEATED
-    + ", or all the inputs: --groups {columns:shell}.",
-    "replicates.near": "About {share:.0%} of the rows have nearly the same inputs as another row, "
-    + _REPEATED
-    + ".",
+    "replicates.exact": "{count} of {rows} rows share their inputs with another row, " + _REPEATED,
+    "replicates.near": "{count} of {rows} rows have nearly the same inputs as another row, "
+    + _REPEATED,
     "designed": "The inputs {names:list} take only {cells} joint values, so the scores hold for "
     "new rows with one of those {cells}, and a new combination can be predicted far worse. To test "
     "that, use groups={names} (--groups {names:shell}).",

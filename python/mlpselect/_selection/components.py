@@ -94,13 +94,14 @@ def _usable_counts(contest: Contest, network: Spec) -> list[int]:
 
 def complete_components(contest: Contest, networks: Sequence[Spec]) -> list[Spec]:
     """Gives each network that has no number of components its own best one."""
-    completed, near = [], None
-    for network in networks:
+    completed, near = {}, None
+    # Each starts from the count of a simpler one. A linear model is cheap, and tries them all.
+    for network in sorted(networks, key=lambda each: (each.hidden != (), sum(each.hidden or ()))):
         if network._options().get("components", "none") is None:
-            network = with_best_count(contest, network, near)
-            near = count_of(network)
-        completed.append(network)
-    return completed
+            start = None if network.hidden == () else near
+            completed[network] = with_best_count(contest, network, start)
+            near = count_of(completed[network])
+    return [completed.get(network, network) for network in networks]
 
 
 def count_of(network: Spec) -> int:

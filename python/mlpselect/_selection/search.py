@@ -19,6 +19,11 @@ from mlpselect._spec.options import complete
 
 _ALWAYS_TRIED = 3  # units: one or two may gain nothing where three do
 _PATIENCE = 2
+# A gain that is worth work past the allowance: in standard errors, and in U, where it stands for
+# errors 5% smaller. Warm scores drift upwards by less, and many rows make trifles significant.
+_CLEAR_ERRORS, _CLEAR_GAIN = 3.0, 0.05
+# A large table gets as many starts as let one layer grow to this many units under the ceiling.
+_PLANNED_UNITS = 8
 # Kinds and numbers of components are compared on one network, of at most this many units.
 _TRIAL_UNITS = 5
 
@@ -26,6 +31,7 @@ _NO_GAIN = "U had stopped improving"
 _SATURATION = "a wider network would have too many weights for the rows"
 _TOO_COSTLY = "a wider network would take too long"
 _WIDEST = "the search goes no wider"
+_LIMITS = (_TOO_COSTLY, _WIDEST)
 
 
 @dataclass
@@ -42,12 +48,39 @@ class Growth:
 def grow(contest: Contest, specs: Sequence[Spec] | None, growth: Growth) -> None:
     """Enters the given candidates, or else searches."""
     if specs is None:
-        growth.stopped = "The search stopped because its time ran out."
+        growth.stopped, growth.is_cut_short = "The search stopped because its time ran out.", True
         _Search(contest, growth).run()
         return
-    if contest.options.components == "auto":
+    is_open = contest.options.components == "auto"
+    if is_open:
         specs = components.complete_components(contest, specs)
     contest.add([contest.describe(spec) for spec in specs])
+    growth.met_saturation = is_open and _are_starved(contest)
+
+
+def _best_linear(contest: Contest) -> Entry | None:
+    return max((e for e in contest.ranked if e.spec.hidden == ()), key=_score, default=None)
+
+
+def _units_to_match(contest: Contest, linear: Spec) -> int:
+    """A narrower network cannot give every output its own direction, as the linear model does."""
+    rows = contest.training.standardised_for(linear).rows
+    return int(min(rows.x.shape[1], rows.y.shape[1]))
+
+
+def _are_starved(contest: Contest) -> bool:
+    """Whether the rows deny the linear model's components to all networks of a fair size."""
+    linear = _best_linear(contest)
+    networks = [entry.spec for entry in contest.entries if entry.spec.hidden]
+    if not (linear and networks and isinstance(linear.spec.components, int)):
+        return False
+    fed = [
+        network
+        for network in networks
+        if not contest.describe(replace(network, components=linear.spec.components)).is_crowded
+    ]
+    needed = max(_units_to_match(contest, linear.spec), _ALWAYS_TRIED)
+    return fed != networks and all(min(each.hidden or ()) < needed for each in fed)
 
 
 @dataclass
@@ -60,6 +93,7 @@ class _Ladder:
     best: Entry | None = None
     last: Entry | None = None
     end: str | None = None
+    is_paying: bool = False  # whether its best clearly beat all networks before it
 
     @property
     def next_hidden(self) -> tuple[int, ...]:
@@ -72,20 +106,21 @@ class _Search:
         assert isinstance(engine, Searching)
         self.contest, self.growth, self.engine, self.policy = contest, growth, engine, engine.policy
         self.base = complete(0, contest.options)
-        self.inputs_by_fold: tuple[
-            Inputs, ...
-        ] = ()  # of `base`, which has every field but the size
+        # Of `base`, which has every field but the size.
+        self.inputs_by_fold: tuple[Inputs, ...] = ()
         self.other_bases: list[Spec] = []
-        self.ladders = [_Ladder(i + 1, list(w)) for i, w in enumerate(self.policy.widths)]
-        self.work_left = self.policy.allowance
+        self.ladders: list[_Ladder] = []
+        self.work_done = 0.0
+        self.ceiling = self.policy.ceiling  # higher where each fit takes fewer starts
 
     def run(self) -> None:
         wanted = self.contest.options.components
         if wanted == "auto" or (wanted is None and components.is_wide(self.contest, self.base)):
             self._choose_components()
         else:
+            self._plan_starts()
             self._enter(self.base)
-        self._climb()
+        self._climb_from_the_foot()
         if self.policy.prunes_itself and not self.base.preprocess and not self._is_reduced:
             self._climb_without_idle_inputs()
         self._deepen()
@@ -93,6 +128,7 @@ class _Search:
             for leader in self._leaders()[:2]:
                 self._enter(replace(base, hidden=leader.spec.hidden))
         self._report()
+        self._climb_on_the_linear_models_inputs()
 
     @property
     def _is_reduced(self) -> bool:
@@ -115,6 +151,17 @@ class _Search:
     def _work(self, network: Spec) -> float:
         return self.engine.work(network, self.contest.training.standardised_for(network))
 
+    def _plan_starts(self) -> None:
+        """Where work is short, a network of the right size gains more than further starts do."""
+        options = self.contest.options
+        widths = [width for width in self.policy.widths[0] if width <= _PLANNED_UNITS]
+        planned = sum(self._work(replace(self.base, hidden=(width,))) for width in widths)
+        if options.starts is None and planned > self.policy.ceiling:
+            usual = engine_named(options.prior).settings(options)["starts"]
+            starts = max(int(usual * self.policy.ceiling / planned), self.policy.fewest_starts)
+            self.contest.options = replace(options, starts=starts)
+            self.ceiling *= usual / starts
+
     def _leaders(self) -> list[Entry]:
         """The networks that read the inputs as the search now does, the best first."""
         entries = [
@@ -135,9 +182,10 @@ class _Search:
         # Components lose effects that lie in a few unrelated columns, so the columns compete too.
         if not components.holds_spectra(contest, self.base):
             plain = replace(self.base, reduction=None)
-            if self._obstacle(plain) is None:
+            if self._obstacle(plain, self.ceiling) is None:
                 self._enter(plain)
-            if self._obstacle(trial := replace(plain, hidden=self._trial_size)) is None:
+            trial = replace(plain, hidden=self._trial_size)
+            if self._obstacle(trial, self.policy.allowance) is None:
                 trials.append(trial)
 
         results = contest.refit(list(map(Contender, trials)), "Choosing components")
@@ -152,16 +200,41 @@ class _Search:
             if gap <= 3 * error:
                 self.other_bases.append(replace(other, hidden=()))
 
+    def _climb_from_the_foot(self, depths: int = 2) -> None:
+        self.ladders = [_Ladder(i + 1, list(self.policy.widths[i])) for i in range(depths)]
+        self.work_done = 0.0
+        self._climb()
+
     def _climb(self) -> None:
         """Always takes the cheapest next step, so that the depths share the work."""
         while ladders := [ladder for ladder in self.ladders if ladder.end is None]:
             steps = [(replace(self.base, hidden=each.next_hidden), each) for each in ladders]
             network, ladder = min(steps, key=lambda step: self._work(step[0]))
-            ladder.end = self._obstacle(network)
+            ladder.end = self._obstacle(network, self._allowed(ladder) - self.work_done)
             if ladder.end is None:
                 self._step(ladder, network)
 
-    def _obstacle(self, network: Spec) -> str | None:
+    def _allowed(self, ladder: _Ladder) -> float:
+        """The work that the whole climb may reach with this ladder's next step."""
+        if self._lacks_a_fair_try(ladder):
+            return self.ceiling
+        # A second try after a miss is the less likely to pay.
+        earned = self.ceiling / (1 + ladder.misses) if ladder.is_paying else 0
+        return max(earned, self.policy.allowance)
+
+    def _lacks_a_fair_try(self, ladder: _Ladder) -> bool:
+        """One layer is owed a few units, and more while it trails for want of them."""
+        if ladder.depth > 1:
+            return False
+        units = sum(ladder.last.spec.hidden or ()) if ladder.last else 0
+        if units < _ALWAYS_TRIED:
+            return True
+        linear, leaders = _best_linear(self.contest), self._leaders()
+        if linear is None or units >= _units_to_match(self.contest, self.base):
+            return False
+        return not leaders or _leads_clearly(linear, leaders[0])
+
+    def _obstacle(self, network: Spec, work_left: float) -> str | None:
         rows = self.contest.training.standardised_for(network).rows
         if (
             count_weights(rows.x.shape[1], network.hidden or (), rows.y.shape[1])
@@ -171,18 +244,19 @@ class _Search:
         entry, is_small = self.contest.describe(network), sum(network.hidden or ()) <= _ALWAYS_TRIED
         if entry.is_saturated or (entry.is_crowded and not is_small):
             return _SATURATION
-        allowed = max(self.work_left, self.policy.allowance) if is_small else self.work_left
-        return _TOO_COSTLY if self._work(network) > allowed else None
+        return _TOO_COSTLY if self._work(network) > work_left else None
 
     def _step(self, ladder: _Ladder, network: Spec) -> None:
-        self.work_left -= self._work(network)
+        self.work_done += self._work(network)
+        leaders = self._leaders()
         entry = ladder.last = self._enter(network)
         del ladder.widths[0]
         if self._is_better(entry, ladder.best):
             ladder.best, ladder.misses = entry, 0
+            ladder.is_paying = bool(leaders) and _leads_clearly(entry, leaders[0])
         else:
             ladder.misses += 1
-        if ladder.misses >= _PATIENCE:
+        if ladder.misses >= _PATIENCE and not self._lacks_a_fair_try(ladder):
             ladder.end = _NO_GAIN
         elif not ladder.widths:
             ladder.end = _WIDEST
@@ -203,9 +277,27 @@ class _Search:
         self.base, self.inputs_by_fold = replace(fewer.spec, hidden=()), fewer.inputs_by_fold
         # The smaller sizes get the same inputs, or they would lose for the wrong reason.
         self._enter(self.base)
-        self.ladders = [_Ladder(i + 1, list(w)) for i, w in enumerate(self.policy.widths)]
-        self.work_left = self.policy.allowance
-        self._climb()
+        self._climb_from_the_foot()
+
+    def _climb_on_the_linear_models_inputs(self) -> None:
+        """Networks that got fewer components than the linear model may have lost for that alone."""
+        linear, leaders = _best_linear(self.contest), self._leaders()
+        if linear is None or not self._is_reduced or self._has_the_inputs_of(linear.spec):
+            return
+        if leaders and _leads_clearly(leaders[0], linear):
+            return
+        self.base, self.growth.is_cut_short = linear.spec, True
+        self._climb_from_the_foot(depths=1)
+        self._report(f"{self.growth.stopped} On the linear model's inputs it")
+        if self._is_reduced and (ahead := self._leaders()):
+            if not leaders or _score(ahead[0]) > _score(leaders[0]):
+                self.growth.findings = (components.components_finding(self.contest, self.base),)
+
+    def _has_the_inputs_of(self, linear: Spec) -> bool:
+        if replace(linear, components=self.base.components) != self.base:
+            return False
+        count = linear.components
+        return isinstance(count, int) and count <= components.count_of(self.base)
 
     def _deepen(self) -> None:
         """Adds a layer for as long as the deepest networks are clearly the best."""
@@ -220,18 +312,30 @@ class _Search:
             self.ladders.append(_Ladder(deepest.depth + 1, widths, best=deepest.best))
             self._climb()
 
-    def _report(self) -> None:
+    def _report(self, subject: str = "The search") -> None:
         places: dict[str, list[str]] = {}
         for ladder in self.ladders:
             if ladder.last and ladder.end:
                 places.setdefault(ladder.end, []).append(str(ladder.last.spec))
         places = places or {str(self.ladders[0].end): ["the linear model"]}
         parts = [f"at {' and '.join(sizes)}, because {why}" for why, sizes in places.items()]
-        self.growth.stopped = f"The search stopped {'; and '.join(parts)}."
-        self.growth.met_saturation = self.ladders[0].end == _SATURATION
-        self.growth.cut_short = tuple(
-            each.last for each in self.ladders if each.last and each.end in (_TOO_COSTLY, _WIDEST)
+        growth, first = self.growth, self.ladders[0]
+        growth.stopped = f"{subject} stopped {'; and '.join(parts)}."
+        growth.met_saturation = first.end == _SATURATION
+        limited = [each for each in self.ladders if each.end in _LIMITS]
+        growth.cut_short += tuple(each.last for each in limited if each.last)
+        is_unfair = first.end in _LIMITS and self._lacks_a_fair_try(first)
+        growth.is_cut_short = is_unfair or any(
+            each.misses == 0 and each.last in self._leaders()[:1] for each in limited
         )
+        if is_unfair:
+            growth.stopped += " Networks had no fair try: name larger candidates to give them one."
+
+
+def _leads_clearly(entry: Entry, rival: Entry) -> bool:
+    assert entry.scores and rival.scores
+    gain, error = entry.scores.lead_over(rival.scores)
+    return gain > max(_CLEAR_ERRORS * error, _CLEAR_GAIN)
 
 
 def _score(entry: Entry) -> float:

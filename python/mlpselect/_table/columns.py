@@ -25,6 +25,10 @@ def find_column(name: str, names: Sequence[str]) -> int:
     return matches[0]
 
 
+def has_column(name: str, names: Sequence[str]) -> bool:
+    return bool(_matches(name, names))
+
+
 def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     """As `find_column` for each, but no column may stand for two names."""
     exact = _unique_places(names)

@@ -9,12 +9,12 @@ import numpy as np
 from mlpselect._arrays import Floats
 from mlpselect._findings.finding import Finding
 from mlpselect._table.labels import is_numeric_label
-from mlpselect._table.replicates import find_design, rows_with_a_twin, share_with_a_near_twin
+from mlpselect._table.near_copies import number_samples
+from mlpselect._table.replicates import column_naming, find_design, rows_with_a_twin
 from mlpselect._table.scaling import dwarfing_row, independent_columns, standardise
-from mlpselect._table.table import Table
+from mlpselect._table.table import AUTO_GROUPS, Table, number_rows
 
 _MANY_TWINS = 0.05
-_MANY_NEAR_TWINS = 0.3
 _FEW_VALUES = 10
 _COMMON_VALUE = 0.25
 _EXACT_COPY = 1 - 1e-9
@@ -90,13 +90,18 @@ def leak_findings(table: Table, columns: list[int], rows_are_held_out: bool) -> 
         yield Finding("output_among_inputs")
     if not rows_are_held_out:
         return
-    if (twins := rows_with_a_twin(x)) >= _MANY_TWINS * len(x):
-        names = [table.inputs.names[j] for j in columns]
-        if len(names) == columns[-1] - columns[0] + 1 > 2:
-            names = [f"{names[0]}:{names[-1]}"]
-        yield Finding("replicates.exact", count=twins, rows=len(x), columns=names)
-    elif (share := share_with_a_near_twin(x)) >= _MANY_NEAR_TWINS:
-        yield Finding("replicates.near", share=share)
+    distinct = number_rows(x)
+    samples = number_samples(x, table.y, distinct)
+    if (twins := rows_with_a_twin(samples)) >= _MANY_TWINS * len(x):
+        column = column_naming(table, samples)
+        yield Finding(
+            "replicates.exact" if samples.max() == distinct.max() else "replicates.near",
+            count=twins,
+            rows=len(x),
+            samples=int(samples.max()) + 1,
+            groups=[column or AUTO_GROUPS],
+            name=column or AUTO_GROUPS,
+        )
     if design := find_design(table, columns):
         yield Finding("designed", names=list(design.columns), cells=design.cells)
 

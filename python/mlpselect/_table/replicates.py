@@ -7,13 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._table.scaling import standardise
+from mlpselect._table.labels import has_label_header
 from mlpselect._table.table import Table, number_rows
 
-# Rows this much closer to each other than to the rest are taken for one sample measured again.
+# A group whose standardised inputs differ by less than this is one sample measured again.
 _NEAR = 0.1
-_MOST_REPLICATES = 10
-_ROWS_SAMPLED = 100
 _FEWEST_ROWS_IN_A_CELL = 4
 # Of the inputs with few values, a design is sought among so many, starting from so many.
 _MOST_FACTORS, _MOST_SEEDS = 100, 20
@@ -28,25 +26,19 @@ def distinct_rows(table: Table, z: Floats) -> Indices:
     return number_rows(z)
 
 
-def rows_with_a_twin(x: Floats) -> int:
-    numbers = number_rows(x)
+def rows_with_a_twin(numbers: Indices) -> int:
     return int((np.bincount(numbers)[numbers] > 1).sum())
 
 
-def share_with_a_near_twin(x: Floats) -> float:
-    """Of evenly spaced rows: those whose nearest few neighbours are far nearer than the next."""
-    z = standardise(x)
-    sample = np.arange(0, len(z), max(1, len(z) // _ROWS_SAMPLED, z.size // 2_000_000))
-    if len(z) <= 2 * _MOST_REPLICATES or z.shape[1] < 2:
-        return 0.0
-    lengths = (z**2).sum(axis=1)
-    twins = 0
-    for rows in np.array_split(sample, 1 + len(sample) * len(z) // 2_000_000):
-        squares = lengths[rows, None] + lengths - 2 * z[rows] @ z.T
-        nearest = np.sort(np.partition(squares, _MOST_REPLICATES)[:, : _MOST_REPLICATES + 1])[:, 1:]
-        gaps = nearest[:, :-1] + 1e-9 < _NEAR**2 * nearest[:, 1:]
-        twins += int(gaps.any(axis=1).sum())
-    return twins / len(sample)
+def column_naming(table: Table, samples: Indices) -> str | None:
+    """An input that is only a label, and puts the rows into just these samples."""
+    schema = table.inputs
+    for j, name in enumerate(schema.names):
+        if schema.named and (schema.levels[j] or has_label_header(name)):
+            labels = number_rows(table.x[:, schema.owners == j])
+            if np.array_equal(labels, number_rows(samples[:, None])):
+                return name
+    return None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,13 +16,15 @@ from mlpselect._errors import InputError
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.cells import Cells, read_cells
-from mlpselect._table.columns import resolve_columns
+from mlpselect._table.columns import has_column, resolve_columns
 from mlpselect._table.gaps import measured_only, require_enough_values, rows_to_keep
 from mlpselect._table.labels import group_labels
+from mlpselect._table.near_copies import number_samples
 from mlpselect._table.scaling import centre_and_scale, dwarfing_row, independent_columns
 from mlpselect._table.schema import Schema, encode, find_levels
 
 MIN_ROWS = 3
+AUTO_GROUPS = "auto"
 _LEAST_WEIGHT = 1e-100  # of the largest, so that no fold's weights underflow to nothing
 _MISSING_ADVICE = " Fill them in, or leave those rows out with drop_missing=True (--drop-missing)."
 
@@ -142,17 +144,33 @@ def read_training_table(
     y = np.column_stack([y_cells.numbers(j) for j in range(len(y_cells.names))])
     complete &= rows_to_keep(y, y_cells, options.drop_missing, allows_gaps=missing_outputs)
     row_weights = _read_weights(weights, x_cells)
+    finds_groups = asks_for_found_groups(groups, x_cells.names)
     table = Table(
         x,
         y,
         row_weights,
-        _read_groups(groups, x_cells),
+        None if finds_groups else _read_groups(groups, x_cells),
         Schema(x_cells.names, levels, x_cells.named, x_cells.flat),
         Schema(y_cells.names, (None,) * y.shape[1], y_cells.named, y_cells.flat),
         np.arange(len(x)),
         len(x),
     )
-    return usable_part(table, np.flatnonzero(complete & (row_weights > 0)))
+    table = usable_part(table, np.flatnonzero(complete & (row_weights > 0)))
+    return _with_found_groups(table, sorted(used)) if finds_groups else table
+
+
+def asks_for_found_groups(groups: Any, names: Iterable[str]) -> bool:
+    """A column that answers to the word is meant before it."""
+    if isinstance(groups, list | tuple) and len(groups) == 1:
+        (groups,) = groups
+    is_the_word = isinstance(groups, str) and groups == AUTO_GROUPS
+    return is_the_word and not has_column(AUTO_GROUPS, list(names))
+
+
+def _with_found_groups(table: Table, columns: list[int]) -> Table:
+    x = table.x[:, np.isin(table.inputs.owners, columns)]
+    groups = number_rows(number_samples(x, table.y, number_rows(x))[:, None])
+    return replace(table, groups=groups) if groups.max() + 1 < len(table) else table
 
 
 def usable_part(table: Table, rows: Indices) -> Table:
@@ -247,7 +265,7 @@ def without_group_labels(X: Any, groups: Any, options: Options) -> Options:
     if options.inputs is not None or not isinstance(groups, str | list | tuple):
         return options
     cells = read_cells(X, "X")
-    if not _names_columns(groups, cells):
+    if asks_for_found_groups(groups, cells.names) or not _names_columns(groups, cells):
         return options
     labels = group_labels(cells, resolve_columns(groups, cells.names))
     others = tuple(name for j, name in enumerate(cells.names) if j not in labels)

@@ -14,6 +14,7 @@ from mlpselect._findings.wording import listing
 from mlpselect._spec.candidates import Spec
 from mlpselect._table.cells import read_cells
 from mlpselect._table.labels import group_labels, is_blank, is_label, may_be_label
+from mlpselect._table.table import AUTO_GROUPS
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Task:
     notes: list[str]  # what was skipped or assumed, for standard error
     candidates: list[Spec] | None = None
     test: tuple[pd.DataFrame, pd.DataFrame] | None = None
-    groups: pd.DataFrame | None = None
+    groups: pd.DataFrame | str | None = None
     weights: pd.DataFrame | None = None
 
     @property
@@ -39,16 +40,19 @@ def split_table(
     targets: list[str],
     inputs: list[str] | None,
     set_aside: Collection[str],
-    groups: list[str],
+    groups: list[str] | None,
     weights: list[str],
     categorical: list[str],
     options: Mapping[str, Any],
 ) -> Task:
-    """With no candidates or test rows yet. `set_aside` is left out of the default inputs."""
+    """With no candidates or test rows yet. `set_aside` is left out of the default inputs.
+
+    `groups` is None where they are to be found from the inputs.
+    """
     notes = list(frame.attrs.get("notes", ()))
     if inputs is None:
         taken = {*targets, *set_aside, *weights}
-        inputs = _default_inputs(frame, taken, groups, categorical, notes)
+        inputs = _default_inputs(frame, taken, groups or [], categorical, notes)
     if both := [name for name in inputs if name in targets]:
         raise InputError(f"{listing(both)} is among both the inputs and the targets.")
     if not inputs:
@@ -61,7 +65,7 @@ def split_table(
     return Task(
         frame[inputs],
         frame[targets],
-        groups=frame[groups] if groups else None,
+        groups=AUTO_GROUPS if groups is None else frame[groups] if groups else None,
         weights=frame[weights] if weights else None,
         options={**options, "inputs": None, "categorical": categorical or None},
         notes=notes,

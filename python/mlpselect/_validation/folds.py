@@ -80,7 +80,9 @@ def with_scoring_defaults(
         raise InputError(
             "refit='newton' leaves out one row at a time: it takes no folds or groups."
         )
-    refit = refit or ("newton" if by_row and len(table) > NEWTON_ROWS else "warm")
+    # Each refit passes over every output too, so many outputs count as more rows.
+    is_large = len(table) ** 2 * max(len(table.free_outputs) / 2, 1) > NEWTON_ROWS**2
+    refit = refit or ("newton" if by_row and is_large else "warm")
     return dataclasses.replace(options, refit=refit, folds=explicit_if_splitter(folds, table))
 
 
