@@ -102,21 +102,30 @@ set(process_sources
     cpp/core/engines/gaussian_process_likelihood.cpp
     cpp/core/engines/gaussian_process_prediction.cpp
     cpp/core/engines/gaussian_process_search.cpp)
+set(sampler_sources
+    cpp/core/engines/sampled.cpp
+    cpp/core/engines/sampled_kernels.cpp
+    cpp/core/engines/sampled_likelihood.cpp
+    cpp/core/engines/sampled_network.cpp
+    cpp/core/engines/sampled_posterior.cpp
+    cpp/core/engines/sampler.cpp)
 set(binding_sources
     cpp/bindings/convert.cpp
     cpp/bindings/gaussian_process.cpp
     cpp/bindings/module.cpp
+    cpp/bindings/sampled.cpp
     cpp/bindings/searches.cpp)
 # Parsing Eigen and pybind11 is most of the build, so each group is compiled as one unit.
 set_source_files_properties(${core_sources} PROPERTIES UNITY_GROUP core)
 set_source_files_properties(${method_sources} PROPERTIES UNITY_GROUP methods)
 set_source_files_properties(${process_sources} PROPERTIES UNITY_GROUP processes)
+set_source_files_properties(${sampler_sources} PROPERTIES UNITY_GROUP samplers)
 set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
 
 # One module for each instruction set: Eigen compiled for two sets in one binary aborts.
 foreach(set IN LISTS MLPSELECT_INSTRUCTION_SETS)
   pybind11_add_module(_${set} ${core_sources} ${method_sources} ${process_sources}
-                      ${binding_sources})
+                      ${sampler_sources} ${binding_sources})
   set_target_properties(_${set} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_compile_definitions(_${set} PRIVATE MLPSELECT_MODULE=_${set})
   target_compile_options(_${set} PRIVATE ${flags_${set}})

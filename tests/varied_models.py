@@ -75,6 +75,7 @@ CASES = {
     "factors_scaled": (plant, [ms.PLS(3, scale=True, transform="yeo-johnson")], {}),
     "process": (shares, [ms.GaussianProcess()], {}),
     "process_scores": (spectra, [ms.GaussianProcess(components=3, preprocess="snv")], {}),
+    "sampled": (shares, [(3, 2)], {"prior": "sampled"}),
     "constant_leader": (plant, [ms.Network(0, inputs=["fixed"]), ms.Network(1)], {}),
 }
 

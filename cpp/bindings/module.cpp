@@ -121,6 +121,7 @@ Matrix run_output_covariances(py::handle source, py::handle theta,
 }  // namespace
 
 void bind_gaussian_process(py::module_& m);
+void bind_sampled(py::module_& m);
 void bind_searches(py::module_& m);
 
 PYBIND11_MODULE(MLPSELECT_MODULE, m) {
@@ -136,6 +137,7 @@ PYBIND11_MODULE(MLPSELECT_MODULE, m) {
   m.def("derivatives", &run_derivatives, "problem"_a, "theta"_a);
   m.def("jacobian", &run_jacobian, "problem"_a, "theta"_a);
   bind_gaussian_process(m);
+  bind_sampled(m);
   bind_searches(m);
 }
 

@@ -49,4 +49,11 @@ class MaternSum:
     coefficients: Floats  # rows x outputs
 
 
-Operation = Affine | Divide | Tanh | Monomials | MaternSum
+@dataclass(frozen=True, eq=False)
+class Sum:
+    """Of what each list of operations makes of v."""
+
+    parts: list[list[Operation]]
+
+
+Operation = Affine | Divide | Tanh | Monomials | MaternSum | Sum

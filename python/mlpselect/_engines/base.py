@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -161,6 +162,21 @@ class SearchPolicy:
     # Whether its prior switches off what is not needed. Then spare units cost nothing, the weights
     # show which inputs are idle, and close rivals are worth keeping for a mix.
     prunes_itself: bool
+    only_size: tuple[int, ...] | None = None  # tried in place of the widths
+
+    @classmethod
+    def of_one_size(cls, hidden: tuple[int, ...]) -> SearchPolicy:
+        """For a prior under which spare units cost nothing, so that there is nothing to climb."""
+        return cls(
+            ((), ()),
+            len(hidden),
+            0.0,
+            math.inf,
+            ceiling=math.inf,
+            fewest_starts=1,
+            prunes_itself=True,
+            only_size=hidden,
+        )
 
 
 @runtime_checkable

@@ -38,6 +38,12 @@ static void @_copy(int n, const double *in, double *out)
     for (int i = 0; i < n; i++)
         out[i] = in[i];
 }""",
+    "add": """\
+static void @_add(int n, const double *in, double *out)
+{
+    for (int i = 0; i < n; i++)
+        out[i] += in[i];
+}""",
     "snv": """\
 /* Standard normal variate: less the mean, over the deviation. A flat spectrum gives zeros. */
 static void @_snv(int n, double *v)

@@ -16,7 +16,7 @@ from mlpselect._errors import InputError
 from mlpselect._export.c_routines import MAIN, ROUTINES
 from mlpselect._export.plan import Branch, Plan, Probes, Reading
 from mlpselect._model.domain.distance import FACTORS, FARTHEST
-from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Tanh
+from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Sum, Tanh
 from mlpselect._predictors.forecast import AVERAGING_ROUNDS
 from mlpselect._table.transforms import MAX_EXPONENT
 
@@ -195,6 +195,13 @@ def _apply(code: _Code, name: str, step: Operation, source: _Values, target: str
                 code.table(f"{name}_coefficients", coefficients),
             )
             code.run("matern_sum", *rows.shape, count, *tables, source.buffer, target)
+        case Sum(parts):
+            for k, part in enumerate(parts):
+                values = source
+                for i, each in enumerate(part):
+                    values = _apply(code, f"{name}_part{k}_{i}", each, values, f"{target}_{i}")
+                count = values.length
+                code.run("add" if k else "copy", count, values.buffer, target)
     return _Values(code.buffer(target, count), count)
 
 

@@ -16,7 +16,7 @@ from mlpselect._arrays import Floats
 from mlpselect._export.onnx_graph import OPSET, Graph, Tensor
 from mlpselect._export.plan import Branch, Plan, Probes, Reading
 from mlpselect._model.domain.distance import FARTHEST
-from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Tanh
+from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Sum, Tanh
 from mlpselect._predictors.forecast import AVERAGING_ROUNDS
 from mlpselect._table.transforms import MAX_EXPONENT, Transform
 
@@ -108,6 +108,8 @@ def _apply(values: Tensor, step: Operation) -> Tensor:
             return reduce(operator.mul, map(values("Pad", [0, 1, 0, 0], 1.0).columns, terms.T))
         case MaternSum():
             return _matern_sum(values, step)
+        case Sum(parts):
+            return values.graph.apply("Sum", *(reduce(_apply, part, values) for part in parts))
 
 
 def _divide(values: Tensor, divisors: Floats) -> Tensor:

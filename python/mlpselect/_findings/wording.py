@@ -61,6 +61,9 @@ WORDING = {
     "not_converged.both": "{share:.0%} of its refits, and the fit to all rows, " + _UNCONVERGED,
     "best_mode_once": "Only one start reached its best fit, so a better one may exist. "
     "Raise starts.",
+    "chains_disagree": "Its chains found different functions, which lie {ratio:.1f} times as far "
+    "apart as each one's own error bars allow. The intervals include that. Raise starts, or for "
+    "a table with little noise try prior='evidence'.",
     "poor_fit": "Fits on fresh folds score {fresh:.2f}, but its own fit to all rows only "
     "{warm:.2f}, so expect the lower figure of this model. Raise starts.",
     "noise_free": "It fits an output, or a mix of them, with next to no noise, so densities "

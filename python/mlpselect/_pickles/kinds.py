@@ -233,7 +233,7 @@ KINDS = {
     "scores": _listed(Scores, "tally log_densities predictions unconverged_share folds"),
     "path_scores": _listed(PathScores, "tally log_densities predictions unconverged_share folds"),
     "fold_forecast": _listed(FoldForecast, "rows outputs forecast unconverged_share"),
-    "forecast": _listed(Forecast, "law shares means noise uncertainty"),
+    "forecast": _listed(Forecast, "law shares means noise uncertainty varying_noise"),
     "ladder": _listed(
         Ladder,
         "members log_likelihood outputs noise_is_known bound eta n_rows distinct_rows notices "

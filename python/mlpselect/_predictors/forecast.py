@@ -22,17 +22,30 @@ class Forecast:
     means: Floats  # members x rows x outputs
     noise: Floats  # members x outputs x outputs
     uncertainty: Floats | None  # members x rows x outputs x outputs: J inverse(A) J'
+    # Members x rows x outputs x outputs, if the noise depends on the row. `noise` is then typical.
+    varying_noise: Floats | None = None
 
     @classmethod
     def mix(cls, parts: Sequence[Forecast], shares: Sequence[float]) -> Forecast:
         """Of forecasts for the same rows, under one law."""
+        varies = any(part.varying_noise is not None for part in parts)
         return cls(
             parts[0].law,
             np.concatenate([part.shares * s for part, s in zip(parts, shares, strict=True)]),
             np.concatenate([part.means for part in parts]),
             np.concatenate([part.noise for part in parts]),
             np.concatenate([part._known_uncertainty() for part in parts]),
+            np.concatenate([part.row_noise for part in parts]) if varies else None,
         )
+
+    @property
+    def row_noise(self) -> Floats:
+        """The noise's scale matrices: members x rows x outputs x outputs."""
+        return np.broadcast_to(self._noise, (*self.means.shape, self.means.shape[2]))
+
+    @property
+    def _noise(self) -> Floats:
+        return self.noise[:, None] if self.varying_noise is None else self.varying_noise
 
     def mean(self) -> Floats:
         return average(self.means, self.shares, reach_of(self.law, self.shares, self.noise))
@@ -40,12 +53,12 @@ class Forecast:
     def covariance(self) -> Floats:
         """Noise, the function's uncertainty and the members' disagreement: rows x d x d."""
         offsets = self.means - self.mean()
-        each = self.law.variance_factor * self.noise[:, None] + self._known_uncertainty()
+        each = self.law.variance_factor * self._noise + self._known_uncertainty()
         each = each + offsets[..., :, None] * offsets[..., None, :]
         return np.asarray(np.einsum("c,ckij->kij", self.shares, each))
 
     def log_density(self, observed: Floats) -> Floats:
-        scale = self.law.inflation * self.noise[:, None]
+        scale = self.law.inflation * self._noise
         if self.law.adds_uncertainty:
             scale = scale + self._known_uncertainty()
         each = log_student(observed - self.means, scale, self.law.freedom)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -45,3 +45,11 @@ class Member(Protocol):
 
     def record(self) -> dict[str, Any]:
         """Plain values and arrays for the model file, which its engine's `read_member` reads."""
+
+
+@runtime_checkable
+class VaryingNoise(Protocol):
+    """A member whose noise depends on the row. Its `covariance` is that of a typical one."""
+
+    def moments(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        """`outputs`, `uncertainty`, and each row's noise: rows x d x d."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from mlpselect._arrays import Floats
 from mlpselect._predictors.densities import cholesky
 from mlpselect._predictors.forecast import Forecast
 from mlpselect._predictors.law import Law
-from mlpselect._predictors.member import Member
+from mlpselect._predictors.member import Member, VaryingNoise
 from mlpselect._table.outputs import OutputMap
 
 
@@ -45,6 +46,9 @@ class Mixture:
 
     def forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
         pairs = list(zip(self.members, self.member_inputs(x), strict=True))
+        if with_uncertainty and any(isinstance(member, VaryingNoise) for member in self.members):
+            centres, doubts, noise = map(np.array, zip(*starmap(_moments, pairs), strict=True))
+            return Forecast(self.law, self.shares, centres, self.noise, doubts, noise)
         means = np.array([member.outputs(z) for member, z in pairs])
         uncertainty = np.array([m.uncertainty(z) for m, z in pairs]) if with_uncertainty else None
         return Forecast(self.law, self.shares, means, self.noise, uncertainty)
@@ -67,8 +71,19 @@ class Mixture:
         for c, (member, z) in enumerate(zip(self.members, self.member_inputs(x), strict=True)):
             shape = values[chosen == c].shape
             function = member.outputs(z) + member.deviations(z, generator, shape[0])
-            noise = generator.standard_normal(shape) @ cholesky(member.covariance).T
+            noise = generator.standard_normal(shape)
+            if isinstance(member, VaryingNoise):
+                noise = np.einsum("kij,ckj->cki", cholesky(member.moments(z)[2]), noise)
+            else:
+                noise = noise @ cholesky(member.covariance).T
             if math.isfinite(freedom := self.law.noise_freedom):
                 noise /= np.sqrt(generator.chisquare(freedom, (*shape[:2], 1)) / freedom)
             values[chosen == c] = function + noise
         return values
+
+
+def _moments(member: Member, z: Floats) -> tuple[Floats, Floats, Floats]:
+    if isinstance(member, VaryingNoise):
+        return member.moments(z)
+    uncertainty = member.uncertainty(z)
+    return member.outputs(z), uncertainty, np.broadcast_to(member.covariance, uncertainty.shape)

@@ -120,6 +120,11 @@ class _Search:
         else:
             self._plan_starts()
             self._enter(self.base)
+        if self.policy.only_size:
+            wide = self._enter(replace(self.base, hidden=self.policy.only_size))
+            self.growth.stopped = f"The search stopped at {wide.spec}: spare units cost it nothing."
+            self.growth.is_cut_short = False
+            return
         self._climb_from_the_foot()
         if self.policy.prunes_itself and not self.base.preprocess and not self._is_reduced:
             self._climb_without_idle_inputs()

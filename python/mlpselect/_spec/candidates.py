@@ -144,7 +144,7 @@ class Network(Spec):
     ----------
     hidden : int or sequence of int
         Units in each hidden layer: ``4``, ``(6, 3)``, or ``0`` for the linear model.
-    prior : {"conjugate", "evidence"}, optional
+    prior : {"conjugate", "evidence", "sampled"}, optional
     activation : {"tanh", "logistic"}, optional
         If it is left out, the attribute reads "tanh" and the option decides.
     inputs : sequence of str or int, optional

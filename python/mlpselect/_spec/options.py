@@ -62,7 +62,8 @@ class Options(Mapping[str, Any]):
 
     prior: str = _option(
         PRIORS[0], FITTING, str, FIELD_CHECKS["prior"],
-        "'conjugate' finds the smallest adequate network; 'evidence' predicts best.",
+        "'conjugate' finds the smallest adequate network; 'evidence' predicts best; 'sampled' "
+        "lets the noise depend on the inputs.",
     )  # fmt: skip
     decay: float | None = _option(
         None, FITTING, float, checks.real_number(zero_allowed=True),
@@ -74,7 +75,7 @@ class Options(Mapping[str, Any]):
     )  # fmt: skip
     starts: int | None = _option(
         None, FITTING, int, checks.whole_number(1, limits.MAX_STARTS),
-        "Starting points tried for each network. [48; 6 with the evidence prior]",
+        "Starting points tried for each network. [48; 6 with the evidence prior; 4 chains]",
     )  # fmt: skip
     max_modes: int | None = _option(
         None, FITTING, int, checks.whole_number(1, limits.MAX_MODES),
