@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from mlpselect._spec.options import Options as Options
     from mlpselect._spec.regressions import PLS as PLS
     from mlpselect._spec.regressions import Polynomial as Polynomial
+    from mlpselect._train.entry import train as train
     from mlpselect._unit_count.estimate import UnitEstimate as UnitEstimate
     from mlpselect._unit_count.estimate import estimate_units as estimate_units
 
@@ -64,6 +65,7 @@ _HOMES = {
     "_spec.gaussian_process": ["GaussianProcess"],
     "_spec.options": ["Options"],
     "_model.posterior": ["ParameterLaw"],
+    "_train.entry": ["train"],
     "_select": ["cross_validate", "fit", "select"],
     "_result.selection": ["Comparison", "Selection"],
     "_model.uncertainty": ["Region"],

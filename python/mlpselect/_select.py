@@ -125,7 +125,7 @@ def read_arguments(
     check_options(specs, settings)
     template = specs or [Network(0, inputs=settings.inputs)]
     table = read_training_table(X, Y, template, settings, groups, weights)
-    return table, specs, settings, _read_test(test, table, template)
+    return table, specs, settings, read_test(test, table, template)
 
 
 def select_on_table(
@@ -270,7 +270,7 @@ def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
     return specs
 
 
-def _read_test(test: Any, table: Table, specs: list[Spec]) -> TestRows | None:
+def read_test(test: Any, table: Table, specs: list[Spec]) -> TestRows | None:
     if test is None:
         return None
     if not isinstance(test, tuple | list) or len(test) != 2:

@@ -199,7 +199,7 @@ class _Reader:
             targets=find(wanted),
             inputs=None if named is None else [n for n in find(named) if n not in excluded],
             set_aside=[*others, *excluded],
-            groups=None if self._finds_groups(frame) else find(self.groups),
+            groups=None if self._finds_groups(map(str, frame)) else find(self.groups),
             weights=find(self.weights),
             categorical=find(self.settings.categorical),
             options=self.settings,

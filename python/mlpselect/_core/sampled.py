@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Layout:
     def size(self) -> int:
         return sum(map(math.prod, self.shapes))
 
-    def split(self, weights: Floats | Indices) -> list[Floats]:
+    def split(self, weights: Floats | Indices) -> list[Any]:
         """Views of the parts of the last axis."""
         ends = np.cumsum([math.prod(shape) for shape in self.shapes])
         parts = zip(np.split(weights, ends[:-1], axis=-1), self.shapes, strict=True)

@@ -8,6 +8,7 @@ from importlib import import_module
 
 from mlpselect._engines.base import Engine, Fitted, Request, Size
 from mlpselect._errors import InputError
+from mlpselect._registry import ENGINES
 from mlpselect._runner import Runner
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
@@ -22,6 +23,11 @@ def engine_named(name: str) -> Engine:
 
 def engine_for(spec: Spec, options: Options) -> Engine:
     return engine_named(spec._engine or spec.prior or options.prior)
+
+
+def name_of_reader(member: object) -> str | None:
+    """The first engine that reads such a member."""
+    return next((name for name in ENGINES if type(member) is engine_named(name).member_type), None)
 
 
 def engines_of(specs: Sequence[Spec] | None, options: Options) -> list[Engine]:

@@ -29,6 +29,7 @@ class Family(IntEnum):
     POLYNOMIAL = 1
     NETWORK = 2
     GAUSSIAN_PROCESS = 3
+    BLEND = 4
     UNKNOWN = 4
 
 
@@ -107,6 +108,10 @@ class Engine(Protocol):
 
     def read_member(self, entry: Entry, inputs: InputMap, outputs: int) -> Member:
         """From what `Member.record` wrote."""
+
+    def slimmed(self, predictor: Mixture) -> Mixture:
+        """For a blend: with the same centre, and no more of its uncertainty than that needs."""
+        return predictor
 
     def settings(self, options: Options) -> Mapping[str, Any]:
         """The options of its own that it fits with, defaults filled in."""

@@ -33,6 +33,8 @@ _SHARE_ON_ALL_ROWS = 0.15
 # Rows beyond these count as no work, so that a long table still gets networks of a useful size.
 _MOST_ROWS = 10_000
 _PER_UNIT_VALUE = 100  # the activation and the passes over each unit, in multiplications
+# Over six modes these give a variance to within about 12%.
+_DRAWS_FOR_A_COVARIANCE = 24
 
 
 class NetworkEngine(Engine):
@@ -63,6 +65,19 @@ class NetworkEngine(Engine):
         per_output = weights - (outputs - 1) * (widths[-2] + 1)
         per_row = _PER_UNIT_VALUE * sum(widths[1:]) + 4 * outputs * per_output
         return float(step + counted * per_row)
+
+    def slimmed(self, predictor: Mixture) -> Mixture:
+        """A few draws stand in for each covariance of the weights, which grows as their square."""
+
+        def slim(member: NetworkMember, seed: int) -> NetworkMember:
+            if member.theta.size <= _DRAWS_FOR_A_COVARIANCE:
+                return member
+            draws = member.posterior.draw(np.random.default_rng(seed), _DRAWS_FOR_A_COVARIANCE)
+            factor = draws.T / math.sqrt(_DRAWS_FOR_A_COVARIANCE)
+            return replace(member, weight_covariance=Deferred.ready(WeightCovariance(factor)))
+
+        members = networks_of(predictor)
+        return replace(predictor, members=tuple(map(slim, members, range(len(members)))))
 
     def read_member(self, entry: Entry, inputs: InputMap, outputs: int) -> NetworkMember:
         def optional(name: str) -> float | None:

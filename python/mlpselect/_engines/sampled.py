@@ -131,7 +131,7 @@ def _collect(request: Request, job: SampledJob, draws: Draws) -> Fitted:
 
 
 def disagreement(means: Floats, chains: int, noise_variances: Floats) -> float:
-    """Of the worst output. Weights differ between chains by symmetry, so predictions are compared."""
+    """Of the worst output. Weights differ by symmetry, so predictions are compared."""
     if chains < 2:
         return 0.0
     by_chain = means.reshape(chains, -1, *means.shape[1:])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 import mlpselect
 from mlpselect._errors import InputError
 from mlpselect._export.c_routines import MAIN, ROUTINES
-from mlpselect._export.plan import Branch, Plan, Probes, Reading
+from mlpselect._export.plan import Branch, Part, Plan, Probes, Reading
 from mlpselect._model.domain.distance import FACTORS, FARTHEST
 from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Sum, Tanh
 from mlpselect._predictors.forecast import AVERAGING_ROUNDS
@@ -216,7 +216,9 @@ def _stages(code: _Code, name: str, steps: Sequence[Operation], inputs: _Values)
 def _leverage(code: _Code, branch: Branch, probes: Probes) -> str:
     """The leading member's tables are there already, under the same names."""
     leader, width = branch.members[0], len(probes.whitening)
-    stages = _stages(code, "member0", leader[:-1], _branch_inputs(code, "inputs0", branch))
+    stages = _stages(
+        code, "part0_member0", leader[:-1], _branch_inputs(code, "part0_inputs0", branch)
+    )
     moves = code.buffer("moves", len(probes.changes) * width)
     for k, probe in enumerate(probes.changes):
         change = ""
@@ -233,6 +235,25 @@ def _leverage(code: _Code, branch: Branch, probes: Probes) -> str:
     return code.call("length", len(probes.changes) * width, moves)
 
 
+def _average(code: _Code, name: str, part: Part, mean: str) -> None:
+    count, width, done = len(part.shares), len(part.weights), 0
+    each = code.buffer("each", count * width)
+    for b, branch in enumerate(part.branches):
+        code.say("")
+        inputs = _branch_inputs(code, f"{name}_inputs{b}", branch)
+        for steps in branch.members:
+            outputs = _stages(code, f"{name}_member{done}", steps, inputs)[-1]
+            code.run("copy", width, outputs.buffer, f"{each} + {done * width}")
+            done += 1
+
+    code.say("")
+    shares = code.table(f"{name}_shares", part.shares)
+    code.run("layer", count, width, each, "0", shares, mean)
+    if part.reach is not None:
+        reach = code.table(f"{name}_reach", part.reach)
+        code.run("robust_mean", count, width, AVERAGING_ROUNDS, shares, reach, each, mean)
+
+
 def _predict(code: _Code, plan: Plan, valid: str) -> str:
     code.say(
         f"if (!{valid}) {{",
@@ -241,23 +262,12 @@ def _predict(code: _Code, plan: Plan, valid: str) -> str:
         "    return -1;",
         "}",
     )
-    count, width, done = len(plan.weights), len(plan.outputs.free), 0
-    each, mean = code.buffer("each", count * width), code.buffer("mean", width)
-    for b, branch in enumerate(plan.branches):
-        code.say("")
-        inputs = _branch_inputs(code, f"inputs{b}", branch)
-        for steps in branch.members:
-            outputs = _stages(code, f"member{done}", steps, inputs)[-1]
-            code.run("copy", width, outputs.buffer, f"{each} + {done * width}")
-            done += 1
-
-    code.say("")
-    shares = code.table("shares", plan.weights)
-    code.run("layer", count, width, each, "0", shares, mean)
-    if plan.reach is not None:
-        reach = code.table("reach", plan.reach)
-        code.run("robust_mean", count, width, AVERAGING_ROUNDS, shares, reach, each, mean)
-    _multiply(code, "outputs", plan.outputs.matrix, mean, "y", plan.outputs.offset)
+    width = len(plan.outputs.free)
+    means = code.buffer("means", len(plan.parts) * width)
+    for p, part in enumerate(plan.parts):
+        _average(code, f"part{p}", part, f"{means} + {p * width}")
+    matrix = np.vstack([part.weights[:, None] * plan.outputs.matrix for part in plan.parts])
+    _multiply(code, "outputs", matrix, means, "y", plan.outputs.offset)
     transform = plan.outputs.transform
     if transform.kind == "log":
         code.run("undo_log", MAX_EXPONENT, "y")
@@ -300,6 +310,6 @@ def _distance(code: _Code, plan: Plan, valid: str) -> str:
         part("constant", code.call("largest", fixed, changes), 1)
     if plan.probes is not None:
         code.say("")
-        part("leverage", _leverage(code, plan.branches[0], plan.probes), plan.probes.limit)
+        part("leverage", _leverage(code, plan.parts[0].branches[0], plan.probes), plan.probes.limit)
     code.say(f"return {code.call('largest', len(parts), code.buffer('parts', len(parts)))};")
     return code.function("double @_distance(const double *x)")

@@ -14,7 +14,7 @@ from onnx import TensorProto, ValueInfoProto, helper
 import mlpselect
 from mlpselect._arrays import Floats
 from mlpselect._export.onnx_graph import OPSET, Graph, Tensor
-from mlpselect._export.plan import Branch, Plan, Probes, Reading
+from mlpselect._export.plan import Branch, Part, Plan, Probes, Reading
 from mlpselect._model.domain.distance import FARTHEST
 from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Sum, Tanh
 from mlpselect._predictors.forecast import AVERAGING_ROUNDS
@@ -145,18 +145,24 @@ def _leverage(x: Tensor, branch: Branch, probes: Probes) -> Tensor:
     return x.graph.apply("Concat", *moves, axis=1).length()
 
 
-def _predict(x: Tensor, plan: Plan) -> Tensor:
+def _average(x: Tensor, part: Part) -> Tensor:
     each = []
-    for branch in plan.branches:
+    for branch in part.branches:
         inputs = _branch_inputs(x, branch)
         each += [reduce(_apply, steps, inputs)("Unsqueeze", [1]) for steps in branch.members]
-    values, weights = x.graph.apply("Concat", *each, axis=1), plan.weights[:, None]
-    mean = (values * weights).sum()
-    for _ in range(0 if plan.reach is None else AVERAGING_ROUNDS):
-        offsets = (values - mean) / plan.reach
-        pull = x.graph.apply("Div", weights, (offsets * offsets + 1.0)("Sqrt"))
+    values, shares = x.graph.apply("Concat", *each, axis=1), part.shares[:, None]
+    mean = (values * shares).sum()
+    for _ in range(0 if part.reach is None else AVERAGING_ROUNDS):
+        offsets = (values - mean) / part.reach
+        pull = x.graph.apply("Div", shares, (offsets * offsets + 1.0)("Sqrt"))
         mean = (pull * values).sum() / pull.sum()
-    outputs = mean("Squeeze", [1])("Gemm", plan.outputs.matrix, plan.outputs.offset)
+    return mean("Squeeze", [1])
+
+
+def _predict(x: Tensor, plan: Plan) -> Tensor:
+    means = x.graph.apply("Concat", *(_average(x, part) for part in plan.parts), axis=1)
+    matrix = np.vstack([part.weights[:, None] * plan.outputs.matrix for part in plan.parts])
+    outputs = means("Gemm", matrix, plan.outputs.offset)
     return _undo(outputs, plan.outputs.transform)
 
 
@@ -185,7 +191,7 @@ def _distance(x: Tensor, plan: Plan) -> Tensor:
         lengths.append((_apply(u, Monomials(domain.terms)) @ domain.relations).length())
     ratios = [length / limit for length, limit in zip(lengths, domain.limits, strict=False)]
     if plan.probes is not None:
-        ratios.append(_leverage(x, plan.branches[0], plan.probes) / plan.probes.limit)
+        ratios.append(_leverage(x, plan.parts[0].branches[0], plan.probes) / plan.probes.limit)
     if domain.constants.size:
         changes = _read(x, plan.constants_reading)("Abs") / domain.tolerances
         ratios.append(changes.largest()("Min", FARTHEST))

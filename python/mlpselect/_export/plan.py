@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._model.disclosure import disclosures
 from mlpselect._model.domain.distance import Domain
 from mlpselect._model.domain.leverage import Leverage, whitening
 from mlpselect._model.trained import Trained
 from mlpselect._operations import Affine, Divide, Operation
 from mlpselect._predictors.forecast import reach_of
 from mlpselect._predictors.member import Member
+from mlpselect._predictors.mixture import Mixture
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import Levels
@@ -44,8 +46,18 @@ class Branch:
 
 
 @dataclass(frozen=True, eq=False)
+class Part:
+    """The average of a mixture's members, times a weight for each output."""
+
+    branches: list[Branch]
+    shares: Floats  # of the members, branch after branch
+    reach: Floats | None
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Probes:
-    """Changes of the leading member, which is the first of the first branch.
+    """Changes of the leading member, which is the first of the first part.
 
     Each has that member's operations, with the change of the weights in place of the weights.
     The outputs' changes, times `whitening`, have the leverage as their joint length.
@@ -63,9 +75,7 @@ class Plan:
     input_names: list[str]
     levels: list[Levels]
     output_names: tuple[str, ...]
-    branches: list[Branch]
-    weights: Floats  # of the members, branch after branch
-    reach: Floats | None
+    parts: list[Part]  # they add up
     outputs: OutputMap
     domain: Domain
     domain_reading: Reading
@@ -75,25 +85,32 @@ class Plan:
 
 def plan_of(trained: Trained) -> Plan:
     schema, domain, count = trained.inputs, trained.domain.get(), len(trained.predictor.members)
-    members: dict[InputMap, list[Member]] = {}
-    for member in trained.predictor.members:
-        members.setdefault(member.inputs, []).append(member)
-    shares = dict(zip(trained.predictor.members, trained.predictor.shares, strict=True))
     what = str(trained.spec) if count == 1 else f"a mix of {count} fits (leading: {trained.spec})"
     return Plan(
         description=f"{what}, trained on {trained.n_rows} rows",
-        notes=list(dict.fromkeys(filter(None, (member.export_note for member in shares)))),
+        notes=disclosures(trained),
         input_names=[schema.names[j] for j in trained.used_inputs],
         levels=[schema.levels[j] for j in trained.used_inputs],
         output_names=trained.outputs.names,
-        branches=[_branch(trained, inputs, each) for inputs, each in members.items()],
-        weights=np.array([shares[member] for each in members.values() for member in each]),
-        reach=reach_of(trained.predictor.law, trained.predictor.shares, trained.predictor.noise),
+        parts=[_part(trained, *each) for each in trained.predictor.weighted_parts],
         outputs=trained.predictor.outputs,
         domain=domain,
         domain_reading=_reading(trained, domain.columns, domain.steps, domain.centre),
         constants_reading=_reading(trained, domain.constant_columns, (), domain.constants),
         probes=_probes(domain.leverage),
+    )
+
+
+def _part(trained: Trained, mixture: Mixture, weights: Floats) -> Part:
+    members: dict[InputMap, list[Member]] = {}
+    for member in mixture.members:
+        members.setdefault(member.inputs, []).append(member)
+    shares = dict(zip(mixture.members, mixture.shares, strict=True))
+    return Part(
+        [_branch(trained, inputs, each) for inputs, each in members.items()],
+        np.array([shares[member] for each in members.values() for member in each]),
+        reach_of(mixture.law, mixture.shares, mixture.noise),
+        weights,
     )
 
 

@@ -9,7 +9,18 @@ from typing import Any
 
 # These report what was done, and ask for nothing.
 FOR_INFORMATION = frozenset(
-    {"newton", "components_chosen", "inputs_dropped", "dropped_rows", "categorical"}
+    {
+        "newton",
+        "components_chosen",
+        "inputs_dropped",
+        "dropped_rows",
+        "categorical",
+        "transform_chosen",
+        "inputs_unskewed",
+        "outliers_allowed",
+        "few_values_allowed",
+        "replicates_grouped",
+    }
 )
 
 _FEWER_WEIGHTS = "Use fewer units or inputs, components= (--components), or prior='evidence'."
@@ -128,6 +139,15 @@ WORDING = {
     "{stated:.3g} on held-out training rows. " + _TEST_ROWS_DIFFER,
     "unused_option": "{names:plain} had no effect: {reason}.",
     "failed": "{failed} of {count} selections failed ({names:list}). The first: {error}",
+    # What train chose.
+    "transform_chosen": "{name!r} is fitted after a {kind} transform, which scored clearly better.",
+    "inputs_unskewed": "Skewed inputs were evened out: {names:list}.",
+    "outliers_allowed": "Errors in {names:list} are heavy-tailed, so a network that discounts "
+    "outliers was tried too. suspect_rows() lists them.",
+    "few_values_allowed": "{names:list} keeps to a few values in many rows. Predictions lie "
+    "between them, so go by the RMSE, not by log densities.",
+    "replicates_grouped": "The {rows} rows are {count} samples with their replicates, which were "
+    "held out together. groups=False (--groups none) leaves them apart.",
     # The table.
     "dropped_rows": "{dropped} of {given} rows were left out for a missing value or zero weight.",
     "categorical": "Taken as categories: {names:list}.",

@@ -17,10 +17,13 @@ from mlpselect._model.domain.distance import DistanceParts
 from mlpselect._model.file import reader, writer
 from mlpselect._model.posterior import ParameterLaw, parameter_law
 from mlpselect._model.trained import Trained
+from mlpselect._predictors.blend import Blend
 from mlpselect._predictors.gaussian_process import ProcessMember
+from mlpselect._predictors.member import Member
 from mlpselect._predictors.network import Layer, NetworkMember
 from mlpselect._predictors.polynomial import FactorMember
 from mlpselect._recorded import recorded
+from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 
@@ -117,30 +120,37 @@ class Model:
             x, uncertainty.read_outputs(self._trained, Y, len(x))
         )
 
-    def interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
-        """(lower, upper) bounds that hold each output of a new row with that probability."""
-        level = checks.probability("level", level)
-        lower, upper = uncertainty.interval(self._trained, self._trained.read_inputs(X), level)
+    def interval(self, X: Any, level: float = 0.95, *, noise: bool = True) -> tuple[Floats, Floats]:
+        """(lower, upper) bounds that hold each output of a new row with that probability.
+
+        With ``noise=False``, here and below, they are for the function alone: the mean of many
+        such rows.
+        """
+        level, noise = checks.probability("level", level), checks.yes_or_no("noise", noise)
+        x = self._trained.read_inputs(X)
+        lower, upper = uncertainty.interval(self._trained, x, level, noise=noise)
         return self._shaped(lower), self._shaped(upper)
 
-    def std(self, X: Any) -> Floats:
+    def std(self, X: Any, *, noise: bool = True) -> Floats:
         """Predictive standard deviations, scaled so that 1.96 of them hold 95% of new errors."""
-        return self._shaped(np.sqrt(np.diagonal(self.covariance(X), axis1=1, axis2=2)))
+        return self._shaped(np.sqrt(np.diagonal(self.covariance(X, noise=noise), axis1=1, axis2=2)))
 
-    def covariance(self, X: Any) -> Floats:
+    def covariance(self, X: Any, *, noise: bool = True) -> Floats:
         """The predictive covariance behind `std`, shape (rows, outputs, outputs)."""
-        return uncertainty.covariance(self._trained, self._trained.read_inputs(X))
+        x = self._trained.read_inputs(X)
+        return uncertainty.covariance(self._trained, x, noise=checks.yes_or_no("noise", noise))
 
     def region(self, X: Any, level: float = 0.95) -> uncertainty.Region:
         """Ellipsoids that hold all of a row's outputs at once with that probability."""
         level = checks.probability("level", level)
         return uncertainty.region(self._trained, self._trained.read_inputs(X), level)
 
-    def sample(self, X: Any, draws: int = 1000, *, seed: int = 0) -> Floats:
+    def sample(self, X: Any, draws: int = 1000, *, seed: int = 0, noise: bool = True) -> Floats:
         """New observations, drawn jointly over rows and outputs: shape (draws, rows, outputs)."""
         x = self._trained.read_inputs(X)
         count, seed = checks.draws_and_seed(draws, seed, len(x) * len(self.output_names))
-        return self._shaped(uncertainty.draws(self._trained, x, count, seed))
+        noise = checks.yes_or_no("noise", noise)
+        return self._shaped(uncertainty.draws(self._trained, x, count, seed, noise=noise))
 
     def posterior(self, mode: int = 0) -> ParameterLaw:
         """Rossi and Vila's posterior law of one mode's weights and noise precision."""
@@ -205,12 +215,25 @@ class Model:
     @property
     def n_parameters(self) -> int:
         """The leading network's weights and biases, or another kind's fitted numbers."""
-        return self._trained.predictor.members[0].n_parameters
+        return sum(
+            part.members[0].n_parameters for part, _ in self._trained.predictor.weighted_parts
+        )
+
+    @property
+    def parts(self) -> pandas.DataFrame | None:
+        """A blend's parts, with their weight in the prediction of each output."""
+        import pandas
+
+        predictor, spec = self._trained.predictor, self._trained.spec
+        if not (isinstance(predictor, Blend) and isinstance(spec, BlendOf)):
+            return None
+        names = [self.output_names[j] for j in predictor.outputs.free]
+        return pandas.DataFrame(predictor.recipe.centre.copy(), list(spec.parts), names)
 
     @property
     def factors(self) -> int | None:
         """How many a PLS model has."""
-        leader = self._trained.predictor.members[0]
+        leader = self._leader
         return leader.inputs.width if isinstance(leader, FactorMember) else None
 
     @property
@@ -218,7 +241,7 @@ class Model:
         """A Gaussian process's length scales, signal and noise: a row for each output."""
         from mlpselect._model.hyperparameters import hyperparameter_frame
 
-        leader = self._trained.predictor.members[0]
+        leader = self._leader
         if not isinstance(leader, ProcessMember):
             return None
         return hyperparameter_frame(self._trained, leader)
@@ -247,7 +270,7 @@ class Model:
     def noise_covariance(self) -> Floats:
         """Shape (outputs, outputs), in the data's units, or under a transform in its units."""
         mixture, matrix = self._trained.predictor, self._trained.predictor.outputs.matrix
-        noise = mixture.law.variance_factor * np.einsum("c,cij->ij", mixture.shares, mixture.noise)
+        noise = mixture.law.variance_factor * mixture.typical_noise
         return np.asarray(matrix.T @ noise @ matrix)
 
     @property
@@ -264,7 +287,7 @@ class Model:
             for each, share in zip(mixture.members, mixture.shares, strict=True)
             if isinstance(each, NetworkMember)
         )
-        return modes or None
+        return modes if self._network else None
 
     @property
     def layers(self) -> list[Layer] | None:
@@ -297,8 +320,12 @@ class Model:
 
     @property
     def _network(self) -> NetworkMember | None:
-        leader = self._trained.predictor.members[0]
-        return leader if isinstance(leader, NetworkMember) else None
+        return self._leader if isinstance(self._leader, NetworkMember) else None
+
+    @property
+    def _leader(self) -> Member | None:
+        predictor = self._trained.predictor
+        return None if isinstance(predictor, Blend) else predictor.members[0]
 
     def _shaped(self, values: Floats) -> Floats:
         return values[..., 0] if self._trained.outputs.flat else values

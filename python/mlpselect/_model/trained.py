@@ -10,7 +10,6 @@ from mlpselect._arrays import Floats
 from mlpselect._lazy import Deferred
 from mlpselect._model.calibration import Calibration
 from mlpselect._model.domain.distance import Domain
-from mlpselect._predictors.derivatives import input_slopes
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
@@ -41,7 +40,9 @@ class Trained:
 
     def jacobian(self, x: Floats) -> Floats:
         """Rows x outputs x used inputs, with NaN for a categorical input."""
-        slopes, owners = input_slopes(self.predictor, x), self.inputs.owners
+        outputs, owners = self.predictor.outputs, self.inputs.owners
+        stretch = np.exp(-outputs.transform.log_slope(self.predictor.predict(x)))
+        slopes = stretch[:, :, None] * (outputs.matrix.T @ self.predictor.slopes(x))
         jacobian = np.full((*slopes.shape[:2], len(self.inputs.names)), np.nan)
         numeric = np.array([levels is None for levels in self.inputs.levels])[owners]
         jacobian[:, :, owners[numeric]] = slopes[:, :, numeric]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -51,20 +52,25 @@ def read_outputs(trained: Trained, Y: Any, n_rows: int, what: str = "Y") -> Floa
     return y
 
 
-def interval(trained: Trained, x: Floats, level: float) -> tuple[Floats, Floats]:
-    outputs, multiples = trained.predictor.outputs, trained.calibration.get().multiples(level)
+def interval(
+    trained: Trained, x: Floats, level: float, *, noise: bool = True
+) -> tuple[Floats, Floats]:
+    outputs, calibration = trained.predictor.outputs, trained.calibration.get()
+    # Held-out errors show the tails of the noise, which are not those of the function.
+    gaussian = calibration.coverage.widening * NormalDist().inv_cdf((1 + level) / 2)
+    multiples = calibration.multiples(level) if noise else gaussian
     with _overflow_allowed():
-        mean, covariance = _centre_and_covariance(trained, x)
+        mean, covariance = _centre_and_covariance(trained, x, noise)
         centre = mean @ outputs.matrix + outputs.offset
         half = multiples * outputs.deviations(covariance)
         lower, upper = (outputs.transform.inverse(centre + side * half) for side in (-1, 1))
     return _finite(lower), _finite(upper)
 
 
-def region(trained: Trained, x: Floats, level: float) -> Region:
+def region(trained: Trained, x: Floats, level: float, *, noise: bool = True) -> Region:
     outputs = trained.predictor.outputs
     with _overflow_allowed():
-        mean, covariance = _centre_and_covariance(trained, x)
+        mean, covariance = _centre_and_covariance(trained, x, noise)
         matrix = trained.widening[:, None] * outputs.matrix
         centre, covariance = mean @ outputs.matrix + outputs.offset, matrix.T @ covariance @ matrix
     return Region(
@@ -76,16 +82,16 @@ def region(trained: Trained, x: Floats, level: float) -> Region:
     )
 
 
-def covariance(trained: Trained, x: Floats) -> Floats:
+def covariance(trained: Trained, x: Floats, *, noise: bool = True) -> Floats:
     """An output transform is undone to first order, at the prediction."""
-    transform, ellipsoid = trained.predictor.outputs.transform, region(trained, x, 0.5)
+    transform, ellipsoid = trained.predictor.outputs.transform, region(trained, x, 0.5, noise=noise)
     with _overflow_allowed():
         stretch = np.exp(-transform.log_slope(transform.inverse(ellipsoid.centre)))
         return _finite(ellipsoid.covariance * stretch[:, :, None] * stretch[:, None, :])
 
 
-def draws(trained: Trained, x: Floats, count: int, seed: int) -> Floats:
-    values = trained.predictor.draws(x, np.random.default_rng([seed, 4]), count)
+def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = True) -> Floats:
+    values = trained.predictor.draws(x, np.random.default_rng([seed, 4]), count, noise=noise)
     centre = trained.predictor.centre(x)
     with _overflow_allowed():
         values = trained.predictor.outputs.to_data(centre + (values - centre) * trained.widening)
@@ -93,10 +99,10 @@ def draws(trained: Trained, x: Floats, count: int, seed: int) -> Floats:
     return values
 
 
-def _centre_and_covariance(trained: Trained, x: Floats) -> tuple[Floats, Floats]:
+def _centre_and_covariance(trained: Trained, x: Floats, noise: bool) -> tuple[Floats, Floats]:
     """Standardised, and not yet calibrated."""
     forecast = trained.predictor.forecast(x)
-    return forecast.mean(), forecast.covariance()
+    return forecast.mean(), forecast.covariance(noise=noise)
 
 
 def _overflow_allowed() -> np.errstate:

@@ -17,7 +17,7 @@ from mlpselect._arrays import frozen
 from mlpselect._assessment.result import Assessment, OuterFold
 from mlpselect._core.problem import Rows
 from mlpselect._elimination.backward import PathScores
-from mlpselect._engines import engine_named
+from mlpselect._engines import engine_named, name_of_reader
 from mlpselect._files.container import flatten, unflatten
 from mlpselect._findings.finding import Flag, Notice
 from mlpselect._lazy import Deferred
@@ -29,6 +29,7 @@ from mlpselect._model.model import Mode, Model
 from mlpselect._model.posterior import ParameterLaw
 from mlpselect._model.trained import Trained
 from mlpselect._model.uncertainty import Region
+from mlpselect._predictors.blend import Blend, Recipe
 from mlpselect._predictors.forecast import Forecast
 from mlpselect._predictors.laplace import WeightCovariance, weight_covariance
 from mlpselect._predictors.law import Law
@@ -124,15 +125,11 @@ def _read_spec(record: Fields) -> Spec:
     return made_of(**{n: v for n, v in record["arguments"].items() if n in made_of._parameters()})
 
 
-def _engine_of(member: object) -> str | None:
-    return next((name for name in ENGINES if type(member) is engine_named(name).member_type), None)
-
-
 def _write_member(member: Member) -> Fields:
     """As in a model file, so that an engine has one way to write and one to read."""
     header, numbers = flatten(member.record())
     frame = {"inputs": member.inputs, "outputs": len(member.covariance)}
-    return {"engine": _engine_of(member), **frame, "header": header, "numbers": numbers}
+    return {"engine": name_of_reader(member), **frame, "header": header, "numbers": numbers}
 
 
 def _read_member(record: Fields) -> Member:
@@ -150,7 +147,7 @@ def _known(name: str, names: Any) -> str:
 _SELECTION = _result(
     Selection,
     "candidates recommended supported model verdict headline outcome stopped partial warnings "
-    "options _table _test _model_scores",
+    "options baseline _table _test _model_scores",
 )
 
 
@@ -211,6 +208,8 @@ KINDS = {
         "calibration domain",
     ),
     "mixture": _listed(Mixture, "outputs law members shares"),
+    "blend": _listed(Blend, "outputs law members shares parts recipe"),
+    "recipe": _listed(Recipe, "centre spread scale freedom"),
     "law": _listed(Law, "noise_freedom freedom inflation adds_uncertainty reach"),
     "member": Kind(_write_member, _read_member),
     # Not as a "member", whose record would work out the weights' covariance.
@@ -248,7 +247,7 @@ def name_of(value: object) -> str | None:
         return _NAMES[type(value)]
     if isinstance(value, Spec):
         return "spec"
-    return "member" if _engine_of(value) else None
+    return "member" if name_of_reader(value) else None
 
 
 def kind_named(name: str) -> Kind:

@@ -1,4 +1,4 @@
-"""Derivatives of a model's predictions by its inputs, in the data's units."""
+"""The chain rule through a mixture's average, and through what is done to its inputs."""
 
 from __future__ import annotations
 
@@ -7,26 +7,12 @@ import math
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._predictors.forecast import AVERAGING_ROUNDS, reach_of
-from mlpselect._predictors.mixture import Mixture
+from mlpselect._predictors.forecast import AVERAGING_ROUNDS
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.spectra import apply_steps, filter_matrix, standard_normal_variate
 
 
-def input_slopes(mixture: Mixture, x: Floats) -> Floats:
-    """Rows x outputs x encoded columns."""
-    forecast, outputs = mixture.forecast(x, with_uncertainty=False), mixture.outputs
-    reach = reach_of(mixture.law, mixture.shares, mixture.noise)
-    shares = _shares_of_average(forecast.means, mixture.shares, reach)
-    slopes = np.zeros((len(x), len(outputs.free), x.shape[1]))
-    for member, z, share in zip(mixture.members, mixture.member_inputs(x), shares, strict=True):
-        by_z = share[:, :, None] * member.slopes(z)
-        slopes[:, :, member.inputs.columns] += _through_inputs(member.inputs, x, by_z)
-    stretch = np.exp(-outputs.transform.log_slope(outputs.to_data(forecast.mean())))
-    return np.asarray(stretch[:, :, None] * (outputs.matrix.T @ slopes))
-
-
-def _shares_of_average(values: Floats, weights: Floats, reach: Floats | None) -> Floats:
+def shares_of_average(values: Floats, weights: Floats, reach: Floats | None) -> Floats:
     """The derivative of `average` by each member's value, carried through each of its rounds."""
     shares = np.broadcast_to(weights[:, None, None], values.shape)
     if reach is None:
@@ -43,7 +29,7 @@ def _shares_of_average(values: Floats, weights: Floats, reach: Floats | None) ->
     return shares
 
 
-def _through_inputs(inputs: InputMap, x: Floats, slopes: Floats) -> Floats:
+def through_inputs(inputs: InputMap, x: Floats, slopes: Floats) -> Floats:
     slopes = slopes / inputs.scale
     if inputs.directions is not None:
         slopes = slopes @ inputs.directions.T

@@ -50,10 +50,10 @@ class Forecast:
     def mean(self) -> Floats:
         return average(self.means, self.shares, reach_of(self.law, self.shares, self.noise))
 
-    def covariance(self) -> Floats:
+    def covariance(self, *, noise: bool = True) -> Floats:
         """Noise, the function's uncertainty and the members' disagreement: rows x d x d."""
         offsets = self.means - self.mean()
-        each = self.law.variance_factor * self._noise + self._known_uncertainty()
+        each = noise * self.law.variance_factor * self._noise + self._known_uncertainty()
         each = each + offsets[..., :, None] * offsets[..., None, :]
         return np.asarray(np.einsum("c,ckij->kij", self.shares, each))
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._predictors.densities import cholesky
-from mlpselect._predictors.forecast import Forecast
+from mlpselect._predictors.derivatives import shares_of_average, through_inputs
+from mlpselect._predictors.forecast import Forecast, reach_of
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.member import Member, VaryingNoise
 from mlpselect._table.outputs import OutputMap
@@ -39,6 +40,11 @@ class Mixture:
     def noise(self) -> Floats:
         return np.array([member.covariance for member in self.members])
 
+    @property
+    def typical_noise(self) -> Floats:
+        """The noise's scale matrix, over all members."""
+        return np.asarray(np.einsum("c,cij->ij", self.shares, self.noise))
+
     def member_inputs(self, x: Floats) -> list[Floats]:
         """The standardised inputs of each member. Most share theirs."""
         known = {inputs: inputs(x) for inputs in {member.inputs for member in self.members}}
@@ -64,22 +70,46 @@ class Mixture:
         forecast = self.forecast(x, with_uncertainty=self.law.adds_uncertainty)
         return forecast.log_density(self.outputs(y)) + self.outputs.log_slope(y)
 
-    def draws(self, x: Floats, generator: np.random.Generator, count: int) -> Floats:
+    def draws(
+        self, x: Floats, generator: np.random.Generator, count: int, *, noise: bool = True
+    ) -> Floats:
         """Standardised. Each takes one member's function for all rows, then each row's noise."""
         chosen = generator.choice(len(self.members), count, p=self.shares)
         values = np.empty((count, len(x), len(self.outputs.free)))
         for c, (member, z) in enumerate(zip(self.members, self.member_inputs(x), strict=True)):
-            shape = values[chosen == c].shape
-            function = member.outputs(z) + member.deviations(z, generator, shape[0])
-            noise = generator.standard_normal(shape)
-            if isinstance(member, VaryingNoise):
-                noise = np.einsum("kij,ckj->cki", cholesky(member.moments(z)[2]), noise)
-            else:
-                noise = noise @ cholesky(member.covariance).T
-            if math.isfinite(freedom := self.law.noise_freedom):
-                noise /= np.sqrt(generator.chisquare(freedom, (*shape[:2], 1)) / freedom)
-            values[chosen == c] = function + noise
+            own = int((chosen == c).sum())
+            values[chosen == c] = member.outputs(z) + member.deviations(z, generator, own)
+            if noise:
+                scale = (
+                    member.moments(z)[2] if isinstance(member, VaryingNoise) else member.covariance
+                )
+                values[chosen == c] += self._noise_draws(scale, generator, (own, *values.shape[1:]))
         return values
+
+    def slopes(self, x: Floats) -> Floats:
+        """Of `centre`: rows x standardised outputs x encoded columns."""
+        means = self.forecast(x, with_uncertainty=False).means
+        shares = shares_of_average(means, self.shares, reach_of(self.law, self.shares, self.noise))
+        slopes = np.zeros((len(x), len(self.outputs.free), x.shape[1]))
+        for member, z, share in zip(self.members, self.member_inputs(x), shares, strict=True):
+            by_z = share[:, :, None] * member.slopes(z)
+            slopes[:, :, member.inputs.columns] += through_inputs(member.inputs, x, by_z)
+        return slopes
+
+    @property
+    def weighted_parts(self) -> Sequence[tuple[Mixture, Floats]]:
+        """The plain mixtures whose centres, times a weight for each output, add up to `centre`."""
+        return [(self, np.ones(len(self.outputs.free)))]
+
+    def _noise_draws(
+        self, scale: Floats, generator: np.random.Generator, shape: tuple[int, ...]
+    ) -> Floats:
+        """`scale` is one matrix, or one for each row."""
+        plain, lower = generator.standard_normal(shape), cholesky(scale)
+        noise = plain @ lower.T if scale.ndim == 2 else np.einsum("kij,ckj->cki", lower, plain)
+        if math.isfinite(freedom := self.law.noise_freedom):
+            noise /= np.sqrt(generator.chisquare(freedom, (*shape[:2], 1)) / freedom)
+        return np.asarray(noise)
 
 
 def _moments(member: Member, z: Floats) -> tuple[Floats, Floats, Floats]:

@@ -87,6 +87,8 @@ class Selection:
     warnings : tuple of Notice
         Messages, each with a stable `code`.
     options : Options
+    baseline : Candidate or None
+        From `train`: the linear model that its gain is measured against.
     """
 
     candidates: tuple[Candidate, ...]
@@ -100,6 +102,7 @@ class Selection:
     partial: bool
     warnings: tuple[Notice, ...]
     options: Options
+    baseline: Candidate | None = None
     _table: Table
     _test: TestRows | None
     _model_scores: Scores  # the fresh ones, if there are any

@@ -38,7 +38,9 @@ def assemble(
     """
     leader, specs = fitted[0], [each.spec for each in fitted]
     options = own_options(leader.spec, options)
-    predictor = Mixture.of([each.predictor for each in fitted], shares)
+    predictor = (
+        Mixture.of([e.predictor for e in fitted], shares) if fitted[1:] else leader.predictor
+    )
     return Model(
         Trained(
             spec=leader.spec,

@@ -94,7 +94,8 @@ def _usable_counts(contest: Contest, network: Spec) -> list[int]:
 
 def complete_components(contest: Contest, networks: Sequence[Spec]) -> list[Spec]:
     """Gives each network that has no number of components its own best one."""
-    completed, near = {}, None
+    completed: dict[Spec, Spec] = {}
+    near: int | None = None
     # Each starts from the count of a simpler one. A linear model is cheap, and tries them all.
     for network in sorted(networks, key=lambda each: (each.hidden != (), sum(each.hidden or ()))):
         if network._options().get("components", "none") is None:

@@ -50,6 +50,7 @@ class Entry:
     fitted: Fitted | None = None
     warm: Scores | None = None
     fresh: Scores | None = None
+    is_passed_over: bool = False  # scored on folds, but not worth a fit to all rows
 
     @property
     def scores(self) -> Scores | None:
@@ -66,7 +67,8 @@ class Entry:
 
     @property
     def has_finite_score(self) -> bool:
-        return bool(self.fitted and self.scores and math.isfinite(self.scores.u))
+        is_done = self.fitted or self.is_passed_over
+        return bool(is_done and self.scores and math.isfinite(self.scores.u))
 
     @property
     def is_linear(self) -> bool:
@@ -96,6 +98,7 @@ class Contest:
         self.training = TrainingSet(table)
         self.folds = scoring_folds(table, self.options, self._habits)
         self.entries: list[Entry] = []
+        self.has_light_folds = self.options.refit != "fresh"  # with less effort than the last fit
         self._tally = Tally(table, self.folds.scored.rows)
         self._distinct: dict[Rows, int] = {}
         # Warm scores cannot be compared with fresh ones, so beside those all need fresh ones too.
@@ -177,9 +180,8 @@ class Contest:
     def refit(self, contenders: Sequence[Contender], label: str) -> list[Refitted]:
         """On the fresh folds."""
         if new := [each for each in dict.fromkeys(contenders) if each not in self._refitted]:
-            is_check = self.options.refit != "fresh"
             found = refit_on_folds(
-                self._loop, new, self.options, self.runner, label, is_check=is_check
+                self._loop, new, self.options, self.runner, label, is_check=self.has_light_folds
             )
             self._refitted.update(zip(new, found, strict=True))
         return [self._refitted[each] for each in contenders]

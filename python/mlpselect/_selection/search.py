@@ -294,9 +294,9 @@ class _Search:
         self.base, self.growth.is_cut_short = linear.spec, True
         self._climb_from_the_foot(depths=1)
         self._report(f"{self.growth.stopped} On the linear model's inputs it")
-        if self._is_reduced and (ahead := self._leaders()):
-            if not leaders or _score(ahead[0]) > _score(leaders[0]):
-                self.growth.findings = (components.components_finding(self.contest, self.base),)
+        ahead = self._leaders() if self._is_reduced else []
+        if ahead and (not leaders or _score(ahead[0]) > _score(leaders[0])):
+            self.growth.findings = (components.components_finding(self.contest, self.base),)
 
     def _has_the_inputs_of(self, linear: Spec) -> bool:
         if replace(linear, components=self.base.components) != self.base:

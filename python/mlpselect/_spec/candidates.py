@@ -45,6 +45,14 @@ def _check_steps(name: str, value: Any) -> tuple[str, ...]:
     return tuple(steps)
 
 
+def _check_transform(name: str, value: Any) -> str | tuple[str, ...]:
+    """One for all outputs, or one for each."""
+    check = checks.one_of("none", "log", "yeo-johnson")
+    given = checks.at_most(limits.MAX_OUTPUTS, name, value) if checks.is_list(value) else ()
+    kinds = tuple(check(name, each) for each in given or [value])
+    return kinds if len(set(kinds)) > 1 else str(kinds[0])
+
+
 # The fields that have an option of the same name as their default.
 FIELD_CHECKS: dict[str, checks.Check] = {
     "prior": checks.one_of(*PRIORS),
@@ -53,7 +61,7 @@ FIELD_CHECKS: dict[str, checks.Check] = {
     "preprocess": _check_steps,
     "components": checks.whole_number(1, limits.MAX_COLUMNS, "none"),
     "reduction": checks.one_of("pca", "pls"),
-    "transform": checks.one_of("none", "log", "yeo-johnson"),
+    "transform": _check_transform,
     "noise": checks.one_of("gaussian", "student"),
 }
 
@@ -84,7 +92,7 @@ class Spec:
     components: int | str | None = None
     reduction: str | None = None
     preprocess: tuple[str, ...] | None = None
-    transform: str | None = None
+    transform: str | tuple[str, ...] | None = None
     noise: str | None = None
 
     def __post_init__(self) -> None:
@@ -155,7 +163,8 @@ class Network(Spec):
     preprocess : str or sequence of str, optional
         ``"snv"`` and ``"savgol:WINDOW:ORDER:DERIVATIVE"``, applied in order along each row.
     transform : {"none", "log", "yeo-johnson"}, optional
-        Fit transformed outputs. Densities stay in the data's units, so U can compare.
+        Fit transformed outputs; a list has one for each. Densities stay in the data's units,
+        so U can compare.
     noise : {"gaussian", "student"}, optional
         ``"student"`` has heavy tails, for tables with outliers.
 
@@ -171,7 +180,7 @@ class Network(Spec):
     components: int | str | None
     reduction: str | None
     preprocess: tuple[str, ...] | None
-    transform: str | None
+    transform: str | tuple[str, ...] | None
     noise: str | None
     prior: str | None
 
@@ -184,7 +193,7 @@ class Network(Spec):
         components: int | str | None = None,
         reduction: str | None = None,
         preprocess: str | Sequence[str] | None = None,
-        transform: str | None = None,
+        transform: str | Sequence[str] | None = None,
         noise: str | None = None,
         prior: str | None = None,
     ) -> None:

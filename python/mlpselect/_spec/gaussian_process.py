@@ -45,7 +45,7 @@ class GaussianProcess(Spec):
     components: int | str | None = None
     reduction: str | None = None
     preprocess: tuple[str, ...] | None = None
-    transform: str | None = None
+    transform: str | tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         for name in HYPERPARAMETERS:
@@ -56,6 +56,10 @@ class GaussianProcess(Spec):
             elif value is not None:
                 object.__setattr__(self, name, check(name, value))
         super().__post_init__()
+
+    @property
+    def _in_a_sentence(self) -> str:
+        return f"the {self}"
 
     def __str__(self) -> str:
         given = [

@@ -33,7 +33,7 @@ def labels_for(specs: Sequence[Spec], prior: str, *, in_a_sentence: bool = False
             return ""
         if name == "components":
             return f"{value} component{'s' * (value != 1)}"
-        return "+".join(value) if name == "preprocess" else str(value)
+        return "+".join(value) if isinstance(value, tuple) else str(value)
 
     labels = []
     for spec, own in zip(specs, fields, strict=True):

@@ -103,7 +103,7 @@ class Options(Mapping[str, Any]):
     reduction: str | None = _option(
         None, NETWORK, str, FIELD_CHECKS["reduction"], "The components: 'pca' or 'pls'. [pca]"
     )
-    transform: str | None = _option(
+    transform: str | tuple[str, ...] | None = _option(
         None, NETWORK, str, FIELD_CHECKS["transform"],
         "Fit the outputs after a 'log' or 'yeo-johnson' transform.",
     )  # fmt: skip

@@ -35,12 +35,16 @@ class Polynomial(Spec):
     components: int | str | None = None
     reduction: str | None = None
     preprocess: tuple[str, ...] | None = None
-    transform: str | None = None
+    transform: str | tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         degree = checks.whole_number(1, limits.MAX_DEGREE)("degree", self.degree)
         object.__setattr__(self, "degree", degree)
         super().__post_init__()
+
+    @property
+    def _in_a_sentence(self) -> str:
+        return f"the {self}"
 
     def __str__(self) -> str:
         return f"polynomial of degree {self.degree}"
@@ -74,7 +78,7 @@ class PLS(Spec):
     scale: bool = False
     inputs: tuple[str | int, ...] | None = None
     preprocess: tuple[str, ...] | None = None
-    transform: str | None = None
+    transform: str | tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.factors is not None:

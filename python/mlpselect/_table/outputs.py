@@ -10,7 +10,7 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.table import Table
-from mlpselect._table.transforms import Transform, fit_transform
+from mlpselect._table.transforms import Transform, fit_transform, fit_transforms
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class OutputMap:
         return np.asarray(slopes.sum(axis=1) - np.log(self.scale).sum())
 
 
-def fit_output_map(table: Table, kind: str | None, rows: Indices) -> OutputMap:
+def fit_output_map(table: Table, kind: str | tuple[str, ...] | None, rows: Indices) -> OutputMap:
     """From the given rows alone."""
     free, names = table.free_outputs, table.outputs.names
     if kind not in (None, "none") and len(free) < len(names):
@@ -52,13 +52,18 @@ def fit_output_map(table: Table, kind: str | None, rows: Indices) -> OutputMap:
             f"transform={kind!r} would break the linear relation among the outputs. "
             f"Fit only {', '.join(repr(names[j]) for j in free)}."
         )
-    if kind == "log" and (table.y <= 0).any():
-        row, column = np.argwhere(table.y <= 0)[0]
+    if isinstance(kind, tuple) and len(kind) != len(names):
+        raise InputError(f"transform lists {len(kind)} kinds, but there are {len(names)} outputs.")
+    if (has_no_log := (np.array(kind) == "log") & (table.y <= 0)).any():
+        row, column = np.argwhere(has_no_log)[0]
         raise InputError(
             f"transform='log' needs positive outputs, but column {names[column]!r} is "
             f"{table.y[row, column]:g} in row {table.source_rows[row] + 1}. Use 'yeo-johnson'."
         )
-    transform = fit_transform(kind or "none", table.y[rows])
+    y = table.y[rows]
+    transform = (
+        fit_transforms(kind, y) if isinstance(kind, tuple) else fit_transform(kind or "none", y)
+    )
     values = transform.forward(table.y[rows])
     offset, scale = centre_and_scale(values)
     if not scale.all():  # constant within this fold

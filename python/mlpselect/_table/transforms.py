@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ _POWERS = np.linspace(0, 2, 41)
 # of its deviation, which makes the transform nearly a plain power. With both signs so sharp a bend
 # would fall among the data and blow up the noise there, so the unit is the whole deviation.
 _BEND_OF_ONE_SIGN = 0.1
+_BEND_OF_A_LOG = 1e-3  # of the least value, so that all values lie well past it
 MAX_EXPONENT = 700.0
 
 
@@ -57,6 +59,14 @@ class Transform:
 
     def _power_at(self, values: Floats) -> Floats:
         return np.where(values >= 0, self.power, 2 - self.power)
+
+
+def fit_transforms(kinds: Sequence[str], y: Floats) -> Transform:
+    """One for each output, as Yeo-Johnson powers: 1 changes nothing, and 0 is a log."""
+    fitted, own = fit_transform("yeo-johnson", y), np.array(kinds)
+    power = np.select([own == "none", own == "log"], [1.0, 0.0], fitted.power)
+    unit = np.where(own == "log", _BEND_OF_A_LOG * np.nanmin(y, axis=0), fitted.unit)
+    return Transform("yeo-johnson", power, unit)
 
 
 def fit_transform(kind: str, y: Floats) -> Transform:

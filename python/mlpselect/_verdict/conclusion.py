@@ -42,7 +42,7 @@ def conclude(
         candidate = candidate_for(entry, contest, judgement.labels[entry])
         if entry.has_finite_score:
             candidate = _with_gaps(candidate, entry, contest.ranked)
-        if entry.has_finite_score and test is not None:
+        if entry.has_finite_score and entry.fitted and test is not None:
             try:
                 candidate = _with_test_figures(candidate, entry, test)
                 findings += flags_from_test_rows(entry, candidate.test_log_density)
@@ -75,6 +75,7 @@ def conclude(
             *as_notices([*on_test_rows, *judgement.findings, *contest_findings(contest, partial)]),
         ),
         options=as_used(options, [entry.spec for entry in entries]),
+        baseline=candidates[judgement.baseline] if judgement.baseline else None,
         _table=table,
         _test=test,
         _model_scores=scores,
@@ -85,7 +86,7 @@ def candidate_for(entry: Entry, contest: Contest, label: str) -> Candidate:
     count = entry.size.n_parameters or None
     candidate = Candidate(network=entry.spec, label=label, n_parameters=count)
     table, scores, fresh = contest.table, entry.scores, entry.fresh
-    if scores is None or entry.fitted is None:
+    if scores is None or not (entry.fitted or entry.is_passed_over):
         return candidate
     predictions = scores.tally.by_row(scores.predictions)
     candidate = replace(
@@ -103,7 +104,7 @@ def candidate_for(entry: Entry, contest: Contest, label: str) -> Candidate:
         _scores=scores,
         _fresh=fresh,
     )
-    if not entry.engine.traits.competes:
+    if entry.fitted is None or not entry.engine.traits.competes:
         return candidate
     # A subsample is too few errors to calibrate on.
     is_subsample = contest.options.subsample and contest.options.refit == "fresh"

@@ -24,6 +24,8 @@ def own_flags(entry: Entry, discrete: list[str]) -> Iterator[Finding]:
     """The flags that need no other candidate."""
     if entry.obstacle:
         yield entry.obstacle
+    elif entry.is_passed_over:
+        return
     elif entry.scores is None or entry.fitted is None:
         yield Finding("not_reached")
     elif not entry.has_finite_score:

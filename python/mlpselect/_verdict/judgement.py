@@ -28,6 +28,7 @@ class Judgement:
     doubts: Sequence[Finding]  # about the recommendation
     findings: Sequence[Finding] = ()  # about the run
     mix: Mix | None = None  # handed back in place of the chosen entry's own model
+    baseline: Entry | None = None
 
 
 def judge(contest: Contest, growth: Growth) -> Judgement:

@@ -10,8 +10,9 @@ from typing import TypeVar
 import numpy as np
 
 from mlpselect import _limits as limits
-from mlpselect._arrays import Indices, frozen
+from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._engines import engine_for, engine_named
+from mlpselect._engines.base import Engine
 from mlpselect._engines.networks import read_hidden
 from mlpselect._errors import InputError
 from mlpselect._files.container import Entry, unpack
@@ -20,11 +21,13 @@ from mlpselect._model.calibration import Calibration, Coverage
 from mlpselect._model.domain.distance import FACTORS, Domain
 from mlpselect._model.domain.leverage import Leverage
 from mlpselect._model.trained import Trained
+from mlpselect._predictors.blend import Blend, Recipe
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.member import Member
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._registry import ENGINES
+from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.candidates import FIELD_CHECKS, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
 from mlpselect._table.inputs import InputMap
@@ -64,32 +67,61 @@ def _trained(version: int, header: Entry) -> Trained:
     maps = [_input_map(each, columns) for each in header["input_maps"].items(1, _MOST_ENTRIES)]
     spec = _network(header["network"]) if version == 1 else _candidate(header["candidate"])
     options = _options(header["options"])
-    entries, engine = list(header["members"].items(1, _MOST_ENTRIES)), engine_for(spec, options)
-    is_saved = engine.member_type is not None and engine.file_version <= version
-    header.require(is_saved, f"of a kind of model that version {version} holds")
-    members = tuple(
-        engine.read_member(each, maps[each["inputs"].whole(0, len(maps) - 1)], len(output_map.free))
-        for each in entries
-    )
-    shares = np.array([each["weight"].number() for each in entries])
-    for entry, share in zip(entries, shares, strict=True):
-        entry["weight"].require(share >= 0, "0 or more")
-    header["members"].require(abs(shares.sum() - 1) < 1e-6, "weighted to a total of 1")
-    if isinstance(leader := members[0], NetworkMember):
-        header["members"].require(spec.hidden == leader.hidden, "led by the network that is named")
+
+    def mixture(entry: Entry, engine: Engine) -> Mixture:
+        is_saved = engine.member_type is not None and engine.file_version <= version
+        entry.require(is_saved, f"of a kind of model that version {version} holds")
+        return _mixture(entry, engine, maps, output_map)
+
+    if isinstance(spec, BlendOf):
+        entries = header["parts"].items(len(spec.parts), len(spec.parts))
+        parts = [mixture(each, engine_named(_engine_name(each["engine"]))) for each in entries]
+        header["parts"].require(parts, "a list of one part or more")
+        predictor: Mixture = Blend.by(
+            _recipe(header["recipe"], len(parts), len(output_map.free)), parts
+        )
+    else:
+        predictor = mixture(header, engine_for(spec, options))
+        if isinstance(leader := predictor.members[0], NetworkMember):
+            is_named = spec.hidden == leader.hidden
+            header["members"].require(is_named, "led by the network that is named")
     return Trained(
         spec=spec,
         options=options,
         inputs=inputs,
         used_inputs=tuple(used.tolist()),
         outputs=outputs,
-        predictor=Mixture(output_map, _law(header["law"]), members, shares),
+        predictor=predictor,
         n_rows=header["n_rows"].whole(1, limits.MAX_ROWS),
         log_likelihood=header["log_likelihood"].number(),
         fingerprint=header["fingerprint"].text(),
         calibration=Deferred.ready(_calibration(header["calibration"], len(outputs.names))),
-        domain=Deferred.ready(_domain(header["domain"], columns, leader)),
+        domain=Deferred.ready(_domain(header["domain"], columns, predictor.members[0])),
     )
+
+
+def _mixture(entry: Entry, engine: Engine, maps: list[InputMap], outputs: OutputMap) -> Mixture:
+    entries = list(entry["members"].items(1, _MOST_ENTRIES))
+    members = tuple(
+        engine.read_member(each, maps[each["inputs"].whole(0, len(maps) - 1)], len(outputs.free))
+        for each in entries
+    )
+    shares = np.array([each["weight"].number() for each in entries])
+    for each, share in zip(entries, shares, strict=True):
+        each["weight"].require(share >= 0, "0 or more")
+    entry["members"].require(abs(shares.sum() - 1) < 1e-6, "weighted to a total of 1")
+    return Mixture(outputs, _law(entry["law"]), members, shares)
+
+
+def _recipe(entry: Entry, parts: int, outputs: int) -> Recipe:
+    def shares(name: str) -> Floats:
+        values = entry[name].array(parts, outputs)
+        fits = (values >= 0).all() and (abs(values.sum(axis=0) - 1) < 1e-6).all()
+        entry[name].require(fits, "shares with a total of 1 for each output")
+        return values
+
+    scale, freedom = entry["scale"].array(outputs, positive=True), entry["freedom"].number(above=2)
+    return Recipe(shares("centre"), shares("spread"), scale, freedom)
 
 
 def _checked(entry: Entry, build: Callable[[], Value]) -> Value:
@@ -113,14 +145,18 @@ def _network(entry: Entry) -> Network:
     return _checked(entry, lambda: Network(hidden, **fields))
 
 
-def _candidate(entry: Entry) -> Spec:
-    name, arguments = entry["engine"], entry["arguments"]
-    if not name.is_null and name.text() not in ENGINES:
+def _engine_name(name: Entry) -> str:
+    if name.text() not in ENGINES:
         raise InputError(
             f"the model was fitted by an engine that this mlpselect lacks, {name.text()[:40]!r}. "
             "Upgrade mlpselect."
         )
-    made_of = Network if name.is_null else engine_named(name.text()).spec_type
+    return name.text()
+
+
+def _candidate(entry: Entry) -> Spec:
+    name, arguments = entry["engine"], entry["arguments"]
+    made_of = Network if name.is_null else engine_named(_engine_name(name)).spec_type
     return _checked(arguments, lambda: made_of(**arguments.known(made_of._parameters())))
 
 

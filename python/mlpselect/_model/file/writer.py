@@ -6,13 +6,15 @@ import os
 from typing import Any
 
 import mlpselect
-from mlpselect._engines import engine_for
+from mlpselect._engines import engine_for, name_of_reader
 from mlpselect._files.atomic import write_atomically
 from mlpselect._files.container import pack
 from mlpselect._model.calibration import Calibration
 from mlpselect._model.domain.distance import Domain
 from mlpselect._model.trained import Trained
+from mlpselect._predictors.blend import Blend
 from mlpselect._predictors.law import Law
+from mlpselect._predictors.mixture import Mixture
 from mlpselect._spec.options import Options
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
@@ -29,6 +31,8 @@ def as_bytes(trained: Trained) -> bytes:
     """In the earliest version that can hold the model, so that older releases read it too."""
     spec, predictor = trained.spec, trained.predictor
     version = engine_for(spec, trained.options).file_version
+    if isinstance(spec.transform, tuple) or isinstance(trained.options.transform, tuple):
+        version = max(version, 2)
     if version == 1:
         candidate: Record = {"network": spec._arguments() | {"activation": spec.activation}}
     else:
@@ -45,16 +49,38 @@ def as_bytes(trained: Trained) -> bytes:
         "used_inputs": trained.used_inputs,
         "outputs": _schema(trained.outputs),
         "output_map": _output_map(predictor.outputs),
-        "law": _law(predictor.law),
         "input_maps": [_input_map(each) for each in maps],
-        "members": [
-            member.record() | {"inputs": maps.index(member.inputs), "weight": float(share)}
-            for member, share in zip(predictor.members, predictor.shares, strict=True)
-        ],
+        **(_blend(predictor, maps) if isinstance(predictor, Blend) else _mixture(predictor, maps)),
         "calibration": _calibration(trained.calibration.get()),
         "domain": _domain(trained.domain.get()),
     }
     return pack(header, version)
+
+
+def _mixture(mixture: Mixture, maps: list[InputMap]) -> Record:
+    return {
+        "law": _law(mixture.law),
+        "members": [
+            member.record() | {"inputs": maps.index(member.inputs), "weight": float(share)}
+            for member, share in zip(mixture.members, mixture.shares, strict=True)
+        ],
+    }
+
+
+def _blend(blend: Blend, maps: list[InputMap]) -> Record:
+    recipe = blend.recipe
+    return {
+        "parts": [
+            {"engine": name_of_reader(part.members[0])} | _mixture(part, maps)
+            for part in blend.parts
+        ],
+        "recipe": {
+            "centre": recipe.centre,
+            "spread": recipe.spread,
+            "scale": recipe.scale,
+            "freedom": recipe.freedom,
+        },
+    }
 
 
 def _options(options: Options) -> Record:

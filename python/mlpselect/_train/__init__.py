@@ -1,0 +1,1 @@
+"""`train`: the best model for a table, as a blend of the engines."""

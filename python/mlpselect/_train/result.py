@@ -1,0 +1,141 @@
+"""From the race's scores to the model that `train` hands back, and its words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mlpselect._engines import engine_for
+from mlpselect._engines.base import Family, Fitted, Size
+from mlpselect._findings.finding import Finding
+from mlpselect._predictors.blend import Blend
+from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.decision import TOLD_APART, Decision
+from mlpselect._spec.blend import BlendOf
+from mlpselect._spec.labels import labels_for
+from mlpselect._table.findings import discrete_outputs
+from mlpselect._train.blending import Blending
+from mlpselect._train.race import fit_to_all_rows
+from mlpselect._validation.scores import Scores
+from mlpselect._verdict import doubts, score_flags
+from mlpselect._verdict.flags import set_aside_findings
+from mlpselect._verdict.judgement import Judgement
+from mlpselect._verdict.outcome import WORTHWHILE
+
+
+def judge_blend(
+    contest: Contest,
+    baseline: Entry,
+    parts: Sequence[Entry],
+    findings: Sequence[Finding],
+    *,
+    is_partial: bool,
+) -> Judgement:
+    """`baseline` is the best linear model of the columns as they are."""
+    table, prior = contest.table, contest.options.prior
+    assert baseline.fresh
+    winner = baseline
+    if parts:
+        useful = [parts[p] for p in _blending(parts).useful_parts()]
+        blending = _blending(useful)
+        # Which parts are useful was chosen on these folds too, so the score starts from all.
+        blended = _blending(parts).scores()
+        if _is_gain(blended, baseline.fresh):
+            fit_to_all_rows(contest, useful)
+            winner = _blend_entry(contest, useful, blending, blended)
+            contest.entries.append(winner)
+    fit_to_all_rows(contest, [baseline])
+
+    entries = contest.entries
+    labels = dict(zip(entries, labels_for([entry.spec for entry in entries], prior), strict=True))
+    scores = {entry: entry.fresh for entry in contest.ranked if entry.fresh}
+    best = max(scores, key=lambda entry: scores[entry].u)
+    own = scores[winner]
+    outcome = "blend" if winner is not baseline else "inconclusive"
+    if winner is baseline and parts and not is_partial:
+        gain, error = blended.lead_over(own, "rmse")
+        outcome = "linear_enough" if gain + TOLD_APART * error <= WORTHWHILE else "too_few_rows"
+    # A blend has tails of its own, and U does not choose it.
+    noise = "student" if winner is not baseline else winner.spec.noise
+    if discrete := discrete_outputs(table):
+        findings = [*findings, Finding("few_values_allowed", names=discrete)]
+    return Judgement(
+        Decision(scores, "u", best, winner),
+        labels,
+        outcome,
+        [*_errors(own, scores[baseline]), _what_it_is(winner, outcome, labels)],
+        None,
+        list(doubts.about_the_scores(contest, own, noise)),
+        [*findings, *set_aside_findings(entries, labels)],
+        baseline=baseline,
+    )
+
+
+def _blending(parts: Sequence[Entry]) -> Blending:
+    return Blending([entry.fresh for entry in parts if entry.fresh])
+
+
+def _is_gain(blend: Scores, linear: Scores) -> bool:
+    """A linear model is worth keeping, unless the gain is clear, or likely and worthwhile."""
+    leads = (blend.lead_over(linear, criterion) for criterion in ("u", "rmse"))
+    return any(lead > min(TOLD_APART * error, max(error, WORTHWHILE)) for lead, error in leads)
+
+
+def _blend_entry(
+    contest: Contest, parts: Sequence[Entry], blending: Blending, scores: Scores
+) -> Entry:
+    table, specs = contest.table, [entry.spec for entry in parts]
+    fits = [entry.fitted for entry in parts if entry.fitted]
+    predictors = [e.engine.slimmed(f.predictor) for e, f in zip(parts, fits, strict=True)]
+    every = [entry.spec for entry in contest.entries]
+    labels = dict(zip(every, labels_for(every, contest.options.prior), strict=True))
+    columns, names = sorted(table.input_columns(*specs)), table.inputs.names
+    inputs = tuple(names[j] if table.inputs.named else j for j in columns)
+    spec = BlendOf(
+        tuple(labels[each] for each in specs),
+        inputs=None if len(inputs) == len(names) else inputs,
+        **{
+            name: getattr(specs[0], name) if len({getattr(s, name) for s in specs}) == 1 else None
+            for name in ("components", "preprocess", "transform")
+        },
+    )
+    return Entry(
+        spec,
+        engine_for(spec, contest.options),
+        Size(Family.BLEND, sum(entry.size.n_parameters for entry in parts)),
+        len(table),
+        fitted=Fitted(spec, fits[0].data, Blend.by(blending.recipe(), predictors)),
+        fresh=scores,
+    )
+
+
+def _errors(own: Scores, linear: Scores) -> Iterator[str]:
+    tally, unpredicted = own.tally, score_flags.unpredicted_outputs(own)
+    for j, name in enumerate(tally.table.outputs.names):
+        r2 = 1 - tally.mean(own.squared_errors[:, j]) / (
+            tally.mean(tally.squared_deviations[:, j]) or np.nan
+        )
+        digits = 2 if r2 < 0.995 else 4
+        line = f"{name}: expect errors of about {own.rmse[j]:.3g} (RMSE; R² {r2:.{digits}f})"
+        if name in unpredicted:
+            yield f"{line}: there is no signal that these rows can show."
+        elif own is linear:
+            yield f"{line}."
+        else:
+            yield f"{line}, where a linear model gives {linear.rmse[j]:.3g}."
+
+
+def _what_it_is(winner: Entry, outcome: str, labels: Mapping[Entry, str]) -> str:
+    if isinstance(winner.spec, BlendOf) and winner.fitted:
+        blend = winner.fitted.predictor
+        assert isinstance(blend, Blend)
+        weights = zip(blend.recipe.centre.mean(axis=1), winner.spec.parts, strict=True)
+        shares = [
+            f"{w:.0%} {label}" if w else f"{label}, for the error bars" for w, label in weights
+        ]
+        return f"The model is a blend: {'; '.join(shares)}."
+    return {
+        "linear_enough": "The model is linear, which is enough: nothing did clearly better.",
+        "too_few_rows": "The model is linear: the rows are too few to show a need for more.",
+    }.get(outcome, "The model is linear for now: the others were not all tried.")

@@ -1,0 +1,110 @@
+"""What `train` makes of a table before any blend: components, and transforms on either side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._engines import line_up
+from mlpselect._findings.finding import Finding
+from mlpselect._selection import components
+from mlpselect._selection.contest import Contest
+from mlpselect._selection.decision import TOLD_APART
+from mlpselect._selection.refits import Contender
+from mlpselect._spec.candidates import Spec
+from mlpselect._spec.options import complete
+from mlpselect._table.findings import discrete_outputs
+from mlpselect._table.inputs import encoded_columns
+from mlpselect._table.schema import Schema
+from mlpselect._table.table import Table
+from mlpselect._validation.scores import Scores
+
+# A pilot's verdict on a transform is clear by then.
+_PILOT_ROWS = 500
+# An output is worth a trial if it is about as skewed as a log-normal one that spans a decade.
+_SKEWED = 1.0
+_WIDE_RANGE = 30.0
+# The engines weigh each input themselves, which takes rows and time. Beyond this many, they read
+# components.
+_MOST_INPUTS = 150
+
+
+@dataclass(frozen=True)
+class Survey:
+    fields: dict[str, Any]  # for all parts of the blend
+    is_wide: bool
+    findings: tuple[Finding, ...]
+
+    def applied_to(self, spec: Spec) -> Spec:
+        return spec._but(**{n: v for n, v in self.fields.items() if n in spec._options()})
+
+    def for_a_line(self, spec: Spec) -> Spec:
+        """With no transform, but with components where the columns are too many."""
+        count = self.fields.get("components")
+        return spec._but(components=count) if count and "components" in spec._options() else spec
+
+
+def survey(contest: Contest) -> Survey:
+    """It leaves alone what the options settle."""
+    table, options = contest.table, contest.options
+    pilot, linear = complete(line_up.PILOT, options), complete(line_up.LINEAR[1], options)
+    fields: dict[str, Any] = {}
+    findings: list[Finding] = []
+    is_wide = (
+        components.holds_spectra(contest, pilot)
+        or len(encoded_columns(table, pilot)) > _MOST_INPUTS
+    )
+    if options.components == "auto" or (is_wide and options.components is None):
+        reduced = components.with_best_count(contest, linear)
+        reduced = components.with_best_count(contest, pilot, components.count_of(reduced))
+        fields["components"] = reduced.components
+        findings.append(components.components_finding(contest, reduced))
+    pilot = pilot._but(**fields)
+    rows = np.sort(np.random.default_rng([options.seed, 7]).permutation(len(table))[:_PILOT_ROWS])
+    if options.transform is None and len(table.free_outputs) == len(table.outputs.names):
+        kinds = tuple(_transforms(contest, table.subset(rows), pilot._but(**fields)))
+        if chosen := [
+            (name, kind)
+            for name, kind in zip(table.outputs.names, kinds, strict=True)
+            if kind != "none"
+        ]:
+            fields["transform"] = kinds if len(set(kinds)) > 1 else kinds[0]
+            findings += (Finding("transform_chosen", name=name, kind=kind) for name, kind in chosen)
+    return Survey(fields, is_wide, tuple(findings))
+
+
+def _transforms(contest: Contest, table: Table, pilot: Spec) -> Iterator[str]:
+    """A transform must lower the error too: noise that merely grows needs none."""
+    discrete = discrete_outputs(contest.table)
+    for j, name in enumerate(table.outputs.names):
+        y = contest.table.y[:, j]
+        kind = "none" if name in discrete else _kind_to_try(y[~np.isnan(y)])
+        if kind != "none":
+            alone = replace(table, y=table.y[:, [j]], outputs=Schema((name,), (None,), True, False))
+            alone = alone.subset(np.flatnonzero(~np.isnan(alone.y[:, 0])))
+            plain, bent = _trial(contest, alone, pilot, pilot._but(transform=kind))
+            gain, error = bent.lead_over(plain)
+            loss, loss_error = plain.lead_over(bent, "rmse")
+            kind = kind if gain > TOLD_APART * error and loss < loss_error else "none"
+        yield kind
+
+
+def _kind_to_try(y: Floats) -> str:
+    centred = (y - y.mean()) / np.ptp(y)
+    skewness = np.mean(centred**3) / np.mean(centred**2) ** 1.5
+    if y.min() > 0 and (skewness > _SKEWED or y.max() > _WIDE_RANGE * y.min()):
+        return "log"
+    return "yeo-johnson" if abs(skewness) > _SKEWED else "none"
+
+
+def _trial(contest: Contest, table: Table, *specs: Spec) -> list[Scores]:
+    """On folds of its own, since the table may be a part of the contest's."""
+    own = Contest(
+        table, replace(contest.options, folds=None, executor=None, checkpoint=None), specs
+    )
+    own.runner = contest.runner
+    return [each.scores for each in own.refit(list(map(Contender, specs)), "Looking at the table")]
