@@ -1,10 +1,10 @@
-"""`select` as a scikit-learn regressor. It needs the ``sklearn`` extra."""
+"""`train` and `select` as scikit-learn regressors. They need the ``sklearn`` extra."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from mlpselect._extras import require
 from mlpselect._findings.finding import Finding, warn_once
 from mlpselect._result.selection import Selection
 from mlpselect._select import read_arguments, select_on_table
-from mlpselect._spec.options import DECLARED
-from mlpselect._table.table import MIN_ROWS, Table
+from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, Options
+from mlpselect._table.table import MIN_ROWS, Table, with_found_groups
+from mlpselect._train.entry import read_train_arguments, train_on_table
 
 require("sklearn", "sklearn")
 
@@ -25,26 +26,79 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa
 from sklearn.utils import check_random_state  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
-__all__ = ["MLPSelectRegressor"]
+__all__ = ["AutoRegressor", "MLPSelectRegressor"]
+
+_Same = TypeVar("_Same", bound="_Regressor")
 
 # To scikit-learn, whatever has an attribute called `transform` is a transformer.
 _RENAMED = {"seed": "random_state", "transform": "output_transform"}
+
+
 # It reads an estimator's parameters from the signature of __init__, which this writes.
-_Parameters: Any = dataclasses.make_dataclass(
-    "_Parameters",
-    [
-        ("candidates", Any, dataclasses.field(default=None)),
-        *(
-            (_RENAMED.get(name, name), Any, dataclasses.field(default=each.default, kw_only=True))
-            for name, each in DECLARED.items()
-        ),
-    ],
-    eq=False,
-    repr=False,
-)
+def _parameters(first: str, without: Collection[str] = ()) -> Any:
+    options = (
+        (_RENAMED.get(name, name), Any, dataclasses.field(default=each.default, kw_only=True))
+        for name, each in DECLARED.items()
+        if name not in without
+    )
+    fields = [(first, Any, dataclasses.field(default=None)), *options]
+    return dataclasses.make_dataclass("_Parameters", fields, eq=False, repr=False)
 
 
-class MLPSelectRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, _Parameters):  # type: ignore[misc]
+_SelectParameters: Any = _parameters("candidates")
+_TrainParameters: Any = _parameters("limits", NOT_FOR_TRAIN)
+
+
+class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    def fit(self: _Same, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> _Same:
+        """Compare the candidates on held-out rows, and keep the recommended one.
+
+        Parameters
+        ----------
+        X : array or frame, shape (rows, inputs)
+        y : array, series or frame, shape (rows,) or (rows, outputs)
+        sample_weight : array, shape (rows,), optional
+            A weight of k is the same as k copies of the row.
+        groups : array of labels, or names of columns of X, optional
+            Rows with the same labels are held out together.
+        """
+        options = {
+            name: getattr(self, _RENAMED.get(name, name), declared.default)
+            for name, declared in DECLARED.items()
+        }
+        if not checks.is_whole(self.random_state):
+            options["seed"] = int(check_random_state(self.random_state).randint(2**31 - 1))
+        if _is_frame(X):
+            validate_data(self, X, y, skip_check_array=True)
+        else:
+            rules = self._array_rules() | {"ensure_min_samples": MIN_ROWS}
+            X, _ = validate_data(
+                self, X, y, validate_separately=(rules, rules | {"ensure_2d": False})
+            )
+        if sample_weight is not None and not np.any(np.asarray(sample_weight)):
+            raise InputError("sample_weight is zero in every row; some weight must be above zero.")
+
+        selection = self._select(X, y, groups, sample_weight, options)
+        self.selection_, self.model_ = selection, selection.model
+        self.network_ = selection.recommended.network
+        warn_once(selection.warnings)
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """Predictions, shaped as y was. With `return_std`, also `Model.std` in the same shape."""
+        check_is_fitted(self, "model_")
+        X = validate_data(
+            self, X, reset=False, skip_check_array=_is_frame(X), **self._array_rules()
+        )
+        predictions = self.model_.predict(X)
+        return (predictions, self.model_.std(X)) if return_std else predictions
+
+    def _array_rules(self) -> dict[str, Any]:
+        """Missing values and categories are left to `select`, whose messages name their place."""
+        return {"ensure_all_finite": False, "dtype": None if self.categorical else "numeric"}
+
+
+class MLPSelectRegressor(_Regressor, _SelectParameters):  # type: ignore[misc]
     """Selects a small network when it is fitted, and predicts with it.
 
     Parameters
@@ -78,40 +132,16 @@ class MLPSelectRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, _Param
     Network(1)
     """
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
-    ) -> MLPSelectRegressor:
-        """Compare the candidates on held-out rows, and keep the recommended one.
-
-        Parameters
-        ----------
-        X : array or frame, shape (rows, inputs)
-        y : array, series or frame, shape (rows,) or (rows, outputs)
-        sample_weight : array, shape (rows,), optional
-            A weight of k is the same as k copies of the row.
-        groups : array of labels, or names of columns of X, optional
-            Rows with the same labels are held out together.
-        """
-        options = {name: getattr(self, _RENAMED.get(name, name)) for name in DECLARED}
-        if not checks.is_whole(self.random_state):
-            options["seed"] = int(check_random_state(self.random_state).randint(2**31 - 1))
-        if _is_frame(X):
-            validate_data(self, X, y, skip_check_array=True)
-        else:
-            rules = self._array_rules() | {"ensure_min_samples": MIN_ROWS}
-            X, _ = validate_data(
-                self, X, y, validate_separately=(rules, rules | {"ensure_2d": False})
-            )
-        if sample_weight is not None and not np.any(np.asarray(sample_weight)):
-            raise InputError("sample_weight is zero in every row; some weight must be above zero.")
-
+    def _select(
+        self, X: Any, y: Any, groups: Any, sample_weight: Any, options: dict[str, Any]
+    ) -> Selection:
         def select_with(options: Mapping[str, Any]) -> Selection:
             table, networks, settings, _ = read_arguments(
                 X, y, self.candidates, None, groups, sample_weight, options
             )
-            if settings.shuffle and isinstance(settings.folds, int | str | None):
-                table = _with_copies_pooled(table, sample_weight)
-            return select_on_table(table, networks, settings)
+            return select_on_table(
+                _with_copies_pooled(table, sample_weight, settings), networks, settings
+            )
 
         try:
             selection = select_with(options)
@@ -119,36 +149,54 @@ class MLPSelectRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, _Param
             selection = select_with(options | UNSATURABLE)
             notices = (Finding("saturated.all").notice(), *selection.warnings)
             selection = dataclasses.replace(selection, warnings=notices)
-        self.selection_, self.model_ = selection, selection.model
-        self.network_ = selection.recommended.network
-        warn_once(selection.warnings)
-        return self
+        return selection
 
-    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """Predictions, shaped as y was. With `return_std`, also `Model.std` in the same shape."""
-        check_is_fitted(self, "model_")
-        X = validate_data(
-            self, X, reset=False, skip_check_array=_is_frame(X), **self._array_rules()
+
+class AutoRegressor(_Regressor, _TrainParameters):  # type: ignore[misc]
+    """Runs `train` when it is fitted: the model that predicts best, with nothing to choose.
+
+    Parameters
+    ----------
+    limits : mapping, optional
+        For an output, the (low, high) that it cannot pass.
+    random_state, output_transform, **options
+        As for `MLPSelectRegressor`, less the options that `train` sets itself.
+
+    Attributes
+    ----------
+    selection_, model_, network_, n_features_in_, feature_names_in_
+        As for `MLPSelectRegressor`.
+    """
+
+    def _select(
+        self, X: Any, y: Any, groups: Any, sample_weight: Any, options: dict[str, Any]
+    ) -> Selection:
+        table, settings, _ = read_train_arguments(
+            X, y, None, False if groups is None else groups, sample_weight, self.limits, options
         )
-        predictions = self.model_.predict(X)
-        return (predictions, self.model_.std(X)) if return_std else predictions
+        table = _with_copies_pooled(table, sample_weight, settings)
+        if groups is None and _are_own_folds(settings):
+            table = with_found_groups(table, list(range(len(table.inputs.names))))
+        return train_on_table(table, settings)
 
-    def _array_rules(self) -> dict[str, Any]:
-        """Missing values and categories are left to `select`, whose messages name their place."""
-        return {"ensure_all_finite": False, "dtype": None if self.categorical else "numeric"}
+
+def _are_own_folds(settings: Options) -> bool:
+    return settings.shuffle and isinstance(settings.folds, int | str | None)
 
 
 def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns")
 
 
-def _with_copies_pooled(table: Table, sample_weight: Any) -> Table:
+def _with_copies_pooled(table: Table, sample_weight: Any, settings: Options) -> Table:
     """Copies of a row become one row that carries their total weight.
 
     In scikit-learn a weight stands for copies, and resampling makes copies. Left apart, a held-out
     row would be predicted from its own copy. Where the first copy lay must not decide the folds,
     so rows of unequal weight come out sorted.
     """
+    if not _are_own_folds(settings):
+        return table
     groups = np.zeros(len(table)) if table.groups is None else table.groups
     cells = np.column_stack([table.x, table.y, groups])
     _, firsts, copy_of = np.unique(cells, axis=0, return_index=True, return_inverse=True)

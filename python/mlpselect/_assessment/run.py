@@ -5,25 +5,27 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Floats, frozen
 from mlpselect._assessment.result import Assessment, OuterFold
 from mlpselect._engines import as_used
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Notice, as_notices, warn_once
+from mlpselect._limits import MAX_OUTER_FOLDS
 from mlpselect._model.uncertainty import interval
+from mlpselect._result.selection import Selection
 from mlpselect._select import read_arguments, select_on_table
 from mlpselect._spec.candidates import CandidateLike, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
 from mlpselect._table.findings import leak_findings, reading_findings
 from mlpselect._table.table import Table, usable_part
+from mlpselect._train.entry import check_train_keywords, read_train_arguments, train_on_table
 from mlpselect._validation.fold_loop import Fold, FoldLoop
 from mlpselect._validation.folds import FoldHabits, Folds, explicit_if_splitter, scoring_folds
 from mlpselect._validation.scores import FoldForecast, Scores, Tally
@@ -53,6 +55,8 @@ def assess(
     level: float = 0.95,
     groups: Any = None,
     weights: Any = None,
+    train: bool = False,
+    limits: Any = None,
     **options: Any,
 ) -> Assessment:
     """Measure how well `select`'s model predicts, on rows that took no part in any choice.
@@ -66,6 +70,8 @@ def assess(
         As for `select`. `groups`, `shuffle` and `seed` also shape the outer folds. `folds` is for
         the inner ones, and cannot list rows. `time_budget` is shared among the outer folds.
     outer_folds : int, "loo", a scikit-learn splitter, or (train, test) pairs of row positions
+    train : bool
+        Measure `train` in place of `select`. It takes `limits`, and no candidates.
     level : float
         The probability of the intervals whose coverage is measured.
 
@@ -83,7 +89,15 @@ def assess(
     array([0.1])
     """
     level = checks.probability("level", level)
-    table, specs, settings, _ = read_arguments(X, Y, candidates, None, groups, weights, options)
+    specs = None
+    if check_train_keywords(train, candidates, limits):
+        table, settings, _ = read_train_arguments(X, Y, None, groups, weights, limits, options)
+    else:
+        table, specs, settings, _ = read_arguments(X, Y, candidates, None, groups, weights, options)
+
+    def run(rows: Table, own: Options) -> Selection:
+        return train_on_table(rows, own) if train else select_on_table(rows, specs, own)
+
     if isinstance(settings.folds, tuple):
         raise InputError(
             "folds lists rows of the whole table, but each outer fold selects on a part of it. "
@@ -99,7 +113,7 @@ def assess(
         for fold in batch:
             own = _with_share_of_time(settings, fold.number, len(folds), time.monotonic() - started)
             try:
-                trials.append(_run_fold(fold, specs, own, level))
+                trials.append(_run_fold(fold, run, own, level))
             except InputError as error:
                 where = f"outer fold {fold.number + 1} of {len(folds)}"
                 raise InputError(f"in {where}, {error}") from None
@@ -117,7 +131,14 @@ def assess(
         *as_notices([*flags, *reading_findings(table), *leak_findings(table, columns, by_row)]),
     )
     warn_once(notices)
-    return _summarise(scores, trials, columns, as_used(settings, specs), level, notices)
+    return _summarise(
+        scores,
+        trials,
+        columns,
+        settings._without_executor() if train else as_used(settings, specs),
+        level,
+        notices,
+    )
 
 
 def _outer_folds(table: Table, given: Any, settings: Options) -> Folds:
@@ -126,10 +147,8 @@ def _outer_folds(table: Table, given: Any, settings: Options) -> Folds:
         folds = scoring_folds(table, replace(outer, repeats=1, subsample=None), FoldHabits())
     except InputError as error:
         raise InputError(f"outer_folds cannot be used: {error}") from None
-    if len(folds) > limits.MAX_OUTER_FOLDS:
-        raise InputError(
-            f"there are {len(folds):,} outer folds; the limit is {limits.MAX_OUTER_FOLDS:,}."
-        )
+    if len(folds) > MAX_OUTER_FOLDS:
+        raise InputError(f"there are {len(folds):,} outer folds; the limit is {MAX_OUTER_FOLDS:,}.")
     return folds
 
 
@@ -140,7 +159,7 @@ def _with_share_of_time(settings: Options, fold: int, count: int, spent: float) 
 
 def _run_fold(
     fold: Fold,
-    specs: list[Spec] | None,
+    run: Callable[[Table, Options], Selection],
     settings: Options,
     level: float,
 ) -> _Trial:
@@ -152,7 +171,7 @@ def _run_fold(
             "the outputs are linearly dependent, as they are not in the whole table. Use more "
             "outer folds, or fewer outputs."
         )
-    selection = select_on_table(training, specs, settings)
+    selection = run(training, settings)
     trained, x = selection.model._trained, table.x[rows]
     held_out = FoldForecast(rows, trained.predictor.outputs, trained.predictor.forecast(x))
     own = Scores.of_forecasts(Tally(table, rows), (held_out,))

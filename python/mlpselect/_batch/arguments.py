@@ -23,7 +23,8 @@ from mlpselect._spec.options import Options, read_options
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import resolve_columns
 from mlpselect._table.table import AUTO_GROUPS, asks_for_found_groups
-from mlpselect._table.task import Task, split_table, those_present
+from mlpselect._table.task import Task, limits_for, split_table, those_present
+from mlpselect._train.entry import check_train_keywords
 
 Columns = tuple[str | int, ...]
 
@@ -38,6 +39,8 @@ def select_many(
     weights: str | int | None = None,
     save: str | os.PathLike[str] | None = None,
     workers: int | None = None,
+    train: bool = False,
+    limits: Any = None,
     **options: Any,
 ) -> pd.DataFrame:
     """Run `select` on each table, for each set of targets, and sum the results up in one frame.
@@ -62,6 +65,8 @@ def select_many(
     workers : int, optional
         Run this many tables at once, each in a process with one thread. `executor` does the same
         with your own workers. By default the tables run in turn, each on all threads.
+    train : bool
+        Run `train` in place of `select`. It takes `limits`, and no candidates.
     **options
         See `Options`. `time_budget` applies to each table.
 
@@ -89,7 +94,9 @@ def select_many(
     >>> select_many(frame, [["a"], ["b"]], range(3))["recommended"].tolist()
     ['0', '1']
     """
-    settings = read_options(options)
+    settings, train = read_options(options), check_train_keywords(train, candidates, limits)
+    is_apart = train and groups is False
+    groups = None if is_apart else groups
     specs = read_candidates(candidates, replace(settings, inputs=None))
     check_options(specs, settings)
     reader = _Reader(
@@ -109,11 +116,13 @@ def select_many(
 
     def read(position: int, columns: Columns) -> Task:
         table = named[position][1]
-        return (
+        task = (
             reader.pair(table)
             if isinstance(table, tuple)
             else reader.split(frame_at(position), columns)
         )
+        own = limits_for(task, limits) if reader.target_sets[1:] else limits
+        return replace(task, train=train, limits=own, groups=False if is_apart else task.groups)
 
     items = [
         Item(name, ",".join(map(str, columns)), partial(read, position, columns))

@@ -29,6 +29,7 @@ from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.table import Table
 from mlpselect._table.task import Task
+from mlpselect._train.entry import read_train_arguments, train_on_table
 from mlpselect._validation.folds import explicit_if_splitter
 
 
@@ -50,12 +51,16 @@ class _Work:
     test: TestRows | None
     wants_model: bool
     key: str = ""
+    train: bool = False
 
 
 def _select(work: _Work) -> dict[str, Any]:
     """Plain values, which a checkpoint can hold. A table's error is one of them."""
     try:
-        selection = select_on_table(work.table, work.networks, work.settings, work.test)
+        if work.train:
+            selection = train_on_table(work.table, work.settings, work.test)
+        else:
+            selection = select_on_table(work.table, work.networks, work.settings, work.test)
         model, notes = file_contents(selection.model) if work.wants_model else (None, [])
         return {"figures": figures_of(selection), "model": model, "notes": notes}
     except Exception as error:
@@ -171,9 +176,15 @@ class _Batch:
     def _prepare(self, position: int) -> _Work:
         task = self._items[position].read()
         self.rows[position]["notes"] = task.notes
-        table, networks, settings, test = read_arguments(
-            task.X, task.Y, task.candidates, task.test, task.groups, task.weights, task.options
-        )
+        rows, networks = (task.test, task.groups, task.weights), None
+        if task.train:
+            table, settings, test = read_train_arguments(
+                task.X, task.Y, *rows, task.limits, task.options
+            )
+        else:
+            table, networks, settings, test = read_arguments(
+                task.X, task.Y, task.candidates, *rows, task.options
+            )
         self.rows[position]["targets"] = ",".join(table.outputs.names)
         folds = explicit_if_splitter(settings.folds, table)
         settings = replace(
@@ -182,11 +193,15 @@ class _Batch:
         key = ""
         if self.checkpoint:
             item, unhurried = self._items[position], replace(settings, time_budget=None)
-            key = Digests().of([package_build(), item.table, table, networks, unhurried, test])
+            key = Digests().of(
+                [package_build(), item.table, table, task.train, networks, unhurried, test]
+            )
             if self._shares_disk:  # the table's own pieces are kept too, until its row is
                 settings = replace(settings, checkpoint=str(self.checkpoint.shelf / key))
         settings = replace(settings, threads=self._threads)
-        return _Work(position, table, networks, settings, test, bool(self._model_paths), key)
+        return _Work(
+            position, table, networks, settings, test, bool(self._model_paths), key, task.train
+        )
 
     def _recall(self, work: _Work) -> dict[str, Any] | None:
         if self.checkpoint:

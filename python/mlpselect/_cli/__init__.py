@@ -62,7 +62,7 @@ def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     "mlpselect",
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="To start, try `mlpselect demo`, and then `mlpselect select FILE --targets COLUMNS`.",
+    epilog="To start, try `mlpselect demo`, and then `mlpselect train FILE --targets COLUMNS`.",
 )
 @click.option(
     "--version",
@@ -73,4 +73,4 @@ def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     help="Show the version, the instruction set and the threads in use.",
 )
 def main() -> None:
-    """Choose a small neural network for a table of numbers, and see how sure the choice is."""
+    """Model a table of numbers: train predicts best, and select says which network is enough."""

@@ -118,6 +118,22 @@ candidate_flags = together(
     ]
 )
 
+limits_flag = click.option(
+    "--limits",
+    multiple=True,
+    metavar="OUTPUT=LOW:HIGH",
+    help="What an output cannot pass, such as yield=0:100 or mass=0:. Repeat it for others.",
+)
+train_flags = together(
+    [click.option("--train", is_flag=True, help="Run train in place of select."), limits_flag]
+)
+result_flags = together(
+    [
+        click.option("--save", metavar="MODEL", help="Write the model to this file."),
+        click.option("--report", metavar="HTML", help="Write a report to this file."),
+        click.option("--relevance", is_flag=True, help="Also rank the inputs by their effect."),
+    ]
+)
 test_flags = together(
     [
         click.option("--test", metavar="FILE", help="A file of test rows."),

@@ -24,7 +24,8 @@ from mlpselect._spec.words import read_range
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, parse_columns
 from mlpselect._table.table import asks_for_found_groups
-from mlpselect._table.task import Task, split_table, those_present
+from mlpselect._table.task import Task, limits_for, split_table, those_present
+from mlpselect._train.entry import check_train_keywords
 
 _TEST_MARKS = ("test", "1", "true", "yes")
 
@@ -43,7 +44,9 @@ def read_task(path: str, flags: Mapping[str, Any]) -> Task:
 def check_settings(flags: Mapping[str, Any]) -> Options:
     """Refuses flags that would be wrong for any file."""
     options, varying = _split_options(flags)
-    build_candidates(flags, varying)
+    check_train_keywords(
+        bool(flags.get("train")), build_candidates(flags, varying), read_limits(flags)
+    )
     return read_options(options)
 
 
@@ -52,6 +55,8 @@ def task_from(
 ) -> Task:
     """`other_targets` are not inputs either, unless --inputs says so."""
     options, varying = _split_options(flags)
+    is_apart = bool(flags.get("train")) and flags.get("groups") == "none" and "none" not in frame
+    flags = {**flags, "groups": None} if is_apart else flags
 
     def columns(text: str | None) -> list[str]:
         found = [] if text is None else parse_columns(text, list(frame.columns))
@@ -82,7 +87,31 @@ def task_from(
     if is_test[: len(task.X)].any():
         task.notes.append("Row numbers in the results count only the training rows.")
     candidates = build_candidates(flags, varying)
-    return replace(task, candidates=candidates, test=_test_pair(task, frame[is_test], flags))
+    limits = read_limits(flags)
+    return replace(
+        task,
+        candidates=candidates,
+        test=_test_pair(task, frame[is_test], flags),
+        groups=False if is_apart else task.groups,
+        train=check_train_keywords(bool(flags.get("train")), candidates, limits),
+        limits=limits_for(task, limits) if other_targets[1:] else limits,
+    )
+
+
+def read_limits(flags: Mapping[str, Any]) -> dict[str, tuple[float | None, ...]] | None:
+    limits: dict[str, tuple[float | None, ...]] = {}
+    for text in flags.get("limits") or ():
+        name, _, ends = text.rpartition("=")
+        try:
+            low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+        except ValueError:
+            name = ""
+        if not name:
+            raise InputError(
+                f"--limits takes OUTPUT=LOW:HIGH, such as yield=0:100, not {shown(text)}."
+            )
+        limits[name.strip()] = low, high
+    return limits or None
 
 
 def _split_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
@@ -97,7 +126,11 @@ def _split_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, 
             values = [part.strip() for value in values for part in value.split(",")]
         if declared.metadata["type"] is object:
             values = [number_or_word(value) for value in values]
-        if len(values) > 1:
+        if len(values) > 1 and flags.get("train"):
+            if name != "transform":  # which has one for each output
+                raise InputError(f"train takes one value of --{name}. Use select to compare them.")
+            options[name] = values
+        elif len(values) > 1:
             varying[name] = values
         else:
             options[name] = values[0]
@@ -147,5 +180,6 @@ def _test_pair(
         used = test.iloc[:, find_columns([*task.X, *task.Y], list(test.columns))]
     except InputError as error:
         raise InputError(f"in the test file, {error}") from None
-    used = used[complete_rows(used, "the test data", bool(flags["drop_missing"]), task.notes)]
+    if not flags.get("train") or flags["drop_missing"]:
+        used = used[complete_rows(used, "the test data", bool(flags["drop_missing"]), task.notes)]
     return used.iloc[:, : task.X.shape[1]], used.iloc[:, task.X.shape[1] :]

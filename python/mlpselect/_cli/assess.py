@@ -16,6 +16,7 @@ from mlpselect._cli._output import csv_text, json_text, say_notes, say_warnings
 @click.argument("file")
 @shared.targets_flag
 @shared.candidate_flags
+@shared.train_flags
 @shared.column_flags
 @click.option("--outer-folds", default="5", help="A number of outer folds, or 'loo'. [5]")
 @shared.level_flag
@@ -26,8 +27,8 @@ from mlpselect._cli._output import csv_text, json_text, say_notes, say_warnings
 def command(file: str, form: str, outer_folds: str, level: float, **flags: Any) -> None:
     """Measure the error to publish, by nested cross-validation.
 
-    The whole of `mlpselect select`, with the same flags, is run once for each outer fold without
-    that fold's rows, and its model is scored on them.
+    The whole of `mlpselect select` (or `train`), with the same flags, is run once for each outer
+    fold without that fold's rows, and its model is scored on them.
     """
     from mlpselect._cli._task import read_task
     from mlpselect._report.assessment import assessment_text
@@ -37,6 +38,7 @@ def command(file: str, form: str, outer_folds: str, level: float, **flags: Any) 
     outer = shared.number_or_word(outer_folds)
     with cluster(flags["scheduler"]) as executor:
         keywords = task.keywords | {"outer_folds": outer, "level": level, "executor": executor}
+        keywords |= {"train": task.train, "limits": task.limits}
         assessment = mlpselect.assess(task.X, task.Y, task.candidates, **keywords)
     if form == "json":
         click.echo(json_text(assessment.to_dict()))

@@ -40,6 +40,7 @@ _WORDS = ("table", "targets", "recommended", "supported", "flags")
     help="The outputs, as for select. Repeat it for a selection for each set.",
 )
 @shared.candidate_flags
+@shared.train_flags
 @shared.column_flags
 @shared.test_flags
 @click.option("--workers", type=int, help="Run this many tables at once, on one thread each.")
@@ -59,7 +60,7 @@ def command(
     form: str,
     **flags: Any,
 ) -> None:
-    """Run select on each of many files, and sum up the results.
+    """Run select, or train, on each of many files, and sum up the results.
 
     A bad file is named and the others go on; the exit status is then 2. Each table gets the whole
     time budget. With --checkpoint, a rerun skips what is finished.

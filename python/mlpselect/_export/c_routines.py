@@ -44,6 +44,14 @@ static void @_add(int n, const double *in, double *out)
     for (int i = 0; i < n; i++)
         out[i] += in[i];
 }""",
+    "warp": """\
+static void @_warp(int n, double most, const double *power, const double *unit, double *v)
+{
+    for (int i = 0; i < n; i++) {
+        double p = v[i] < 0 ? 2 - power[i] : power[i], t = log1p(fabs(v[i]) / unit[i]);
+        v[i] = copysign(p > 0 ? expm1(fmin(p * t, most)) / p : t, v[i]);
+    }
+}""",
     "snv": """\
 /* Standard normal variate: less the mean, over the deviation. A flat spectrum gives zeros. */
 static void @_snv(int n, double *v)

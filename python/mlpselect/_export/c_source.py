@@ -144,6 +144,12 @@ def _read(code: _Code, name: str, reading: Reading) -> str:
     sources = code.table(f"{name}_sources", reading.sources)
     values = code.buffer("values", count)
     code.run("read", count, "x", sources, code.table(f"{name}_codes", reading.codes), values)
+    if warp := reading.warp:
+        powers, units = (
+            code.table(f"{name}_powers", warp.power),
+            code.table(f"{name}_units", warp.unit),
+        )
+        code.run("warp", count, MAX_EXPONENT / 2, powers, units, values)
     for i, taps in enumerate(reading.steps):
         if taps is None:
             code.run("snv", count, values)
@@ -274,6 +280,9 @@ def _predict(code: _Code, plan: Plan, valid: str) -> str:
     elif transform.kind == "yeo-johnson":
         powers, units = code.table("powers", transform.power), code.table("units", transform.unit)
         code.run("undo_yeo_johnson", MAX_EXPONENT, powers, units, "y")
+    for j, ends in enumerate([] if plan.outputs.limits is None else plan.outputs.limits.T):
+        for side, end in zip("<>", ends.tolist(), strict=True):
+            code.say(*[f"if (y[{j}] {side} {end!r}) y[{j}] = {end!r};"] * math.isfinite(end))
     code.say("return 0;")
     return code.function("int @_predict(const double *x, double *y)")
 
@@ -297,6 +306,8 @@ def _distance(code: _Code, plan: Plan, valid: str) -> str:
     part("T2", code.call("length", k, scores), limits[0])
     landmarks = code.table("landmarks", domain.landmarks)
     part("neighbour", code.call("nearest", len(domain.landmarks), k, landmarks, scores), limits[2])
+    for column, centre, half in [] if domain.holes is None else domain.holes.tolist():
+        part("hole", f"(2 - fabs({u}[{int(column)}] - {centre!r}) / {half!r})", 1)
     if domain.relations.size:
         terms, relations = domain.relations.shape
         products, broken = code.buffer("products", terms), code.buffer("broken", relations)

@@ -71,10 +71,21 @@ def _read(x: Tensor, reading: Reading) -> Tensor:
         marks = values("Equal", reading.codes.astype(float)).as_number()
         is_category = (reading.codes > 0).astype(float)
         values = marks * is_category + values * (1 - is_category)
+    if reading.warp:
+        values = _warp(values, reading.warp)
     for taps in reading.steps:
         values = _snv(values, count) if taps is None else _filter(values, count, taps)
     # Not Sub, which onnxruntime drops if a lone constant is zero in single precision.
     return values("Sum", -reading.centre)
+
+
+def _warp(values: Tensor, warp: Transform) -> Tensor:
+    """ONNX has no log1p, so columns of power 1 pass as they are, with all their digits."""
+    power = values("Less", 0.0)("Where", 2 - warp.power, warp.power)
+    logs = (values("Abs") / warp.unit + 1.0)("Log")
+    grown = ((power * logs)("Min", MAX_EXPONENT / 2)("Exp") - 1.0) / power("Max", _TINY)
+    bent = values("Sign") * power("Greater", 0.0)("Where", grown, logs)
+    return power("Equal", 1.0)("Where", values, bent)
 
 
 def _snv(values: Tensor, count: int) -> Tensor:
@@ -163,7 +174,8 @@ def _predict(x: Tensor, plan: Plan) -> Tensor:
     means = x.graph.apply("Concat", *(_average(x, part) for part in plan.parts), axis=1)
     matrix = np.vstack([part.weights[:, None] * plan.outputs.matrix for part in plan.parts])
     outputs = means("Gemm", matrix, plan.outputs.offset)
-    return _undo(outputs, plan.outputs.transform)
+    y, limits = _undo(outputs, plan.outputs.transform), plan.outputs.limits
+    return y if limits is None else y("Max", limits[0])("Min", limits[1])
 
 
 def _undo(values: Tensor, transform: Transform) -> Tensor:
@@ -192,6 +204,10 @@ def _distance(x: Tensor, plan: Plan) -> Tensor:
     ratios = [length / limit for length, limit in zip(lengths, domain.limits, strict=False)]
     if plan.probes is not None:
         ratios.append(_leverage(x, plan.parts[0].branches[0], plan.probes) / plan.probes.limit)
+    if domain.holes is not None:
+        columns, centres, halves = domain.holes.T
+        offsets = u.columns(columns.astype(np.intp))("Sum", -centres)("Abs")
+        ratios.append((offsets / -halves + 2.0).largest())
     if domain.constants.size:
         changes = _read(x, plan.constants_reading)("Abs") / domain.tolerances
         ratios.append(changes.largest()("Min", FARTHEST))

@@ -21,6 +21,7 @@ from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import Levels
 from mlpselect._table.spectra import filter_matrix
+from mlpselect._table.transforms import Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Reading:
     codes: Indices
     steps: list[Floats | None]
     centre: Floats
+    warp: Transform | None = None  # comes before the steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +145,11 @@ def _branch(trained: Trained, inputs: InputMap, members: list[Member]) -> Branch
     lists = [member.operations() for member in members]
     if inputs.width:
         reading = _reading(trained, inputs.columns, inputs.steps, inputs.centre)
-        return Branch(reading, inputs.directions, [_unscaled(inputs, each) for each in lists])
+        return Branch(
+            replace(reading, warp=inputs.warp),
+            inputs.directions,
+            [_unscaled(inputs, each) for each in lists],
+        )
     # No input varied. Neither target has empty arrays, so read one in vain.
     first, nothing = np.zeros(1, dtype=np.intp), np.zeros((1, 0))
     for i, member in enumerate(members):

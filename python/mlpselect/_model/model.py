@@ -231,6 +231,17 @@ class Model:
         return pandas.DataFrame(predictor.recipe.centre.copy(), list(spec.parts), names)
 
     @property
+    def limits(self) -> dict[str, tuple[float | None, ...]]:
+        """For each output that has any, the (low, high) that it cannot pass."""
+        limits = self._trained.predictor.outputs.limits
+        pairs = zip(self.output_names, [] if limits is None else limits.T.tolist(), strict=False)
+        return {
+            name: tuple(end if np.isfinite(end) else None for end in ends)
+            for name, ends in pairs
+            if np.isfinite(ends).any()
+        }
+
+    @property
     def factors(self) -> int | None:
         """How many a PLS model has."""
         leader = self._leader

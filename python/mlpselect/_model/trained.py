@@ -41,7 +41,10 @@ class Trained:
     def jacobian(self, x: Floats) -> Floats:
         """Rows x outputs x used inputs, with NaN for a categorical input."""
         outputs, owners = self.predictor.outputs, self.inputs.owners
-        stretch = np.exp(-outputs.transform.log_slope(self.predictor.predict(x)))
+        predicted = self.predictor.predict(x)
+        stretch = np.exp(-outputs.transform.log_slope(predicted)) * ~outputs.is_on_a_limit(
+            predicted
+        )
         slopes = stretch[:, :, None] * (outputs.matrix.T @ self.predictor.slopes(x))
         jacobian = np.full((*slopes.shape[:2], len(self.inputs.names)), np.nan)
         numeric = np.array([levels is None for levels in self.inputs.levels])[owners]

@@ -64,7 +64,7 @@ def interval(
         centre = mean @ outputs.matrix + outputs.offset
         half = multiples * outputs.deviations(covariance)
         lower, upper = (outputs.transform.inverse(centre + side * half) for side in (-1, 1))
-    return _finite(lower), _finite(upper)
+    return _finite(outputs.within_limits(lower)), _finite(outputs.within_limits(upper))
 
 
 def region(trained: Trained, x: Floats, level: float, *, noise: bool = True) -> Region:
@@ -73,6 +73,8 @@ def region(trained: Trained, x: Floats, level: float, *, noise: bool = True) -> 
         mean, covariance = _centre_and_covariance(trained, x, noise)
         matrix = trained.widening[:, None] * outputs.matrix
         centre, covariance = mean @ outputs.matrix + outputs.offset, matrix.T @ covariance @ matrix
+    if outputs.limits is not None:
+        centre = outputs.transform.forward(outputs.to_data(mean))
     return Region(
         frozen(_finite(centre)),
         frozen(_finite(covariance)),

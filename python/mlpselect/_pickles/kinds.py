@@ -194,12 +194,12 @@ KINDS = {
         "_scale",
     ),
     # Tables.
-    "table": _listed(Table, "x y weights groups inputs outputs source_rows n_given"),
+    "table": _listed(Table, "x y weights groups inputs outputs source_rows n_given limits"),
     "test_rows": _listed(TestRows, "x y"),
     "rows": _listed(Rows, "x y weights"),
     "schema": _listed(Schema, "names levels named flat"),
-    "input_map": _listed(InputMap, "columns steps centre directions scale"),
-    "output_map": _listed(OutputMap, "transform free matrix offset"),
+    "input_map": _listed(InputMap, "columns steps centre directions scale warp"),
+    "output_map": _listed(OutputMap, "transform free matrix offset limits"),
     "transform": _listed(Transform, "kind power unit"),
     # Models.
     "trained": _listed(
@@ -223,7 +223,7 @@ KINDS = {
     "domain": _listed(
         Domain,
         "columns steps centre scale q_unit basis deviations landmarks terms relations "
-        "constant_columns constants tolerances limits leverage",
+        "constant_columns constants tolerances limits leverage holes",
     ),
     "leverage": _listed(Leverage, "member probes limit"),
     "deferred": Kind(_write_deferred, _read_deferred, Deferred),

@@ -35,9 +35,11 @@ def through_inputs(inputs: InputMap, x: Floats, slopes: Floats) -> Floats:
         slopes = slopes @ inputs.directions.T
     for i, step in reversed(list(enumerate(inputs.steps))):
         if step == "snv":
-            slopes = _through_snv(apply_steps(x[:, inputs.columns], inputs.steps[:i]), slopes)
+            slopes = _through_snv(apply_steps(inputs.warped(x), inputs.steps[:i]), slopes)
         else:
             slopes = slopes @ filter_matrix(step, len(inputs.columns)).T
+    if inputs.warp:
+        slopes = slopes * np.exp(inputs.warp.log_slope(x[:, inputs.columns]))[:, None]
     return slopes
 
 

@@ -27,7 +27,7 @@ class Column:
 
 
 def is_yardstick(candidate: Candidate) -> bool:
-    return candidate.u is not None and candidate.model is None
+    return candidate.u is not None and hasattr(candidate.network, "estimator")
 
 
 def noun_for(selection: Selection) -> str:
@@ -44,6 +44,8 @@ def flag_letters(selection: Selection) -> dict[str, str]:
 def marks(selection: Selection) -> list[str]:
     """The key to the table's first column."""
     by = " by RMSE" * (selection.options.criterion == "rmse")
+    if selection.baseline:
+        return ["* the model", "+ cannot be told from the highest U"]
     key = [f"* recommended{by}", f"+ cannot be told from the best{by}"]
     return key + ["~ yardstick, never recommended"] * any(map(is_yardstick, selection.candidates))
 
@@ -99,7 +101,8 @@ def candidate_columns(
         column("test MSEP", lambda c: significant(c.msep)),
         column("flags", flags, holds_words=True),
     ]
-    return [each for each in columns if any(each.cells)]
+    # These criteria choose among single networks, which `train` does not.
+    return [c for c in columns if any(c.cells) and not (c.is_minor and selection.baseline)]
 
 
 def split_if_wide(columns: Sequence[Column]) -> list[list[Column]]:

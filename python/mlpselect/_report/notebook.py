@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 def selection_html(selection: Selection) -> str:
     return "".join(
         [
-            f"<div><p>{element('b', selection.verdict)}</p>",
+            "<div>",
+            *(f"<p>{element('b', line)}</p>" for line in summary.verdict_lines(selection)),
             element("p", selection.stopped) if selection.stopped else "",
             lines(summary.heading(selection)),
             table(*candidates.as_rows(candidates.candidate_columns(selection))),

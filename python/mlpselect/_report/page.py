@@ -46,7 +46,12 @@ def page_html(selection: Selection, command: str | None = None, notes: Sequence[
     names = selection.output_names
     subject = " and ".join(map(short, names)) if len(names) <= 2 else f"{len(names)} outputs"
     title = f"Which {candidates.noun_for(selection)} for {subject}?"
+    title = f"A model of {subject}" if selection.baseline else title
     suspects = selection.suspect_rows()
+    comparison, accuracy = (
+        _candidates(selection),
+        [_figures(selection), _predictions(selection), _coverage(selection)],
+    )
     style = files("mlpselect._report").joinpath("page.css").read_text(encoding="utf-8")
     return "\n".join(
         [
@@ -63,13 +68,12 @@ def page_html(selection: Selection, command: str | None = None, notes: Sequence[
                 element("p", notice, "aside" if only_informs(notice) else "warning")
                 for notice in selection.warnings
             ),
-            _candidates(selection),
-            _figures(selection),
-            _predictions(selection),
-            _coverage(selection),
+            *([] if selection.baseline else [comparison]),
+            *accuracy,
             _weighty_rows(selection, suspects),
             _suspects(selection, suspects),
             _relevance(selection),
+            *([comparison] if selection.baseline else []),
             _settings(selection, command),
             "</body>\n</html>\n",
         ]
@@ -78,7 +82,9 @@ def page_html(selection: Selection, command: str | None = None, notes: Sequence[
 
 def _verdict(selection: Selection) -> str:
     reasons = selection.verdict.removeprefix(selection.headline)
-    words = element("strong", selection.headline) + element("span", reasons)
+    headlines = selection.headline.splitlines() if selection.baseline else [selection.headline]
+    words = "<br>".join(element("strong", line) for line in headlines)
+    words += "<br>" * bool(selection.baseline) + element("span", reasons)
     stopped = element("p", selection.stopped) if selection.stopped else ""
     is_short = len(selection.output_names) <= _MOST_OUTPUTS_IN_THE_VERDICT
     errors = lines(summary.error_lines(selection)) if is_short else ""
@@ -255,7 +261,7 @@ def _suspects(selection: Selection, suspects: pandas.DataFrame) -> str:
         "Distance is in robust standard deviations. Trust is a row's weight under Student noise, "
         "where a typical row has about 1. "
     )
-    if not is_student:
+    if not is_student and not selection.baseline:
         explanation += (
             "This model trusts them fully; a network with noise='student' (--noise student) "
             "would not. "

@@ -10,7 +10,7 @@ import numpy as np
 import mlpselect
 from mlpselect._core.loader import instruction_set
 from mlpselect._report.estimator_code import NoCodeError, code_for
-from mlpselect._spec.options import DECLARED, RUNNING
+from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, RUNNING
 
 if TYPE_CHECKING:
     from mlpselect import Selection
@@ -21,6 +21,10 @@ def python_call(selection: Selection) -> list[str]:
     function, arguments, imports = "select", [], dict[str, str]()
     if selection.outcome in ("inputs_removed", "all_inputs"):
         function, arguments = "eliminate_inputs", [_candidate_line(selection, -1, imports)]
+    elif selection.baseline:
+        function = "train"
+        arguments += ["groups=False,"] * (selection.n_groups is None)
+        arguments += [f"limits={limits!r},"] if (limits := selection.model.limits) else []
     elif not selection.searched:
         places = range(len(selection.candidates))
         arguments += ["[", *(f"    {_candidate_line(selection, i, imports)}" for i in places), "],"]
@@ -31,7 +35,10 @@ def python_call(selection: Selection) -> list[str]:
     if selection.weighted:
         arguments.append("weights=weights,")
     # A network that is listed shows its activation only if that is not the default.
-    left_out = () if selection.searched and function == "select" else ("activation",)
+    left_out: tuple[str, ...] = (
+        () if selection.searched and function == "select" else ("activation",)
+    )
+    left_out = NOT_FOR_TRAIN if selection.baseline else left_out
     settings = [
         "folds=folds," if name == "folds" and isinstance(value, tuple) else f"{name}={value!r},"
         for name, value in selection.options.items()

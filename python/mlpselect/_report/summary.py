@@ -48,6 +48,11 @@ def heading(selection: Selection) -> list[str]:
     ]
 
 
+def verdict_lines(selection: Selection) -> list[str]:
+    """From `train`, the headline has a line for each output."""
+    return selection.verdict.splitlines() if selection.baseline else [selection.verdict]
+
+
 def error_lines(selection: Selection) -> list[str]:
     """How the model that is handed back did: a line for each output in each set of rows."""
     sets = accuracy_of(selection)

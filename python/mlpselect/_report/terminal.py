@@ -18,16 +18,19 @@ def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
         aligned(*candidates.as_rows(part))
         for part in candidates.split_if_wide(candidates.candidate_columns(selection, letters))
     )
-    blocks = [
-        [paragraph(line) for line in summary.heading(selection)],
-        [
-            main,
-            "   ".join(candidates.marks(selection)),
-            *([paragraph(key, "flags: ")] if key else []),
-        ],
-        minor,
-        [paragraph(text) for text in (selection.verdict, selection.stopped) if text],
-        [paragraph(line) for line in summary.error_lines(selection)],
-        [notice_text(notice) for notice in selection.warnings if with_warnings],
+    heading = [paragraph(line) for line in summary.heading(selection)]
+    table = [
+        main,
+        "   ".join(candidates.marks(selection)),
+        *([paragraph(key, "flags: ")] if key else []),
     ]
+    verdict = [
+        paragraph(text) for text in (*summary.verdict_lines(selection), selection.stopped) if text
+    ]
+    errors = [paragraph(line) for line in summary.error_lines(selection)]
+    notices = [notice_text(notice) for notice in selection.warnings if with_warnings]
+    if selection.baseline:
+        blocks = [verdict, errors, notices, heading, table]
+    else:
+        blocks = [heading, table, minor, verdict, errors, notices]
     return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -15,6 +15,7 @@ from mlpselect._recorded import recorded
 from mlpselect._registry import PRIORS
 from mlpselect._spec.words import read_fields
 
+UNSKEW = "unskew"  # the one step that works on each column, and is learnt from the rows
 _SAVITZKY_GOLAY = re.compile(r"savgol(?::(\d{1,4}))?(?::(\d{1,2}))?(?::(\d{1,2}))?")
 
 
@@ -35,11 +36,11 @@ def _check_steps(name: str, value: Any) -> tuple[str, ...]:
                     "order, and the derivative at most that order."
                 )
             steps.append(f"savgol:{window}:{order}:{derivative}")
-        elif word == "snv":
+        elif word in ("snv", UNSKEW):
             steps.append(word)
         elif word != "none":
             raise InputError(
-                f"{name} takes 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE' or 'none', "
+                f"{name} takes 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE', 'unskew' or 'none', "
                 f"not {checks.shown(step)}."
             )
     return tuple(steps)
@@ -122,6 +123,10 @@ class Spec:
         return dataclasses.replace(self, **changes)
 
     @property
+    def _spectral_steps(self) -> tuple[str, ...]:
+        return tuple(step for step in self.preprocess or () if step != UNSKEW)
+
+    @property
     def _sizes(self) -> str | None:
         """The hidden layers as `--hidden` takes them."""
         return None if self.hidden is None else "x".join(map(str, self.hidden)) or "0"
@@ -161,7 +166,8 @@ class Network(Spec):
         Reduce the inputs to this many components.
     reduction : {"pca", "pls"}, optional
     preprocess : str or sequence of str, optional
-        ``"snv"`` and ``"savgol:WINDOW:ORDER:DERIVATIVE"``, applied in order along each row.
+        ``"snv"`` and ``"savgol:WINDOW:ORDER:DERIVATIVE"``, applied in order along each row;
+        or ``"unskew"``, which first evens out each skewed column.
     transform : {"none", "log", "yeo-johnson"}, optional
         Fit transformed outputs; a list has one for each. Densities stay in the data's units,
         so U can compare.

@@ -93,7 +93,8 @@ class Options(Mapping[str, Any]):
     )
     preprocess: tuple[str, ...] | None = _option(
         None, NETWORK, str, FIELD_CHECKS["preprocess"],
-        "Steps along each spectrum, in order: 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE'.",
+        "Steps along each spectrum, in order: 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE'; "
+        "or 'unskew' for skewed columns.",
     )  # fmt: skip
     components: int | str | None = _option(
         None, NETWORK, object, checks.whole_number(1, limits.MAX_COLUMNS, "auto", "none"),
@@ -188,6 +189,11 @@ class Options(Mapping[str, Any]):
 
 
 DECLARED = {field.name: field for field in dataclasses.fields(Options)}
+# Each engine has its own, or `train` decides them.
+NOT_FOR_TRAIN = (
+    *("prior", "decay", "tolerance", "starts", "max_modes", "activation"),
+    *("refit", "subsample", "confirm", "criterion"),
+)
 
 
 def read_options(

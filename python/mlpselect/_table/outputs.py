@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlpselect._arrays import Floats, Indices
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.table import Table
@@ -21,6 +21,7 @@ class OutputMap:
     free: Indices
     matrix: Floats  # free outputs by all outputs
     offset: Floats
+    limits: Floats | None = None  # as in the table
 
     @property
     def scale(self) -> Floats:
@@ -30,7 +31,17 @@ class OutputMap:
         return (self.transform.forward(y) - self.offset)[:, self.free] / self.scale
 
     def to_data(self, z: Floats) -> Floats:
-        return self.transform.inverse(z @ self.matrix + self.offset)
+        return self.within_limits(self.transform.inverse(z @ self.matrix + self.offset))
+
+    def within_limits(self, y: Floats) -> Floats:
+        return y if self.limits is None else np.clip(y, *self.limits)
+
+    def is_on_a_limit(self, y: Floats) -> Bools:
+        return (
+            np.zeros(y.shape, bool)
+            if self.limits is None
+            else (y == self.limits[0]) | (y == self.limits[1])
+        )
 
     def deviations(self, covariances: Floats) -> Floats:
         """Of every transformed output, from each row's covariance of z."""
@@ -73,4 +84,4 @@ def fit_output_map(table: Table, kind: str | tuple[str, ...] | None, rows: Indic
         standardised = (values - offset) / scale
         matrix[:] = np.linalg.lstsq(standardised[:, free], standardised, rcond=None)[0]
         matrix[:, free] = np.eye(len(free))
-    return OutputMap(transform, free, matrix * scale, offset)
+    return OutputMap(transform, free, matrix * scale, offset, table.limits)

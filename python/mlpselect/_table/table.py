@@ -39,6 +39,7 @@ class Table:
     outputs: Schema
     source_rows: Indices  # each row's position in the caller's data
     n_given: int
+    limits: Floats | None = None  # of the outputs: a row of lows and one of highs, perhaps infinite
 
     def __len__(self) -> int:
         return len(self.x)
@@ -156,7 +157,7 @@ def read_training_table(
         len(x),
     )
     table = usable_part(table, np.flatnonzero(complete & (row_weights > 0)))
-    return _with_found_groups(table, sorted(used)) if finds_groups else table
+    return with_found_groups(table, sorted(used)) if finds_groups else table
 
 
 def asks_for_found_groups(groups: Any, names: Iterable[str]) -> bool:
@@ -167,7 +168,7 @@ def asks_for_found_groups(groups: Any, names: Iterable[str]) -> bool:
     return is_the_word and not has_column(AUTO_GROUPS, list(names))
 
 
-def _with_found_groups(table: Table, columns: list[int]) -> Table:
+def with_found_groups(table: Table, columns: list[int]) -> Table:
     x = table.x[:, np.isin(table.inputs.owners, columns)]
     groups = number_rows(number_samples(x, table.y, number_rows(x))[:, None])
     return replace(table, groups=groups) if groups.max() + 1 < len(table) else table

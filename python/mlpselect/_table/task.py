@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -13,6 +13,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings.wording import listing
 from mlpselect._spec.candidates import Spec
 from mlpselect._table.cells import read_cells
+from mlpselect._table.columns import has_column
 from mlpselect._table.labels import group_labels, is_blank, is_label, may_be_label
 from mlpselect._table.table import AUTO_GROUPS
 
@@ -25,8 +26,10 @@ class Task:
     notes: list[str]  # what was skipped or assumed, for standard error
     candidates: list[Spec] | None = None
     test: tuple[pd.DataFrame, pd.DataFrame] | None = None
-    groups: pd.DataFrame | str | None = None
+    groups: pd.DataFrame | str | Literal[False] | None = None
     weights: pd.DataFrame | None = None
+    train: bool = False  # in place of select
+    limits: Mapping[Any, Any] | None = None
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -116,3 +119,12 @@ def those_present(wanted: Iterable[Any], find: Callable[[Any], list[str]]) -> li
         with suppress(InputError):
             found += find(each)
     return found
+
+
+def limits_for(task: Task, limits: Any) -> Any:
+    """Where a batch has several sets of targets: the limits of this one's."""
+    if not isinstance(limits, Mapping):
+        return limits
+    return {
+        name: pair for name, pair in limits.items() if has_column(str(name), list(task.Y.columns))
+    }

@@ -1,4 +1,4 @@
-"""Transforms of the outputs, for noise that grows with their size."""
+"""Power transforms: of outputs whose noise grows with their size, and of skewed inputs."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ _POWERS = np.linspace(0, 2, 41)
 # would fall among the data and blow up the noise there, so the unit is the whole deviation.
 _BEND_OF_ONE_SIGN = 0.1
 _BEND_OF_A_LOG = 1e-3  # of the least value, so that all values lie well past it
+SKEWED = 1.0  # as a log-normal quantity is whose 95% span a factor of 3.5
+_FEWEST_VALUES = 4  # of a column worth evening out
 MAX_EXPONENT = 700.0
 
 
@@ -61,6 +63,31 @@ class Transform:
         return np.where(values >= 0, self.power, 2 - self.power)
 
 
+def fit_unskewing(x: Floats) -> Transform | None:
+    """For inputs: a power for each clearly skewed column, and 1 for the others, if there is one."""
+    power, unit = np.ones((2, x.shape[1]))
+    for j, column in enumerate(x.T):
+        if len(np.unique(column)) < _FEWEST_VALUES or abs(skewness(column)) < SKEWED:
+            continue
+        # A quantity that is never negative may span decades, so it bends at its least value.
+        unit[j] = (
+            column[column > 0].min()
+            if column.min() >= 0
+            else centre_and_scale(column[:, None])[1][0]
+        )
+        power[j] = _best_powers(column[:, None], unit[[j]])[0]
+    return (
+        Transform("yeo-johnson", power, np.where(power == 1, 1, unit))
+        if (power != 1).any()
+        else None
+    )
+
+
+def skewness(values: Floats) -> float:
+    centre, scale = centre_and_scale(values[:, None])
+    return float(np.mean(((values - centre) / scale) ** 3))
+
+
 def fit_transforms(kinds: Sequence[str], y: Floats) -> Transform:
     """One for each output, as Yeo-Johnson powers: 1 changes nothing, and 0 is a log."""
     fitted, own = fit_transform("yeo-johnson", y), np.array(kinds)
@@ -77,10 +104,13 @@ def fit_transform(kind: str, y: Floats) -> Transform:
     scale = centre_and_scale(y)[1]
     both_signs = (y < 0).any(axis=0) & (y > 0).any(axis=0)
     unit = np.where(scale > 0, np.where(both_signs, 1, _BEND_OF_ONE_SIGN) * scale, 1)
+    return Transform(kind, _best_powers(y, unit), unit)
 
+
+def _best_powers(y: Floats, unit: Floats) -> Floats:
     def log_likelihood(power: float) -> Floats:
-        trial = Transform(kind, power * ones, unit)
+        trial = Transform("yeo-johnson", np.full(len(unit), power), unit)
         spread = centre_and_scale(trial.forward(y))[1]
         return np.asarray(trial.log_slope(y).mean(axis=0) - np.log(np.where(spread > 0, spread, 1)))
 
-    return Transform(kind, _POWERS[np.argmax([log_likelihood(p) for p in _POWERS], axis=0)], unit)
+    return np.asarray(_POWERS[np.argmax([log_likelihood(p) for p in _POWERS], axis=0)])

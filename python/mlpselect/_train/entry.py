@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from mlpselect import _checks as checks
 from mlpselect._engines import line_up
+from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding, warn_once
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._runner import OutOfTimeError
@@ -14,18 +16,14 @@ from mlpselect._select import read_test
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import decide
 from mlpselect._spec.candidates import Network
-from mlpselect._spec.options import DECLARED, Options, complete, read_options
+from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, Options, complete, read_options
+from mlpselect._table.output_limits import refuse_beyond, with_limits
 from mlpselect._table.table import AUTO_GROUPS, Table, read_training_table, without_group_labels
 from mlpselect._train.race import Race, enter
 from mlpselect._train.result import judge_blend
 from mlpselect._train.survey import survey
 from mlpselect._verdict.conclusion import conclude
 
-# Each engine has its own, or `train` decides them.
-_NOT_FOR_TRAIN = (
-    *("prior", "decay", "tolerance", "starts", "max_modes", "activation"),
-    *("refit", "subsample", "confirm", "criterion"),
-)
 # Folds for tables of up to so many samples. A small table cannot spare many rows, and a long one
 # shows its error on few folds.
 _FOLDS = ((100, 10), (3_000, 5))
@@ -86,7 +84,7 @@ def train(
 def read_train_arguments(
     X: Any, Y: Any, test: Any, groups: Any, weights: Any, limits: Any, options: Mapping[str, Any]
 ) -> tuple[Table, Options, TestRows | None]:
-    defaults: dict[str, Any] = {name: DECLARED[name].default for name in _NOT_FOR_TRAIN}
+    defaults: dict[str, Any] = {name: DECLARED[name].default for name in NOT_FOR_TRAIN}
     settings = replace(read_options(options), **defaults)
     if groups is None and settings.shuffle and isinstance(settings.folds, int | str | None):
         groups = AUTO_GROUPS
@@ -96,7 +94,11 @@ def read_train_arguments(
         settings = replace(settings, components="auto")
     template = [Network(0, inputs=settings.inputs)]
     table = read_training_table(X, Y, template, settings, groups, weights, missing_outputs=True)
-    return table, settings, read_test(test, table, list(template))
+    table = with_limits(table, limits)
+    rows = read_test(test, table, list(template))
+    if rows and table.limits is not None:
+        refuse_beyond(table.limits, rows.y, table.outputs.names, range(len(rows.y)), "test Y")
+    return table, settings, rows
 
 
 def train_on_table(
@@ -128,13 +130,22 @@ def train_on_table(
     return conclude(contest, judgement, test, is_partial)
 
 
+def check_train_keywords(train: Any, candidates: Any, limits: Any) -> bool:
+    """For the functions that run `select` unless `train` is set."""
+    if (is_train := checks.yes_or_no("train", train)) and candidates is not None:
+        raise InputError("train picks its own candidates. Leave them out, or leave train out.")
+    if not is_train and limits is not None:
+        raise InputError("limits is for train. Add train=True (--train), or leave limits out.")
+    return is_train
+
+
 def _best_line(entries: Sequence[Entry]) -> Entry:
     return decide({entry: entry.fresh for entry in entries if entry.fresh}, "rmse").chosen
 
 
 def _unused(given: Mapping[str, Any]) -> Iterator[Finding]:
     names = [
-        name for name in _NOT_FOR_TRAIN if given.get(name) not in (None, DECLARED[name].default)
+        name for name in NOT_FOR_TRAIN if given.get(name) not in (None, DECLARED[name].default)
     ]
     if names and not given.keys() >= DECLARED.keys():
         yield Finding("unused_option", names=names, reason="train sets that itself. Use select")

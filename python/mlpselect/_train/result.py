@@ -19,6 +19,7 @@ from mlpselect._train.blending import Blending
 from mlpselect._train.race import fit_to_all_rows
 from mlpselect._validation.scores import Scores
 from mlpselect._verdict import doubts, score_flags
+from mlpselect._verdict.error_flags import intervals_out_of_range
 from mlpselect._verdict.flags import set_aside_findings
 from mlpselect._verdict.judgement import Judgement
 from mlpselect._verdict.outcome import WORTHWHILE
@@ -64,9 +65,9 @@ def judge_blend(
         Decision(scores, "u", best, winner),
         labels,
         outcome,
-        [*_errors(own, scores[baseline]), _what_it_is(winner, outcome, labels)],
+        ["\n".join(_errors(own, scores[baseline])), _what_it_is(winner, outcome, labels)],
         None,
-        list(doubts.about_the_scores(contest, own, noise)),
+        [*doubts.about_the_scores(contest, own, noise), *intervals_out_of_range(own)],
         [*findings, *set_aside_findings(entries, labels)],
         baseline=baseline,
     )
@@ -117,7 +118,8 @@ def _errors(own: Scores, linear: Scores) -> Iterator[str]:
             tally.mean(tally.squared_deviations[:, j]) or np.nan
         )
         digits = 2 if r2 < 0.995 else 4
-        line = f"{name}: expect errors of about {own.rmse[j]:.3g} (RMSE; R² {r2:.{digits}f})"
+        line = f"{' '.join(name.split())}: expect errors of about {own.rmse[j]:.3g} "
+        line += f"(RMSE; R² {r2:.{digits}f})"
         if name in unpredicted:
             yield f"{line}: there is no signal that these rows can show."
         elif own is linear:

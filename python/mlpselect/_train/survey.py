@@ -15,18 +15,18 @@ from mlpselect._selection import components
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.decision import TOLD_APART
 from mlpselect._selection.refits import Contender
-from mlpselect._spec.candidates import Spec
+from mlpselect._spec.candidates import UNSKEW, Spec
 from mlpselect._spec.options import complete
 from mlpselect._table.findings import discrete_outputs
 from mlpselect._table.inputs import encoded_columns
 from mlpselect._table.schema import Schema
 from mlpselect._table.table import Table
+from mlpselect._table.transforms import SKEWED, fit_unskewing, skewness
 from mlpselect._validation.scores import Scores
 
 # A pilot's verdict on a transform is clear by then.
 _PILOT_ROWS = 500
-# An output is worth a trial if it is about as skewed as a log-normal one that spans a decade.
-_SKEWED = 1.0
+# An output is worth a trial if it is skewed, or its largest value is this many times its least.
 _WIDE_RANGE = 30.0
 # The engines weigh each input themselves, which takes rows and time. Beyond this many, they read
 # components.
@@ -65,6 +65,11 @@ def survey(contest: Contest) -> Survey:
         findings.append(components.components_finding(contest, reduced))
     pilot = pilot._but(**fields)
     rows = np.sort(np.random.default_rng([options.seed, 7]).permutation(len(table))[:_PILOT_ROWS])
+    if options.preprocess is None and not fields and (names := _skewed_inputs(table, pilot)):
+        plain, even = _trial(contest, table.subset(rows), pilot, pilot._but(preprocess=UNSKEW))
+        if even.u > plain.u:
+            fields["preprocess"] = (UNSKEW,)
+            findings.append(Finding("inputs_unskewed", names=names))
     if options.transform is None and len(table.free_outputs) == len(table.outputs.names):
         kinds = tuple(_transforms(contest, table.subset(rows), pilot._but(**fields)))
         if chosen := [
@@ -77,6 +82,13 @@ def survey(contest: Contest) -> Survey:
     return Survey(fields, is_wide, tuple(findings))
 
 
+def _skewed_inputs(table: Table, spec: Spec) -> list[str]:
+    columns = encoded_columns(table, spec)
+    warp = fit_unskewing(table.x[:, columns])
+    owners = table.inputs.owners[columns[warp.power != 1]] if warp else []
+    return [table.inputs.names[j] for j in owners]
+
+
 def _transforms(contest: Contest, table: Table, pilot: Spec) -> Iterator[str]:
     """A transform must lower the error too: noise that merely grows needs none."""
     discrete = discrete_outputs(contest.table)
@@ -84,21 +96,22 @@ def _transforms(contest: Contest, table: Table, pilot: Spec) -> Iterator[str]:
         y = contest.table.y[:, j]
         kind = "none" if name in discrete else _kind_to_try(y[~np.isnan(y)])
         if kind != "none":
-            alone = replace(table, y=table.y[:, [j]], outputs=Schema((name,), (None,), True, False))
+            alone = replace(
+                table, y=table.y[:, [j]], limits=None, outputs=Schema((name,), (None,), True, False)
+            )
             alone = alone.subset(np.flatnonzero(~np.isnan(alone.y[:, 0])))
             plain, bent = _trial(contest, alone, pilot, pilot._but(transform=kind))
             gain, error = bent.lead_over(plain)
-            loss, loss_error = plain.lead_over(bent, "rmse")
-            kind = kind if gain > TOLD_APART * error and loss < loss_error else "none"
+            loss = plain.merit("rmse") - bent.merit("rmse")
+            kind = kind if gain > TOLD_APART * error and loss < 0 else "none"
         yield kind
 
 
 def _kind_to_try(y: Floats) -> str:
-    centred = (y - y.mean()) / np.ptp(y)
-    skewness = np.mean(centred**3) / np.mean(centred**2) ** 1.5
-    if y.min() > 0 and (skewness > _SKEWED or y.max() > _WIDE_RANGE * y.min()):
+    skew = skewness(y)
+    if y.min() > 0 and (skew > SKEWED or y.max() > _WIDE_RANGE * y.min()):
         return "log"
-    return "yeo-johnson" if abs(skewness) > _SKEWED else "none"
+    return "yeo-johnson" if abs(skew) > SKEWED else "none"
 
 
 def _trial(contest: Contest, table: Table, *specs: Spec) -> list[Scores]:

@@ -65,7 +65,8 @@ def conclude(
             candidates[entry] for entry in sorted(decision.supported, key=entries.index)
         ),
         model=model,
-        verdict="Partial result. " * partial + " ".join(judgement.sentences),
+        verdict="Partial result. " * partial
+        + ("\n" if judgement.baseline else " ").join(judgement.sentences),
         headline="Partial result. " * partial + judgement.sentences[0],
         outcome=judgement.outcome,
         stopped=judgement.stopped,

@@ -10,12 +10,13 @@ import numpy as np
 from mlpselect._arrays import Floats
 from mlpselect._findings.finding import Finding
 from mlpselect._model import uncertainty
-from mlpselect._model.calibration import LEVEL, widening_of
+from mlpselect._model.calibration import LEVEL, calibrate, widening_of
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.densities import log_student
 from mlpselect._predictors.law import STUDENT_FREEDOM
 from mlpselect._result.selection import TestRows
 from mlpselect._selection.decision import TOLD_APART
+from mlpselect._table.output_limits import plain_range
 from mlpselect._validation.scores import Scores
 
 # With fewer, the 95% bound is the largest held-out error or lies beyond it.
@@ -29,6 +30,7 @@ _SCALE_ROUNDS = 20
 # Test rows are well below the promise with twice its misses or 1.5 times its error, if chance
 # would do that less often than this.
 _MORE_MISSES, _LARGER_ERROR, _BY_CHANCE = 2.0, 1.5, 0.025
+_OFTEN_OUT_OF_RANGE = 0.1  # of the rows
 
 
 def small_table(scores: Scores) -> Iterator[Finding]:
@@ -103,4 +105,34 @@ def broken_promises(trained: Trained, scores: Scores, test: TestRows) -> Iterato
                 stated=stated,
                 tested=stated * math.sqrt(ratio),
                 count=count,
+            )
+
+
+def intervals_out_of_range(scores: Scores) -> Iterator[Finding]:
+    """Of outputs that have no limits, though their values plainly keep to some."""
+    table, multiples = scores.tally.table, calibrate(scores).multiples(LEVEL)
+    bounds = []
+    for fold in scores.folds:
+        outputs = fold.outputs
+        centre = fold.forecast.mean() @ outputs.matrix + outputs.offset
+        half = multiples * outputs.deviations(fold.forecast.covariance())
+        bounds.append(
+            outputs.within_limits(
+                outputs.transform.inverse(np.array([centre - half, centre + half]))
+            )
+        )
+    lower, upper = np.concatenate(bounds, axis=1)
+    for j, name in enumerate(table.outputs.names):
+        low, high = plain_range(table.y[:, j])
+        leaves = (lower[:, j] < (-math.inf if low is None else low)) | (
+            upper[:, j] > (high or math.inf)
+        )
+        if leaves.mean() > _OFTEN_OUT_OF_RANGE:
+            flag = f"{name}={'' if low is None else 0}:{high or ''}".removesuffix(".0")
+            yield Finding(
+                "leaves_range",
+                name=name,
+                share=leaves.mean(),
+                limits={name: (low, high)},
+                flag=[flag],
             )

@@ -73,6 +73,7 @@ def judge(contest: Contest, growth: Growth) -> Judgement:
     words.append(sentences.expectation(scores))
     if _decay_costs_accuracy(contest, decision, outcome):
         words.append("For predictions, try prior='evidence' (--prior evidence): it may do better.")
+    words.append("For the best predictions, use train.")
     return Judgement(
         decision,
         labels,

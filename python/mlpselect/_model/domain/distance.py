@@ -60,6 +60,7 @@ class Domain:
     tolerances: Floats
     limits: Floats  # of the first four PARTS
     leverage: Leverage | None  # of the leading member, if it is a network
+    holes: Floats | None = None  # in single columns of u: the column, the middle, half the width
 
     def ratios(self, x: Floats) -> Floats:
         """Rows by PARTS."""
@@ -81,10 +82,15 @@ class Domain:
             changes = np.abs(x[:, self.constant_columns] - self.constants) / self.tolerances
         u = np.clip(u, -FARTHEST, FARTHEST)
         scores, residual = project(u, self.basis, self.deviations)
+        nearest = distances_between(scores, self.landmarks).min(axis=1)
+        if self.holes is not None:
+            columns, middles, halves = self.holes.T
+            depth = 2 - np.abs(u[:, columns.astype(np.intp)] - middles) / halves
+            nearest = np.maximum(nearest, depth.max(axis=1) * self.limits[2])
         lengths = [
             length(scores),
             residual,
-            distances_between(scores, self.landmarks).min(axis=1),
+            nearest,
             length(products(u, self.terms) @ self.relations),
         ]
         changed = np.minimum(changes.max(axis=1, initial=0), FARTHEST)

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._model.domain.distance import Domain, distances_between, length, limit_for, project
+from mlpselect._model.domain.levels import find_holes, half_steps
 from mlpselect._model.domain.leverage import fit_leverage
 from mlpselect._model.domain.relations import fit_relations
 from mlpselect._predictors.member import Member
@@ -34,6 +35,7 @@ _ZERO_TOLERANCE = 1e-12
 # Rows this close, in deviations per component, may be replicates and are held out together.
 _TWINS = 0.25
 _MOST_TWINS = 10
+_CELL_MARGIN = 1.2  # for the scatter of the settings, and landmarks that stand for their twins
 
 
 def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
@@ -44,8 +46,8 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
     leader, owners = specs[0], table.inputs.owners
     used = dict.fromkeys(j for spec in specs for j in table.input_columns(spec))
     columns = np.concatenate([np.flatnonzero(owners == j) for j in used])
-    alike = len({(each.inputs, each.preprocess or ()) for each in specs}) == 1
-    steps = (leader.preprocess or ()) if alike else ()
+    alike = len({(each.inputs, each._spectral_steps) for each in specs}) == 1
+    steps = leader._spectral_steps if alike else ()
     components = leader.components if alike and isinstance(leader.components, int) else None
 
     rows = _sample(table.x[:, columns])
@@ -68,11 +70,15 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
     t, residual = _held_out_lengths(u, scores, folds)
     own = (units[:, None] == units[chosen]) & (units[chosen] >= 0)
     to_others = np.where(own, np.inf, to_landmarks).min(axis=1)
-    terms, relations, relation_limit = fit_relations(u[:, :0] if components or steps else u, folds)
+    plain = u[:, :0] if components or steps else u
+    terms, relations, relation_limit = fit_relations(plain, folds)
+    # The middle of a design's cell is as far from its runs as the design means any row to be.
+    halves = half_steps(plain)[:, None] * basis[: plain.shape[1]] / deviations
+    in_a_cell = _CELL_MARGIN * float(np.linalg.norm(halves))
     limits = [
         limit_for(t, least=1),
         limit_for(residual, least=_LEAST_RESIDUAL * (_FLAT if components else 1)),
-        limit_for(np.where(np.isfinite(to_others), to_others, 0), least=1),
+        limit_for(np.where(np.isfinite(to_others), to_others, 0), least=max(1, in_a_cell)),
         relation_limit,
     ]
     return Domain(
@@ -90,6 +96,7 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         constants=constants,
         tolerances=np.where(constants, _CONSTANT_TOLERANCE * np.abs(constants), _ZERO_TOLERANCE),
         limits=np.array(limits),
+        holes=find_holes(plain),
         leverage=fit_leverage(member, member.inputs(table.x[rows])),
     )
 

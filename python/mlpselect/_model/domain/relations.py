@@ -9,6 +9,7 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._model.domain.distance import FACTORS, length, limit_for, products
+from mlpselect._model.domain.levels import levels_of
 
 _MOST_TERMS = 250
 _ROWS_PER_TERM = 3
@@ -46,8 +47,8 @@ def fit_relations(u: Floats, folds: list[Bools]) -> tuple[Indices, Floats, float
 
 def _terms(u: Floats) -> Indices:
     """1, the inputs, their squares and products, and higher powers, as far as the rows allow."""
-    # On k distinct values, the k-th power is a mix of the lower ones whatever the data.
-    counts = {j + 1: len(np.unique(column)) for j, column in enumerate(u.T)}
+    # On k settings, the k-th power is a mix of the lower ones whatever the data.
+    counts = {j + 1: len(levels_of(column)) for j, column in enumerate(u.T)}
     curved = [j for j in counts if counts[j] > 2]
     most = min(_MOST_TERMS, len(u) // _ROWS_PER_TERM)
     terms: list[tuple[int, ...]] = [(), *((j,) for j in counts), *((j, j) for j in curved)]

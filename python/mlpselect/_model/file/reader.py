@@ -28,7 +28,7 @@ from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._registry import ENGINES
 from mlpselect._spec.blend import BlendOf
-from mlpselect._spec.candidates import FIELD_CHECKS, Network, Spec
+from mlpselect._spec.candidates import FIELD_CHECKS, UNSKEW, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
@@ -174,16 +174,22 @@ def _schema(entry: Entry, most: int, most_levels: int) -> Schema:
     return Schema(names, levels, entry["named"].flag(), entry["flat"].flag())
 
 
+def _transform(entry: Entry, count: int, *kinds: str) -> Transform:
+    power, unit = entry["power"].array(count), entry["unit"].array(count, positive=True)
+    entry["power"].require((np.abs(power - 1) <= 1).all(), "from 0 to 2")
+    return Transform(entry["kind"].text(*kinds, "yeo-johnson"), power, unit)
+
+
 def _output_map(entry: Entry, count: int) -> OutputMap:
-    part, free = entry["transform"], entry["free"].positions(count, least=1)
-    transform = Transform(
-        part["kind"].text("none", "log", "yeo-johnson"),
-        part["power"].array(count),
-        part["unit"].array(count, positive=True),
-    )
-    part["power"].require((np.abs(transform.power - 1) <= 1).all(), "from 0 to 2")
+    transform = _transform(entry["transform"], count, "none", "log")
+    free = entry["free"].positions(count, least=1)
     matrix = entry["matrix"].array(len(free), count)
-    output_map = OutputMap(transform, free, matrix, entry["offset"].array(count))
+    bounds = None
+    if entry.known(["limits"]):
+        ends = entry["limits"].items(2, 2)
+        bounds = np.array([[each.number() for each in end.items(count, count)] for end in ends])
+        entry["limits"].require((bounds[0] < bounds[1]).all(), "lows below highs")
+    output_map = OutputMap(transform, free, matrix, entry["offset"].array(count), bounds)
     fits = (output_map.scale > 0).all() and matrix.any(axis=0).all()
     entry["matrix"].require(fits, "a scaling of every output")
     return output_map
@@ -202,6 +208,7 @@ def _law(entry: Entry) -> Law:
 def _steps(entry: Entry, channels: int) -> tuple[str, ...]:
     given = [each.text() for each in entry.items(0, _MOST_ENTRIES)]
     steps: tuple[str, ...] = _checked(entry, lambda: FIELD_CHECKS["preprocess"]("a step", given))
+    entry.require(UNSKEW not in steps, "steps along a spectrum")
     widths = (3 if step == "snv" else int(step.split(":")[1]) for step in steps)
     entry.require(max(widths, default=0) <= channels, "no wider than the spectrum")
     return steps
@@ -216,6 +223,7 @@ def _input_map(entry: Entry, read_columns: Callable[[Entry], Indices]) -> InputM
         steps=_steps(entry["steps"], count),
         centre=entry["centre"].array(count),
         directions=matrix,
+        warp=_transform(entry["warp"], count) if entry.known(["warp"]) else None,
         scale=entry["scale"].array(count if matrix is None else matrix.shape[1], positive=True),
     )
 
@@ -243,7 +251,12 @@ def _domain(entry: Entry, read_columns: Callable[[Entry], Indices], leader: Memb
         [factor.whole(0, count) for factor in term.items(FACTORS, FACTORS)]
         for term in entry["terms"].items(0, _MOST_ENTRIES)
     ]
+    holes = entry["holes"].array(_SOME, 3) if entry.known(["holes"]) else None
+    if holes is not None:
+        fits = np.isin(holes[:, 0], range(count)).all() and (holes[:, 2] > 0).all()
+        entry["holes"].require(fits, "in the domain's columns, and of some width")
     return Domain(
+        holes=holes,
         columns=columns,
         steps=_steps(entry["steps"], count),
         centre=entry["centre"].array(count),

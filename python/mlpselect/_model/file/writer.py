@@ -15,10 +15,12 @@ from mlpselect._model.trained import Trained
 from mlpselect._predictors.blend import Blend
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
+from mlpselect._spec.candidates import UNSKEW
 from mlpselect._spec.options import Options
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import Schema
+from mlpselect._table.transforms import Transform
 
 Record = dict[str, Any]
 
@@ -31,7 +33,7 @@ def as_bytes(trained: Trained) -> bytes:
     """In the earliest version that can hold the model, so that older releases read it too."""
     spec, predictor = trained.spec, trained.predictor
     version = engine_for(spec, trained.options).file_version
-    if isinstance(spec.transform, tuple) or isinstance(trained.options.transform, tuple):
+    if _has_what_version_1_lacks(trained):
         version = max(version, 2)
     if version == 1:
         candidate: Record = {"network": spec._arguments() | {"activation": spec.activation}}
@@ -55,6 +57,18 @@ def as_bytes(trained: Trained) -> bytes:
         "domain": _domain(trained.domain.get()),
     }
     return pack(header, version)
+
+
+def _has_what_version_1_lacks(trained: Trained) -> bool:
+    predictor, settings = trained.predictor, (trained.spec, trained.options)
+    parts = (
+        predictor.outputs.limits,
+        trained.domain.get().holes,
+        *(m.inputs.warp for m in predictor.members),
+    )
+    return any(each is not None for each in parts) or any(
+        isinstance(each.transform, tuple) or UNSKEW in (each.preprocess or ()) for each in settings
+    )
 
 
 def _mixture(mixture: Mixture, maps: list[InputMap]) -> Record:
@@ -99,13 +113,12 @@ def _schema(schema: Schema) -> Record:
 
 
 def _output_map(outputs: OutputMap) -> Record:
-    transform = outputs.transform
     return {
-        "transform": {"kind": transform.kind, "power": transform.power, "unit": transform.unit},
+        "transform": _transform(outputs.transform),
         "free": outputs.free,
         "matrix": outputs.matrix,
         "offset": outputs.offset,
-    }
+    } | ({} if outputs.limits is None else {"limits": outputs.limits.tolist()})
 
 
 def _law(law: Law) -> Record:
@@ -125,7 +138,11 @@ def _input_map(inputs: InputMap) -> Record:
         "centre": inputs.centre,
         "directions": inputs.directions,
         "scale": inputs.scale,
-    }
+    } | ({"warp": _transform(inputs.warp)} if inputs.warp else {})
+
+
+def _transform(transform: Transform) -> Record:
+    return {"kind": transform.kind, "power": transform.power, "unit": transform.unit}
 
 
 def _calibration(calibration: Calibration) -> Record:
@@ -160,4 +177,4 @@ def _domain(domain: Domain) -> Record:
         "tolerances": domain.tolerances,
         "limits": domain.limits,
         "leverage": leverage and {"probes": leverage.probes, "limit": leverage.limit},
-    }
+    } | ({} if domain.holes is None else {"holes": domain.holes})
