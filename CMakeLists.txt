@@ -75,6 +75,7 @@ set(core_sources
     cpp/core/engines/starts.cpp
     cpp/core/kernels/cholesky.cpp
     cpp/core/kernels/kernels.cpp
+    cpp/core/model/gaps.cpp
     cpp/core/model/hessian.cpp
     cpp/core/model/network.cpp
     cpp/core/model/noise.cpp

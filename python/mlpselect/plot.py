@@ -37,6 +37,7 @@ from mlpselect._report.drawing import (
 from mlpselect._report.numbers import significant
 from mlpselect._report.predictions import held_out_rows, tested_rows
 from mlpselect._table.columns import resolve_columns
+from mlpselect._table.gaps import measured_only
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -228,7 +229,7 @@ def _observed_and_predicted(selection: Selection, j: int) -> list[tuple[Floats, 
     """Each set of rows, with its colour and name."""
     sets = [(held_out_rows(selection), BLUE, "held out"), (tested_rows(selection), ORANGE, "test")]
     return [
-        (each.observed[:, j], each.predicted[:, j], colour, name)
+        (*measured_only(each.observed[:, j], each.predicted[:, j]), colour, name)
         for each, colour, name in sets
         if each is not None
     ]

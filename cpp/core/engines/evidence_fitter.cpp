@@ -18,6 +18,9 @@ constexpr double kLeastPrecision = 1e-4, kMostPrecision = 1e10;
 // An input's precision stops rising when this much of one weight is still left to the data. An
 // input that only matters once the large effects are fitted can then come back.
 constexpr double kLeastEffective = 0.3;
+// Where few rows have all of some outputs, a singular covariance fits those rows perfectly. The
+// correlations are shrunk as if this many further rows had shown none.
+constexpr double kUnrelatedRows = 1;
 
 // The log density at zero of noise with a unit covariance.
 double log_peak(const NoiseLaw& law, double d) {
@@ -121,10 +124,26 @@ double EvidenceFitter::approximate_posterior() {
     objective_.noise.covariance.diagonal() *= 4;
     objective_.evaluate(point_);
   }
-  const double normaliser =
-      log_peak(objective_.noise, network_.outputs()) - point_.noise.log_determinant() / 2;
-  return objective_.total_weight() * normaliser - point_.value +
+  return log_normaliser() - point_.value +
          (objective_.decay.array().log().sum() - laplace_->log_determinant()) / 2;
+}
+
+double EvidenceFitter::log_normaliser() const {
+  const Index d = network_.outputs();
+  const double log_determinant = point_.noise.log_determinant();
+  const Gaps* gaps = objective_.gaps();
+  if (!gaps)
+    return objective_.total_weight() * (log_peak(objective_.noise, d) - log_determinant / 2);
+  Vector peaks(d + 1);
+  for (Index lacking = 0; lacking <= d; ++lacking)
+    peaks[lacking] = log_peak(objective_.noise, d - lacking);
+  const Columns counts = count_gaps(objective_.table());
+  double sum = 0;
+  for (Index i = 0; i < counts.rows(); ++i) {
+    const double own = log_determinant - gaps->log_determinants_lost()[i];
+    sum += objective_.row_weights()(i, 0) * (peaks[static_cast<Index>(counts(i, 0))] - own / 2);
+  }
+  return sum;
 }
 
 // alpha = gamma / |theta|^2 for each group, with gamma its effective number of weights.
@@ -149,12 +168,26 @@ void EvidenceFitter::update_precisions(const Vector& effective, bool pool_inputs
 }
 
 // m C = S + sum of J inverse(A) J', where the sum is L H L' for C = L L' and H its whitened form.
-void EvidenceFitter::update_noise(const Matrix& effective) {
+// Gaps make it a step of EM, in which each adds its own variance given the row's measured outputs.
+void EvidenceFitter::update_noise(Matrix effective) {
+  const Gaps* gaps = objective_.gaps();
+  const double m = objective_.total_weight();
+  if (gaps) {
+    effective.diagonal().array() += m;
+    for (Index i = 0; i < objective_.table().rows(); ++i) {
+      effective -= objective_.row_weights()(i, 0) * gaps->projection(i);
+    }
+  }
   const Noise& noise = point_.noise;
   const Matrix lower = noise.covariance().lazyProduct(noise.whitener().transpose());
   const Matrix half = lower.lazyProduct(effective);
   Matrix next = noise.scatter() + half.lazyProduct(lower.transpose());
-  next /= objective_.total_weight();
+  next /= m;
+  if (gaps) {
+    const Vector variances = next.diagonal();
+    next *= m / (m + kUnrelatedRows);
+    next.diagonal() = variances;
+  }
   next.diagonal().array() += kNoiseFloor;
   objective_.noise.covariance = (next + next.transpose()) / 2;
 }

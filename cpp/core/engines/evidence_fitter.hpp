@@ -32,8 +32,9 @@ class EvidenceFitter {
   void move_to(const Mode& mode);
   // Factorises A at the current point, and returns the log evidence.
   double approximate_posterior();
+  double log_normaliser() const;  // of all rows' densities
   void update_precisions(const Vector& effective, bool pool_inputs);
-  void update_noise(const Matrix& effective);
+  void update_noise(Matrix effective);
 
   const Network& network_;
   Objective objective_;

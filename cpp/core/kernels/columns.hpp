@@ -74,13 +74,15 @@ struct Table {
     inputs.fill_column(x.cols(), 1);
     outputs.assign(y);
     row_weights.assign(w);
+    has_gaps = y.hasNaN();
   }
 
   Index rows() const { return inputs.rows(); }
 
-  Columns inputs;  // ends with a column of ones, which the biases multiply
-  Columns outputs;
+  Columns inputs;   // ends with a column of ones, which the biases multiply
+  Columns outputs;  // NaN where one was not measured
   Columns row_weights;
+  bool has_gaps;
 };
 
 }  // namespace mlpselect

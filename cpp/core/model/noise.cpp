@@ -5,13 +5,19 @@
 
 namespace mlpselect {
 
-Noise::Noise(Index rows, Index outputs)
+Noise::Noise(Index rows, Index outputs, Columns gap_counts)
     : weighted_(rows, outputs),
+      gap_counts_(std::move(gap_counts)),
       scatter_(Matrix::Zero(outputs, outputs)),
       covariance_(scatter_),
       factor_(scatter_),
       whitener_(scatter_),
       precision_(scatter_) {}
+
+Noise::Noise(const Matrix& covariance) : Noise(0, covariance.rows()) {
+  covariance_ = covariance;
+  invert_covariance();
+}
 
 double Noise::fit(const NoiseLaw& law, const Columns& residuals, const Columns& row_weights,
                   double m, const Noise* nearby) {
@@ -64,6 +70,9 @@ double Noise::fit_student(const NoiseLaw& law, const Columns& residuals, const C
     sum += (Eigen::ArrayXd::Map(row_weights.block(b).data, rows) * (r * (1 / v)).log1p()).sum();
   }
   sum *= (v + residuals.columns()) / 2;
+  for (Index i = 0; i < gap_counts_.rows(); ++i) {
+    sum -= row_weights(i, 0) * gap_counts_(i, 0) / 2 * std::log1p(distances_(i, 0) / v);
+  }
   return law.is_known() ? sum : sum + m / 2 * (log_determinant_ + kNoiseFloor * precision_.trace());
 }
 
@@ -83,8 +92,10 @@ double Noise::reweigh(double freedom, const Columns& residuals, const Columns& r
       for (Index o = 0; o < d; ++o) {
         r = multiply_add(load(whitened.column(o) + i), load(whitened.column(o) + i), r);
       }
-      const Packet weight =
-          multiply(load(row_weights.block(b).data + i), divide(v_plus_d, add(v, r)));
+      const Packet shape = gap_counts_.rows() > 0
+                               ? subtract(v_plus_d, load(gap_counts_.block(b).data + i))
+                               : v_plus_d;
+      const Packet weight = multiply(load(row_weights.block(b).data + i), divide(shape, add(v, r)));
       store(distances_.block(b).data + i, r);
       store(student_counts_.block(b).data + i, weight);
       total = add(total, weight);

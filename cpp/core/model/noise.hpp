@@ -22,7 +22,10 @@ struct NoiseLaw {
 
 class Noise {
  public:
-  Noise(Index rows, Index outputs);
+  // `gap_counts` has the number of outputs that each row lacks, or no rows.
+  Noise(Index rows, Index outputs, Columns gap_counts = {0, 1});
+  // Only the covariance's factor and inverse.
+  explicit Noise(const Matrix& covariance);
 
   // The misfit of m rows (their total weight), or infinity if the residuals are not finite.
   // With C the covariance, and r = e' inverse(C) e for a row of weight w:
@@ -57,7 +60,7 @@ class Noise {
   // Sets each row's r and Student weight from the covariance, and returns the weights' sum.
   double reweigh(double freedom, const Columns& residuals, const Columns& row_weights);
 
-  Columns weighted_;
+  Columns weighted_, gap_counts_;
   Columns distances_{0, 1}, student_counts_{0, 1};  // sized on first use
   Matrix scatter_, covariance_, factor_, whitener_, precision_, change_;
   double log_determinant_ = 0;

@@ -45,7 +45,7 @@ NormalMatrix::NormalMatrix(const Problem& problem)
   const auto& layers = network_.layers();
   Index most_unit_pairs = 0;
   for (std::size_t l = 0; l < layers.size(); ++l) {
-    const bool uses_slopes = l + 2 >= layers.size();
+    const bool uses_slopes = l + 2 >= layers.size() && !problem.table->has_gaps;
     const auto units = [&](std::size_t of) {
       return uses_slopes && of + 1 == layers.size() ? 1 : layers[of].units;
     };
@@ -62,7 +62,9 @@ NormalMatrix::NormalMatrix(const Problem& problem)
     }
   }
   const Columns& shape = problem.table->row_weights;
-  if (layers.size() > 2) deltas_ = shape.scratch(network_.units() * network_.outputs());
+  if (!layer_pairs_.front().uses_slopes) {
+    deltas_ = shape.scratch(network_.units() * network_.outputs());
+  }
   slopes_ = shape.scratch(constants_.cols() - network_.outputs() + 1);
   input_products_ = shape.scratch(kInputPairsAtOnce);
   unit_products_ = shape.scratch(std::min(kUnitPairsAtOnce, most_unit_pairs));
@@ -76,9 +78,8 @@ const Matrix& NormalMatrix::build(const Objective& objective, const Point& point
     const In values = point.unit_values.block(b);
     find_slopes(values, row_weights.block(b).data, rows);
     for (Index o = 0; deltas_.size() > 0 && o < network_.outputs(); ++o) {
-      mix_ = point.noise.whitener().row(o);
-      network_.backward_from_mix(point.theta, values, mix_, slopes_.rightCols(1).data(),
-                                 view(deltas_).from(0, o * network_.units()), rows);
+      objective.whitened_deltas(point, b, o, slopes_.rightCols(1).data(),
+                                view(deltas_).from(0, o * network_.units()));
     }
     for (LayerPair& pair : layer_pairs_) {
       add_block(pair, objective.table().inputs.block(b), values, rows);

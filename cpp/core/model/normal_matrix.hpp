@@ -10,7 +10,8 @@
 //
 // In the last two layers, delta_oj is a constant c_oj times the unit's slope, which is 1 for an
 // output and the same for every o. There the product is taken over pairs of slopes, of which the
-// outputs share one, and the sum over o of c_oj c_ok multiplies it afterwards.
+// outputs share one, and the sum over o of c_oj c_ok multiplies it afterwards. That needs one
+// whitener for all rows, so it is not done where outputs have gaps.
 #pragma once
 
 #include <utility>
@@ -52,7 +53,6 @@ class NormalMatrix {
   Matrix slopes_;     // of the units from top_ on, times the root of the row's weight
   Matrix constants_;  // c: outputs x the units from top_ on
   Matrix input_products_, unit_products_;
-  Vector mix_;
   Matrix matrix_;
 };
 

@@ -10,7 +10,7 @@ Point::Point(const Problem& problem)
     : theta(Vector::Zero(problem.network.weight_count())),
       unit_values(problem.network.make_values(problem.table->rows())),
       residuals(problem.table->rows(), problem.network.outputs()),
-      noise(problem.table->rows(), problem.network.outputs()) {}
+      noise(problem.table->rows(), problem.network.outputs(), count_gaps(*problem.table)) {}
 
 Objective::Objective(const Problem& problem)
     : noise(problem.noise),
@@ -22,6 +22,7 @@ Objective::Objective(const Problem& problem)
     full_weight_ += Vector::Map(row_weights_.block(b).data, row_weights_.block_rows()).sum();
   }
   total_weight_ = full_weight_;
+  if (table().has_gaps) gaps_.emplace(table());
 }
 
 void Objective::hold_out(const Index* rows, Index count) {
@@ -50,9 +51,26 @@ double Objective::evaluate_from(std::size_t layer, Point& point, const Point* ne
       });
     }
   }
+  if (gaps_ && noise.is_known()) {
+    gaps_->move_to(noise.covariance);
+    gaps_->fill(point.residuals);
+  }
   const double misfit = point.noise.fit(noise, point.residuals, row_weights_, total_weight_,
                                         nearby ? &nearby->noise : nullptr);
   return point.value = misfit + decay.dot(point.theta.cwiseAbs2()) / 2;
+}
+
+void Objective::whitened_deltas(const Point& point, Index b, Index o, const double* scale,
+                                Out deltas) const {
+  const In values = point.unit_values.block(b);
+  const Index rows = row_weights_.block_rows();
+  if (gaps_) {
+    gaps_->scaled_whiteners(b, o, scale, deltas.from(0, network().output_layer().first_delta));
+    network().backward(point.theta, values, deltas, rows);
+  } else {
+    network().backward_from_mix(point.theta, values, point.noise.whitener().row(o), scale, deltas,
+                                rows);
+  }
 }
 
 void Objective::gradient(const Point& point, Vector& gradient) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
+#include "core/model/gaps.hpp"
 #include "core/model/network.hpp"
 #include "core/model/noise.hpp"
 
@@ -57,6 +59,12 @@ class Objective {
     return noise.is_student() ? point.noise.student_counts() : row_weights_;
   }
 
+  // Null for a complete table. Gaps need a known covariance, and are at the last one evaluated.
+  const Gaps* gaps() const { return gaps_ ? &*gaps_ : nullptr; }
+
+  // The deltas of scale[row] * whitened output o, on block b.
+  void whitened_deltas(const Point& point, Index b, Index o, const double* scale, Out deltas) const;
+
   void gradient(const Point& point, Vector& gradient);
 
   // The sum over rows of J' mix e, with J the Jacobian at `point` and e a row of `errors`.
@@ -74,6 +82,7 @@ class Objective {
   double total_weight_ = 0;
   std::vector<Index> held_out_;
   Matrix deltas_;
+  mutable std::optional<Gaps> gaps_;
 };
 
 }  // namespace mlpselect

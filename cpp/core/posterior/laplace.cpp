@@ -41,7 +41,12 @@ class WeightLaplace final : public Laplace {
     const Columns& row_weights = objective.row_weights_at(point);
     shares_.setZero();
     for (Index i = 0; i < row_weights.rows(); ++i) {
-      shares_ += row_weights(i, 0) * Matrix::Map(&leverages(0, i), d, d);
+      Matrix leverage = Matrix::Map(&leverages(0, i), d, d);
+      if (const Gaps* gaps = objective.gaps()) {
+        const Matrix projection = gaps->projection(i), half = projection.lazyProduct(leverage);
+        leverage = half.lazyProduct(projection);
+      }
+      shares_ += row_weights(i, 0) * leverage;
     }
     shares_ /= shares_.trace();
   }

@@ -33,8 +33,7 @@ double RowSpace::build(const Objective& objective, const Point& point) {
     const Vector roots = Vector::Map(row_weights.block(b).data, block_rows).cwiseSqrt();
     for (Index o = 0; o < network_.outputs(); ++o) {
       const Index first = o * rows_ + b * block_rows;
-      network_.backward_from_mix(point.theta, values, point.noise.whitener().row(o), roots.data(),
-                                 view(block_deltas_), block_rows);
+      objective.whitened_deltas(point, b, o, roots.data(), view(block_deltas_));
       deltas_.middleRows(first, count) = block_deltas_.topRows(count);
       for (std::size_t l = 0; l < inputs_.size(); ++l) {
         const In from = network_.layer_inputs(l, objective.table().inputs.block(b), values);

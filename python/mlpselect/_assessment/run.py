@@ -32,6 +32,7 @@ from mlpselect._validation.scores import FoldForecast, Scores, Tally
 from mlpselect._verdict import score_flags
 
 # Warnings of the inner selections that also bear on the figures of the outer folds.
+_ON_READING = "dropped_rows", "missing_outputs"
 _PASSED_ON = ("partial", "few_distinct_outputs", "noise_free")
 
 
@@ -175,7 +176,7 @@ def _run_fold(
     trained, x = selection.model._trained, table.x[rows]
     held_out = FoldForecast(rows, trained.predictor.outputs, trained.predictor.forecast(x))
     own = Scores.of_forecasts(Tally(table, rows), (held_out,))
-    codes = (notice.code for notice in selection.warnings if notice.code != "dropped_rows")
+    codes = (notice.code for notice in selection.warnings if notice.code not in _ON_READING)
     summary = OuterFold(
         rows=frozen(table.source_rows[rows]),
         network=selection.recommended.network,
@@ -198,7 +199,7 @@ def _summarise(
     notices: tuple[Notice, ...],
 ) -> Assessment:
     def standard_errors(by_row: Floats) -> Floats:
-        return np.array([tally.standard_error(column) for column in by_row.T])
+        return np.array([tally.standard_error(column, j) for j, column in enumerate(by_row.T)])
 
     tally, table = scores.tally, scores.tally.table
     lower = np.concatenate([trial.lower for trial in trials])
@@ -206,9 +207,9 @@ def _summarise(
     y = table.y[tally.entry_rows]
     inside = tally.by_row(((lower <= y) & (y <= upper)).astype(float))
     # Squared errors are in units of each output's variance; sqrt's slope carries their error over.
-    mean_square = tally.shares @ scores.squared_errors
+    mean_square = tally.means(scores.squared_errors)
     slope = 0.5 / np.sqrt(np.clip(mean_square, np.finfo(float).tiny, np.finfo(float).max))
-    variance = tally.shares @ tally.squared_deviations
+    variance = tally.means(tally.squared_deviations)
     unexplained = np.divide(mean_square, variance, out=variance * math.nan, where=variance > 0)
     predictions = tally.by_row(scores.predictions)
     return Assessment(
@@ -217,9 +218,9 @@ def _summarise(
         rmse=frozen(scores.rmse),
         rmse_se=frozen(standard_errors(scores.squared_errors) * slope * table.output_scale),
         r_squared=frozen(1 - unexplained),
-        coverage=frozen(np.minimum(tally.shares @ inside, 1)),
+        coverage=frozen(np.minimum(tally.means(inside), 1)),
         # No miss is no proof: the error is at least that of one miss.
-        coverage_se=frozen(np.maximum(standard_errors(inside), 1 / len(inside))),
+        coverage_se=frozen(np.maximum(standard_errors(inside), 1 / tally.measured.sum(axis=0))),
         interval_width=frozen(tally.shares @ tally.by_row(upper - lower)),
         level=level,
         folds=tuple(trial.fold for trial in trials),

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -41,6 +41,8 @@ _MOST_WIDENING = 3.0
 # Offsets of (log length scales, log signal, log noise): smooth, and rough with little noise.
 _STARTS = ((0.0, 0.0, 0.0), (-1.5, 0.0, -1.0))
 
+_NO_WEIGHT = 1e-30
+
 _MULTIPLICATIONS_PER_SECOND = 7e9
 _STEPS_PER_CLIMB = 15
 _STEPS_PER_DRAW = 17
@@ -59,6 +61,10 @@ class ProcessFit:
     probe_variances: Floats  # of the function
     objective: Floats  # for each output: minus the log posterior at the mode
     converged: Bools
+
+    @classmethod
+    def joined(cls, fits: Sequence[ProcessFit]) -> ProcessFit:
+        return cls(*(np.concatenate([getattr(fit, f.name) for fit in fits]) for f in fields(cls)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +119,29 @@ class ProcessJob:
             seed=int(generator.integers(2**63)),
             probe=x[:0] if probe is None else probe,
         )
+
+    def by_output(self) -> list[ProcessJob]:
+        """With gaps (NaN) in `y`, a job for each output. `ProcessFit.joined` puts their fits together.
+
+        They keep the same centres. A row without the output gets no weight there, and takes no part
+        in the search, where its noise would still count.
+        """
+        if not np.isnan(self.y).any():
+            return [self]
+        jobs = []
+        order = np.random.default_rng(self.seed).permutation(len(self.x))
+        for j, gaps in enumerate(np.isnan(self.y).T):
+            own = order[~gaps[order]]
+            jobs.append(
+                replace(
+                    self,
+                    y=np.nan_to_num(self.y[:, [j]]),
+                    weights=np.where(gaps, _NO_WEIGHT, self.weights),
+                    prior_centres=self.prior_centres[[j]],
+                    stages=tuple(np.sort(own[: len(rows)]) for rows in self.stages),
+                )
+            )
+        return jobs
 
     @property
     def rough_seconds(self) -> float:

@@ -76,7 +76,12 @@ class Evidence(NetworkEngine):
 def _collect(request: Request, fits: Sequence[EvidenceFit]) -> Fitted:
     freedom, rows, outputs = noise_freedom(request.spec), request.data.rows, request.data.outputs
     law = Law(freedom, min(freedom, _FREEDOM), 1.0, adds_uncertainty=True, reach=2.0)
-    to_data_units = float(rows.weights @ outputs.log_slope(outputs.to_data(rows.y)))
+    y = np.where(
+        np.isnan(rows.y).any(axis=1, keepdims=True),
+        request.training.table.y[request.training.rows],
+        outputs.to_data(rows.y),
+    )
+    to_data_units = float(rows.weights @ outputs.log_slope(y))
     members = [
         member_of(
             request,

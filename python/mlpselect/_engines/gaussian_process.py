@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from mlpselect._core import gaussian_process as core
 from mlpselect._core.loader import native
 from mlpselect._core.problem import Rows
 from mlpselect._engines.base import Engine, Family, Fitted, Request, Size, Traits
-from mlpselect._engines.noise_covariance import noise_correlation
+from mlpselect._engines.noise_covariance import correlation_across_gaps, noise_correlation
 from mlpselect._errors import InputError
 from mlpselect._files.container import Entry
 from mlpselect._findings.finding import Finding
@@ -50,7 +51,10 @@ class GaussianProcessEngine(Engine):
 
     def fit(self, requests: Sequence[Request], runner: Runner, label: str) -> list[Fitted]:
         jobs = [_job(request) for request in requests]
-        return list(map(_collect, requests, jobs, runner.run(core.ProcessJob.run, jobs, label)))
+        parts = [job.by_output() for job in jobs]
+        fits = iter(runner.run(core.ProcessJob.run, [*chain(*parts)], label))
+        joined = [core.ProcessFit.joined([*islice(fits, len(own))]) for own in parts]
+        return list(map(_collect, requests, jobs, joined))
 
     def findings(self, fitted: Fitted, scores: Scores | None) -> Iterator[Finding]:
         (member,) = fitted.predictor.members
@@ -96,9 +100,11 @@ def _without_copies(rows: Rows) -> Rows:
 
     The likelihood would take each such copy as proof that there is no noise.
     """
-    whole = np.column_stack([rows.x, rows.y])
+    # Infinity stands in for a gap, since NaN equals nothing.
+    whole = np.column_stack([rows.x, np.where(np.isnan(rows.y), np.inf, rows.y)])
     distinct, kinds = np.unique(whole, axis=0, return_inverse=True)
     x, y = np.split(distinct, [rows.x.shape[1]], axis=1)
+    y[np.isinf(y)] = np.nan
     like_next = (x[1:] == x[:-1]).all(axis=1)
     disagrees = np.append(like_next, False) | np.append(False, like_next)
     counts, totals = np.bincount(kinds.ravel()), np.bincount(kinds.ravel(), rows.weights)
@@ -162,6 +168,9 @@ def _noise_covariance(job: core.ProcessJob, fit: core.ProcessFit) -> Floats:
     if len(sizes) == 1:
         return np.outer(sizes, sizes)
     errors = fit.residuals.mean(axis=1) / np.sqrt(fit.variances.mean(axis=1))
+    if np.isnan(job.y).any():
+        errors = np.where(np.isnan(job.y[job.centres]), np.nan, errors.T)
+        return correlation_across_gaps(errors) * np.outer(sizes, sizes)
     return noise_correlation(errors @ errors.T, len(job.centres)) * np.outer(sizes, sizes)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._predictors.gaps import scatter_across_gaps
 
 # As in the core: added to every noise variance, in standardised units.
 NOISE_FLOOR = 1e-10
@@ -34,6 +35,14 @@ def noise_correlation(scatter: Floats, freedom: float) -> Floats:
     ).sum(axis=1)
     best = _PRIOR_ROWS[log_evidence.argmax()]
     return np.asarray((scatter + best * np.eye(d)) / (freedom + best))
+
+
+def correlation_across_gaps(errors: Floats) -> Floats:
+    """As `noise_correlation`, from errors with NaN in their gaps."""
+    is_measured = ~np.isnan(errors)
+    pairs = is_measured.T.astype(float) @ is_measured
+    shared_rows = pairs[~np.eye(len(pairs), dtype=bool)].mean()
+    return noise_correlation(max(shared_rows, 1) * scatter_across_gaps(errors), max(shared_rows, 1))
 
 
 def held_out_noise(errors: Floats, row_weights: Floats, freedom: float) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from mlpselect import _limits as limits
 from mlpselect._arrays import Indices
 from mlpselect._engines.base import Engine, Family, Fitted, Request, Size
-from mlpselect._engines.polynomial_fitting import fit_polynomial
+from mlpselect._engines.polynomial_fitting import fit_across_gaps, fit_polynomial
 from mlpselect._engines.polynomial_terms import terms_for
 from mlpselect._files.container import Entry
 from mlpselect._predictors.law import Law
@@ -68,7 +68,8 @@ class PolynomialEngine(MonomialEngine):
     def _member_and_freedom(self, request: Request) -> tuple[PolynomialMember, float]:
         assert isinstance(request.spec, Polynomial)
         rows, terms = request.data.rows, _terms(request.spec, request.training)
-        return fit_polynomial(request.data.inputs, rows.x, rows.y, rows.weights, terms)
+        fit = fit_across_gaps if np.isnan(rows.y).any() else fit_polynomial
+        return fit(request.data.inputs, rows.x, rows.y, rows.weights, terms)
 
 
 def _terms(spec: Polynomial, training: TrainingSet) -> Indices:
@@ -98,6 +99,8 @@ def _read_spread(entry: Entry, terms: int, outputs: int) -> Spread:
         directions=directions,
         along=entry["along"].array(len(own), directions.shape[1]),
         across=entry["across"].array(len(own)),
+        term_offsets=None if entry["term_offsets"].is_null else entry["term_offsets"].array(terms),
+        row_share=entry["row_share"].number(above=0, finite=True),
     )
 
 

@@ -7,12 +7,16 @@ the next by the ratio that has the highest evidence. The signal-to-noise ratio t
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._engines.noise_covariance import NOISE_FLOOR, noise_correlation
+from mlpselect._engines.noise_covariance import (
+    NOISE_FLOOR,
+    correlation_across_gaps,
+    noise_correlation,
+)
 from mlpselect._engines.polynomial_terms import term_sizes
 from mlpselect._predictors.polynomial import PolynomialMember, Spread, in_blocks, monomials
 from mlpselect._table.inputs import InputMap
@@ -63,6 +67,44 @@ def fit_polynomial(
         spreads=tuple(spreads),
     )
     return member, freedom
+
+
+def fit_across_gaps(
+    inputs: InputMap, z: Floats, y: Floats, row_weights: Floats, terms: Indices
+) -> tuple[PolynomialMember, float]:
+    """Each output on its own rows. `y` is NaN on the others."""
+    term_means = _compressed(z, y[:, :0], row_weights, terms)[0]
+    members, freedoms = zip(
+        *(
+            fit_polynomial(inputs, z[own], y[own, j, None], row_weights[own], terms)
+            for j, own in enumerate(~np.isnan(y.T))
+        ),
+        strict=True,
+    )
+    noise = np.sqrt([each.covariance[0, 0] for each in members])
+    errors = np.hstack([each.outputs(z) for each in members]) - y
+    offsets = [each.term_means - term_means for each in members]
+    member = PolynomialMember(
+        inputs=inputs,
+        terms=terms,
+        term_means=term_means,
+        output_means=np.concatenate(
+            [m.output_means - by @ m.coefficients for m, by in zip(members, offsets, strict=True)]
+        ),
+        coefficients=np.hstack([each.coefficients for each in members]),
+        covariance=correlation_across_gaps(errors) * np.outer(noise, noise),
+        n_rows=float(len(z)),
+        spreads=tuple(
+            replace(
+                each.spreads[0],
+                outputs=np.array([j]),
+                term_offsets=offsets[j],
+                row_share=each.n_rows / len(z),
+            )
+            for j, each in enumerate(members)
+        ),
+    )
+    return member, float(1 / np.mean(np.reciprocal(freedoms)))
 
 
 def _compressed(z: Floats, y: Floats, row_weights: Floats, terms: Indices) -> tuple[Floats, Floats]:

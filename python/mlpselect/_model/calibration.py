@@ -9,8 +9,9 @@ from statistics import NormalDist
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices, frozen
-from mlpselect._predictors.densities import distance_and_log_determinant
+from mlpselect._predictors.gaps import distance_as_if_complete
 from mlpselect._recorded import recorded
+from mlpselect._table.gaps import mean_where_measured, measured_only
 from mlpselect._validation.scores import Scores
 
 LEVEL = 0.95
@@ -63,12 +64,13 @@ def calibrate(fresh: Scores) -> Calibration:
     covariances, size = [fold.forecast.covariance() for fold in fresh.folds], fresh.error_sizes
     levels, marginal = _floored_quantiles(size, rows, table.weights)
     widening = _at_level(LEVEL, levels, marginal) / _GAUSSIAN_MULTIPLE
-    distance = distance_and_log_determinant(
-        np.concatenate(errors) / widening[table.free_outputs], np.concatenate(covariances)
-    )[0]
+    y, free = table.y[rows], table.free_outputs
+    distance = distance_as_if_complete(
+        np.concatenate(errors) / widening[free], np.concatenate(covariances), np.isnan(y[:, free])
+    )
     coverage = Coverage(
         frozen(_cross_coverage(size, fresh)),
-        frozen(np.average(size <= _GAUSSIAN_MULTIPLE, axis=0, weights=table.weights[rows])),
+        frozen(mean_where_measured(size <= _GAUSSIAN_MULTIPLE, y, table.weights[rows])),
         frozen(widening),
     )
     # A region is no narrower than one output's interval.
@@ -97,14 +99,26 @@ def _quantiles(sizes: Floats, rows: Indices, row_weights: Floats) -> tuple[Float
     each = row_weights[np.unique(rows)]
     n_rows = round(each.sum() ** 2 / (each @ each))
     ranks = np.linspace(1, n_rows, min(n_rows, _MOST_LEVELS))
-    columns = []
+    levels, columns = ranks / (n_rows + 1), []
     for column in sizes.T:
+        if np.isnan(column).any():
+            columns.append(_across_gaps(levels, column, rows, row_weights))
+            continue
         order = np.argsort(column)
         weights = row_weights[rows[order]]
         # Repeated folds give each row several errors: take the middle of the rank's share of them.
         middles = (np.cumsum(weights) - weights / 2) / weights.sum()
         columns.append(np.interp((ranks - 0.5) / n_rows, middles, column[order]))
-    return ranks / (n_rows + 1), np.maximum(np.column_stack(columns), _LEAST_MULTIPLE)
+    return levels, np.maximum(np.column_stack(columns), _LEAST_MULTIPLE)
+
+
+def _across_gaps(levels: Floats, sizes: Floats, rows: Indices, row_weights: Floats) -> Floats:
+    """One output's quantiles from its own rows. Without any, they are a Gaussian's."""
+    sizes, rows = measured_only(sizes, rows)
+    if not len(sizes):
+        return np.array([NormalDist().inv_cdf((1 + level) / 2) for level in levels])
+    own = _quantiles(sizes[:, None], rows, row_weights)
+    return np.concatenate([_at_level(level, *own) for level in levels])
 
 
 def _at_level(level: float, levels: Floats, quantiles: Floats) -> Floats:
@@ -121,4 +135,4 @@ def _cross_coverage(size: Floats, fresh: Scores) -> Floats:
         own = units % _PARTS == part
         others = _floored_quantiles(size[~own], rows[~own], table.weights)
         inside[own] = size[own] <= _at_level(LEVEL, *others)
-    return np.asarray(np.average(inside, axis=0, weights=table.weights[rows]))
+    return mean_where_measured(inside, table.y[rows], table.weights[rows])

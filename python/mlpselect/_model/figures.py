@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mlpselect import _checks as checks
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Floats, Indices
 from mlpselect._model import uncertainty
+from mlpselect._table.gaps import mean_where_measured, measured_only
 
 if TYPE_CHECKING:
     from mlpselect import Model
@@ -31,17 +32,28 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
         uncertainty.interval(trained, x, level),
     )
     frame = pd.DataFrame(
-        {"output": output, **figures_of(y[:, j], predicted[:, j], np.ones(len(y)), len(y))}
+        {
+            "output": output,
+            **figures_of(y[:, j], predicted[:, j], np.ones(len(y)), np.arange(len(y))),
+        }
         for j, output in enumerate(model.output_names)
     )
     return frame.assign(
-        coverage=((lower <= y) & (y <= upper)).mean(axis=0),
+        coverage=mean_where_measured((lower <= y) & (y <= upper), y),
         log_density=trained.predictor.log_density(x, y).mean(),
     )
 
 
-def figures_of(observed: Floats, predicted: Floats, weights: Floats, n: int) -> dict[str, float]:
-    """A figure that the rows do not define, such as a slope through one point, is NaN."""
+def figures_of(
+    observed: Floats, predicted: Floats, weights: Floats, rows: Indices
+) -> dict[str, float]:
+    """A figure that the rows do not define, such as a slope through one point, is NaN.
+
+    `rows` numbers the entries, of which a row may have several. Gaps in `observed` are left out.
+    """
+    observed, predicted, weights, rows = measured_only(observed, predicted, weights, rows)
+    if not (n := len(np.unique(rows))):
+        return {"n": 0} | dict.fromkeys(("rmse", "bias", "sep", "slope", "r2", "rpd"), math.nan)
     shares = weights / weights.sum()
 
     def centred(values: Floats) -> Floats:

@@ -11,8 +11,9 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, frozen
 from mlpselect._errors import InputError
 from mlpselect._model.trained import Trained
-from mlpselect._predictors.densities import distance_and_log_determinant
+from mlpselect._predictors.gaps import distance_as_if_complete
 from mlpselect._recorded import recorded
+from mlpselect._table.gaps import read_measured
 
 
 @recorded
@@ -41,12 +42,14 @@ class Region:
         outputs = self._trained.predictor.outputs
         y, free = read_outputs(self._trained, Y, len(self.centre)), outputs.free
         errors = (outputs.transform.forward(y) - self.centre)[:, free]
-        distance = distance_and_log_determinant(errors, self.covariance[:, free][:, :, free])[0]
+        distance = distance_as_if_complete(
+            errors, self.covariance[:, free][:, :, free], np.isnan(y[:, free])
+        )
         return np.asarray((distance <= self.radius**2) & np.isfinite(outputs.log_slope(y)))
 
 
 def read_outputs(trained: Trained, Y: Any, n_rows: int, what: str = "Y") -> Floats:
-    y = trained.outputs.read(Y, what)
+    y = read_measured(trained.outputs, Y, what, trained.predictor.outputs.free)
     if len(y) != n_rows:
         raise InputError(f"{what} has {len(y)} rows but the inputs have {n_rows}; they must match.")
     return y

@@ -27,8 +27,12 @@ def cholesky(scale: Floats) -> Floats:
 
 
 def log_student(errors: Floats, scale: Floats, freedom: float | Floats) -> Floats:
-    d = errors.shape[-1]
-    distance, log_determinant = distance_and_log_determinant(errors, scale)
+    return log_student_at(*distance_and_log_determinant(errors, scale), errors.shape[-1], freedom)
+
+
+def log_student_at(
+    distance: Floats, log_determinant: Floats, d: int, freedom: float | Floats
+) -> Floats:
     if np.isinf(freedom).all():
         return np.asarray(-(d * math.log(2 * math.pi) + log_determinant + distance) / 2)
     distinct, places = np.unique(freedom, return_inverse=True)

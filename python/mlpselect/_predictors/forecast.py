@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._predictors.densities import log_student
+from mlpselect._predictors.gaps import log_student_of_measured
 from mlpselect._predictors.law import Law
 
 AVERAGING_ROUNDS = 12
@@ -61,7 +61,8 @@ class Forecast:
         scale = self.law.inflation * self._noise
         if self.law.adds_uncertainty:
             scale = scale + self._known_uncertainty()
-        each = log_student(observed - self.means, scale, self.law.freedom)
+        gaps = np.isnan(observed)
+        each = log_student_of_measured(observed - self.means, scale, self.law.freedom, gaps)
         with np.errstate(divide="ignore"):
             return np.asarray(np.logaddexp.reduce(each + np.log(self.shares)[:, None], axis=0))
 

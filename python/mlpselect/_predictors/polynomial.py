@@ -42,9 +42,14 @@ class Spread:
     directions: Floats  # terms x directions, orthonormal
     along: Floats  # outputs x directions: standard deviations
     across: Floats  # for each output, that in all other directions
+    # Of outputs that only some rows have: those rows' means less all rows', and their share.
+    term_offsets: Floats | None = None
+    row_share: float = 1.0
 
     def roots(self, centred_terms: Floats) -> Floats:
         """Rows x outputs x terms: how a row's output moves with standard normal numbers."""
+        if self.term_offsets is not None:
+            centred_terms = centred_terms - self.term_offsets
         scaled = centred_terms * self.term_scales
         inside = scaled @ self.directions
         outside = scaled - inside @ self.directions.T
@@ -137,6 +142,7 @@ class PolynomialMember:
             roots = np.empty((len(centred), len(self.covariance), 1 + len(self.terms)))
             roots[:, :, 0] = np.sqrt(np.diagonal(self.covariance)) / math.sqrt(self.n_rows)
             for spread in self.spreads:
+                roots[:, spread.outputs, 0] /= math.sqrt(spread.row_share)
                 roots[:, spread.outputs, 1:] = spread.roots(centred)
             yield rows, roots
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._table.gaps import root_mean_squares
 
 if TYPE_CHECKING:
     import pandas
@@ -38,8 +39,7 @@ class Predictions:
 
     @property
     def rmse(self) -> Floats:
-        errors = np.sqrt(self.weights / self.weights.sum()) * (self.predicted - self.observed).T
-        return np.asarray(np.hypot.reduce(errors, axis=1, initial=0))  # cannot overflow
+        return root_mean_squares(self.predicted - self.observed, self.observed, self.weights)
 
     def by_row(self) -> Predictions:
         """One entry for each row: the mean of its repeats."""

@@ -24,18 +24,22 @@ def selection_figures(selection: Selection) -> pd.DataFrame:
     # Repeated folds predict a row several times, and those predictions share its weight.
     repeats = np.bincount(tally.entry_rows)[tally.entry_rows]
     sets = {
-        "training": (table.y, predict(table.x), table.weights, len(table)),
+        "training": (table.y, predict(table.x), table.weights, np.arange(len(table))),
         "cross-validation": (
             table.y[tally.entry_rows],
             scores.predictions,
             table.weights[tally.entry_rows] / repeats,
-            len(tally.rows),
+            tally.entry_rows,
         ),
     }
     if test is not None:
-        sets["test"] = (test.y, predict(test.x), np.ones(len(test.y)), len(test.y))
+        sets["test"] = (test.y, predict(test.x), np.ones(len(test.y)), np.arange(len(test.y)))
     return pd.DataFrame(
-        {"output": output, "set": name, **figures_of(observed[:, j], predicted[:, j], weights, n)}
+        {
+            "output": output,
+            "set": name,
+            **figures_of(observed[:, j], predicted[:, j], weights, rows),
+        }
         for j, output in enumerate(selection.output_names)
-        for name, (observed, predicted, weights, n) in sets.items()
+        for name, (observed, predicted, weights, rows) in sets.items()
     )

@@ -12,6 +12,7 @@ from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._model.calibration import LEVEL
 from mlpselect._model.prediction_frame import unused_name
 from mlpselect._model.uncertainty import interval
+from mlpselect._table.gaps import mean_where_measured
 
 if TYPE_CHECKING:
     from mlpselect._model.model import Model
@@ -43,7 +44,7 @@ def frame_of_test_rows(model: Model, test: TestRows) -> pd.DataFrame:
 
 def coverage_of_test_rows(model: Model, test: TestRows) -> Floats:
     lower, upper = interval(model._trained, test.x, LEVEL)
-    return frozen(((lower <= test.y) & (test.y <= upper)).mean(axis=0))
+    return frozen(mean_where_measured((lower <= test.y) & (test.y <= upper), test.y))
 
 
 def _frame(

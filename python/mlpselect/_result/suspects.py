@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._predictors.densities import distance_and_log_determinant
 from mlpselect._predictors.forecast import Forecast
+from mlpselect._predictors.gaps import distance_as_if_complete, scatter_across_gaps
 from mlpselect._predictors.law import STUDENT_FREEDOM
 
 if TYPE_CHECKING:
@@ -40,10 +40,10 @@ def suspect_rows(selection: Selection) -> pandas.DataFrame:
     errors = (outputs(table.y) - outputs(predicted)) / doubt[:, None]
     n_rows, d = errors.shape
     scatter = _robust_scatter(errors)
-    squared = distance_and_log_determinant(errors, scatter)[0]
+    squared = distance_as_if_complete(errors, scatter, np.isnan(errors))
     limit = d * fdtri(d, _MEDIAN_EFFICIENCY * n_rows, 1 - _FALSE_ALARM / n_rows)
     rows = np.argsort(-squared, kind="stable")[: np.count_nonzero(squared > limit)]
-    worst = outputs.free[np.argmax(np.abs(errors[rows]) / np.sqrt(np.diag(scatter)), axis=1)]
+    worst = outputs.free[np.nanargmax(np.abs(errors[rows]) / np.sqrt(np.diag(scatter)), axis=1)]
     return pandas.DataFrame(
         {
             "row": table.source_rows[rows],
@@ -81,12 +81,15 @@ def _robust_scatter(errors: Floats) -> Floats:
     """Student's scale matrix about zero, sized so that the median distance is a Gaussian's."""
     from scipy.special import chdtri
 
-    d = errors.shape[1]
+    d, gaps = errors.shape[1], np.isnan(errors)
     floor = _LEAST_SCATTER**2 * np.eye(d)
-    scatter = np.diag(np.median(errors**2, axis=0)) + floor
+    scatter = np.diag(np.nanmedian(errors**2, axis=0)) + floor
     for _ in range(_ROUNDS):
-        trust = 1 / (STUDENT_FREEDOM + distance_and_log_determinant(errors, scatter)[0])
-        scatter = (errors.T * trust) @ errors / trust.sum() + floor
-        typical = np.median(distance_and_log_determinant(errors, scatter)[0])
+        trust = 1 / (STUDENT_FREEDOM + distance_as_if_complete(errors, scatter, gaps))
+        if gaps.any():
+            scatter = scatter_across_gaps(errors * np.sqrt(trust / trust.mean())[:, None]) + floor
+        else:
+            scatter = (errors.T * trust) @ errors / trust.sum() + floor
+        typical = np.median(distance_as_if_complete(errors, scatter, gaps))
         scatter = scatter * typical / chdtri(d, 0.5) + floor
     return np.asarray(scatter)

@@ -24,8 +24,12 @@ def _is_clearly_lower(lower: Scores, higher: Scores, output: int) -> bool:
     if not higher.rmse[output] > _WORTH_SAYING * lower.rmse[output]:
         return False
     squares = lower.squared_errors[:, output], higher.squared_errors[:, output]
-    return _is_clear(lower.tally, *squares) or _is_clear(lower.tally, *np.sqrt(squares))
+    return _is_clear(lower.tally, output, *squares) or _is_clear(
+        lower.tally, output, *np.sqrt(squares)
+    )
 
 
-def _is_clear(tally: Tally, lower: Floats, higher: Floats) -> bool:
-    return tally.mean(higher - lower) > TOLD_APART * tally.standard_error(higher - lower)
+def _is_clear(tally: Tally, output: int, lower: Floats, higher: Floats) -> bool:
+    return tally.mean(higher - lower, output) > TOLD_APART * tally.standard_error(
+        higher - lower, output
+    )

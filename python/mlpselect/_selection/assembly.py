@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from mlpselect._engines import fold_habits, own_options
 from mlpselect._engines.base import Fitted
 from mlpselect._lazy import Deferred
@@ -12,7 +14,7 @@ from mlpselect._model.calibration import Calibration, calibrate
 from mlpselect._model.domain.fitting import fit_domain
 from mlpselect._model.model import Model
 from mlpselect._model.trained import Trained
-from mlpselect._predictors.densities import log_student
+from mlpselect._predictors.gaps import log_student_of_measured
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._runner import Runner
 from mlpselect._selection.refits import Contender, refit_on_folds
@@ -63,7 +65,8 @@ def assemble(
 def log_likelihood(table: Table, fitted: Fitted) -> float:
     rows, member = fitted.data.rows, fitted.predictor.members[0]
     errors = rows.y - member.outputs(rows.x)
-    densities = log_student(errors, member.covariance, fitted.predictor.law.noise_freedom)
+    freedom = fitted.predictor.law.noise_freedom
+    densities = log_student_of_measured(errors, member.covariance, freedom, np.isnan(rows.y))
     return float(rows.weights @ (densities + fitted.data.outputs.log_slope(table.y)))
 
 

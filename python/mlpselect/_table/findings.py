@@ -8,6 +8,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._findings.finding import Finding
+from mlpselect._table.gaps import measured_only
 from mlpselect._table.labels import is_numeric_label
 from mlpselect._table.near_copies import number_samples
 from mlpselect._table.replicates import column_naming, find_design, rows_with_a_twin
@@ -28,6 +29,9 @@ _FEWEST_ROWS_TO_JUDGE = 10
 def reading_findings(table: Table) -> Iterator[Finding]:
     if dropped := table.n_given - len(table):
         yield Finding("dropped_rows", dropped=dropped, given=table.n_given)
+    if table.n_gaps:
+        rows = int(np.isnan(table.y).any(axis=1).sum())
+        yield Finding("missing_outputs", cells=table.n_gaps, of=table.y.size, rows=rows)
     names = table.inputs.names
     if categorical := [n for n, each in zip(names, table.inputs.levels, strict=True) if each]:
         yield Finding("categorical", names=categorical)
@@ -41,16 +45,15 @@ def _doubtful_outputs(table: Table) -> Iterator[Finding]:
         yield Finding(
             "dependent_outputs", names=dependent, others=[outputs[j] for j in table.free_outputs]
         )
-    clear = independent_columns(table.y, _NEARLY_DEPENDENT)
+    clear = table.free_outputs if table.n_gaps else independent_columns(table.y, _NEARLY_DEPENDENT)
     nearly = [outputs[j] for j in table.free_outputs if j not in clear]
     if nearly and len(table) >= len(outputs) + _FEWEST_ROWS_TO_JUDGE:
         yield Finding("nearly_dependent_outputs", names=nearly, share=_NEARLY_DEPENDENT)
     # One stray value shows in the scores. A repeated one widens the noise, and hides in it.
-    for name, values in zip(outputs, table.y.T, strict=True):
+    for name, column in zip(outputs, table.y.T, strict=True):
+        values, source_rows = measured_only(column, table.source_rows)
         if (row := _extreme_row(values)) is not None and (values == values[row]).sum() > 1:
-            yield Finding(
-                "extreme_output", name=name, value=values[row], row=table.source_rows[row] + 1
-            )
+            yield Finding("extreme_output", name=name, value=values[row], row=source_rows[row] + 1)
             break
 
 
@@ -86,7 +89,8 @@ def leak_findings(table: Table, columns: list[int], rows_are_held_out: bool) -> 
     """Ways in which held-out rows are easier than new ones. `columns` are the inputs in use."""
     encoded = np.isin(table.inputs.owners, columns)
     x = table.x[:, encoded]
-    if (np.abs(standardise(x).T @ standardise(table.y)) > _EXACT_COPY * len(x)).any():
+    parts = (measured_only(y, x) for y in table.y.T) if table.n_gaps else [(table.y, x)]
+    if any(_holds_a_copy(own, y.reshape(len(y), -1)) for y, own in parts):
         yield Finding("output_among_inputs")
     if not rows_are_held_out:
         return
@@ -106,12 +110,16 @@ def leak_findings(table: Table, columns: list[int], rows_are_held_out: bool) -> 
         yield Finding("designed", names=list(design.columns), cells=design.cells)
 
 
+def _holds_a_copy(x: Floats, y: Floats) -> bool:
+    return bool((np.abs(standardise(x).T @ standardise(y)) > _EXACT_COPY * len(x)).any())
+
+
 def discrete_outputs(table: Table) -> list[str]:
     """The outputs with few distinct values, or with one value in a large share of the rows."""
     names = []
     for j in table.free_outputs:
-        counts = np.unique(table.y[:, j], return_counts=True)[1]
-        few = len(counts) <= min(_FEW_VALUES, len(table) / 3)
-        if few or counts.max() >= max(_COMMON_VALUE * len(table), _FEW_VALUES):
+        counts = np.unique(measured_only(table.y[:, j])[0], return_counts=True)[1]
+        few = len(counts) <= min(_FEW_VALUES, counts.sum() / 3)
+        if few or counts.max() >= max(_COMMON_VALUE * counts.sum(), _FEW_VALUES):
             names.append(table.outputs.names[j])
     return names

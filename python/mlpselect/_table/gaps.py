@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._arrays import Bools, Floats
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
-from mlpselect._table.cells import Cells
+from mlpselect._table.cells import Cells, read_cells
+from mlpselect._table.schema import Schema
 
 # With fewer, a fold's training rows may hold too few to give a mean and a spread.
 _FEWEST_VALUES = 5
@@ -29,6 +30,16 @@ def rows_to_keep(y: Floats, cells: Cells, drop_missing: bool, *, allows_gaps: bo
     return np.asarray(~gaps.any(axis=1))
 
 
+def read_measured(outputs: Schema, Y: Any, what: str, free: Indices) -> Floats:
+    """The outputs of new rows. Each row needs one of those that are fitted."""
+    cells = read_cells(Y, what)
+    sources = outputs.match(cells, range(len(outputs.names)))
+    y = np.column_stack([cells.numbers(source) for source in sources])
+    advice = " A row needs at least one output to be scored on. Leave it out."
+    cells.refuse_missing(sources[free[0]], np.isnan(y[:, free]).all(axis=1), advice)
+    return y
+
+
 def require_enough_values(name: str, count: int, n_rows: int) -> None:
     if count < min(_FEWEST_VALUES, n_rows):
         raise InputError(
@@ -41,3 +52,21 @@ def measured_only(column: Floats, *beside: Any) -> tuple[Any, ...]:
     """One output's values without its gaps, and the same rows of other arrays."""
     is_measured = ~np.isnan(column)
     return tuple(each[is_measured] for each in (column, *beside))
+
+
+def mean_where_measured(values: Floats | Bools, y: Floats, weights: Floats | None = None) -> Floats:
+    """Of each column, over the rows where `y` has that output. NaN if there are none."""
+    if not (gaps := np.isnan(y)).any():
+        return np.asarray(np.average(values, axis=0, weights=weights))
+    counts = ~gaps * (1.0 if weights is None else weights[:, None])
+    with np.errstate(invalid="ignore"):
+        return np.asarray((np.where(gaps, 0, values) * counts).sum(axis=0) / counts.sum(axis=0))
+
+
+def root_mean_squares(errors: Floats, y: Floats, weights: Floats | None = None) -> Floats:
+    """As `mean_where_measured`. It cannot overflow."""
+    gaps = np.isnan(y)
+    counts = ~gaps * (1.0 if weights is None else weights[:, None])
+    lengths = np.hypot.reduce(np.sqrt(counts) * np.where(gaps, 0, errors), axis=0, initial=0)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(lengths / np.sqrt(counts.sum(axis=0)))

@@ -52,6 +52,8 @@ class OutputMap:
     def log_slope(self, y: Floats) -> Floats:
         """What a density of z gains, in logs, by becoming a density of the free outputs."""
         slopes = self.transform.log_slope(y)[:, self.free]
+        if (gaps := np.isnan(y[:, self.free])).any():
+            return np.asarray(np.where(gaps, 0, slopes - np.log(self.scale)).sum(axis=1))
         return np.asarray(slopes.sum(axis=1) - np.log(self.scale).sum())
 
 

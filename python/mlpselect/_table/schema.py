@@ -37,7 +37,7 @@ class Schema:
         """New data, encoded. Columns that are not `needed` may be absent, and come out as zero."""
         cells = read_cells(data, what)
         wanted = range(len(self.names)) if needed is None else needed
-        sources, encoded = self._match(cells, wanted), np.zeros((cells.n_rows, len(self.owners)))
+        sources, encoded = self.match(cells, wanted), np.zeros((cells.n_rows, len(self.owners)))
         if not any(self.levels) and (values := cells.plain_numbers(sources)) is not None:
             encoded[:, wanted] = values
             return encoded
@@ -47,7 +47,7 @@ class Schema:
             encoded[:, self.owners == column] = values
         return encoded
 
-    def _match(self, cells: Cells, wanted: Sequence[int]) -> Sequence[int]:
+    def match(self, cells: Cells, wanted: Sequence[int]) -> Sequence[int]:
         if self.named and cells.named:
             return find_columns([self.names[column] for column in wanted], cells.names)
         if len(cells.names) == len(self.names):

@@ -77,6 +77,15 @@ class Table:
         """The columns of the caller's X that any of the candidates reads."""
         return _input_columns(specs, self.inputs.names)
 
+    def require_values(self, rows: Indices, what: str) -> None:
+        """Refuses rows whose gaps leave an output without a spread."""
+        counts = np.count_nonzero(~np.isnan(self.y[rows]), axis=0)
+        if counts.min() < min(2, len(rows)):
+            raise InputError(
+                f"output column {self.outputs.names[counts.argmin()]!r} has fewer than 2 values in "
+                f"{what}. Measure it on more samples, use other folds, or leave it out."
+            )
+
     def subset(self, rows: Indices) -> Table:
         weights = self.weights[rows]
         return replace(

@@ -34,7 +34,7 @@ class Transform:
         if self.kind == "none":
             return y
         if self.kind == "log":
-            return np.log(np.where(y > 0, y, 1))  # log_slope gives such rows no density
+            return np.log(np.where(y <= 0, 1, y))  # log_slope gives such rows no density
         power = self._power_at(y)
         logs = np.log1p(np.abs(y) / self.unit)
         grown = np.expm1(np.minimum(power * logs, MAX_EXPONENT / 2))
@@ -111,6 +111,8 @@ def _best_powers(y: Floats, unit: Floats) -> Floats:
     def log_likelihood(power: float) -> Floats:
         trial = Transform("yeo-johnson", np.full(len(unit), power), unit)
         spread = centre_and_scale(trial.forward(y))[1]
-        return np.asarray(trial.log_slope(y).mean(axis=0) - np.log(np.where(spread > 0, spread, 1)))
+        return np.asarray(
+            np.nanmean(trial.log_slope(y), axis=0) - np.log(np.where(spread > 0, spread, 1))
+        )
 
     return np.asarray(_POWERS[np.argmax([log_likelihood(p) for p in _POWERS], axis=0)])

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from mlpselect._table.table import Table
 from mlpselect._validation.folds import Folds
 from mlpselect._validation.scores import FoldForecast, Scores, Tally
@@ -29,6 +31,7 @@ Procedure = Callable[[Sequence[Fold]], Iterable[Sequence[FoldForecast]]]
 class FoldLoop:
     def __init__(self, table: Table, folds: Folds, seed: int) -> None:
         self.table, self.folds, self._seed = table, folds, seed
+        table.require_values(np.unique(folds.scored.rows), "the held-out rows")
         self._tally = Tally(table, folds.scored.rows)
         self._at_once = max(1, _CELLS_AT_ONCE // (table.x.size + table.y.size))
         self._first_batch = self._batch(0)  # kept, with its scalings and components

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mlpselect._arrays import Floats, Indices
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._predictors.forecast import Forecast
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.table import Table
@@ -33,17 +33,42 @@ class Tally:
             return np.column_stack([self.by_row(column) for column in entries.T])
         return np.bincount(self._places, entries) / self._counts
 
-    def mean(self, by_row: Floats) -> float:
+    @cached_property
+    def measured(self) -> Bools:
+        """By row and output. What is worked out from a gap is NaN; `output` below leaves it out."""
+        return np.asarray(~np.isnan(self.table.y[self.rows]))
+
+    def mean(self, by_row: Floats, output: int | None = None) -> float:
+        if output is not None and self.table.n_gaps:
+            own = self.measured[:, output]
+            return (
+                float(np.average(by_row[own], weights=self.shares[own])) if own.any() else math.nan
+            )
         return float(self.shares @ by_row)
+
+    def means(self, by_row: Floats) -> Floats:
+        """Of each output's column, on its own rows."""
+        if self.table.n_gaps:
+            return np.array([self.mean(column, j) for j, column in enumerate(by_row.T)])
+        return self.shares @ by_row
 
     @property
     def squared_deviations(self) -> Floats:
         """The squared errors of the outputs' mean, by row, in units of each output's variance."""
-        scaled = (self.table.y[self.rows] - self.table.y[0]) / self.table.output_scale
-        return np.asarray((scaled - self.shares @ scaled) ** 2)
+        y = self.table.y
+        first = y[np.isnan(y).argmin(axis=0), np.arange(y.shape[1])]
+        scaled = (y[self.rows] - first) / self.table.output_scale
+        return np.asarray((scaled - self.means(scaled)) ** 2)
 
-    def standard_error(self, by_row: Floats) -> float:
+    def standard_error(self, by_row: Floats, output: int | None = None) -> float:
         """Of the mean. Rows of one group are not independent, so they are summed first."""
+        if output is not None and self.table.n_gaps:
+            own = self.measured[:, output]
+            return (
+                Tally(self.table, self.rows[own]).standard_error(by_row[own])
+                if own.any()
+                else math.inf
+            )
         if self.n_units < 2 or not np.isfinite(by_row).all():
             return math.inf
         sums = np.bincount(self._units, self.shares * (by_row - self.mean(by_row)))
@@ -109,12 +134,16 @@ class Scores:
         for fold in self.folds:
             errors = fold.outputs(self.tally.table.y[fold.rows]) - fold.forecast.mean()
             deviations = fold.outputs.deviations(fold.forecast.covariance())
-            sizes.append(np.abs(errors @ fold.outputs.matrix) / deviations)
+            if not self.tally.table.n_gaps:
+                errors = errors @ fold.outputs.matrix
+            else:  # all outputs are free, and a product would spread the NaN
+                errors = errors * fold.outputs.scale
+            sizes.append(np.abs(errors) / deviations)
         return np.concatenate(sizes)
 
     @cached_property
     def rmse(self) -> Floats:
-        relative = np.sqrt(self.tally.shares @ self.squared_errors)
+        relative = np.sqrt(self.tally.means(self.squared_errors))
         return np.asarray(relative * self.tally.table.output_scale)
 
     @property
@@ -136,9 +165,13 @@ class Scores:
 
     @property
     def _mean_squares(self) -> Floats:
-        return np.asarray(np.clip(self.tally.shares @ self.squared_errors, 1e-300, 1e300))
+        return np.asarray(np.clip(self.tally.means(self.squared_errors), 1e-300, 1e300))
 
     @property
     def _shares_of_error(self) -> Floats:
         """Each row's part in the log of each output's RMSE, to first order."""
-        return self.squared_errors / self._mean_squares / 2
+        shares = self.squared_errors / self._mean_squares / 2
+        if not self.tally.table.n_gaps:
+            return shares
+        measured = self.tally.measured
+        return np.where(measured, (shares - 0.5) / (self.tally.shares @ measured), 0)

@@ -45,9 +45,10 @@ class TrainingSet:
         )
         if key not in self._known:
             table, rows = self.table, self.rows
+            table.require_values(rows, "a fold's training rows")
             outputs = fit_output_map(table, spec.transform, rows)
             y = snap(outputs(table.y[rows]))
-            inputs = fit_input_map(table, spec, rows, y, self._directions)
+            inputs = fit_input_map(table, spec, rows, np.nan_to_num(y), self._directions)
             held_out = None if self.held_out_rows is None else inputs(table.x[self.held_out_rows])
             weights = table.weights[rows] / table.weights[rows].mean()
             standardised = Rows(snap(inputs(table.x[rows])), y, weights)

@@ -6,8 +6,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from mlpselect._arrays import frozen
 from mlpselect._engines import as_used
 from mlpselect._errors import InputError
@@ -18,6 +16,7 @@ from mlpselect._result.selection import Selection, TestRows
 from mlpselect._selection.assembly import assemble
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._table.findings import discrete_outputs, leak_findings, reading_findings
+from mlpselect._table.gaps import root_mean_squares
 from mlpselect._validation.folds import NEWTON_ROWS
 from mlpselect._validation.scores import Scores
 from mlpselect._verdict.error_flags import broken_promises
@@ -141,9 +140,9 @@ def _with_test_figures(candidate: Candidate, entry: Entry, test: TestRows) -> Ca
     errors = predictor.predict(test.x) - test.y
     return replace(
         candidate,
-        msep=float(criteria.weighted_errors(errors, table).mean()),
+        msep=float(criteria.weighted_errors(errors, test.y, table).mean()),
         test_log_density=float(predictor.log_density(test.x, test.y).mean()),
-        test_rmse=frozen(np.hypot.reduce(errors, axis=0, initial=0) / np.sqrt(len(errors))),
+        test_rmse=frozen(root_mean_squares(errors, test.y)),
     )
 
 

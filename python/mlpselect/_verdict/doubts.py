@@ -76,7 +76,7 @@ def punished_rival(decision: Decision[Entry], labels: Mapping[Entry, str]) -> It
 
     def typical(entry: Entry) -> float:
         return float(
-            np.log(np.median(decision.scores[entry].squared_errors, axis=0) + 1e-300).mean()
+            np.log(np.nanmedian(decision.scores[entry].squared_errors, axis=0) + 1e-300).mean()
         )
 
     rival = min(decision.scores, key=typical)

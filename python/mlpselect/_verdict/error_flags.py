@@ -17,7 +17,8 @@ from mlpselect._predictors.law import STUDENT_FREEDOM
 from mlpselect._result.selection import TestRows
 from mlpselect._selection.decision import TOLD_APART
 from mlpselect._table.output_limits import plain_range
-from mlpselect._validation.scores import Scores
+from mlpselect._table.gaps import measured_only
+from mlpselect._validation.scores import Scores, Tally
 
 # With fewer, the 95% bound is the largest held-out error or lies beyond it.
 _FEWEST_TO_CALIBRATE = 30
@@ -41,8 +42,8 @@ def small_table(scores: Scores) -> Iterator[Finding]:
 
 def odd_rows(scores: Scores) -> Iterator[Finding]:
     """Those few whose errors set the width of all intervals."""
-    tally, table, sizes = scores.tally, scores.tally.table, _error_sizes(scores)
-    for name, own in zip(table.outputs.names, sizes.T, strict=True):
+    table = scores.tally.table
+    for name, tally, own in _error_sizes(scores):
         worst = tally.rows[np.argsort(-tally.by_row(own))]
         with_all = widening_of(own[:, None], tally.entry_rows, table.weights)[0]
         for count in range(1, min(_MOST_ODD_ROWS, len(worst) // 5) + 1):
@@ -56,10 +57,10 @@ def odd_rows(scores: Scores) -> Iterator[Finding]:
 
 def heavy_tailed_outputs(scores: Scores) -> list[str]:
     """Those whose held-out errors a Student law fits clearly better than a Gaussian."""
-    tally, names = scores.tally, []
-    evidence = _EVIDENCE_OF_TAILS + math.log(len(tally.table.outputs.names))  # each is a chance
-    least = max(_GAIN_FROM_TAILS, evidence / len(tally.rows))
-    for name, sizes in zip(tally.table.outputs.names, _error_sizes(scores).T, strict=True):
+    names, count = [], len(scores.tally.table.outputs.names)
+    evidence = _EVIDENCE_OF_TAILS + math.log(count)  # each output is a chance
+    for name, tally, sizes in _error_sizes(scores):
+        least = max(_GAIN_FROM_TAILS, evidence / len(tally.rows))
         if not 0 < np.median(sizes) <= sizes.max() < math.inf:
             continue
         squares, scale = (sizes / sizes.max()) ** 2, float(np.median(sizes / sizes.max())) ** 2
@@ -74,30 +75,38 @@ def heavy_tailed_outputs(scores: Scores) -> list[str]:
     return names
 
 
-def _error_sizes(scores: Scores) -> Floats:
-    """Warm refits give no deviations."""
+def _error_sizes(scores: Scores) -> Iterator[tuple[str, Tally, Floats]]:
+    """Of each output, on its own rows."""
+    table, rows = scores.tally.table, scores.tally.entry_rows
     if scores.is_fresh:
-        return scores.error_sizes
-    return np.abs(scores.errors) / np.where(scores.rmse > 0, scores.rmse, 1)
+        sizes = scores.error_sizes
+    else:  # warm refits give no deviations
+        sizes = np.abs(scores.errors) / np.where(scores.rmse > 0, scores.rmse, 1)
+    for name, observed, column in zip(table.outputs.names, table.y[rows].T, sizes.T, strict=True):
+        _, own_rows, own = measured_only(observed, rows, column)
+        yield name, Tally(table, own_rows), own
 
 
 def broken_promises(trained: Trained, scores: Scores, test: TestRows) -> Iterator[Finding]:
     """Where the test rows give much less than the held-out ones led one to expect."""
     from scipy.special import bdtrc
 
-    count, names = len(test.y), trained.outputs.names
+    names = trained.outputs.names
     lower, upper = uncertainty.interval(trained, test.x, LEVEL)
     misses = ((test.y < lower) | (test.y > upper)).sum(axis=0)
     with np.errstate(over="ignore"):
         squares = ((trained.predictor.predict(test.x) - test.y) / scores.rmse.clip(1e-300)) ** 2
     for j, name in enumerate(names):
+        tested = measured_only(test.y[:, j], squares[:, j])[1]
+        if not (count := len(tested)):
+            continue
         is_rare = bdtrc(misses[j] - 1, count, 1 - LEVEL) < _BY_CHANCE / len(names)
         if is_rare and misses[j] >= _MORE_MISSES * (1 - LEVEL) * count:
             yield Finding("test_worse.coverage", name=name, held=1 - misses[j] / count, count=count)
         # The spread of squared errors that were like the held-out ones, in units of their mean.
-        own = scores.squared_errors[:, j]
+        own = scores.squared_errors[scores.tally.measured[:, j], j]
         chance = own.std() / (own.mean() or 1) * math.sqrt(1 / count + 1 / len(own))
-        if (ratio := squares[:, j].mean()) > max(_LARGER_ERROR**2, 1 + 2 * TOLD_APART * chance):
+        if (ratio := tested.mean()) > max(_LARGER_ERROR**2, 1 + 2 * TOLD_APART * chance):
             stated = scores.rmse[j]
             yield Finding(
                 "test_worse.rmse",

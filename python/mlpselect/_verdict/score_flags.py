@@ -9,6 +9,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._findings.finding import Finding
+from mlpselect._table.gaps import measured_only
 from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores
 
@@ -60,14 +61,17 @@ def separates_neighbours(table: Table, folds: object, shuffle: bool) -> bool:
 
 def serial_errors(scores: Scores) -> Iterator[Finding]:
     tally, table = scores.tally, scores.tally.table
-    pairs = np.flatnonzero(np.diff(tally.rows) == 1)
-    steps = np.diff(table.y, axis=0)
-    # In a table sorted by an output, errors follow the order whatever the model.
-    if len(pairs) < 2 or (steps >= 0).all(axis=0).any() or (steps <= 0).all(axis=0).any():
-        return
-    least = max(_SERIAL_CORRELATION, _BEYOND_CHANCE / math.sqrt(len(pairs)))
-    correlations = [_rank_correlation_of(pairs, each) for each in tally.by_row(scores.errors).T]
-    if (highest := max(correlations)) > least:
+    correlations = [0.0] * len(table.outputs.names)
+    for j, errors in enumerate(tally.by_row(scores.errors).T):
+        own, steps = tally.measured[:, j], np.diff(measured_only(table.y[:, j])[0])
+        # In a table sorted by an output, errors follow the order whatever the model.
+        if (steps >= 0).all() or (steps <= 0).all():
+            return
+        if len(pairs := np.flatnonzero(np.diff(tally.rows[own]) == 1)) >= 2:
+            least = max(_SERIAL_CORRELATION, _BEYOND_CHANCE / math.sqrt(len(pairs)))
+            correlation = _rank_correlation_of(pairs, errors[own])
+            correlations[j] = correlation if correlation > least else 0
+    if highest := max(correlations):
         yield Finding(
             "serial_errors",
             name=table.outputs.names[correlations.index(highest)],
@@ -89,18 +93,18 @@ def unpredicted_outputs(scores: Scores) -> list[str]:
     """
     tally, table = scores.tally, scores.tally.table
     y = table.y[tally.rows]
-    spreads, errors = np.abs(y - np.median(y, axis=0)), tally.by_row(np.abs(scores.errors))
+    spreads, errors = np.abs(y - np.nanmedian(y, axis=0)), tally.by_row(np.abs(scores.errors))
 
-    def is_gain(of_constant: Floats, of_model: Floats, least_share: float) -> bool:
-        gain = of_constant - of_model
-        return tally.mean(gain) > max(
-            tally.standard_error(gain), least_share * tally.mean(of_constant)
+    def is_gain(j: int, of_constant: Floats, of_model: Floats, least_share: float) -> bool:
+        gain = of_constant[:, j] - of_model[:, j]
+        return tally.mean(gain, j) > max(
+            tally.standard_error(gain, j), least_share * tally.mean(of_constant[:, j], j)
         )
 
     def is_predicted(j: int) -> bool:
-        is_halved = np.median(errors[:, j]) < np.median(spreads[:, j]) / 2
-        return is_gain(tally.squared_deviations[:, j], scores.squared_errors[:, j], _LEAST_R2) or (
-            bool(is_halved) and is_gain(spreads[:, j], errors[:, j], 0)
+        is_halved = np.nanmedian(errors[:, j]) < np.nanmedian(spreads[:, j]) / 2
+        return is_gain(j, tally.squared_deviations, scores.squared_errors, _LEAST_R2) or (
+            bool(is_halved) and is_gain(j, spreads, errors, 0)
         )
 
     return [name for j, name in enumerate(table.outputs.names) if not is_predicted(j)]
