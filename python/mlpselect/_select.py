@@ -36,6 +36,7 @@ from mlpselect._spec.options import (
 )
 from mlpselect._spec.yardstick import is_estimator, require_a_model
 from mlpselect._table.findings import discrete_outputs, reading_findings
+from mlpselect._table.gaps import read_measured
 from mlpselect._table.table import Table, read_training_table, without_group_labels
 from mlpselect._validation.folds import explicit_if_splitter, fresh_folds
 from mlpselect._validation.training import TrainingSet
@@ -270,14 +271,19 @@ def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
     return specs
 
 
-def read_test(test: Any, table: Table, specs: list[Spec]) -> TestRows | None:
+def read_test(
+    test: Any, table: Table, specs: list[Spec], *, missing_outputs: bool = False
+) -> TestRows | None:
     if test is None:
         return None
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise InputError("test must be a pair: (X, Y).")
     used = sorted({column for network in specs for column in table.input_columns(network)})
     rows = TestRows(
-        table.inputs.read(test[0], "test X", used), table.outputs.read(test[1], "test Y")
+        table.inputs.read(test[0], "test X", used),
+        read_measured(table.outputs, test[1], "test Y", table.free_outputs)
+        if missing_outputs
+        else table.outputs.read(test[1], "test Y"),
     )
     if len(rows.x) != len(rows.y):
         raise InputError(f"test X has {len(rows.x)} rows but test Y has {len(rows.y)}.")

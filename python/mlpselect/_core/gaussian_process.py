@@ -121,7 +121,7 @@ class ProcessJob:
         )
 
     def by_output(self) -> list[ProcessJob]:
-        """With gaps (NaN) in `y`, a job for each output. `ProcessFit.joined` puts their fits together.
+        """With gaps (NaN) in `y`, a job for each output, for `ProcessFit.joined` to join.
 
         They keep the same centres. A row without the output gets no weight there, and takes no part
         in the search, where its noise would still count.

@@ -22,6 +22,8 @@ class PartialLeastSquares(MonomialEngine):
         rows = training.standardised_for(spec).rows
         (n, inputs), outputs = rows.x.shape, rows.y.shape[1]
         most = min(inputs, n - 1)
+        if training.table.n_gaps:
+            raise InputError("PLS needs every output in every row.")
         if spec.factors and 0 < most < spec.factors:
             raise InputError(
                 f"factors={spec.factors} is more than the {most} that {n:,} rows of {inputs:,} "

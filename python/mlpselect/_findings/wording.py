@@ -154,8 +154,8 @@ WORDING = {
     "held out together. groups=False (--groups none) leaves them apart.",
     # The table.
     "dropped_rows": "{dropped} of {given} rows were left out for a missing value or zero weight.",
-    "missing_outputs": "{cells:,} of {of:,} output cells are missing. Their {rows:,} rows were kept: "
-    "each is fitted and scored on the outputs that it has.",
+    "missing_outputs": "{cells:,} of {of:,} output cells are missing. Their {rows:,} rows were "
+    "kept: each is fitted and scored on the outputs that it has.",
     "categorical": "Taken as categories: {names:list}.",
     "dependent_outputs": "The outputs are linearly dependent, so {names:list} is worked out from "
     "{others:list}. Densities and criteria are those of the fitted outputs; nothing needs "

@@ -95,7 +95,7 @@ def read_train_arguments(
     template = [Network(0, inputs=settings.inputs)]
     table = read_training_table(X, Y, template, settings, groups, weights, missing_outputs=True)
     table = with_limits(table, limits)
-    rows = read_test(test, table, list(template))
+    rows = read_test(test, table, list(template), missing_outputs=True)
     if rows and table.limits is not None:
         refuse_beyond(table.limits, rows.y, table.outputs.names, range(len(rows.y)), "test Y")
     return table, settings, rows

@@ -16,8 +16,8 @@ from mlpselect._predictors.densities import log_student
 from mlpselect._predictors.law import STUDENT_FREEDOM
 from mlpselect._result.selection import TestRows
 from mlpselect._selection.decision import TOLD_APART
-from mlpselect._table.output_limits import plain_range
 from mlpselect._table.gaps import measured_only
+from mlpselect._table.output_limits import plain_range
 from mlpselect._validation.scores import Scores, Tally
 
 # With fewer, the 95% bound is the largest held-out error or lies beyond it.
@@ -132,7 +132,7 @@ def intervals_out_of_range(scores: Scores) -> Iterator[Finding]:
         )
     lower, upper = np.concatenate(bounds, axis=1)
     for j, name in enumerate(table.outputs.names):
-        low, high = plain_range(table.y[:, j])
+        low, high = plain_range(measured_only(table.y[:, j])[0])
         leaves = (lower[:, j] < (-math.inf if low is None else low)) | (
             upper[:, j] > (high or math.inf)
         )
