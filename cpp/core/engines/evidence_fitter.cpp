@@ -124,7 +124,8 @@ double EvidenceFitter::approximate_posterior() {
     objective_.noise.covariance.diagonal() *= 4;
     objective_.evaluate(point_);
   }
-  return log_normaliser() - point_.value +
+  const double normaliser = log_normaliser();
+  return objective_.total_weight() * normaliser - point_.value +
          (objective_.decay.array().log().sum() - laplace_->log_determinant()) / 2;
 }
 
@@ -132,8 +133,7 @@ double EvidenceFitter::log_normaliser() const {
   const Index d = network_.outputs();
   const double log_determinant = point_.noise.log_determinant();
   const Gaps* gaps = objective_.gaps();
-  if (!gaps)
-    return objective_.total_weight() * (log_peak(objective_.noise, d) - log_determinant / 2);
+  if (!gaps) return log_peak(objective_.noise, d) - log_determinant / 2;
   Vector peaks(d + 1);
   for (Index lacking = 0; lacking <= d; ++lacking)
     peaks[lacking] = log_peak(objective_.noise, d - lacking);
@@ -143,7 +143,7 @@ double EvidenceFitter::log_normaliser() const {
     const double own = log_determinant - gaps->log_determinants_lost()[i];
     sum += objective_.row_weights()(i, 0) * (peaks[static_cast<Index>(counts(i, 0))] - own / 2);
   }
-  return sum;
+  return sum / objective_.total_weight();
 }
 
 // alpha = gamma / |theta|^2 for each group, with gamma its effective number of weights.

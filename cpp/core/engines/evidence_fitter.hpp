@@ -32,7 +32,7 @@ class EvidenceFitter {
   void move_to(const Mode& mode);
   // Factorises A at the current point, and returns the log evidence.
   double approximate_posterior();
-  double log_normaliser() const;  // of all rows' densities
+  double log_normaliser() const;  // of a row's density, on average
   void update_precisions(const Vector& effective, bool pool_inputs);
   void update_noise(Matrix effective);
 

@@ -22,7 +22,7 @@ _ADVICE = (
 def rows_to_keep(y: Floats, cells: Cells, drop_missing: bool, *, allows_gaps: bool) -> Bools:
     gaps = np.isnan(y)
     if allows_gaps and not drop_missing:
-        for column in np.flatnonzero(gaps.all(axis=0)):
+        for column in np.flatnonzero(gaps.all(axis=0)).tolist():
             require_enough_values(cells.names[column], 0, len(y))
         return np.asarray(~gaps.all(axis=1))
     for column in () if drop_missing else range(y.shape[1]):
@@ -36,7 +36,7 @@ def read_measured(outputs: Schema, Y: Any, what: str, free: Indices) -> Floats:
     sources = outputs.match(cells, range(len(outputs.names)))
     y = np.column_stack([cells.numbers(source) for source in sources])
     advice = " A row needs at least one output to be scored on. Leave it out."
-    cells.refuse_missing(sources[free[0]], np.isnan(y[:, free]).all(axis=1), advice)
+    cells.refuse_missing(sources[free[0]], np.asarray(np.isnan(y[:, free]).all(axis=1)), advice)
     return y
 
 

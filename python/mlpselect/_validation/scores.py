@@ -50,7 +50,7 @@ class Tally:
         """Of each output's column, on its own rows."""
         if self.table.n_gaps:
             return np.array([self.mean(column, j) for j, column in enumerate(by_row.T)])
-        return self.shares @ by_row
+        return np.asarray(self.shares @ by_row)
 
     @property
     def squared_deviations(self) -> Floats:
