@@ -10,6 +10,7 @@ from collections import Counter
 import numpy as np
 
 import mlpselect as ms
+import tables
 
 N_TABLES = 10
 BOX_BEHNKEN = np.array(
@@ -28,7 +29,13 @@ def main() -> None:
     for seed in range(N_TABLES):
         y = truth + np.random.default_rng(seed).standard_normal(len(truth))
         chosen[ms.select(BOX_BEHNKEN, y, candidates, seed=seed, threads=1).recommended.label] += 1
-    print(f"a quadratic on a Box-Behnken design, of {N_TABLES}: {dict(chosen)}")
+    print(f"a quadratic on a Box-Behnken design, of {N_TABLES}: {dict(chosen)}", flush=True)
+    candidates.insert(3, ms.Network(5))
+    chosen = Counter(
+        ms.select(*tables.teacher(500, seed), candidates, threads=1).recommended.label
+        for seed in range(N_TABLES)
+    )
+    print(f"five units on 500 rows, of {N_TABLES}: {dict(chosen)}")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import joblib
+import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
@@ -29,6 +30,11 @@ MAKERS = {
     "selection": lambda: ms.select(X, Y, [0, 2, 40], test=curved(9, 1), **QUICK),
     "automatic": lambda: ms.select(X, Y, prior="evidence", **QUICK),
     "kinds": lambda: ms.select(X, Y, [0, *NEW_KINDS, Ridge()], test=curved(9, 1), **QUICK),
+    "sampled": lambda: ms.fit(X, Y, 2, prior="sampled", **QUICK),
+    "unskewed": lambda: ms.fit(np.exp(3 * X), Y, 1, preprocess="unskew", **QUICK),
+    "trained": lambda: ms.train(
+        X, np.exp(Y), limits={0: (0, 20)}, transform=["none", "log"], folds=2, threads=1
+    ),
     "elimination": lambda: ms.eliminate_inputs(X, Y, 2, **QUICK),
     "assessment": lambda: ms.assess(X, Y, [0, 1], outer_folds=2, **QUICK),
     "units": lambda: ms.estimate_units(X, Y, 2, starts=2, threads=1),
@@ -141,6 +147,12 @@ def test_pickling_leaves_put_off_work_undone():
 def test_an_estimator_clones_with_its_candidates():
     estimator = MLPSelectRegressor([ms.Network(2, transform="log"), *NEW_KINDS], **QUICK)
     assert clone(estimator).get_params() == estimator.get_params()
+
+
+def test_a_network_that_left_its_activation_to_the_option_still_does():
+    for network, used in (ms.Network(1), "logistic"), (ms.Network(1, activation="tanh"), "tanh"):
+        fitted = ms.fit(X, Y, pickle.loads(pickle.dumps(network)), activation="logistic", **QUICK)
+        assert fitted.network.activation == used
 
 
 def test_a_users_subclass_keeps_its_class():

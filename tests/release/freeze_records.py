@@ -5,6 +5,7 @@
 Never run it once they are released. A later format gets a folder of its own.
 """
 
+import functools
 import pickle
 import warnings
 
@@ -22,7 +23,19 @@ MODELS = {
     "pls": ("spectra", ms.PLS(preprocess="snv")),
     "process": ("plant", ms.GaussianProcess(transform="log")),
     "process_given": ("curve", ms.GaussianProcess(length_scale=[1, 2, 9], noise_std=0.1)),
+    "sampled": ("curve", ms.Network(2, prior="sampled")),
+    "unskewed": ("skewed", ms.Polynomial(2, preprocess="unskew")),
 }
+
+
+@functools.cache
+def blend():
+    """Has limits, and a transform for each output."""
+    X, Y = tables.plant(40, 0)
+    chosen = {"limits": {"y": (0, 6)}, "transform": ["none", "log"]}
+    trained = ms.train(X, Y, threads=1, **chosen, **FOLDS)
+    assert trained.outcome == "blend"
+    return trained
 
 
 def results():
@@ -33,6 +46,7 @@ def results():
         test=tables.curve(8, 2), groups=np.arange(30) // 2, **QUICK, **FOLDS,
     )  # fmt: skip
     yield "selection_mixed", "curve", mixed
+    yield "trained", "plant", blend()
     yield "elimination", "curve", ms.eliminate_inputs(X, y, 1, **QUICK, **FOLDS)
     yield "assessment", "curve", ms.assess(X, y, kinds[:2], outer_folds=2, **QUICK, **FOLDS)
     yield "unit_estimate", "curve", ms.estimate_units(X, y, 2, starts=3, threads=1)
@@ -40,6 +54,12 @@ def results():
     parts = model.region(X[:3]), model.posterior(), model.distance_parts(X[:3]), model.modes[0]
     small = mixed.compare(1, 0), ms.Flag("at_edge", "The largest."), ms.Notice("Late.", "partial")
     yield "small_results", "curve", (*parts, *small)
+
+
+def models():
+    for name, (table, spec) in MODELS.items():
+        yield name, table, ms.fit(*getattr(tables, table)(24, 0), spec, threads=1, **FOLDS)
+    yield "blend", "plant", blend().model
 
 
 def needs_refits(model):
@@ -57,9 +77,8 @@ def main():
         expected[f"{name}.pickle.gz"] = expected_of(data, table, members, needs_refits)
         everything += data
     assert [kind for kind in KINDS if kind.encode() not in everything] == []
-    for name, (table, spec) in MODELS.items():
-        path = FROZEN / f"records/{name}.model"
-        ms.fit(*getattr(tables, table)(24, 0), spec, threads=1, **FOLDS).save(path)
+    for name, table, model in models():
+        model.save(path := FROZEN / f"records/{name}.model")
         expected[path.name] = expected_of(pickle.dumps(ms.load(path)), table, members, needs_refits)
     write("records/expected.json.gz", {"members": members, "files": expected})
 

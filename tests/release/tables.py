@@ -15,6 +15,11 @@ def wave(n, seed):
     return X, y + 0.4 * np.sin(2 * X[:, 2])
 
 
+def skewed(n, seed):
+    X, y = curve(n, seed)
+    return np.exp(2 * X), y
+
+
 def plant(n, seed):
     """Has a category, a constant, and two positive outputs."""
     rng = np.random.default_rng(seed)

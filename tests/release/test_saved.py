@@ -70,6 +70,16 @@ def test_a_selection_prints_and_plots(name):
         plt.close("all")
 
 
+@pytest.mark.parametrize("name", SELECTIONS)
+def test_a_selection_gains_a_headline_and_gaps_in_fresh_u(name):
+    selection = unpickled(name)
+    assert selection.headline and selection.verdict.startswith(selection.headline)
+    scored = [each for each in selection.candidates if each.fresh_u is not None]
+    for each in scored:
+        assert each.fresh_gap == pytest.approx(max(c.fresh_u for c in scored) - each.fresh_u)
+        assert (each.fresh_gap_se > 0) == (each.fresh_gap > 0)
+
+
 @pytest.mark.parametrize("name", ["selection_everything", "selection_evidence", "elimination"])
 def test_a_selection_writes_its_report(name, tmp_path):
     unpickled(name).write_report(tmp_path / "report.html")

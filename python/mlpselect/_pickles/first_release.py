@@ -7,6 +7,7 @@ Importing the package imports this module, so it imports next to nothing.
 
 from __future__ import annotations
 
+import math
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -171,6 +172,18 @@ def _deferred(old: dict[str, Any]) -> Any:
     return _record("deferred", work=state.func.__name__.lstrip("_"), arguments=state.args[:3])
 
 
+def _selection(old: dict[str, Any]) -> Any:
+    """The release had no headline, and no gaps in fresh U."""
+    confirmed = [each for each in old["candidates"] if each._fresh and math.isfinite(each._fresh.u)]
+    for candidate in confirmed:
+        best = max(confirmed, key=lambda each: each._fresh.u)
+        gap, error = best._fresh.lead_over(candidate._fresh)
+        object.__setattr__(candidate, "fresh_gap", gap)
+        object.__setattr__(candidate, "fresh_gap_se", error)
+    first_sentence = old["verdict"].partition(". ")[0].rstrip(".") + "."
+    return _record("selection", headline=first_sentence, **old)
+
+
 def _unit_estimate(*values: Any) -> Any:
     names = ("units", "penalty", "penalty_name", "warnings", "ladder")
     return _record("unit_estimate", **dict(zip(names, values, strict=True)))
@@ -184,6 +197,7 @@ _RESHAPED: dict[str, Any] = {
     "Model": lambda old: _record("model", trained=old["mixture"]),
     "Network": lambda old: _record("spec", engine=None, arguments=old),
     "Region": lambda old: _record("region", trained=old["mixture"], **old),
+    "Selection": _selection,
     "TestRows": lambda old: _record("test_rows", x=old["items"][0], y=old["items"][1]),
 }
 # The other classes' attributes are their records' fields. A reader passes over any that are spare.
@@ -207,7 +221,6 @@ _KINDS = {
     "Rows": "rows",
     "Schema": "schema",
     "Scores": "scores",
-    "Selection": "selection",
     "Table": "table",
     "Tally": "tally",
     "Transform": "transform",

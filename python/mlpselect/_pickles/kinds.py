@@ -144,20 +144,6 @@ def _known(name: str, names: Any) -> str:
     return name
 
 
-_SELECTION = _result(
-    Selection,
-    "candidates recommended supported model verdict headline outcome stopped partial warnings "
-    "options baseline _table _test _model_scores",
-)
-
-
-def _read_selection(record: Fields) -> Any:
-    """The first release had no headline."""
-    return _SELECTION.read(
-        {"headline": record["verdict"].partition(". ")[0].rstrip(".") + "."} | record
-    )
-
-
 KINDS = {
     # What users give.
     "spec": Kind(_write_spec, _read_spec),
@@ -166,7 +152,11 @@ KINDS = {
     "flag": _listed(Flag, "code message"),
     "notice": _listed(Notice, "message code"),
     "comparison": _listed(Comparison, "difference standard_error"),
-    "selection": dataclasses.replace(_SELECTION, read=_read_selection),
+    "selection": _result(
+        Selection,
+        "candidates recommended supported model verdict headline outcome stopped partial warnings "
+        "options baseline _table _test _model_scores",
+    ),
     "candidate": _result(
         Candidate,
         "network label n_parameters flags model u u_se gap gap_se fresh_u fresh_u_se cv aic bic "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,9 +27,10 @@ class WeightCovariance:
     factor: Floats
     prior_variances: Floats | None = None
 
-    def __post_init__(self) -> None:
-        # The core reads this order in place.
-        object.__setattr__(self, "factor", np.asfortranarray(self.factor))
+    @cached_property
+    def _by_columns(self) -> Floats:
+        """The core reads this order in place. `factor` keeps its own, which a file records."""
+        return np.asfortranarray(self.factor)
 
     def of_outputs(self, member: NetworkMember, z: Floats) -> Floats:
         """J inverse(A) J' for each row."""
@@ -37,7 +39,7 @@ class WeightCovariance:
         step = min(1 + _PRODUCTS_AT_ONCE // (d * self.factor.size), _MOST_ROWS_AT_ONCE)
         parts = [
             native().output_covariances(
-                member.problem_at(z[i : i + step]), member.theta, self.factor, prior
+                member.problem_at(z[i : i + step]), member.theta, self._by_columns, prior
             )
             for i in range(0, len(z), step)
         ]
