@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from mlpselect import InputError
-from mlpselect._files.tables import MAX_BYTES, read_table
+from mlpselect._files.reading import MAX_BYTES
+from mlpselect._files.tables import read_table
 
 XY = {"x": [1.5, 2.5], "y": [20.0, -3.0]}
 UNNAMED = {"c1": XY["x"], "c2": XY["y"]}
@@ -195,7 +196,7 @@ def test_an_unusual_separator_can_be_given(read):
         (bytes(range(256)) * 4, {}, "not a text table"),
         (b"\0\1\2\3" * 99, {}, "not a text table"),
         (b"x,y\n1,2\n\0\0\0\0\0\0,4\n" + b"5,6\n" * 99, {}, "line 3 holds a NUL"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", {}, r"old \.xls"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", {}, "damaged or locked workbook"),
         ("x,y\n1,2\n3,4,5\n6,7\n", {}, "line 3 .* has 3 cells, but the table has 2"),
         ("x,y\n1.5,2,3\n4.5,5,6\n", {}, "line 1 has 2 names, but the rows have 3"),
         ('x,y\n1,2\n"3,4\n5,6\n', {}, "line 3 has a quote that is never closed"),

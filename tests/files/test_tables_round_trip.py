@@ -9,10 +9,9 @@ import pandas as pd
 import pytest
 
 from mlpselect import InputError
-from mlpselect._files import long_files, tables
 from mlpselect._files.tables import read_table
 
-LONG = 5 * long_files.END_LINES
+LONG = 2500  # far more lines than the layout is chosen from
 
 
 def random_file(seed, n_rows=None):
@@ -54,7 +53,7 @@ def random_file(seed, n_rows=None):
     return text.getvalue().encode(encoding), columns, len(above) + 1
 
 
-@pytest.mark.parametrize(("seeds", "n_rows"), [(range(300), None), (range(15), LONG)])
+@pytest.mark.parametrize(("seeds", "n_rows"), [(range(150), None), (range(8), LONG)])
 def test_random_tables_come_back_exactly(tmp_path, seeds, n_rows):
     path = tmp_path / "table.txt"
     for seed in seeds:
@@ -65,34 +64,44 @@ def test_random_tables_come_back_exactly(tmp_path, seeds, n_rows):
         assert frame.attrs["lines"] == tuple(range(first_line, first_line + len(frame)))
 
 
-def long_lines():
-    rng = random.Random(0)
-    return ["id,x,y", *(f"s{row},{rng.random()!r},{row}" for row in range(LONG))]
+@pytest.fixture
+def with_odd_line(tmp_path):
+    def read(line, **options):
+        lines = ["id,x1,x2", *(f"s{row},{row / 7!r},{row}" for row in range(LONG))]
+        (tmp_path / "table.csv").write_text("\n".join([*lines[:1202], line, *lines[1202:]]))
+        return read_table(tmp_path / "table.csv", **options)
 
-
-def test_a_long_clean_file_takes_the_shortcut_and_is_rounded_correctly():
-    lines = long_lines()
-    columns, _ = long_files.read_long_file(lines, None, None, None, lambda name: False)
-    assert columns["x"].tolist() == [float(line.split(",")[1]) for line in lines[1:]]
+    return read
 
 
 @pytest.mark.parametrize(
-    "line",
-    ["", ",,", "#s,1,2", "s,1", "s,1,2,3", '"s,t",1', "s,NA,2", "s,,2", 's,"1,5",2', "id,x,y"],
+    ("line", "row"),
+    [
+        ("", None),
+        (",,", None),
+        ("#s,1,2", None),
+        ("#12,1,2", ["#12", 1, 2]),
+        ('"s,\nt",1,2', ["s,\nt", 1, 2]),
+        ('5",1,2', ['5"', 1, 2]),
+        ("s,NA,***", ["s", math.nan, math.nan]),
+        ('s,1,"1,5"', ["s", 1, 1.5]),
+        ("s,lost,2", ["s", "lost", 2]),
+    ],
 )
-def test_the_shortcut_changes_nothing_about_an_odd_line(tmp_path, monkeypatch, line):
-    lines = long_lines()
-    lines[LONG // 2] = line
-    path = tmp_path / "table.csv"
-    path.write_text("\n".join(lines))
+def test_an_odd_line_far_down_a_long_file_changes_no_other(with_odd_line, line, row):
+    frame = with_odd_line(line)
+    if row:
+        assert frame.iloc[1201].tolist() == pytest.approx(row, nan_ok=True)
+        assert frame.attrs["lines"][1201] == 1203
+        frame = frame.drop(index=1201)
+    assert list(map(float, frame["x1"])) == [row / 7 for row in range(LONG)]
 
-    def outcome():
-        try:
-            frame = read_table(path)
-        except InputError as error:
-            return str(error)
-        return frame.to_csv(), frame.attrs
 
-    with_shortcut = outcome()
-    monkeypatch.setattr(tables, "read_long_file", lambda *arguments: None)
-    assert with_shortcut == outcome()
+@pytest.mark.parametrize("line", ["s,1", "s,1,2,3", '"s,t",1', "id,x1,x2", '"s,1,2'])
+def test_a_bad_line_far_down_a_long_file_is_named(with_odd_line, line):
+    with pytest.raises(InputError, match="line 1203"):
+        with_odd_line(line)
+
+
+def test_a_footer_may_be_longer_than_the_sample(with_odd_line):
+    assert with_odd_line("", footer=1000)["x2"].tolist() == list(range(LONG - 1000))

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from mlpselect import InputError
-from mlpselect._files import tables
+from mlpselect._files import reading
 from mlpselect._files.tables import read_table
 
 
@@ -65,7 +65,7 @@ def test_a_damaged_workbook_is_refused(save):
 
 def test_the_size_limit_applies_after_unpacking(save, monkeypatch):
     path = save(data=[["x"], [1]])
-    monkeypatch.setattr(tables, "MAX_BYTES", path.stat().st_size)
+    monkeypatch.setattr(reading, "MAX_BYTES", path.stat().st_size)
     with pytest.raises(InputError, match="unpacks to more than"):
         read_table(path)
 

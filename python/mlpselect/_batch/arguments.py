@@ -15,7 +15,8 @@ from mlpselect._batch.run import Item, run_batch
 from mlpselect._batch.summary import summary_frame
 from mlpselect._engines import check_options
 from mlpselect._errors import InputError
-from mlpselect._files.tables import read_table
+from mlpselect._files.reading import Wanted
+from mlpselect._files.tables import as_frame, picking, read_files, read_layouts
 from mlpselect._findings.finding import Finding, warn_once
 from mlpselect._select import read_candidates
 from mlpselect._spec.candidates import CandidateLike, Spec
@@ -41,6 +42,7 @@ def select_many(
     workers: int | None = None,
     train: bool = False,
     limits: Any = None,
+    layout: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """Run `select` on each table, for each set of targets, and sum the results up in one frame.
@@ -67,6 +69,8 @@ def select_many(
         with your own workers. By default the tables run in turn, each on all threads.
     train : bool
         Run `train` in place of `select`. It takes `limits`, and no candidates.
+    layout : dict, optional
+        Keywords of `read_table` for the tables that are paths, such as ``{"missing": -99}``.
     **options
         See `Options`. `time_budget` applies to each table.
 
@@ -109,10 +113,13 @@ def select_many(
             for name, columns in {"exclude": exclude, "groups": groups, "weights": weights}.items()
         ),
     )
+    if not isinstance(layout, Mapping | None):
+        raise InputError(f"layout must be a dict of read_table's keywords, not {layout!r}.")
+    read_layouts(layout or {})
     named = _name_tables(tables)
     if targets is None and not any(isinstance(table, tuple) for _, table in named):
         raise InputError("targets must name the output columns, such as ['fat', 'protein'].")
-    frame_at = lru_cache(1)(lambda position: _as_frame(named[position][1]))
+    frame_at = lru_cache(1)(lambda position: _as_frame(named[position][1], layout or {}, settings))
 
     def read(position: int, columns: Columns) -> Task:
         table = named[position][1]
@@ -163,9 +170,9 @@ def _read_target_sets(targets: Any) -> list[Columns]:
     return [checks.column_list("targets", targets)]
 
 
-def _as_frame(table: Any) -> pd.DataFrame:
+def _as_frame(table: Any, layout: Mapping[str, Any], settings: Options) -> pd.DataFrame:
     if isinstance(table, str | os.PathLike):
-        return read_table(table)
+        return as_frame(read_files(table, layout, Wanted(picking(settings.categorical or ()))))
     cells = read_cells(table, "the table")
     if isinstance(table, pd.DataFrame):
         return table.set_axis(list(cells.names), axis=1)

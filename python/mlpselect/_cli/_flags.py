@@ -13,7 +13,10 @@ from mlpselect._spec.options import DATA, DECLARED, FITTING, NETWORK, RUNNING, S
 Function = TypeVar("Function", bound=Callable[..., Any])
 Decorator = Callable[[Function], Function]
 
-LAYOUT_FLAGS = ("sheet", "separator", "decimal", "header", "footer")
+LAYOUT_FLAGS = (
+    *("sheet", "separator", "decimal", "header", "footer", "encoding", "transpose"),
+    *("missing", "detection_limits", "join", "on", "join_layout"),
+)
 _OWN, _LAYOUT = "own", "layout"
 _HEADINGS = {
     _OWN: "Options",
@@ -22,7 +25,7 @@ _HEADINGS = {
     FITTING: "Fitting",
     SCORING: "Scoring",
     RUNNING: "Running",
-    _LAYOUT: "Layout, if the file is ambiguous",
+    _LAYOUT: "Reading the file",
 }
 _METAVARS = {
     **dict.fromkeys(("prior", "activation", "reduction", "transform", "noise", "refit"), "NAME"),
@@ -71,6 +74,20 @@ level_flag = click.option(
     "--level", type=float, default=0.95, help="The intervals' probability. [0.95]"
 )
 
+
+def _codes(_context: click.Context, _flag: click.Parameter, given: Sequence[str]) -> list[str]:
+    return [code for text in given for code in text.split(",")]
+
+
+def _settings(_: click.Context, _flag: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for name, has_value, value in (text.partition("=") for text in given):
+        name = name.lstrip("-").replace("-", "_")
+        typed = {"footer": number_or_word(value), "missing": value.split(",")}
+        settings[name] = typed.get(name, value) if has_value else True
+    return settings
+
+
 layout_flags = together(
     [
         click.option("--sheet", help="A workbook's sheet, by name or by number from 1."),
@@ -78,6 +95,33 @@ layout_flags = together(
         click.option("--decimal", metavar="[.|,]", help="The decimal mark."),
         click.option("--header", metavar="LINE", help="The line of the column names, or 'none'."),
         click.option("--footer", type=int, metavar="ROWS", help="Rows to leave out at the end."),
+        click.option("--encoding", metavar="NAME", help="The text's encoding, such as cp1250."),
+        click.option("--transpose", is_flag=True, help="The file has one sample to a column."),
+        click.option(
+            "--missing",
+            multiple=True,
+            callback=_codes,
+            metavar="CODES",
+            help="Values that mean 'not measured', such as -99,-999.",
+        ),
+        click.option(
+            "--detection-limits",
+            metavar="RULE",
+            help="Read <0.1 as half, sqrt2, limit, zero or missing. [refuse it]",
+        ),
+        click.option("--join", metavar="FILE", help="Add this file's columns, such as lab values."),
+        click.option(
+            "--on",
+            metavar="COLUMN",
+            help="Join by these sample names, by FIRST=SECOND, or by 'order'. [names, if any]",
+        ),
+        click.option(
+            "--join-layout",
+            multiple=True,
+            callback=_settings,
+            metavar="NAME=VALUE",
+            help="A flag for the joined file, such as sheet=lab.",
+        ),
     ]
 )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import UserString
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,9 @@ import pandas as pd
 from mlpselect._cli._new_rows import complete_rows, input_columns, lines_of
 from mlpselect._files.cells import is_number
 from mlpselect._files.grid import name_lines
-from mlpselect._files.tables import read_table_and_text
+from mlpselect._files.reading import Wanted
+from mlpselect._files.tables import as_frame, picking, read_files
+from mlpselect._model.categories import categorical_inputs
 from mlpselect._model.model import Model
 from mlpselect._model.prediction_frame import unused_name
 
@@ -34,15 +36,31 @@ class Prediction:
 
 
 def predict_file(
-    model: Model, path: str, level: float, drop_missing: bool, layout: Mapping[str, Any]
+    model: Model,
+    path: str,
+    level: float,
+    drop_missing: bool,
+    layout: Mapping[str, Any],
+    typed: bool,
 ) -> Prediction:
-    table, text = read_table_and_text(path, lambda name: name not in model.input_names, **layout)
+    """The other columns are copied as written, or if `typed` with their numbers as numbers."""
+    wanted = Wanted(
+        picking(categorical_inputs(model)), lambda names: {*names} - {*model.input_names}
+    )
+    read = read_files(path, layout, wanted)
+    table = as_frame(read)
     notes = list(table.attrs["notes"])
     inputs = input_columns(model, table, path, notes)
     complete = complete_rows(table[inputs], repr(path), drop_missing, notes)
     X = table.loc[complete, inputs].set_axis(model.input_names, axis=1)
     predicted = model.predict_frame(X, level)
-    copied = {name: text[name] for name in table.columns if name not in inputs}
+    copied = {
+        name: values
+        if typed and values.dtype.kind == "f"
+        else _text(read.written.get(name, values), typed)
+        for name, values in read.columns.items()
+        if name not in inputs
+    }
     carried = _carried(copied, predicted, model.output_names, len(table))
     if drop_missing:
         carried.insert(0, unused_name("row", {*carried, *predicted}), carried.index + 1)
@@ -50,8 +68,14 @@ def predict_file(
     return Prediction(frame, notes, _outside_warnings(model, X, predicted))
 
 
+def _text(cells: Iterable[object], typed: bool) -> list[object]:
+    texts = (str(cell).strip() for cell in cells)
+    # csv_text would take the str "-1.5" for a formula.
+    return [UserString(text) if not typed and is_number(text) else text for text in texts]
+
+
 def _carried(
-    text: Mapping[str, Sequence[str]], predicted: pd.DataFrame, outputs: Sequence[str], n_rows: int
+    text: Mapping[str, Any], predicted: pd.DataFrame, outputs: Sequence[str], n_rows: int
 ) -> pd.DataFrame:
     """The predictions keep their names, so a column that clashes with one is renamed."""
     ours = {str(name).casefold() for name in predicted}
@@ -61,9 +85,7 @@ def _carried(
         if name.casefold() in ours:
             name += "_observed" if name.casefold() in observed else "_given"
             name = unused_name(name, {*text, *columns, *map(str, predicted)})
-        # csv_text would take the str "-1.5" for a formula.
-        kept = [UserString(cell) if is_number(cell) else cell for cell in map(str.strip, cells)]
-        columns[name] = pd.Series(kept, dtype=object)
+        columns[name] = pd.Series(cells, dtype=object)
     return pd.DataFrame(columns, index=pd.RangeIndex(n_rows))
 
 

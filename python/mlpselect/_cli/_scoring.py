@@ -13,6 +13,7 @@ from mlpselect._cli._task import read_file
 from mlpselect._errors import InputError
 from mlpselect._files.grid import name_lines
 from mlpselect._findings.wording import listing
+from mlpselect._model.categories import categorical_inputs
 from mlpselect._model.model import Model
 from mlpselect._table.columns import find_columns, parse_columns
 
@@ -25,7 +26,7 @@ class Score:
 
 
 def score_file(model: Model, path: str, level: float, flags: Mapping[str, Any]) -> Score:
-    table = read_file(path, flags)
+    table = read_file(path, flags, categorical_inputs(model))
     notes = list(table.attrs["notes"])
     targets = _target_columns(model, list(table.columns), flags["targets"], path)
     inputs = input_columns(model, table.drop(columns=targets), path, notes)

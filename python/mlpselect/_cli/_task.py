@@ -16,7 +16,8 @@ from mlpselect._cli._candidates import build_candidates
 from mlpselect._cli._flags import LAYOUT_FLAGS, number_or_word
 from mlpselect._cli._new_rows import complete_rows
 from mlpselect._errors import InputError
-from mlpselect._files.tables import read_table
+from mlpselect._files.reading import Wanted
+from mlpselect._files.tables import as_frame, picking, read_files, read_layouts
 from mlpselect._findings.wording import listing
 from mlpselect._spec.candidates import FIELD_CHECKS
 from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
@@ -30,8 +31,22 @@ from mlpselect._train.entry import check_train_keywords
 _TEST_MARKS = ("test", "1", "true", "yes")
 
 
-def read_file(path: str, flags: Mapping[str, Any]) -> pd.DataFrame:
-    return read_table(path, **{name: flags.get(name) for name in LAYOUT_FLAGS})
+def read_file(path: str, flags: Mapping[str, Any], categories: Sequence[str] = ()) -> pd.DataFrame:
+    """The `categories`, and the columns of --categorical, are kept as written."""
+    text = flags.get("categorical")
+
+    def declared(names: list[str]) -> list[str]:
+        def find(part: str) -> list[str]:
+            return [names[j] for j in parse_columns(part, names)]
+
+        parts = [text, *text.split(",")] if text and not categories else []
+        return [*those_present(parts, find), *picking(categories)(names)]
+
+    return as_frame(read_files(path, _layout(flags), Wanted(declared)))
+
+
+def _layout(flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: flags.get(name) for name in LAYOUT_FLAGS}
 
 
 def read_task(path: str, flags: Mapping[str, Any]) -> Task:
@@ -47,6 +62,7 @@ def check_settings(flags: Mapping[str, Any]) -> Options:
     check_train_keywords(
         bool(flags.get("train")), build_candidates(flags, varying), read_limits(flags)
     )
+    read_layouts(_layout(flags))
     return read_options(options)
 
 
@@ -62,6 +78,7 @@ def task_from(
         found = [] if text is None else parse_columns(text, list(frame.columns))
         return [frame.columns[j] for j in found]
 
+    _refuse_target_in_rows(frame, flags["targets"])
     is_test, split_column = _test_rows(frame, flags)
     if is_test.all():
         raise InputError("every row is a test row, so none is left to train on.")
@@ -112,6 +129,15 @@ def read_limits(flags: Mapping[str, Any]) -> dict[str, tuple[float | None, ...]]
             )
         limits[name.strip()] = low, high
     return limits or None
+
+
+def _refuse_target_in_rows(frame: pd.DataFrame, targets: str) -> None:
+    name = targets.split(",")[0].strip()
+    in_rows = (frame.iloc[:, :2].astype(object) == name).any(axis=None)
+    if in_rows and not name.isdigit() and not picking([name])(list(frame.columns)):
+        raise InputError(
+            f"{name!r} names a row, not a column. If each column is a sample, give --transpose."
+        )
 
 
 def _split_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
@@ -172,7 +198,8 @@ def _test_pair(
 ) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     """From the file of --test, or else from `test`. What is skipped joins the task's notes."""
     if (path := flags.get("test")) is not None:
-        test = read_file(path, flags)
+        alone = {**flags, "join": None, "on": None, "join_layout": None}
+        test = read_file(path, alone, task.options.get("categorical") or ())
         task.notes.extend(f"{path}: {note}" for note in test.attrs["notes"])
     if test.empty:
         return None

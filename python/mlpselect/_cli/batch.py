@@ -14,6 +14,7 @@ from mlpselect._cli import _flags as shared
 from mlpselect._cli._cluster import cluster, scheduler_flag
 from mlpselect._cli._output import check_writable, csv_text, json_text, say, say_notes
 from mlpselect._files.atomic import write_atomically
+from mlpselect._files.workbook_writer import names_workbook, write_workbook
 from mlpselect._report.numbers import number, significant
 from mlpselect._report.text import aligned
 
@@ -46,7 +47,9 @@ _WORDS = ("table", "targets", "recommended", "supported", "flags")
 @click.option("--workers", type=int, help="Run this many tables at once, on one thread each.")
 @scheduler_flag
 @click.option("--save", metavar="FOLDER", help="Write each model into this folder.")
-@click.option("--output", metavar="FILE", help="Write the summary to this .csv or .json file.")
+@click.option(
+    "--output", metavar="FILE", help="Write the summary to this .csv, .xlsx or .json file."
+)
 @shared.format_flag
 @shared.option_flags()
 @shared.layout_flags
@@ -69,7 +72,8 @@ def command(
     from mlpselect._cli._task import check_settings, read_file, task_from
 
     settings = check_settings(flags)
-    check_writable("--output", output, *files, flags["test"])
+    check_writable("--output", output, *files, flags["test"], flags["join"])
+    names_workbook(output)
     frame_of = lru_cache(1)(partial(read_file, flags=flags))
 
     def read(file: str, targets: str) -> Task:
@@ -143,7 +147,12 @@ def _say_what_happened(rows: Sequence[Row]) -> None:
 
 
 def _write_summary(rows: Sequence[Row], path: str, form: str) -> None:
+    from mlpselect._batch.summary import summary_frame
+
     ending = Path(path).suffix.lower()
     as_json = ending == ".json" or (form == "json" and ending != ".csv")
-    write_atomically(path, _summary_text(rows, "json" if as_json else "csv"))
+    if names_workbook(path):
+        write_workbook(path, summary_frame(rows))
+    else:
+        write_atomically(path, _summary_text(rows, "json" if as_json else "csv"))
     say(f"Wrote {path}")

@@ -1,29 +1,29 @@
-"""Split CSV, TSV and aligned text into cells, finding the separator if it is not given."""
+"""Find the separator of CSV, TSV or aligned text, and the lines that show its layout."""
 
 import csv
-import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
-import charset_normalizer
+import numpy as np
 
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_missing, is_number
 from mlpselect._files.grid import Grid, Row
-
-if TYPE_CHECKING:
-    from _csv import Reader
+from mlpselect._files.text import Delimited, Text, joined
 
 SPACES = " "
 _DELIMITERS = "\t;,|"  # in order of preference
-_SAMPLE_CHARACTERS = 50_000
-_SAMPLE_LINES = 30
+# A sample has as many lines as fit in so many characters, within these bounds.
+_SAMPLE_CHARACTERS, _FEWEST_LINES, _MOST_LINES = 20_000, 15, 500
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?![^ \t\n])|([^ \t\n]+)')
 _WIDE_GAP = re.compile(r"[ \t]{2,}|\t")
+_BRACKETS = r"\([^()]{0,99}\)|\[[^\[\]]{0,99}\]"
+_NAME_AND_UNIT = re.compile(rf"(?:\s*(?:{_BRACKETS})|\S)+")
+_HEADER_MARK = re.compile(r"[%!;/*]+")
 
 
 class _Fit(NamedTuple):
@@ -34,57 +34,73 @@ class _Fit(NamedTuple):
     width: int
 
 
-def split_cells(lines: list[str], separator: str | None) -> Grid:
-    if declared := _SEPARATOR_LINE.fullmatch(lines[0]):
-        separator = separator or declared[1]
-        lines = ["", *lines[1:]]
-    sample = _sample(lines)
-    separator = separator or _choose_separator(sample)
-    grid = Grid([], separator=separator)
-    grid.quotes_first_column = bool(sample) and sample[len(sample) // 2].startswith('"')
-    if separator == SPACES:
-        width = _aligned_width(sample)
-        rows = (Row(at, _split_aligned(line, width)) for at, line in enumerate(lines, 1))
-        grid.rows = [row for row in rows if any(map(str.strip, row.cells))]
-    else:
-        grid.rows = list(_split_delimited(lines, separator))
-    _set_comments_aside(grid, lines)
-    return grid
+def text_grid(text: Text, separator: str | None, header: object, notes: list[str]) -> Grid:
+    """Split the lines that are irregular, and a sample of the others from both ends and between."""
+    _refuse_binary(text)
+    declared = _SEPARATOR_LINE.fullmatch(text[1])
+    size = _SAMPLE_CHARACTERS * text.stop // sum(map(len, text.blocks))
+    size = min(max(size, _FEWEST_LINES), _MOST_LINES)
+    sample = _sample(text, 2 if declared else 1, size)
+    separator = separator or (declared[1] if declared else _choose_separator(sample))
+    delimiter = separator
+    if separator == SPACES or not separator.isascii():
+        text, delimiter = Text(_with_tabs(text, separator, _aligned_width(sample))), "\t"
+    widths = np.append(0, text.plain_widths(delimiter))
+    width = int(np.bincount(widths[widths > 0], minlength=2)[1:].argmax()) + 1
+    irregular = widths != width
+    chosen = irregular | np.roll(irregular, 1)
+    regular = np.flatnonzero(~irregular)
+    below = regular[regular >= header] if isinstance(header, int) else regular
+    for lines in (regular[:size], below[:size], regular[:: len(regular) // size + 1]):
+        chosen[lines] = True
+    chosen[regular[-size:]] = True
+
+    is_row, rows, empty, done = ~irregular, [], [], 2 if declared else 1
+    is_row[:done] = False
+    for line in np.flatnonzero(chosen).tolist():
+        if line >= done:
+            cells, done = _record(text, line, delimiter)
+            if (mended := _mended(text[line], cells, delimiter, width)) is not cells:
+                irregular[line] = True
+            is_row[line:done] = False
+            if any(map(str.strip, mended)):
+                rows.append(Row(line, mended))
+            else:
+                empty.append(line)
+    comments = _comments(rows, text, width)
+    rows = [row for row in rows if row.line not in comments]
+    is_row[[row.line for row in rows]] = True
+    return Grid(
+        Delimited(text, delimiter, width, set(np.flatnonzero(irregular).tolist())),
+        np.flatnonzero(is_row),
+        rows,
+        notes,
+        [_uncommented(row, separator) for row in comments.values()],
+        empty,
+        separator,
+        quotes_first_column=bool(sample) and sample[len(sample) // 2].startswith('"'),
+    )
 
 
-def decode_lines(content: bytes, notes: list[str]) -> list[str]:
-    # Tables are not prose, and scoring them as such turns valid UTF-8 into "Â°C". With next to
-    # nothing to score, the library returns the first of these encodings that fits every byte.
-    match = charset_normalizer.from_bytes(
-        content,
-        steps=1,
-        chunk_size=1,
-        threshold=math.inf,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-    ).best()
-    if match is None:
-        raise InputError("this is not a text table or a workbook. Save it as UTF-8 CSV or .xlsx.")
-    if match.encoding == "cp1252":
-        notes.append("Read the text as Windows-1252. If names look wrong, save it as UTF-8.")
-    # Old programs end a file with Ctrl-Z, or pad it with NUL.
-    text = unicodedata.normalize("NFC", str(match).lstrip("\ufeff").rstrip("\x1a\0"))
-    # Python's csv module, writing in Windows' text mode, ends lines with CR CR LF.
-    lines = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    if "\0" in text:
-        line = next(number for number, each in enumerate(lines, 1) if "\0" in each)
-        raise InputError(
-            f"line {line} holds a NUL byte, so this is damaged or not a text table. "
-            "Correct the line, or save the table as UTF-8 CSV or .xlsx."
-        )
-    return lines
+def _refuse_binary(text: Text) -> None:
+    for first, block in zip(text.firsts, text.blocks, strict=True):
+        if (at := block.find(0)) >= 0:
+            line = first + block.count(b"\n", 0, at)
+            raise InputError(
+                f"line {line} holds a NUL byte, so this is damaged or not a text table. Correct "
+                "the line or, for UTF-16 without a byte-order mark, give --encoding utf-16-le."
+            )
+    if all(map(bytes.isspace, text.blocks)):
+        raise InputError("the file is empty.")
 
 
-def _sample(lines: list[str]) -> list[str]:
+def _sample(text: Text, first: int, size: int) -> list[str]:
     """Take lines from all over the file, so that a long preamble cannot outvote the table."""
-    filled = [line for line in lines if line.strip()]
+    # An odd step, since every other line may be empty.
+    spread = range(first, text.stop, text.stop // (2 * _MOST_LINES) | 1)
+    filled = [line for at in spread if (line := text[at]).strip()]
     filled = [line for line in filled if line[0] != "#"] or filled
-    count = max(_SAMPLE_LINES, _SAMPLE_CHARACTERS // max(map(len, filled), default=1))
-    return filled[:: len(filled) // min(count, 500) + 1]
+    return filled[:: len(filled) // size + 1]
 
 
 def _choose_separator(sample: list[str]) -> str:
@@ -130,27 +146,45 @@ def _split_line(line: str, separator: str) -> list[str]:
         return [line]
 
 
-def _split_delimited(lines: list[str], separator: str) -> Iterator[Row]:
-    def reader(part: list[str], *, strict: bool) -> "Reader":
-        ended = (line + "\n" for line in part)
-        return csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
-
-    # The extra line exposes a quote left open on the last one.
-    records = reader([*lines, ""], strict=False)
-    done = 0
+def _record(text: Text, line: int, delimiter: str) -> tuple[list[str], int]:
+    """Return the cells of the row that starts on `line`, and the line after it."""
     try:
-        for cells in records:
-            if records.line_num > done + 1:
-                # Either a cell holds a line break, or a stray quote has swallowed rows.
-                next(reader(lines[done : records.line_num], strict=True))
-            if any(map(str.strip, cells)):
-                yield Row(done + 1, cells)
-            done = records.line_num
+        # A row of several lines must be well quoted, or a stray quote has swallowed other rows.
+        for strict in (False, True):
+            # The extra line exposes a quote left open on the last one.
+            lines = chain((text[at] + "\n" for at in range(line, text.stop)), "\n")
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+            cells = next(reader)
+            if reader.line_num == 1:
+                break
     except csv.Error as error:
         raise InputError(
-            f"line {done + 1} has a quote that is never closed, or a huge cell ({error}). "
+            f"line {line} has a quote that is never closed, or a huge cell ({error}). "
             "Correct the line, or check --separator."
         ) from None
+    return cells, line + reader.line_num
+
+
+def _mended(line: str, cells: list[str], delimiter: str, width: int) -> list[str]:
+    """Undo what gives a header too many cells: a mark before it, or separators in brackets."""
+    if len(cells) == width + 1 and _HEADER_MARK.fullmatch(cells[0]) and cells[-1].strip():
+        return cells if all(map(is_number, cells[1:])) else cells[1:]
+    if "(" not in line and "[" not in line:
+        return cells
+    # Decoding has removed every byte-order mark, so one can stand in for the separator.
+    hidden = re.sub(_BRACKETS, lambda unit: unit[0].replace(delimiter, "\ufeff"), line)
+    names = [name.replace("\ufeff", delimiter) for name in _split_line(hidden, delimiter)]
+    fits = len(names) == width or not any(map(is_number, cells))
+    return names if fits and len(names) < len(cells) and "\n" not in "".join(cells) else cells
+
+
+def _with_tabs(text: Text, separator: str, width: int) -> Iterator[str]:
+    for block in text.blocks:
+        rows = (
+            _split_aligned(line, width) if separator == SPACES else _split_line(line, separator)
+            for line in block.decode().split("\n")[:-1]
+        )
+        yield "".join(joined(cells, "\t") + "\n" for cells in rows)
 
 
 def _split_words(line: str) -> list[str]:
@@ -168,6 +202,8 @@ def _split_aligned(line: str, width: int) -> list[str]:
     words = _split_words(line)
     if len(words) > width and len(cells := _split_at_gaps(line)) == width:
         return cells
+    if len(words) > width and len(cells := _NAME_AND_UNIT.findall(line)) == width:
+        return [cell.strip().strip('"') for cell in cells]
     return words
 
 
@@ -182,26 +218,33 @@ def _aligned_width(sample: list[str]) -> int:
     return max(votes, key=lambda width: (votes[width], width), default=0)
 
 
-def _set_comments_aside(grid: Grid, lines: list[str]) -> None:
-    marked = [
-        row
-        for row in grid.rows
-        if lines[row.line - 1].lstrip().startswith("#") and not is_missing(row.cells[0])
-    ]
+def _comments(rows: list[Row], text: Text, width: int) -> dict[int, Row]:
+    """Of the rows that start with "#", those where it begins no error value or sample name."""
+    marked = {row.line: row for row in rows if text[row.line].lstrip().startswith("#")}
     if not marked:
-        return
-    # Rows such as "#12,0.5,0.7" are samples, unless "#" only switches a few of them off.
-    numbered = [
-        row
-        for row in marked
-        if re.fullmatch(r"#[\w-]+", row.cells[0].strip()) and any(map(is_number, row.cells))
-    ]
-    if len(numbered) > len(grid.rows) - len(marked):
-        samples = {row.line for row in numbered}
-        marked = [row for row in marked if row.line not in samples]
-    comment_lines = {row.line for row in marked}
-    grid.rows = [row for row in grid.rows if row.line not in comment_lines]
-    for line, (first, *rest) in marked:
-        name = first.strip().lstrip("#").strip()
-        lone_mark = [] if grid.separator == SPACES else [first]
-        grid.comments.append(Row(line, ([name] if name else lone_mark) + rest))
+        return marked
+    others = [row for row in rows if row.line not in marked]
+    starts = [row.cells[0].strip() for row in others if any(map(is_number, row.cells))]
+    starts = [cell for cell in starts if not is_missing(cell)]
+    # Among rows that start with a number or a date, "#12" is such a row switched off.
+    has_names = 2 * sum(cell.lstrip("+-.")[:1].isdigit() for cell in starts) <= len(starts)
+
+    def is_sample(row: Row) -> bool:
+        first, *rest = map(str.strip, row.cells)
+        if is_missing(first) and first.strip("#"):
+            return len(row.cells) >= width
+        has_values = any(is_number(cell) or (cell and is_missing(cell)) for cell in rest)
+        if is_missing(first):
+            below_names = bool(others) and row.line > others[0].line
+            return len(row.cells) == width and (has_values or (width == 1 and below_names))
+        name = r"#[\w/-]+" if has_values and len(marked) > len(others) else r"#\d[\w/-]*"
+        return has_names and len(row.cells) >= max(width, 2) and bool(re.fullmatch(name, first))
+
+    return {line: row for line, row in marked.items() if not is_sample(row)}
+
+
+def _uncommented(row: Row, separator: str) -> Row:
+    first, *rest = row.cells
+    name = first.strip().lstrip("#").strip()
+    lone_mark = [] if separator == SPACES else [first]
+    return Row(row.line, ([name] if name else lone_mark) + rest)

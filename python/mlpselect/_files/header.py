@@ -3,19 +3,28 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import median
 
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_missing, is_number, is_word, to_number
 from mlpselect._files.grid import Row, excerpt
+from mlpselect._table.cells import DETECTION_LIMIT
 
-_SAMPLE_ROWS = 60
+_SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 6_000, 12, 60
+_MOST_AXES = 3
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[%°µμ²³‰].*|[^\W\d]{1,4}\d?([/·*^][\w^-]{1,5})+|1/\w+|-+|units?"
     r"|[kcmnhMG]?(m[23]?|g|s|[lL]|Pa|N|Nm|J|Wh?|V|A|Hz|bar|mol)|[CFKht]|deg ?[CF]?|rad|rpm"
     r"|pp[mb]|psi|min|sec|hr|days?|years?|ft|in|lbs?|mph|dB|pct|a\.?u\.?|AU|EUR|USD"
+)
+_TYPE_OR_ROLE = re.compile(
+    r"[cds]|continuous|discrete|string|str|text|char(acter)?|nominal|ordinal|categor(y|ical)|factor"
+    r"|num(eric(al)?|ber)?|real|double|(float|int)\d*|integer|bool(ean)?|logical|object|date(time)?"
+    r"|time|<\w+>|class|meta|ignore|weight|id|label|(in|out)put|feature|predictor|target|response",
+    re.IGNORECASE,
 )
 _LABEL_NAME = re.compile(r"(sample)?[ _]?(id|name|no\.?)?|label|wavelength", re.IGNORECASE)
 
@@ -24,12 +33,14 @@ _LABEL_NAME = re.compile(r"(sample)?[ _]?(id|name|no\.?)?|label|wavelength", re.
 class Shape:
     """What a typical data row looks like."""
 
+    width: int
     used: list[int]  # columns that are usually filled
     numeric: list[int]  # those of them that usually hold numbers
+    missing: Collection[object]  # the declared codes
 
     @classmethod
-    def of(cls, rows: list[Row]) -> "Shape":
-        sample = [row.cells for row in rows[:: len(rows) // _SAMPLE_ROWS + 1]]
+    def of(cls, rows: list[Row], missing: Collection[object] = ()) -> "Shape":
+        sample = [row.cells for row in rows[:: len(rows) // _sample_size(rows) + 1]]
         counts = [sum(map(is_number, cells)) for cells in sample]
         weights: Counter[int] = Counter()
         for cells, count in zip(sample, counts, strict=True):
@@ -42,17 +53,19 @@ class Shape:
         for index, column in enumerate(zip(*typical, strict=True)):
             if 2 * sum(bool(cell.strip()) for cell in column) >= len(column):
                 used.append(index)
-                if sum(map(is_number, column)) >= max(1, sum(map(is_word, column))):
+                words = sum(is_word(cell) and cell.strip() not in missing for cell in column)
+                if sum(map(is_number, column)) >= max(1, words):
                     numeric.append(index)
-        return cls(used or list(range(width)), numeric)
+        return cls(width, used or list(range(width)), numeric, missing)
 
     def in_numeric(self, row: Row) -> list[str]:
         # "<0.1" is a reading below a detection limit, so it marks a row as data.
-        return [row.cells[at].strip().lstrip("<>≤≥") for at in self.numeric if at < len(row.cells)]
+        cells = [row.cells[at].strip() for at in self.numeric if at < len(row.cells)]
+        return [_limit(cell) if cell.startswith(("<", ">", "≤", "≥")) else cell for cell in cells]
 
     def words(self, row: Row) -> list[str]:
         """Return the words that stand where numbers belong."""
-        return list(filter(is_word, self.in_numeric(row)))
+        return [cell for cell in self.in_numeric(row) if is_word(cell) and cell not in self.missing]
 
     def count_numbers(self, row: Row) -> int:
         return sum(map(is_number, self.in_numeric(row)))
@@ -87,7 +100,7 @@ def find_header(rows: list[Row], shape: Shape) -> int | None:
     names = next((at for at in reversed(range(data)) if shape.is_names(rows[at])), None)
     after = 0 if names is None else names + 1
     top = next((at for at in range(after, data) if _spans(rows[at], shape)), data)
-    below = [row for row in rows[top + 1 : top + _SAMPLE_ROWS] if shape.is_data(row)]
+    below = _data_below(rows, top, shape)
     if names is None or not _could_name_columns(rows[names], shape):
         verdict = _is_numeric_header(rows[top], below, shape)
         if verdict is None and names is None:
@@ -97,9 +110,28 @@ def find_header(rows: list[Row], shape: Shape) -> int | None:
             )
         if verdict:
             return top
-    elif len(shape.numeric) >= 5 and _is_remote_axis(rows[top], below, shape):
+    elif len(shape.numeric) >= 5 and _is_axis(rows[top], below, shape):
         raise _two_headers(rows[names], rows[top])
     return None if names is None else _above_units(rows, names, shape)
+
+
+def count_subheaders(names: Row, body: list[Row], shape: Shape, *, given: bool) -> int:
+    """Count the lines of units, types, roles or a second axis between the names and the data."""
+    for at, row in enumerate(body[:_MOST_ROWS]):
+        words, numbers = set(shape.words(row)), shape.count_numbers(row)
+        if shape.is_units(row) or _is_types_or_roles(row):
+            continue
+        if numbers:
+            # Three numbers may rise by chance, unless the names are numbers too.
+            enough = numbers >= (3 if shape.count_numbers(names) else 5)
+            if not (enough and _is_axis(row, _data_below(body, at, shape), shape)):
+                return at
+        elif len(words) < 2 and "".join(row.cells).strip("-–— "):
+            # One word, such as "lost", may stand for a sample's values.
+            recurs = any(words & set(shape.words(r)) for r in body[at + 1 : at + _MOST_ROWS])
+            if not (given and words) or recurs:
+                return at
+    return min(len(body), _MOST_ROWS)
 
 
 def first_data_row(rows: list[Row], shape: Shape) -> int:
@@ -107,9 +139,42 @@ def first_data_row(rows: list[Row], shape: Shape) -> int:
     for at, row in enumerate(rows):
         first = next(cell for cell in row.cells if cell.strip())
         sparse_data = not shape.words(row) and (shape.count_numbers(row) or is_missing(first))
+        if len(row.cells) != shape.width and not shape.count_numbers(row):
+            continue
         if _spans(row, shape) or (sparse_data and len(row.cells) > shape.used[-1]):
             return at
     return 0
+
+
+def _limit(cell: str) -> str:
+    found = DETECTION_LIMIT.fullmatch(cell)
+    return cell if not found else found["limit"] if is_number(found["limit"]) else "?"
+
+
+def _sample_size(rows: list[Row]) -> int:
+    return min(max(_SAMPLE_CELLS // len(rows[len(rows) // 2].cells), _FEWEST_ROWS), _MOST_ROWS)
+
+
+def _data_below(rows: list[Row], at: int, shape: Shape) -> list[Row]:
+    """The rows to compare row `at` with, less those right below it that could be axes too."""
+    below = list(filter(shape.is_data, rows[at + 1 : at + _sample_size(rows)]))
+    for count, row in enumerate(below[:_MOST_AXES]):
+        values = _distinct_values(row, shape)
+        if len(values) < 3 or not _is_ordered(values):
+            rest = below[count:]
+            return rest if count and _is_remote(below[0], rest, shape) else below
+    return below
+
+
+def _distinct_values(row: Row, shape: Shape) -> list[float]:
+    """Rounding may have made neighbouring wavelengths equal."""
+    return [value for value, _ in groupby(_values(row, shape).values())]
+
+
+def _is_types_or_roles(row: Row) -> bool:
+    cells = [cell.strip() for cell in row.cells if cell.strip()]
+    known = sum(bool(_TYPE_OR_ROLE.fullmatch(cell)) for cell in cells)
+    return 2 * known > len(cells) and not any(map(is_number, cells))
 
 
 def _spans(row: Row, shape: Shape) -> bool:
@@ -126,7 +191,14 @@ def _could_name_columns(row: Row, shape: Shape) -> bool:
 
 
 def _above_units(rows: list[Row], lowest: int, shape: Shape) -> int:
-    """Choose between the last row of words above the data and the row before it."""
+    """Choose between the last row of words above the data and the rows before it."""
+    for at in reversed(range(max(lowest - _FEWEST_ROWS, 0), lowest)):
+        if not (_is_types_or_roles(rows[at + 1]) or shape.is_units(rows[at + 1])):
+            break
+        described = any(map(_is_types_or_roles, rows[at + 1 : lowest + 1]))
+        is_names = _could_name_columns(rows[at], shape) and not shape.is_units(rows[at])
+        if described and is_names and not _is_types_or_roles(rows[at]):
+            return at if rows[at].line + lowest - at == rows[lowest].line else lowest
     if lowest == 0:
         return lowest
     upper, lower = rows[lowest - 1 : lowest + 1]
@@ -210,5 +282,14 @@ def _is_remote(row: Row, below: list[Row], shape: Shape) -> bool:
     return bool(far) and sum(far) >= 0.8 * len(far)
 
 
-def _is_remote_axis(row: Row, below: list[Row], shape: Shape) -> bool:
-    return _is_ordered(list(_values(row, shape).values())) and _is_remote(row, below, shape)
+def _is_axis(row: Row, below: list[Row], shape: Shape) -> bool:
+    """Recognise wavelengths or channel numbers."""
+    values = _distinct_values(row, shape)
+    if not _is_ordered(values) or 2 * len(values) <= shape.count_numbers(row):
+        return False
+    others = [list(_values(other, shape).values()) for other in below]
+    if _is_even(values) and len(values) >= 10 and not any(map(_is_even, others)):
+        return bool(others)
+    # Where the samples' values rise too, as on a growth curve, it takes more than a far row.
+    stands_out = _is_even(values) or 2 * sum(map(_is_ordered, others)) < len(others)
+    return stands_out and _is_remote(row, below, shape)

@@ -1,16 +1,18 @@
-"""Cut a grid down to named columns of data, noting all that is left out."""
+"""Choose a grid's header and its rows of data, noting all that is left out."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import chain, pairwise
-from typing import Literal
 
+import numpy as np
+
+from mlpselect._arrays import Indices
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_missing, is_number, is_word
 from mlpselect._files.delimited import SPACES
 from mlpselect._files.grid import Grid, Row, excerpt, name_lines
-from mlpselect._files.header import Shape, find_header, first_data_row
+from mlpselect._files.header import Shape, count_subheaders, find_header, first_data_row
+from mlpselect._files.settings import Layout
 
 _RULE = re.compile(r"\s*(```\w*|:?[-=_+]{3,}:?)\s*")
 _SUMMARY = re.compile(
@@ -22,79 +24,72 @@ _SUMMARY_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Table:
-    columns: dict[str, list[str]]
-    lines: list[int]
-    row_names: str | None
-    notes: list[str]
-    footer_rows: int = 0
+class Body:
+    """Where a table's data lie."""
+
+    header: Row | None
+    lines: Indices
+    rows: list[Row]  # the grid's sample of them, all of one length
 
 
-def arrange(grid: Grid, header: int | Literal["none"] | None, footer: int | None) -> Table:
+def arrange(grid: Grid, layout: Layout) -> Body:
     """Find the header and the data rows."""
-    rows = grid.rows
-    if footer:
-        _note_skipped(grid, "the footer", rows[-footer:])
-        rows = rows[:-footer]
-    rows = _without_rules(grid, rows)
-    if not rows:
-        raise InputError("there are no rows of data.")
-    names, body, shape = _split_at_header(grid, rows, header)
+    footer = layout.footer
+    rows, lines = without_trimmings(grid, footer)
+    names, body, shape = _split_at_header(grid, rows, layout)
     if comments := [row.line for row in grid.comments if row is not names]:
         grid.notes.append(f"Skipped the comments on {name_lines(comments)}.")
     if body and footer is None:
         body = _without_footer(grid, body, shape)
     if not body:
         raise InputError("there are column names but no rows of data. If not, give --header none.")
-    if names and _lacks_corner(grid, names, body, shape):
+    # A given footer may end between two rows of the sample.
+    first, last = body[0].line, lines[-1] if footer else body[-1].line
+    lines = lines[(lines >= first) & (lines <= last)]
+    if names and lacks_corner(grid, names, body, shape):
         names = Row(names.line, ["", *names.cells])
-    body = _squared(grid, names, body, shape)
-    lines = [row.line for row in body]
-    if lines[-1] - lines[0] >= len(lines):
-        _note_empty_rows(grid, body)
-    flat = list(chain.from_iterable(row.cells for row in body))
-    width = len(body[0].cells)
-    columns, row_names = _name_columns(grid, names, [flat[at::width] for at in range(width)])
-    footer_rows = sum(row.line > lines[-1] for row in grid.rows)
-    return Table(columns, lines, row_names, grid.notes, footer_rows)
+    body = squared(grid, names, body, shape)
+    empty = set(grid.empty)
+    if inside := sorted(line for line in empty if first < line < last):
+        grid.notes.append(f"Skipped the empty {name_lines(inside)}.")
+    for row in body[1:] if names else []:
+        if row.line - 1 in empty and len(set(shape.words(row))) > 1 > shape.count_numbers(row):
+            raise second_header(row)
+    return Body(names, lines, body)
 
 
-def _note_skipped(grid: Grid, what: str, rows: list[Row]) -> None:
+def without_trimmings(grid: Grid, footer: int | None) -> tuple[list[Row], Indices]:
+    """The rows and lines, less a given footer and rulings such as "-----"."""
+    rows, lines = grid.rows, grid.lines
+    if footer and rows:
+        lines, cut = lines[:-footer], lines[-footer:].tolist()
+        rows, seen = [r for r in rows if r.line < cut[0]], [r for r in rows if r.line >= cut[0]]
+        grid.notes.append(f"Skipped the footer on {name_lines(cut)}: {excerpt(seen[0].cells)}.")
+    rules = {r.line: r for r in rows if all(map(_RULE.fullmatch, filter(None, r.cells)))}
+    note_skipped(grid, "the ruling", list(rules.values()))
+    if len(rules) == len(rows):
+        raise InputError("there are no rows of data.")
+    return [row for row in rows if row.line not in rules], lines[~np.isin(lines, list(rules))]
+
+
+def note_skipped(grid: Grid, what: str, rows: list[Row]) -> None:
     if rows:
         where = name_lines([row.line for row in rows])
         grid.notes.append(f"Skipped {what} on {where}: {excerpt(rows[0].cells)}.")
 
 
-def _note_empty_rows(grid: Grid, body: list[Row]) -> None:
-    taken = {row.line for row in grid.rows + grid.comments}
-    empty = [
-        line
-        for row, following in pairwise(body)
-        for line in range(row.line + 1 + "".join(row.cells).count("\n"), following.line)
-        if line not in taken
-    ]
-    if empty:
-        grid.notes.append(f"Skipped the empty {name_lines(empty)}.")
-
-
-def _without_rules(grid: Grid, rows: list[Row]) -> list[Row]:
-    rules = [row for row in rows if all(map(_RULE.fullmatch, filter(None, row.cells)))]
-    _note_skipped(grid, "the ruling", rules)
-    lines = {row.line for row in rules}
-    return [row for row in rows if row.line not in lines] if rules else rows
-
-
 def _split_at_header(
-    grid: Grid, rows: list[Row], header: int | Literal["none"] | None
+    grid: Grid, rows: list[Row], layout: Layout
 ) -> tuple[Row | None, list[Row], Shape]:
     names: Row | None
+    header = layout.header
     if isinstance(header, int):
         names = next((row for row in grid.comments + rows if row.line == header), None)
         if names is None:
             raise InputError(f"--header {header} points to a line that is empty or past the end.")
-        shape = Shape.of([row for row in rows if row.line > header] or rows)
+        shape = Shape.of([row for row in rows if row.line > header] or rows, layout.missing)
     else:
-        shape = Shape.of(rows)
+        shape = Shape.of(rows, layout.missing)
         at = None if header == "none" else find_header(rows, shape)
         names = None if at is None else rows[at]
     first = names.line if names else rows[first_data_row(rows, shape)].line
@@ -103,19 +98,18 @@ def _split_at_header(
         # A short header is no title: unquoted decimal commas, say, have multiplied the cells.
         for row in rows if grid.separator not in (None, SPACES) else []:
             if row.line == first - 1 and len(row.cells) > 1 and all(map(is_word, row.cells)):
-                raise _too_few_names(row, shape.used[-1] + 1)
-    _note_skipped(grid, "the title", [row for row in rows if row.line < first])
+                raise _header_misfit(row, shape.used[-1] + 1)
+    note_skipped(grid, "the title", [row for row in rows if row.line < first])
     body = [row for row in rows if row.line >= first and row is not names]
     if names is None:
         grid.notes.append("Found no header, so the columns are named c1, c2, ...")
     elif header is None and shape.count_numbers(names):
         grid.notes.append(f"Took the numbers on line {names.line} as column names.")
     if names and body:
-        words = shape.words(body[0])
-        only_words = len(set(words)) > 1 and not shape.count_numbers(body[0])
-        only_dashes = not "".join(body[0].cells).strip("-–— ")
-        if shape.is_units(body[0]) or only_words or only_dashes:
-            _note_skipped(grid, "the units", [body.pop(0)])
+        count = count_subheaders(names, body, shape, given=header is not None)
+        what = "the units" if count == 1 and not shape.count_numbers(body[0]) else "more headers"
+        note_skipped(grid, what, body[:count])
+        body = body[count:]
     return names, body, shape
 
 
@@ -142,7 +136,7 @@ def _without_footer(grid: Grid, body: list[Row], shape: Shape) -> list[Row]:
                 f"rows above it. Leave it out with --footer {len(body) - at}, or keep it with "
                 "--footer 0."
             )
-    _note_skipped(grid, "the footer", body[end:])
+    note_skipped(grid, "the footer", body[end:])
     return body[:end]
 
 
@@ -171,20 +165,22 @@ def _is_summary(body: list[Row], at: int, shape: Shape) -> bool:
     )
 
 
-def _lacks_corner(grid: Grid, names: Row, body: list[Row], shape: Shape) -> bool:
+def lacks_corner(grid: Grid, names: Row, body: list[Row], shape: Shape) -> bool:
     """Recognise R's ``write.table``, whose header has no cell above the row names."""
     if len(names.cells) != shape.used[-1]:
         return False
     first = [row.cells[0].strip() for row in body]
-    counted = first == [str(number) for number in range(1, len(first) + 1)]
+    ranks = grid.lines.searchsorted([row.line for row in body])
+    counted = first == [str(rank) for rank in ranks - ranks[0] + 1]
     named = grid.quotes_first_column or counted or not any(map(is_number, first))
     return named and len(set(first)) == len(first)
 
 
-def _too_few_names(names: Row, needed: int) -> InputError:
+def _header_misfit(names: Row, needed: int) -> InputError:
     return InputError(
         f"the header on line {names.line} has {len(names.cells)} names, but the rows have "
-        f"{needed} cells. Name every column, or check --header and --separator."
+        f"{needed} cells. Give each column one name, in quotes if it holds the separator, or "
+        "check --header and --separator."
     )
 
 
@@ -192,15 +188,18 @@ def _extent(cells: list[str]) -> int:
     return max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _squared(grid: Grid, names: Row | None, body: list[Row], shape: Shape) -> list[Row]:
+def squared(grid: Grid, names: Row | None, body: list[Row], shape: Shape) -> list[Row]:
     """Give all rows one length. Only empty cells may be added or removed."""
     needed = max(shape.used[-1] + 1, _extent(names.cells) if names else 0)
-    width = max(needed, Counter(len(row.cells) for row in body).most_common(1)[0][0])
+    usual = Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    if names and max(len(row.cells) for row in body) < needed:
+        raise _header_misfit(names, usual)
+    width = max(needed, usual)
     if names and len(names.cells) < width:
         width = max(needed, len(names.cells))
         if len(names.cells) < needed:
-            raise _too_few_names(names, needed)
-    squared, closed_up = [], []
+            raise _header_misfit(names, needed)
+    result, closed_up = [], []
     for row in body:
         if len(row.cells) != width:
             cells = row.cells
@@ -216,54 +215,44 @@ def _squared(grid: Grid, names: Row | None, body: list[Row], shape: Shape) -> li
                     "--header."
                 )
             row = Row(row.line, cells[:needed] + [""] * (width - needed))
-        squared.append(row)
+        result.append(row)
     if closed_up:
         grid.notes.append(f"Read repeated tabs as one on {name_lines(closed_up)}.")
-    if names:
-        _refuse_second_header(names, squared, shape)
-    return squared
+    return result
 
 
-def _refuse_second_header(names: Row, body: list[Row], shape: Shape) -> None:
-    for previous, row in pairwise(body):
-        new_block = row.line > previous.line + 1 and len(set(shape.words(row))) > 1
-        if row.cells == names.cells or (new_block and not shape.count_numbers(row)):
-            raise InputError(
-                f"line {row.line} ({excerpt(row.cells)}) looks like the header of a second "
-                f"table. Delete the line, or read that table alone with --header {row.line}."
-            )
+def second_header(row: Row) -> InputError:
+    return InputError(
+        f"line {row.line} ({excerpt(row.cells)}) looks like the header of a second table. "
+        f"Delete the line, or read that table alone with --header {row.line}."
+    )
 
 
-def _name_columns(
-    grid: Grid, header: Row | None, columns: list[list[str]]
-) -> tuple[dict[str, list[str]], str | None]:
-    """Return the columns that are not empty, and the name of the one with row names."""
+def name_columns(body: Body) -> tuple[list[str], list[bool], str | None]:
+    """Return every column's name, whether that is from the header, and the column of row names."""
+    header, width = body.header, len(body.rows[0].cells)
     given = [" ".join(cell.split()) for cell in header.cells] if header else []
-    given = (given + [""] * len(columns))[: len(columns)]
-    kept = [at for at, cells in enumerate(columns) if given[at] or any(map(str.strip, cells))]
+    given = (given + [""] * width)[:width]
     repeated = [name for name, count in Counter(given).items() if name and count > 1]
     if header and repeated:
         raise InputError(
             f"the header on line {header.line} has {repeated[0]!r} more than once. Rename the "
             "columns, or give the right line, or none, with --header."
         )
-    named: dict[str, list[str]] = {}
-    row_names = None
-    for at in kept:
-        holds_row_names = (
-            header is not None
-            and at == kept[0] != kept[-1]
-            and given[at] in ("", "Unnamed: 0")
-            and all(cell.strip().isdigit() or not is_number(cell) for cell in columns[at])
-            and not all(map(is_missing, columns[at]))
-        )
-        name = given[at] or ("row" if holds_row_names else f"c{at - kept[0] + 1}")
-        while not given[at] and name in given:
+    filled = [at for at in range(width) if given[at] or any(r.cells[at].strip() for r in body.rows)]
+    first = filled[0] if filled else 0
+    cells = [row.cells[first] for row in body.rows]
+    has_row_names = (
+        header is not None
+        and len(filled) > 1
+        and given[first] in ("", "Unnamed: 0")
+        and all(cell.strip().isdigit() or not is_number(cell) for cell in cells)
+        and not all(map(is_missing, cells))
+    )
+    names, taken = [], set(given)
+    for at in range(width):
+        name = given[at] or ("row" if has_row_names and at == first else f"c{at - first + 1}")
+        while not given[at] and name in taken:
             name += "_"
-        if holds_row_names:
-            row_names = name
-            grid.notes.append(f"Took the first column, {name!r}, as row names.")
-        elif header and not given[at]:
-            grid.notes.append(f"Named a column without a header {name!r}.")
-        named[name] = columns[at]
-    return named, row_names
+        names.append(name)
+    return names, list(map(bool, given)), names[first] if has_row_names else None

@@ -1,29 +1,28 @@
 """Read a table from a file as people save it."""
 
 import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mlpselect import _checks as checks
 from mlpselect._errors import InputError
-from mlpselect._files.cells import convert_columns, decimal_marks
-from mlpselect._files.delimited import SPACES, decode_lines, split_cells
-from mlpselect._files.layout import Table, arrange
-from mlpselect._files.long_files import read_long_file
-from mlpselect._files.workbook import read_workbook
+from mlpselect._files.join import join_tables, possible_keys
+from mlpselect._files.reading import Pick, Table, Wanted, read_file
+from mlpselect._files.settings import Layout, read_layout
+from mlpselect._table.columns import resolve_columns
 
-MAX_BYTES = 2**30
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
-_ZIP_SIGNATURE = b"PK\x03\x04"
-_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_JOIN = ("join", "on", "join_layout")
+_SHARED_BY_JOIN = ("decimal", "encoding", "missing", "detection_limits")
 
 
 class _Lines(tuple[int, ...]):
-    """A tuple that pandas need not walk each time it deep-copies ``attrs``."""
+    """A tuple that pandas need not walk each time it deep-copies ``attrs``.
+
+    An array or a range would not do: pandas compares ``attrs``, and writes them as JSON.
+    """
 
     def __deepcopy__(self, memo: object) -> "_Lines":
         return self
@@ -40,8 +39,16 @@ def read_table(
     decimal: str | None = None,
     header: int | str | None = None,
     footer: int | None = None,
+    encoding: str | None = None,
+    transpose: bool = False,
+    missing: float | str | Iterable[float | str] | None = None,
+    detection_limits: str | None = None,
+    categorical: str | int | Iterable[str | int] | None = None,
+    join: str | os.PathLike[str] | None = None,
+    on: str | None = None,
+    join_layout: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, aligned text or .xlsx file of up to 1 GiB.
+    """Read a CSV, TSV, aligned text, Excel, Parquet, ARFF or MATLAB file of up to 1 GiB.
 
     The layout is found from the content. The keywords settle what a file leaves open, and each
     is also a command-line flag.
@@ -51,6 +58,7 @@ def read_table(
     path : str or path
     sheet : str or int, optional
         A workbook's sheet, by name or by number from 1. By default, the only one with data.
+        For a MATLAB file, the variables to read, with commas between.
     separator : str, optional
         One character, ``"tab"``, or ``"space"`` for aligned text.
     decimal : {".", ","}, optional
@@ -61,6 +69,24 @@ def read_table(
     footer : int, optional
         The number of rows to leave out at the end, not counting empty lines and comments.
         0 keeps them all.
+    encoding : str, optional
+        Of text that is not UTF-8, UTF-16 or Windows-1252, such as ``"cp1250"``.
+    transpose : bool
+        The file has one sample to a column. `header` and `footer` then count columns.
+    missing : number, str or list of these, optional
+        Codes that mean "not measured" in any column, such as -99.
+    detection_limits : {"half", "sqrt2", "limit", "zero", "missing"}, optional
+        What a cell such as ``<0.1`` is read as. By default its column stays text.
+    categorical : list of columns, optional
+        Columns to keep as written, so that the codes 1.1 and 1.10 differ.
+    join : str or path, optional
+        A second file, such as one of reference values, whose columns are added.
+    on : str, optional
+        The column of sample names to join by, ``"first=second"`` if the files call it
+        differently, or ``"order"``. By default, the names if both files have some.
+    join_layout : dict, optional
+        Keywords for the second file, such as ``{"sheet": "lab"}``. It shares only `decimal`,
+        `encoding`, `missing` and `detection_limits` with the first.
 
     Returns
     -------
@@ -78,120 +104,71 @@ def read_table(
     --------
     >>> frame = read_table("samples.xlsx", sheet="March")  # doctest: +SKIP
     """
-    layout = (sheet, separator, decimal, header, footer)
-    return read_table_and_text(path, lambda name: False, *layout)[0]
+    keywords = {
+        name: value for name, value in locals().items() if name not in ("path", "categorical")
+    }
+    declared = () if categorical is None else checks.column_list("categorical", categorical)
+    frame = as_frame(read_files(path, keywords, Wanted(picking(declared))))
+    for at in resolve_columns(declared, list(frame.columns)):
+        frame.isetitem(at, pd.Categorical(frame.iloc[:, at]))
+    return frame
 
 
-def read_table_and_text(
-    path: str | os.PathLike[str],
-    needs_text: Callable[[str], bool],
-    sheet: str | int | None,
-    separator: str | None,
-    decimal: str | None,
-    header: int | str | None,
-    footer: int | None,
-) -> tuple[pd.DataFrame, dict[str, list[str]]]:
-    """As `read_table`, and also the cells as written of the columns whose names `needs_text`."""
-    separator, header_line = _checked_separator(separator), _checked_header(header)
-    if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be . or , and not {decimal!r}.")
-    if footer is not None and not (isinstance(footer, int) and footer >= 0):
-        raise InputError(f"--footer must be a number of rows, 0 or more, and not {footer!r}.")
-    notes: list[str] = []
+def picking(columns: Iterable[str | int]) -> Pick:
+    """Those of the columns that a file has. Whoever uses one that it lacks will say so."""
+
+    def pick(names: list[str]) -> list[str]:
+        found = []
+        for column in columns:
+            with suppress(InputError):
+                found += resolve_columns([column], names)
+        return [names[at] for at in found]
+
+    return pick
+
+
+def read_layouts(keywords: Mapping[str, Any]) -> tuple[Layout, Layout]:
+    """The layouts of a file and of the one joined to it, from the keywords of `read_table`."""
+    join, on, second = map(keywords.get, _JOIN)
+    if join is None and (on is not None or second):
+        raise InputError("--on and --join-layout need a second file: give --join.")
+    if not isinstance(join, str | os.PathLike | None) or not isinstance(on, str | None):
+        raise InputError("join must be the path of a file, and on the name of a column.")
+    if not isinstance(second, Mapping | None):
+        raise InputError(f"join_layout must be a dict, such as {{'header': 2}}, not {second!r}.")
+    first = {name: value for name, value in keywords.items() if name not in _JOIN}
+    shared = {name: keywords.get(name) for name in _SHARED_BY_JOIN}
+    return read_layout(first), read_layout({**shared, **(second or {})})
+
+
+def read_files(path: str | os.PathLike[str], keywords: Mapping[str, Any], wanted: Wanted) -> Table:
+    """One file, or two that are joined."""
+    layout, second_layout = read_layouts(keywords)
+    join, on = keywords.get("join"), keywords.get("on")
+    if join is None:
+        return read_file(path, layout, wanted)
+
+    def copies(names: list[str]) -> list[str]:
+        return [*wanted.copies(names), *possible_keys(names, on)]
+
+    def categories(names: list[str]) -> list[str]:
+        # Positions count through both files.
+        both = list(dict.fromkeys([*first.columns, *names]))
+        return [name for name in wanted.categories(both) if name in names]
+
+    first = read_file(path, layout, Wanted(wanted.categories, copies))
     try:
-        content = _read_bytes(Path(path).expanduser())
-        columns, table = _read_columns(
-            content, sheet, separator, decimal, header_line, footer, needs_text, notes
-        )
-        if footer is None:
-            _refuse_unlabelled_total(columns, table)
+        second = read_file(join, second_layout, Wanted(categories, copies))
     except InputError as error:
-        raise InputError(f"{os.fspath(path)!r}: {error}") from error.__cause__
-    frame = pd.DataFrame(columns)
-    notes += table.notes
-    frame.attrs.update(notes=notes, lines=_Lines(table.lines), row_names=table.row_names)
-    return frame, {name: cells for name, cells in table.columns.items() if needs_text(name)}
+        advice = " For the joined file, write a flag such as --header 2 as --join-layout header=2."
+        raise InputError(f"{error}{advice * os.path.isfile(join)}") from error.__cause__
+    return join_tables(first, second, on, (os.fspath(path), os.fspath(join)))
 
 
-def _checked_separator(separator: str | None) -> str | None:
-    if separator is None:
-        return None
-    mark = _SEPARATOR_NAMES.get(str(separator).lower(), str(separator))
-    if len(mark) != 1 or mark in '"\r\n\0':
-        raise InputError(f"--separator must be one character, tab or space, and not {separator!r}.")
-    return mark
-
-
-def _checked_header(header: int | str | None) -> int | Literal["none"] | None:
-    if header is None:
-        return None
-    text = str(int(header) if isinstance(header, bool) else header).strip().lower()
-    if text == "none" or header is False:
-        return "none"
-    if not (text.isdecimal() and int(text) >= 1):
-        raise InputError(f"--header must be a line number from 1, or none, and not {header!r}.")
-    return int(text)
-
-
-def _read_columns(
-    content: bytes,
-    sheet: str | int | None,
-    separator: str | None,
-    decimal: str | None,
-    header: int | Literal["none"] | None,
-    footer: int | None,
-    needs_text: Callable[[str], bool],
-    notes: list[str],
-) -> tuple[dict[str, NDArray[Any]], Table]:
-    if content.startswith(_XLS_SIGNATURE):
-        raise InputError("this is an old .xls or a locked workbook. Save it as .xlsx or CSV.")
-    if content.startswith(_ZIP_SIGNATURE):
-        grid = read_workbook(content, sheet, decimal or ".", MAX_BYTES)
-    elif sheet is not None:
-        raise InputError("--sheet applies to workbooks, and this is a text file.")
-    else:
-        lines = decode_lines(content, notes)
-        if not footer and (result := read_long_file(lines, separator, decimal, header, needs_text)):
-            return result
-        grid = split_cells(lines, separator)
-    table = arrange(grid, header, footer)
-    marks = decimal_marks(table.columns, table.lines, decimal, table.notes)
-    return convert_columns(table.columns, table.lines, marks, table.notes), table
-
-
-def _refuse_unlabelled_total(columns: dict[str, NDArray[Any]], table: Table) -> None:
-    totals = 0
-    for values in columns.values():
-        if values.dtype != np.float64 or not np.isfinite(values[-1]):
-            continue
-        with np.errstate(all="ignore"):
-            if not np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4, atol=0):
-                return
-        # Fewer terms, or a single column, could add up by chance.
-        totals += bool(values[-1] and np.count_nonzero(values[:-1]) >= 3)
-    if totals >= 2:
-        raise InputError(
-            f"line {table.lines[-1]} holds the totals of the rows above it. Leave it out with "
-            f"--footer {table.footer_rows + 1}, or keep it with --footer 0."
-        )
-
-
-def _read_bytes(path: Path) -> bytes:
-    too_large = InputError("the file is larger than the limit of 1 GiB.")
-    try:
-        if path.is_dir():
-            raise InputError("this is a directory, not a file.")
-        size = path.stat().st_size
-        if size > MAX_BYTES:
-            raise too_large
-        with path.open("rb") as file:
-            content = file.read() if size else file.read(MAX_BYTES + 1)  # a pipe has no size
-    except FileNotFoundError:
-        raise InputError("there is no such file.") from None
-    except OSError as error:
-        raise InputError(f"the file cannot be read ({error.strerror}).") from error
-    if len(content) > MAX_BYTES:
-        raise too_large
-    if not content or content.isspace():
-        raise InputError("the file is empty.")
-    return content
+def as_frame(table: Table) -> pd.DataFrame:
+    frame = pd.DataFrame(table.columns)
+    for name in table.nominal:
+        frame[name] = frame[name].astype("category")
+    lines = _Lines(table.lines.tolist())
+    frame.attrs.update(notes=table.notes, lines=lines, row_names=table.row_names)
+    return frame

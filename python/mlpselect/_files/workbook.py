@@ -1,51 +1,171 @@
-"""Read the cells of one sheet of an .xlsx workbook."""
+"""Read the cells of one sheet of a workbook: .xlsx through openpyxl, and .xls through xlrd."""
 
-import datetime
 import io
-import unicodedata
+import re
 import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import closing
-from typing import Any
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, BinaryIO
 
 from mlpselect._errors import InputError
 from mlpselect._extras import require
 from mlpselect._files.cells import is_number
-from mlpselect._files.grid import Grid, Row
+from mlpselect._files.grid import Grid, Row, Values, as_cell
+from mlpselect._findings.wording import listing
+from mlpselect._table.cells import FORMULA_ADVICE, UNCALCULATED
+
+# openpyxl's streaming mode reports neither of these, and its other mode fills every merged range.
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s[^<>]*?ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
+_NEEDS_CALCULATING = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
+_FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
+
+Range = tuple[int, int, int, int]  # first column, first row, last column, last row; from 1
 
 
-def read_workbook(content: bytes, sheet: str | int | None, decimal: str, limit: int) -> Grid:
-    """Write the sheet's numbers with the mark `decimal`, to match those stored as text."""
-    openpyxl = require("openpyxl", "excel")
-    notes: list[str] = []
+@dataclass(frozen=True)
+class _Sheet:
+    title: str
+    visible: bool
+    values: Callable[[], Iterable[Sequence[object]]]
+    original: Any
+
+    def rows(self) -> Iterator[tuple[int, list[Any]]]:
+        for line, values in enumerate(self.values(), 1):
+            cells = [as_cell(value) for value in values]
+            while cells and cells[-1] == "":
+                cells.pop()
+            if cells:
+                yield line, cells
+
+
+@contextmanager
+def blaming_the_file(kind: str) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limit:
-                raise InputError("the workbook unpacks to more than the limit of 1 GiB.")
         with warnings.catch_warnings():
-            # openpyxl warns about styles and extensions, which do not affect the values.
+            # Libraries warn about styles and extensions, which do not affect the values.
             warnings.simplefilter("ignore")
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            with closing(book):
-                chosen = _choose_sheet(book.worksheets, sheet, notes)
-                rows = list(_rows(chosen, decimal))
+            yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # damage surfaces as zip, zlib, XML, key and type errors
         raise InputError(
-            f"this is a damaged workbook or another kind of archive ({str(error)!r}). "
-            "Save the table as .xlsx or CSV."
+            f"this is a damaged {kind} ({str(error)[:200]!r}). Save the table as .xlsx or CSV."
         ) from error
-    width = max((len(row.cells) for row in rows), default=0)
+
+
+def read_xlsx(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[str]) -> Grid:
+    openpyxl = require("openpyxl", "excel")
+
+    def values(sheet: Any) -> Any:
+        sheet.reset_dimensions()  # some writers record a size that would cut the table short
+        return sheet.iter_rows(values_only=True)
+
+    with blaming_the_file("workbook or another kind of archive"), zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limit:
+            raise InputError("the workbook unpacks to more than the limit of 1 GiB.")
+        # A sheet is chosen by its formulas, since their results may be absent.
+        book = openpyxl.load_workbook(file, read_only=True)
+        sheets = [
+            _Sheet(each.title, each.sheet_state == "visible", partial(values, each), each)
+            for each in book.worksheets
+        ]
+        sheet = _choose_sheet(sheets, wanted, notes)
+        rows, xml = dict(sheet.rows()), archive.read(sheet.original._worksheet_path)
+        if _FORMULA.search(xml):
+            results = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet.title]
+            settings = (archive.read(n) for n in archive.namelist() if n.endswith("workbook.xml"))
+            stale = any(map(_NEEDS_CALCULATING.search, settings))
+            _put_results(rows, sheet.original, results, stale, notes)
+        merged = [openpyxl.utils.range_boundaries(ref.decode()) for ref in _MERGED.findall(xml)]
+    return _grid(rows, merged, limit, notes)
+
+
+def _put_results(
+    rows: dict[int, list[Any]], formulas: Any, results: Any, stale: bool, notes: list[str]
+) -> None:
+    """A program that calculates nothing saves no result, or 0 and a request to calculate."""
+    results.reset_dimensions()
+    absent, zeros, calculated = [], [], set()
+    for written, saved in zip(formulas.iter_rows(), results.iter_rows(), strict=True):
+        for formula, result in zip(written, saved, strict=True):
+            if formula.data_type == "f":
+                rows[formula.row][formula.column - 1] = as_cell(result.value)
+                if result.value is None and result.data_type != "str":
+                    absent.append(formula)
+                elif stale and result.value == 0:
+                    zeros.append(formula)
+                else:
+                    calculated.add(formula.column)
+    absent += [cell for cell in zeros if cell.column not in calculated]
+    for cell in absent:
+        rows[cell.row][cell.column - 1] = UNCALCULATED
+    if absent:
+        places = listing([cell.coordinate for cell in absent], 5, str)
+        notes.append(f"The formulas in {places} were never calculated. {FORMULA_ADVICE}")
+
+
+def read_xls(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[str]) -> Grid:
+    xlrd = require("xlrd", "excel")
+
+    def value(cell: Any) -> object:
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
+            return moment.time() if cell.value < 1 else moment
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value]
+        if cell.ctype == xlrd.XL_CELL_BOOLEAN:
+            return bool(cell.value)
+        is_whole = cell.ctype == xlrd.XL_CELL_NUMBER and cell.value.is_integer()
+        return int(cell.value) if is_whole else cell.value
+
+    def values(sheet: Any) -> Iterator[list[object]]:
+        return (list(map(value, row)) for row in sheet.get_rows())
+
+    with blaming_the_file("or locked workbook"):
+        book = xlrd.open_workbook(
+            file_contents=file.read(), formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+        )
+        sheets = [_Sheet(s.name, not s.visibility, partial(values, s), s) for s in book.sheets()]
+        sheet = _choose_sheet(sheets, wanted, notes)
+        rows = dict(sheet.rows())
+    merged = [
+        (left + 1, top + 1, right, end) for top, end, left, right in sheet.original.merged_cells
+    ]
+    return _grid(rows, merged, limit, notes)
+
+
+def _grid(rows: dict[int, list[Any]], merged: list[Range], limit: int, notes: list[str]) -> Grid:
+    width = max(map(len, rows.values()), default=0)
     if width * len(rows) > limit // 8:
         raise InputError(f"{len(rows)} rows of {width} cells are more than the limit of 1 GiB.")
-    for row in rows:
-        row.cells.extend([""] * (width - len(row.cells)))
-    return Grid(rows, notes=notes)
+    for cells in rows.values():
+        cells.extend([""] * (width - len(cells)))
+    grid = Values(rows).grid(notes)
+    lines, shown, room, count = grid.lines.tolist(), grid.rows, width * len(rows), 0
+    for left, top, right, bottom in merged:
+        if top not in rows or not 0 < left <= width or (value := rows[top][left - 1]) == "":
+            continue
+        covered: list[Row] = shown[bisect_left(lines, top) : bisect_left(lines, bottom + 1)]
+        span = max(min(right, width) - left + 1, 1)
+        if (room := room - span * len(covered)) < 0:
+            raise InputError("this is a damaged workbook, whose merged cells overlap.")
+        for line, texts in covered:
+            rows[line][left - 1 : left - 1 + span] = [value] * span
+            # The layout sees one column of the range, or a title would look like a header.
+            texts[left - 1] = str(value)
+        count += 1
+    if count:
+        notes.append(
+            f"Filled {count} range{'s' * (count > 1)} of merged cells with the value shown."
+        )
+    return grid
 
 
-def _choose_sheet(sheets: list[Any], wanted: str | int | None, notes: list[str]) -> Any:
+def _choose_sheet(sheets: list[_Sheet], wanted: str | int | None, notes: list[str]) -> _Sheet:
     if wanted is None:
         return _only_table(sheets, notes)
     numbered = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
@@ -59,14 +179,15 @@ def _choose_sheet(sheets: list[Any], wanted: str | int | None, notes: list[str])
     )
 
 
-def _only_table(sheets: list[Any], notes: list[str]) -> Any:
+def _only_table(sheets: list[_Sheet], notes: list[str]) -> _Sheet:
     """Hidden sheets, and those of words alone such as a "Read me", give way to the others."""
 
-    def has_numbers(sheet: Any) -> bool:
-        return any(is_number(cell) for row in _rows(sheet, ".") for cell in row.cells)
+    def has_numbers(sheet: _Sheet) -> bool:
+        texts = (str(cell) for _, cells in sheet.rows() for cell in cells)
+        return any(is_number(text) or text.startswith("=") for text in texts)
 
-    filled = [sheet for sheet in sheets if any(_rows(sheet, "."))]
-    visible = [sheet for sheet in filled if sheet.sheet_state == "visible"] or filled
+    filled = [sheet for sheet in sheets if any(sheet.rows())]
+    visible = [sheet for sheet in filled if sheet.visible] or filled
     tables = list(filter(has_numbers, visible)) or visible or sheets[:1]
     if len(tables) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in tables)
@@ -74,23 +195,3 @@ def _only_table(sheets: list[Any], notes: list[str]) -> Any:
     if others := ", ".join(repr(sheet.title) for sheet in filled if sheet not in tables):
         notes.append(f"Read the sheet {tables[0].title!r}, and not {others}. --sheet chooses.")
     return tables[0]
-
-
-def _rows(sheet: Any, decimal: str) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some writers record a wrong size, which would cut the table short
-    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = [_as_text(value, decimal) for value in values]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield Row(line, cells)
-
-
-def _as_text(value: object, decimal: str) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, float):
-        return repr(value).replace(".", decimal)
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    return unicodedata.normalize("NFC", str(value)).strip()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import re
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,22 @@ from mlpselect._arrays import Bools, Floats
 from mlpselect._errors import InputError
 
 Column = NDArray[Any]
+
+# What read_table puts for a workbook's formula that has no saved result.
+UNCALCULATED = "#UNCALCULATED!"
+FORMULA_ADVICE = (
+    "Open the workbook in a spreadsheet program, recalculate it (Excel: Ctrl+Alt+F9; "
+    "LibreOffice: Ctrl+Shift+F9) and save it."
+)
+DETECTION_LIMIT = re.compile(
+    r"(?P<sign>[<>≤≥])=? ?(?P<limit>[+\-−]?[.,]?\d[\d.,]*(e[+-]?\d+)?|[LU]{1,2}O[DQ]|M?DL|RL)",
+    re.IGNORECASE,
+)
+LIMIT_ADVICE = (
+    "--detection-limits half, sqrt2, limit or zero puts a number in their place, and "
+    "--detection-limits missing with --drop-missing leaves their rows out (in Python, "
+    "read_table's detection_limits=)."
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,8 @@ class Cells:
             parsed = [as_number(cell) for cell in cells]
             text = np.array([value is None for value in parsed], dtype=bool)
             if text.any():
+                self.refuse_uncalculated(column)
+                self.refuse_limits(column)
                 found = f"holds {str(cells[text.argmax()])[:40]!r}, which is not a number,"
                 raise InputError(self.complaint(column, found, text))
             values = np.array(parsed, dtype=np.float64)
@@ -71,7 +90,22 @@ class Cells:
 
     def labels(self, column: int) -> list[str | None]:
         """The column as category names, the same for 3, 3.0 and '3'. None where missing."""
+        self.refuse_uncalculated(column)
         return [_as_label(cell) for cell in self.columns[column]]
+
+    def refuse_uncalculated(self, column: int) -> None:
+        rows = np.array([isinstance(c, str) and c == UNCALCULATED for c in self.columns[column]])
+        if rows.any():
+            problem = "holds a formula that was never calculated"
+            raise InputError(f"{self.complaint(column, problem, rows)} {FORMULA_ADVICE}")
+
+    def refuse_limits(self, column: int) -> None:
+        cells = self.columns[column]
+        rows = np.array([bool(DETECTION_LIMIT.fullmatch(str(cell).strip())) for cell in cells])
+        if rows.any():
+            problem = f"holds {str(cells[rows.argmax()])[:40]!r}, which is not a number,"
+            advice = f" For values beyond a detection limit, {LIMIT_ADVICE}"
+            raise InputError(self.complaint(column, problem, rows) + advice)
 
     def refuse_missing(self, column: int, missing: Bools, advice: str = "") -> None:
         if missing.any():

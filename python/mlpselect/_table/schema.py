@@ -67,6 +67,11 @@ def encode(cells: Cells, column: int, levels: Levels) -> Floats:
         return cells.numbers(column)[:, None]
     positions = {None: -1} | {level.casefold(): i for i, level in enumerate(levels)}
     labels = cells.labels(column)
+    # 2 and "2.0" are one code, unless several levels spell that number.
+    numbers = [as_number(level) for level in levels]
+    for label in set(labels):
+        if label and (number := as_number(label)) is not None and numbers.count(number) == 1:
+            positions.setdefault(label.casefold(), numbers.index(number))
     codes = np.array([positions.get(label and label.casefold(), -2) for label in labels])
     if (unseen := codes == -2).any():
         problem = f"holds {labels[unseen.argmax()]!r}, a level not seen in training,"
@@ -88,6 +93,7 @@ def find_levels(cells: Cells, column: int, declared: bool) -> Levels:
     spellings = {label.casefold(): label for label in sorted(labels, reverse=True)}
     levels = tuple(spellings[key] for key in sorted(spellings))
     if len(levels) > MAX_LEVELS or not (declared or _reads_as_categories(levels, len(labels))):
+        cells.refuse_limits(column)
         raise InputError(
             f"column {cells.names[column]!r} of {cells.what} holds text, such as "
             f"{labels[0][:40]!r} in {cells.place(cells.labels(column).index(labels[0]))}, with "

@@ -1,0 +1,57 @@
+"""The flags that say how to read a file, and workbooks as output."""
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import mlpselect as ms
+from mlpselect._cli import main
+
+
+def run(line):
+    result = CliRunner().invoke(main, line.split())
+    assert result.exit_code == 0, result.output
+    return result
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    """y is 5 higher under the code 1.10, and lies in a second file in another order."""
+    monkeypatch.chdir(tmp_path)
+    x, noise = np.random.default_rng(0).random((2, 40))
+    names = [f"S{row}" for row in range(40)]
+    table = pd.DataFrame({"sample": names, "code": ["1.1", "1.10"] * 20, "x": x})
+    table.to_csv("x.csv", index=False)
+    table["y"] = x + np.tile([0, 5], 20) + noise / 50
+    lab = table[["sample", "y"]].assign(y=[-99, *table["y"][1:]])
+    lab[::-1].to_csv("y.csv", index=False)
+    return table
+
+
+def test_codes_and_joined_values_reach_the_model_and_a_workbook(table):
+    reading = "--join y.csv --missing -99 --drop-missing"
+    run(f"select x.csv {reading} --targets y --categorical code --hidden 0 --save m")
+    assert "RMSE" in run(f"score m x.csv {reading}").stdout
+    table.drop(columns="y").assign(note="=1+1", lot="007", mass=-1.5).to_csv("new.csv", index=False)
+    run("predict m new.csv --output out.xlsx")
+    assert ms.read_table("out.xlsx")["y"].tolist() == pytest.approx(table["y"].tolist(), abs=0.05)
+    cells = openpyxl.load_workbook("out.xlsx").active[2][1:4]
+    assert [(c.value, c.data_type) for c in cells] == [("=1+1", "s"), ("007", "s"), (-1.5, "n")]
+
+
+def test_batches_take_the_layout(table):
+    run("batch x.csv --join y.csv --join-layout footer=1 --targets y --hidden 0 --output s.xlsx")
+    assert pd.read_excel("s.xlsx")["n_rows"].tolist() == [39]
+    layout = {"join": "y.csv", "missing": -99}
+    summary = ms.select_many(
+        "x.csv", "y", [0], layout=layout, drop_missing=True, categorical="code"
+    )
+    assert summary["n_rows"].tolist() == [39]
+
+
+def test_a_target_that_names_a_row_suggests_transposing(table):
+    table.set_index("sample").T.to_csv("t.csv")
+    assert "--transpose" in CliRunner().invoke(main, ["select", "t.csv", "--targets", "y"]).stderr
+    run("select t.csv --transpose --targets y --hidden 0")

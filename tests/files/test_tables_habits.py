@@ -1,0 +1,170 @@
+"""The habits of laboratories' text files: codes, limits, extra headers, two files, columns."""
+
+from math import nan
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlpselect as ms
+
+XY = {"x": [1.5, 2.5], "y": [20.0, -3.0]}
+SPECTRA = "a,.61,.62,.56,.71,.7\nb,.83,.85,.78,.9,.8\nc,.58,.59,.53,.64,.6\nd,.7,.72,.6,.8,.7\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(text, second=None, **options):
+        (tmp_path / "a.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        if second:
+            (tmp_path / "b.csv").write_text(second)
+            options["join"] = tmp_path / "b.csv"
+        return ms.read_table(tmp_path / "a.csv", **options)
+
+    return write_and_read
+
+
+def assert_holds(frame, columns):
+    pd.testing.assert_frame_equal(frame, pd.DataFrame(columns), check_exact=True)
+
+
+def notes(frame):
+    return " ".join(frame.attrs["notes"])
+
+
+def test_declared_codes_are_missing_in_any_spelling(read):
+    frame = read("x;y\nlost;-99,0\n-99;2,5\n3;-9,9e1\n4;5\n", missing=[-99, "lost"])
+    assert_holds(frame, {"x": [nan, nan, 3, 4], "y": [nan, 2.5, nan, 5]})
+    assert "4 cells (2 in 'x', 2 in 'y')" in notes(frame)
+
+
+@pytest.mark.parametrize(
+    "axes", ["nm,850,852,854,856,858\n", "nm,850,852,854,856,858\n,1,2,3,4,5\n"]
+)
+@pytest.mark.parametrize("header", [None, 1])
+def test_further_headers_of_numbers_are_skipped(read, axes, header):
+    frame = read(f"cm-1,11765,11737,11710,11682,11655\n{axes}{SPECTRA}", header=header)
+    assert frame["11765"].tolist() == [0.61, 0.83, 0.58, 0.7]
+    assert "Skipped more headers on line" in notes(frame)
+
+
+@pytest.mark.parametrize("cell", ["#SPILL!", "#VALEUR!", "#¡VALOR!", "#ЗНАЧ!", "#N/B", "########"])
+def test_an_error_value_in_the_first_cell_is_missing(read, cell):
+    text = f"########\nx,y\n{cell},1\n#7,9\n2.5,2\n"
+    assert_holds(read(text), {"x": [nan, 2.5], "y": [1.0, 2.0]})
+
+
+def test_a_name_may_start_with_a_hash(read):
+    assert read("id,y\nA,1\n#12,2\n#B,3\nC,4\nD,5\n")["id"].tolist() == ["A", "#12", "C", "D"]
+    assert read("x,y\n#1,2\n#3,4\n#5,6\n7,8\n")["x"].tolist() == [7]
+
+
+@pytest.mark.parametrize("text", ["c,y\n1.1,1\n1.10,2\nNA,3\n", "c;y\n1,1;1\n1,10;2\n-;3\n"])
+def test_declared_categories_stay_as_written(read, text):
+    assert list(read(text, categorical="c")["c"].cat.categories) == ["1.1", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("%  x  y\n1.5 20\n2.5 -3\n", ["x", "y"]),
+        ("%\tx\ty\n1.5\t20\n2.5\t-3\n", ["x", "y"]),
+        ("%,y\n1.5,20\n2.5,-3\n", ["%", "y"]),
+        ("x (ft, in), y [a,b]\n1.5, 20\n2.5, -3\n", ["x (ft, in)", "y [a,b]"]),
+        ("x (K) y [m s-1]\n1.5 20\n2.5 -3\n", ["x (K)", "y [m s-1]"]),
+        ("x\ty\ncontinuous\tcontinuous\n\tclass\n1.5\t20\n2.5\t-3\n", ["x", "y"]),
+        ("x,y\nfloat,float\ninput,output\nmm,kg\n1.5,20\n2.5,-3\n", ["x", "y"]),
+    ],
+)
+@pytest.mark.parametrize("header", [None, 1])
+def test_marks_units_types_and_roles_around_the_names(read, text, names, header):
+    assert_holds(read(text, header=header), dict(zip(names, XY.values(), strict=True)))
+
+
+def test_a_given_header_settles_lines_of_unknown_words(read):
+    assert_holds(read("x,y\nZahl,Zahl\nEin,Aus\n1.5,20\n2.5,-3\n", header=1), XY)
+
+
+def test_a_header_with_too_many_names_takes_the_blame(read):
+    with pytest.raises(ms.InputError, match="header on line 1 has 3 names, but the rows have 2"):
+        read("x,in mm,y\n1.5,20\n2.5,-3\n")
+    assert read("x,in mm,y\n1.5,20\n2.5,-3\n", header="none")["c2"].tolist() == XY["y"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "low", "high"),
+    [
+        ("half", 0.1, 9),
+        ("sqrt2", 0.2 / 2**0.5, 9),
+        ("limit", 0.2, 9),
+        ("zero", 0, 9),
+        ("missing", nan, nan),
+    ],
+)
+def test_detection_limits_follow_the_stated_rule(read, rule, low, high):
+    frame = read("x;y\n<0,2;1\n< 0,2;2\n0,7;3\n>9;5\n", detection_limits=rule)
+    np.testing.assert_allclose(frame["x"], [low, low, 0.7, high])
+    assert "3 cells (3 in 'x')" in notes(frame)
+
+
+@pytest.mark.parametrize("other", ["0.7", "<0.5"])
+def test_detection_limits_are_refused_by_default(read, other):
+    frame = read("x,y\n" + "".join(f"{other if i % 2 else '<0.2'},{i % 7}\n" for i in range(20)))
+    with pytest.raises(ms.InputError, match=r"'<0.2'.*--detection-limits"):
+        ms.select(frame[["x"]], frame["y"], [0])
+
+
+def test_two_files_are_joined_by_name_and_the_odd_names_listed(read):
+    frame = read("sample,x\n1.1,1\n1.10,2\n7,3\n1.1,4\n", "Sample,y\n1.10,20\n9,0\n1.1,10\n")
+    assert_holds(frame[["x", "y"]], {"x": [1.0, 2, 4], "y": [10.0, 20, 10]})
+    assert frame.attrs["lines"] == (2, 3, 5)
+    assert all(part in notes(frame) for part in (": '7'.", ": '9'.", "several rows for '1.1'"))
+
+
+def test_the_names_are_found_under_different_headers(read):
+    assert read("file,x\nA,1\nB,2\n", "code,y\nB,20\nA,10\n")["y"].tolist() == [10, 20]
+    assert read("p,x\n5,1\n6,2\n", "q,y\n6,20\n5,10\n", on="p=q")["y"].tolist() == [10, 20]
+
+
+def test_two_files_without_names_are_joined_by_order(read):
+    assert_holds(read("x\n1.5\n2.5\n", "y\n20\n-3\n7\n", join_layout={"footer": 1}), XY)
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ("y\n1\n2\n3\n", "has 2 rows and .* has 3"),
+        ("id,y\nA,1\nA,2\n", "more than one row for 'A'"),
+        ("id,y\nC,1\nD,2\n", "no name in 'id'"),
+        ("name,y\nC,1\nD,2\n", "--on order"),
+    ],
+)
+def test_a_doubtful_join_is_refused(read, second, message):
+    with pytest.raises(ms.InputError, match=message):
+        read("id,x\nA,1\nB,2\n", second)
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_one_sample_to_a_column(read, index):
+    values = np.random.default_rng(0).random((12, 4))
+    saved = pd.DataFrame(values, columns=list("ABCD"))
+    saved.insert(0, "Wavelength (nm)", range(900, 924, 2))
+    assert "--transpose" in notes(read(saved.to_csv(index=index)))
+    frame = read("Scan 3\n" + saved.to_csv(index=index), transpose=True)
+    assert frame[frame.attrs["row_names"]].tolist() == list("ABCD")
+    assert frame.loc[:, "900":"922"].to_numpy().tolist() == values.T.tolist()
+
+
+def test_a_transposed_file_may_hold_categories(read):
+    frame = read(",A,B\noven,left,right\nx,1.5,2.5\ny,20,-3\n", transpose=True)
+    assert_holds(frame, {"row": ["A", "B"], "oven": ["left", "right"], **XY})
+
+
+def test_another_encoding_is_asked_for_by_its_flag(read):
+    content = "温度、,y\n1,2\n".encode("shift_jis")
+    with pytest.raises(ms.InputError, match="--encoding"):
+        read(content)
+    assert list(read(content, encoding="shift_jis")) == ["温度、", "y"]
+    for name in ("utf-8", "rot13", "unheard-of"):
+        with pytest.raises(ms.InputError, match="--encoding"):
+            read(content, encoding=name)
