@@ -1,5 +1,8 @@
 """The flags that say how to read a file, and workbooks as output."""
 
+import json
+import re
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -55,3 +58,22 @@ def test_a_target_that_names_a_row_suggests_transposing(table):
     table.set_index("sample").T.to_csv("t.csv")
     assert "--transpose" in CliRunner().invoke(main, ["select", "t.csv", "--targets", "y"]).stderr
     run("select t.csv --transpose --targets y --hidden 0")
+
+
+@pytest.mark.parametrize("marks", [(True, False), (1, 0), ("yes", "no")])
+def test_a_column_that_marks_the_training_rows_earns_a_warning(table, marks):
+    table.drop(columns="code").assign(train=[marks[0]] * 28 + [marks[1]] * 12).to_csv("t.csv")
+    line = "select t.csv --targets y --hidden 0 --format json --test-column train"
+    assert re.search(r"Warning: The 28 of 40 rows[^:]*train=false", run(line).stderr)
+    meant = run(f"{line}=false")
+    assert "train=false" not in meant.stderr
+    assert json.loads(meant.stdout)["n_rows"] == 28
+
+
+def test_a_range_of_components_is_compared(table):
+    table.assign(u=table.x**2, v=table.x**3).to_csv("t.csv")
+    line = "select t.csv --targets y --inputs x,u,v --format csv --components"
+    ranged, listed = (run(f"{line} {each} --hidden 0").stdout for each in ("1-3", "1,2,3"))
+    assert ranged == listed
+    assert len(ranged.splitlines()) == 1 + 3
+    assert len(run(f"{line} 1-2 --threads 1").stdout.splitlines()) == 1 + 2 * 4

@@ -30,13 +30,18 @@ _DETAIL_TITLES = {
 }
 
 
+class Caution(str):
+    """A note that is shown as a warning."""
+
+
 def say(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
 def say_notes(messages: Iterable[str]) -> None:
     for message in messages:
-        click.echo(paragraph(message, "Note: "), err=True)
+        lead = "Warning: " if isinstance(message, Caution) else "Note: "
+        click.echo(paragraph(message, lead), err=True)
 
 
 def say_warnings(messages: Iterable[str]) -> None:

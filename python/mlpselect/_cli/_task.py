@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from mlpselect._arrays import Bools
 from mlpselect._checks import shown
 from mlpselect._cli._candidates import build_candidates
 from mlpselect._cli._flags import LAYOUT_FLAGS, number_or_word
 from mlpselect._cli._new_rows import complete_rows
+from mlpselect._cli._test_rows import find_test_rows
 from mlpselect._errors import InputError
+from mlpselect._files.cells import is_number
 from mlpselect._files.reading import Wanted
 from mlpselect._files.tables import as_frame, picking, read_files, read_layouts
-from mlpselect._findings.wording import listing
-from mlpselect._spec.candidates import FIELD_CHECKS
+from mlpselect._spec.candidates import FIELD_CHECKS, Spec
 from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
-from mlpselect._spec.words import read_range
-from mlpselect._table.cells import read_cells
-from mlpselect._table.columns import find_columns, parse_columns
+from mlpselect._spec.words import check_count, read_range
+from mlpselect._table.columns import find_columns, has_column, parse_columns
 from mlpselect._table.table import asks_for_found_groups
 from mlpselect._table.task import Task, limits_for, split_table, those_present
 from mlpselect._train.entry import check_train_keywords
 
-_TEST_MARKS = ("test", "1", "true", "yes")
+# Where only the numbers of components are named: the linear model and the smallest networks.
+_SIZES_FOR_COMPONENTS = "0-3"
 
 
 def read_file(path: str, flags: Mapping[str, Any], categories: Sequence[str] = ()) -> pd.DataFrame:
@@ -59,9 +59,8 @@ def read_task(path: str, flags: Mapping[str, Any]) -> Task:
 def check_settings(flags: Mapping[str, Any]) -> Options:
     """Refuses flags that would be wrong for any file."""
     options, varying = _split_options(flags)
-    check_train_keywords(
-        bool(flags.get("train")), build_candidates(flags, varying), read_limits(flags)
-    )
+    candidates = _candidates(flags, varying, [])
+    check_train_keywords(bool(flags.get("train")), candidates, read_limits(flags))
     read_layouts(_layout(flags))
     return read_options(options)
 
@@ -79,7 +78,8 @@ def task_from(
         return [frame.columns[j] for j in found]
 
     _refuse_target_in_rows(frame, flags["targets"])
-    is_test, split_column = _test_rows(frame, flags)
+    notes = _range_notes(flags, list(frame.columns))
+    is_test, split_column = find_test_rows(frame, flags, notes)
     if is_test.all():
         raise InputError("every row is a test row, so none is left to train on.")
     excluded = columns(flags.get("exclude"))
@@ -101,9 +101,10 @@ def task_from(
         categorical=columns(options.get("categorical")),
         options=options,
     )
+    task.notes.extend(notes)
     if is_test[: len(task.X)].any():
         task.notes.append("Row numbers in the results count only the training rows.")
-    candidates = build_candidates(flags, varying)
+    candidates = _candidates(flags, varying, task.notes)
     limits = read_limits(flags)
     return replace(
         task,
@@ -113,6 +114,36 @@ def task_from(
         train=check_train_keywords(bool(flags.get("train")), candidates, limits),
         limits=limits_for(task, limits) if other_targets[1:] else limits,
     )
+
+
+def _candidates(
+    flags: Mapping[str, Any], varying: Mapping[str, Sequence[Any]], notes: list[str]
+) -> list[Spec] | None:
+    if "components" in varying and flags.get("hidden") is None and flags.get("model") is None:
+        flags = {**flags, "hidden": _SIZES_FOR_COMPONENTS}
+        notes.append(
+            f"Compared the numbers of components under --hidden {_SIZES_FOR_COMPONENTS}. "
+            "--hidden and --model name other candidates."
+        )
+    return build_candidates(flags, varying)
+
+
+def _range_notes(flags: Mapping[str, Any], names: list[str]) -> list[str]:
+    """Among names that are numbers, 900:1000 could be wavelengths or positions."""
+    notes = []
+    lists = [("exclude", flags.get("exclude")), *(("inputs", t) for t in flags.get("inputs") or ())]
+    for flag, text in lists if any(map(is_number, names)) else ():
+        for part in (text or "").split(","):
+            ends = part.split(":")
+            is_range = len(ends) == 2 and all(map(is_number, ends))
+            if is_range and not all(has_column(end, names) for end in ends):
+                with suppress(InputError):  # whoever uses the columns will say why not
+                    found = parse_columns(part, names)
+                    notes.append(
+                        f"--{flag} {part.strip()} is the {len(found)} columns from "
+                        f"{names[found[0]]!r} to {names[found[-1]]!r}."
+                    )
+    return notes
 
 
 def read_limits(flags: Mapping[str, Any]) -> dict[str, tuple[float | None, ...]] | None:
@@ -150,11 +181,16 @@ def _split_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, 
         values = list(given) if declared.metadata["kind"] == NETWORK else [given]
         if name in FIELD_CHECKS and name != "preprocess":
             values = [part.strip() for value in values for part in value.split(",")]
+        if name == "components":
+            values = [count for value in values for count in _counts(value)]
         if declared.metadata["type"] is object:
             values = [number_or_word(value) for value in values]
         if len(values) > 1 and flags.get("train"):
             if name != "transform":  # which has one for each output
-                raise InputError(f"train takes one value of --{name}. Use select to compare them.")
+                own = ", or give auto to let train choose" * (name == "components")
+                raise InputError(
+                    f"train takes one value of --{name}. Use select to compare them{own}."
+                )
             options[name] = values
         elif len(values) > 1:
             varying[name] = values
@@ -163,34 +199,10 @@ def _split_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, 
     return options, varying
 
 
-def _test_rows(frame: pd.DataFrame, flags: Mapping[str, Any]) -> tuple[Bools, list[str]]:
-    """Which rows are for testing, and the column that says so, if one does."""
-    if sum(flags.get(name) is not None for name in ("test", "test_rows", "test_column")) > 1:
-        raise InputError("give only one of --test, --test-rows and --test-column.")
-    is_test, names = np.zeros(len(frame), dtype=bool), list(frame.columns)
-    if (text := flags.get("test_rows")) is not None:
-        for item in text.split(","):
-            if not (rows := read_range(item)):
-                raise InputError(
-                    f"--test-rows takes a list such as 173-215, and {shown(item)} does not fit."
-                )
-            if rows[0] < 1 or rows[-1] > len(frame):
-                raise InputError(f"--test-rows {text}: the rows run from 1 to {len(frame)}.")
-            is_test[rows[0] - 1 : rows[-1]] = True
-    if (text := flags.get("test_column")) is None:
-        return is_test, []
-    name, value = text.rsplit("=", 1) if "=" in text and text not in names else (text, None)
-    column, *others = parse_columns(name, names)
-    if others:
-        raise InputError(f"--test-column takes one column, and {name!r} names several.")
-    labels = [(label or "").casefold() for label in read_cells(frame, "the table").labels(column)]
-    marks = _TEST_MARKS if value is None else (value.strip().casefold(),)
-    if not (is_test := np.isin(labels, marks)).any():
-        raise InputError(
-            f"no row of column {names[column]!r} holds {listing(marks)}; it holds "
-            f"{listing(sorted(set(labels)))}. Use --test-column COLUMN=VALUE."
-        )
-    return is_test, [names[column]]
+def _counts(text: str) -> list[str]:
+    counts = read_range(text)
+    check_count(len(counts))
+    return list(map(str, counts)) or [text]
 
 
 def _test_pair(

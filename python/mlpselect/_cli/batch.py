@@ -138,7 +138,9 @@ def _say_what_happened(rows: Sequence[Row]) -> None:
     for row in rows:
         for note in row["notes"] or ():
             tables_with.setdefault(note, {})[row["table"]] = None
-    say_notes((f"{listing(list(tables))}: {note}" for note, tables in tables_with.items()))
+    say_notes(
+        (type(note)(f"{listing(list(tables))}: {note}") for note, tables in tables_with.items())
+    )
     failed = [row for row in rows if row["error"]]
     for table, error in dict.fromkeys((row["table"], row["error"]) for row in failed):
         say(f"Error: {error}" if error.startswith(repr(table)) else f"Error: {table!r}: {error}")

@@ -29,6 +29,7 @@ def command(file: str, **flags: Any) -> None:
     out with --exclude, or name the inputs with --inputs.
 
     To compare values of --prior, --activation, --components, --reduction, --transform or --noise,
-    list them with commas. To compare --inputs or --preprocess, repeat the flag.
+    list them with commas; --components also takes a range such as 1-20. To compare --inputs or
+    --preprocess, repeat the flag.
     """
     run_and_show(file, flags)

@@ -10,6 +10,7 @@ from mlpselect._cli import _flags as shared
 from mlpselect._cli._output import csv_text, json_text, say_notes, say_warnings
 from mlpselect._errors import InputError
 from mlpselect._spec.options import DECLARED, NETWORK
+from mlpselect._spec.words import read_range
 from mlpselect._unit_count.settings import (
     DEFAULT_BOUND,
     DEFAULT_ETA,
@@ -93,7 +94,9 @@ def command(
 def _refuse_comparisons(flags: dict[str, Any]) -> None:
     for name, values in flags.items():
         if name in DECLARED and DECLARED[name].metadata["kind"] == NETWORK:
-            lists = name not in ("inputs", "preprocess") and any("," in each for each in values)
+            lists = name not in ("inputs", "preprocess") and any(
+                "," in each or read_range(each)[1:] for each in values
+            )
             if lists or len(values) > 1:
                 raise InputError(f"units takes one value of --{name}. To compare, use select.")
 

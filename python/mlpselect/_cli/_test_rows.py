@@ -1,0 +1,81 @@
+"""Which rows of a file --test-rows or --test-column sets aside for testing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlpselect._arrays import Bools
+from mlpselect._checks import shown
+from mlpselect._cli._output import Caution
+from mlpselect._errors import InputError
+from mlpselect._findings.wording import listing
+from mlpselect._spec.words import read_range
+from mlpselect._table.cells import read_cells
+from mlpselect._table.columns import parse_columns
+
+_MARKS = ("test", "1", "true", "yes")
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+_SAYS_TRAINING = re.compile(r"train|calib|learn|(?<![a-z])(cal|fit)(?![a-z])", re.IGNORECASE)
+
+
+def find_test_rows(
+    frame: pd.DataFrame, flags: Mapping[str, Any], notes: list[str]
+) -> tuple[Bools, list[str]]:
+    """The rows, and the column that marks them, if one does."""
+    if sum(flags.get(name) is not None for name in ("test", "test_rows", "test_column")) > 1:
+        raise InputError("give only one of --test, --test-rows and --test-column.")
+    if (text := flags.get("test_column")) is not None:
+        return _marked(frame, text, notes)
+    is_test = np.zeros(len(frame), dtype=bool)
+    for item in [] if (text := flags.get("test_rows")) is None else text.split(","):
+        if not (rows := read_range(item)):
+            raise InputError(
+                f"--test-rows takes a list such as 173-215, and {shown(item)} does not fit."
+            )
+        if rows[0] < 1 or rows[-1] > len(frame):
+            raise InputError(f"--test-rows {text}: the rows run from 1 to {len(frame)}.")
+        is_test[rows[0] - 1 : rows[-1]] = True
+    return is_test, []
+
+
+def _marked(frame: pd.DataFrame, text: str, notes: list[str]) -> tuple[Bools, list[str]]:
+    names = list(frame.columns)
+    given, value = text.rsplit("=", 1) if "=" in text and text not in names else (text, None)
+    column, *others = parse_columns(given, names)
+    if others:
+        raise InputError(f"--test-column takes one column, and {given!r} names several.")
+    name = names[column]
+    labels = [(label or "").casefold() for label in read_cells(frame, "the table").labels(column)]
+    marks = _MARKS if value is None else _spellings(value.strip().casefold(), labels)
+    if not (is_test := np.isin(labels, marks)).any():
+        raise InputError(
+            f"no row of column {name!r} holds {listing(marks)}; it holds "
+            f"{listing(sorted(set(labels)))}. Use --test-column COLUMN=VALUE."
+        )
+    may_be_inverted = _SAYS_TRAINING.search(name) or is_test.mean() > 0.5
+    if value is None and may_be_inverted and "test" not in labels:
+        others_hold = "false" if _are_truths(labels) else "VALUE"
+        notes.append(
+            Caution(
+                f"The {is_test.sum()} of {len(labels)} rows where {name!r} is "
+                f"{labels[is_test.argmax()]} were taken as the test rows. If they are the training "
+                f"rows, give --test-column {name}={others_hold}."
+            )
+        )
+    return is_test, [name]
+
+
+def _spellings(value: str, labels: list[str]) -> tuple[str, ...]:
+    """In a column of truth values, false also finds 0, F and no."""
+    if value in labels or not _are_truths(labels):
+        return (value,)
+    return next((words for words in (_TRUE, _FALSE) if value in words), (value,))
+
+
+def _are_truths(labels: list[str]) -> bool:
+    return {*labels} <= {*_TRUE, *_FALSE, ""}
