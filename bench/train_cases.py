@@ -53,7 +53,10 @@ def branin(rng: np.random.Generator, n: int) -> tuple[Array, Array, Array]:
 
 
 def borehole(rng: np.random.Generator, n: int) -> tuple[Array, Array, Array]:
-    low, high = [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855], [0.15, 5e4, 115600, 1110, 116, 820, 1680, 12045]
+    low, high = (
+        [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855],
+        [0.15, 5e4, 115600, 1110, 116, 820, 1680, 12045],
+    )
     X = rng.uniform(low, high, (n, 8))
     rw, r, tu, hu, tl, hl, length, kw = X.T
     log = np.log(r / rw)
@@ -63,7 +66,13 @@ def borehole(rng: np.random.Generator, n: int) -> tuple[Array, Array, Array]:
 
 def single_engines(**told: object) -> list[object]:
     shared = {name: value for name, value in told.items() if name != "noise"}
-    networks = [(1, "conjugate"), (1, "evidence"), (4, "evidence"), (10, "evidence"), ((16, 16), "sampled")]
+    networks = [
+        (1, "conjugate"),
+        (1, "evidence"),
+        (4, "evidence"),
+        (10, "evidence"),
+        ((16, 16), "sampled"),
+    ]
     return [
         *(ms.Network(size, prior=prior, **told) for size, prior in networks),
         ms.GaussianProcess(**shared),

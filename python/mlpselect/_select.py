@@ -280,7 +280,7 @@ def read_test(
         raise InputError("test must be a pair: (X, Y).")
     used = sorted({column for network in specs for column in table.input_columns(network)})
     rows = TestRows(
-        table.inputs.read(test[0], "test X", used),
+        table.inputs.read(test[0], "test X", used, gaps=table.is_filled is not None),
         read_measured(table.outputs, test[1], "test Y", table.free_outputs)
         if missing_outputs
         else table.outputs.read(test[1], "test Y"),

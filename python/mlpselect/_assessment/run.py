@@ -173,7 +173,7 @@ def _run_fold(
             "outer folds, or fewer outputs."
         )
     selection = run(training, settings)
-    trained, x = selection.model._trained, table.x[rows]
+    trained, x = selection.model._trained, table.given_x[rows]
     held_out = FoldForecast(rows, trained.predictor.outputs, trained.predictor.forecast(x))
     own = Scores.of_forecasts(Tally(table, rows), (held_out,))
     codes = (notice.code for notice in selection.warnings if notice.code not in _ON_READING)

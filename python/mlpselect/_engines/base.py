@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, Protocol, runtime_checkable
 
@@ -84,6 +84,9 @@ class Fitted:
         if rows is None:
             return cls(request.spec, request.data, predictor)
         forecast = forecast or predictor.forecast(request.training.table.x[rows])
+        if law := request.training.input_law:
+            given = request.training.table.given_x[rows]
+            forecast = replace(predictor, input_law=law).over_gaps(forecast, given)
         held_out = FoldForecast(rows, predictor.outputs, forecast, unconverged_share)
         return cls(request.spec, request.data, predictor, held_out)
 

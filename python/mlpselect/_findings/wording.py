@@ -18,6 +18,7 @@ FOR_INFORMATION = frozenset(
         "categorical",
         "transform_chosen",
         "inputs_unskewed",
+        "missing_inputs",
         "outliers_allowed",
         "few_values_allowed",
         "replicates_grouped",
@@ -142,6 +143,8 @@ WORDING = {
     "failed": "{failed} of {count} selections failed ({names:list}). The first: {error}",
     # What train chose.
     "transform_chosen": "{name!r} is fitted after a {kind} transform, which scored clearly better.",
+    "missing_inputs": "Cells missing among the inputs: {count:,}, in {names:list}. Their rows were "
+    "kept, and count less where the input matters.",
     "inputs_unskewed": "Skewed inputs were evened out: {names:list}.",
     "outliers_allowed": "Errors in {names:list} are heavy-tailed, so a network that discounts "
     "outliers was tried too. suspect_rows() lists them.",

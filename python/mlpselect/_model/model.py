@@ -103,7 +103,7 @@ class Model:
 
     def distance(self, X: Any) -> Floats:
         """How far each row lies from the training inputs. Above 1, it is outside them."""
-        return self._trained.domain.get().distance(self._trained.read_inputs(X))
+        return self._trained.distance(self._trained.read_inputs(X))
 
     def outside(self, X: Any) -> Bools:
         """Whether each row is unlike the training inputs, so that its interval may not hold."""
@@ -111,7 +111,7 @@ class Model:
 
     def distance_parts(self, X: Any) -> DistanceParts:
         """The distances of which `distance` is the largest, with Hotelling's T² and Q."""
-        return self._trained.domain.get().parts(self._trained.read_inputs(X))
+        return self._trained.distance_parts(self._trained.read_inputs(X))
 
     def log_density(self, X: Any, Y: Any) -> Floats:
         """The log predictive density of each row of Y, in the data's units, as U scores it."""
@@ -202,6 +202,11 @@ class Model:
     def unnamed_columns(self) -> tuple[str, ...] | None:
         """If the training X had no column names: those made up for all its columns, in order."""
         return None if self._trained.inputs.named else self._trained.inputs.names
+
+    @property
+    def takes_missing_inputs(self) -> bool:
+        """Whether X may have gaps, which widen the intervals. A model from `train` allows them."""
+        return self._trained.predictor.input_law is not None
 
     @property
     def output_names(self) -> tuple[str, ...]:
@@ -305,7 +310,8 @@ class Model:
         """The leading network as (weights, bias) pairs, weights fan-in x fan-out.
 
         It maps raw inputs (every column of the training X, with 0/1 columns for each category
-        after the first) to raw outputs. None under SNV or an output transform: neither is affine.
+        after the first) to raw outputs. None under SNV, a warp of skewed inputs or an output
+        transform, which are not affine.
         """
         trained, outputs = self._trained, self._trained.predictor.outputs
         leader = self._network

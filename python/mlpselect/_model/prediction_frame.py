@@ -15,7 +15,7 @@ from mlpselect._model.uncertainty import interval
 def prediction_frame(trained: Trained, x: Floats, level: float, index: Any = None) -> pd.DataFrame:
     names, predicted = trained.outputs.names, trained.predictor.predict(x)
     lower, upper = interval(trained, x, level)
-    distance = trained.domain.get().distance(x)
+    distance = trained.distance(x)
     columns: dict[str, Any] = {}
 
     def add(name: str, values: Any) -> None:

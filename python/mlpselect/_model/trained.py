@@ -9,7 +9,7 @@ import numpy as np
 from mlpselect._arrays import Floats
 from mlpselect._lazy import Deferred
 from mlpselect._model.calibration import Calibration
-from mlpselect._model.domain.distance import Domain
+from mlpselect._model.domain.distance import DistanceParts, Domain
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
@@ -31,7 +31,20 @@ class Trained:
     domain: Deferred[Domain]
 
     def read_inputs(self, X: object, what: str = "X") -> Floats:
-        return self.inputs.read(X, what, self.used_inputs)
+        gaps = self.predictor.input_law is not None
+        return self.inputs.read(X, what, self.used_inputs, gaps=gaps)
+
+    def distance(self, x: Floats) -> Floats:
+        return np.asarray(np.max(list(self.distance_parts(x).ratios.values()), axis=0))
+
+    def distance_parts(self, x: Floats) -> DistanceParts:
+        """A filled row need not look like any real one, so only some parts can judge it."""
+        parts = self.domain.get().parts(self.predictor.filled(x))
+        rows = self.predictor.lacking(x)
+        for name in parts.ratios.keys() - {"t2", "constant"}:
+            parts.ratios[name][rows] = 0
+        parts.q[rows] = 0
+        return parts
 
     @property
     def widening(self) -> Floats:
@@ -47,6 +60,6 @@ class Trained:
         )
         slopes = stretch[:, :, None] * (outputs.matrix.T @ self.predictor.slopes(x))
         jacobian = np.full((*slopes.shape[:2], len(self.inputs.names)), np.nan)
-        numeric = np.array([levels is None for levels in self.inputs.levels])[owners]
+        numeric = self.inputs.is_numeric
         jacobian[:, :, owners[numeric]] = slopes[:, :, numeric]
         return jacobian[:, :, list(self.used_inputs)]

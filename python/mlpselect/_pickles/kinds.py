@@ -42,6 +42,7 @@ from mlpselect._result.selection import Comparison, Selection, TestRows
 from mlpselect._selection.assembly import calibrate_on_new_folds
 from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.options import DECLARED, Options
+from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import Schema
@@ -184,7 +185,9 @@ KINDS = {
         "_scale",
     ),
     # Tables.
-    "table": _listed(Table, "x y weights groups inputs outputs source_rows n_given limits"),
+    "table": _listed(
+        Table, "x y weights groups inputs outputs source_rows n_given limits is_filled trust"
+    ),
     "test_rows": _listed(TestRows, "x y"),
     "rows": _listed(Rows, "x y weights"),
     "schema": _listed(Schema, "names levels named flat"),
@@ -197,8 +200,9 @@ KINDS = {
         "spec options inputs used_inputs outputs predictor n_rows log_likelihood fingerprint "
         "calibration domain",
     ),
-    "mixture": _listed(Mixture, "outputs law members shares"),
-    "blend": _listed(Blend, "outputs law members shares parts recipe"),
+    "mixture": _listed(Mixture, "outputs law members shares input_law"),
+    "blend": _listed(Blend, "outputs law members shares parts recipe input_law"),
+    "input_law": _listed(InputLaw, "columns categories warp centre scale lowest highest loadings"),
     "recipe": _listed(Recipe, "centre spread scale freedom"),
     "law": _listed(Law, "noise_freedom freedom inflation adds_uncertainty reach"),
     "member": Kind(_write_member, _read_member),

@@ -108,21 +108,21 @@ class Blend(Mixture):
     def weighted_parts(self) -> Sequence[tuple[Mixture, Floats]]:
         return list(zip(self.parts, self.recipe.centre, strict=True))
 
-    def forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
+    def _forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
         noise = self.typical_noise[None]
         if with_uncertainty:
             return self.recipe.forecast(
                 Moments.of([part.forecast(x) for part in self.parts]), noise
             )
-        return Forecast(self.law, np.ones(1), self.centre(x)[None], noise, None)
+        return Forecast(self.law, np.ones(1), self._centre(x)[None], noise, None)
 
-    def centre(self, x: Floats) -> Floats:
+    def _centre(self, x: Floats) -> Floats:
         return np.asarray(sum(weights * part.centre(x) for part, weights in self._in_centre()))
 
-    def slopes(self, x: Floats) -> Floats:
+    def _slopes(self, x: Floats) -> Floats:
         return np.asarray(sum(w[:, None] * part.slopes(x) for part, w in self._in_centre()))
 
-    def draws(
+    def _draws(
         self, x: Floats, generator: np.random.Generator, count: int, *, noise: bool = True
     ) -> Floats:
         """Each takes the shape of one part's draw of the function, at the blend's own size."""

@@ -4,28 +4,32 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import starmap
 
 import numpy as np
 
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Floats, Indices
 from mlpselect._predictors.densities import cholesky
 from mlpselect._predictors.derivatives import shares_of_average, through_inputs
 from mlpselect._predictors.forecast import Forecast, reach_of
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.member import Member, VaryingNoise
+from mlpselect._table.input_law import DRAWS, InputLaw
 from mlpselect._table.outputs import OutputMap
+
+_CELLS_AT_ONCE = 500_000  # of rows completed in every way
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """It reads encoded rows x."""
+    """It reads encoded rows x. Given an `input_law` they may hold NaN, which it averages over."""
 
     outputs: OutputMap
     law: Law
     members: tuple[Member, ...]  # the leading one first
     shares: Floats
+    input_law: InputLaw | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, parts: Sequence[Mixture], shares: Sequence[float]) -> Mixture:
@@ -51,6 +55,67 @@ class Mixture:
         return [known[member.inputs] for member in self.members]
 
     def forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
+        return self.over_gaps(self._forecast(self.filled(x), with_uncertainty=with_uncertainty), x)
+
+    def centre(self, x: Floats) -> Floats:
+        """Standardised."""
+        centre = self._centre(self.filled(x))
+        if len(rows := self.lacking(x)):
+            centre[rows] = self.possible_centres(x[rows]).mean(axis=0)
+        return centre
+
+    def draws(
+        self, x: Floats, generator: np.random.Generator, count: int, *, noise: bool = True
+    ) -> Floats:
+        """Standardised."""
+        values = self._draws(filled := self.filled(x), generator, count, noise=noise)
+        if len(rows := self.lacking(x)):
+            moves = self.possible_centres(x[rows]) - self._centre(filled[rows])
+            chosen = generator.integers(DRAWS, size=(count, len(rows)))
+            values[:, rows] += moves[chosen, np.arange(len(rows))]
+        return values
+
+    def slopes(self, x: Floats) -> Floats:
+        """Of `centre`: rows x standardised outputs x encoded columns.
+
+        What a missing input may have been is held fixed, and its own slope is NaN.
+        """
+        slopes = self._slopes(self.filled(x))
+        if self.input_law and len(rows := self.lacking(x)):
+            mean = sum(map(self._slopes, self.input_law.completions(x[rows]))) / DRAWS
+            slopes[rows] = np.where(np.isnan(x[rows, None]), np.nan, mean)
+        return slopes
+
+    def lacking(self, x: Floats) -> Indices:
+        """The rows with a missing input."""
+        return self.input_law.lacking(x) if self.input_law else np.empty(0, dtype=np.intp)
+
+    def filled(self, x: Floats) -> Floats:
+        return self.input_law.filled(x) if self.input_law and len(self.lacking(x)) else x
+
+    def possible_centres(self, x: Floats) -> Floats:
+        """DRAWS x rows x outputs: one for each way to complete the rows."""
+        assert self.input_law
+        step = max(1, _CELLS_AT_ONCE // (DRAWS * x.shape[1]))
+        blocks = (self.input_law.completions(x[i : i + step]) for i in range(0, len(x), step))
+        return np.hstack(
+            [self._centre(np.concatenate(each)).reshape(*each.shape[:2], -1) for each in blocks]
+        )
+
+    def over_gaps(self, of_filled: Forecast, x: Floats) -> Forecast:
+        """Moves a forecast to the mean of the possible centres, and adds their covariance."""
+        if not len(rows := self.lacking(x)):
+            return of_filled
+        centres = self.possible_centres(x[rows])
+        means, offsets = of_filled.means.copy(), centres - centres.mean(axis=0)
+        means[:, rows] += centres.mean(axis=0) - of_filled.mean()[rows]
+        if of_filled.uncertainty is None:
+            return replace(of_filled, means=means)
+        uncertainty = of_filled.uncertainty.copy()
+        uncertainty[:, rows] += np.einsum("cki,ckj->kij", offsets, offsets) / DRAWS
+        return replace(of_filled, means=means, uncertainty=uncertainty)
+
+    def _forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
         pairs = list(zip(self.members, self.member_inputs(x), strict=True))
         if with_uncertainty and any(isinstance(member, VaryingNoise) for member in self.members):
             centres, doubts, noise = map(np.array, zip(*starmap(_moments, pairs), strict=True))
@@ -59,9 +124,8 @@ class Mixture:
         uncertainty = np.array([m.uncertainty(z) for m, z in pairs]) if with_uncertainty else None
         return Forecast(self.law, self.shares, means, self.noise, uncertainty)
 
-    def centre(self, x: Floats) -> Floats:
-        """Standardised."""
-        return self.forecast(x, with_uncertainty=False).mean()
+    def _centre(self, x: Floats) -> Floats:
+        return self._forecast(x, with_uncertainty=False).mean()
 
     def predict(self, x: Floats) -> Floats:
         return self.outputs.to_data(self.centre(x))
@@ -70,10 +134,10 @@ class Mixture:
         forecast = self.forecast(x, with_uncertainty=self.law.adds_uncertainty)
         return forecast.log_density(self.outputs(y)) + self.outputs.log_slope(y)
 
-    def draws(
+    def _draws(
         self, x: Floats, generator: np.random.Generator, count: int, *, noise: bool = True
     ) -> Floats:
-        """Standardised. Each takes one member's function for all rows, then each row's noise."""
+        """Each takes one member's function for all rows, then each row's noise."""
         chosen = generator.choice(len(self.members), count, p=self.shares)
         values = np.empty((count, len(x), len(self.outputs.free)))
         for c, (member, z) in enumerate(zip(self.members, self.member_inputs(x), strict=True)):
@@ -86,9 +150,8 @@ class Mixture:
                 values[chosen == c] += self._noise_draws(scale, generator, (own, *values.shape[1:]))
         return values
 
-    def slopes(self, x: Floats) -> Floats:
-        """Of `centre`: rows x standardised outputs x encoded columns."""
-        means = self.forecast(x, with_uncertainty=False).means
+    def _slopes(self, x: Floats) -> Floats:
+        means = self._forecast(x, with_uncertainty=False).means
         shares = shares_of_average(means, self.shares, reach_of(self.law, self.shares, self.noise))
         slopes = np.zeros((len(x), len(self.outputs.free), x.shape[1]))
         for member, z, share in zip(self.members, self.member_inputs(x), shares, strict=True):

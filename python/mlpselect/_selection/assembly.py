@@ -20,6 +20,7 @@ from mlpselect._runner import Runner
 from mlpselect._selection.refits import Contender, refit_on_folds
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
+from mlpselect._table.input_law import fit_input_law
 from mlpselect._table.table import Table
 from mlpselect._validation.fold_loop import FoldLoop
 from mlpselect._validation.folds import fresh_folds
@@ -43,6 +44,10 @@ def assemble(
     predictor = (
         Mixture.of([e.predictor for e in fitted], shares) if fitted[1:] else leader.predictor
     )
+    if table.is_filled is not None:
+        is_read = np.isin(table.inputs.owners, table.input_columns(*specs))
+        law = fit_input_law(table.given_x, table.inputs, is_read) if is_read.any() else None
+        predictor = replace(predictor, input_law=law)
     return Model(
         Trained(
             spec=leader.spec,

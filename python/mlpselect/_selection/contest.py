@@ -91,7 +91,7 @@ class Contest:
     """`specs` are the candidates that the caller named, whose engines settle the folds."""
 
     def __init__(self, table: Table, options: Options, specs: Sequence[Spec] | None) -> None:
-        self._habits = fold_habits(specs, options)
+        self._specs, self._habits = specs, fold_habits(specs, options)
         self.table = table
         self.options = with_scoring_defaults(options, table, specs or (), self._habits)
         self.runner = Runner(options)
@@ -106,6 +106,12 @@ class Contest:
             isinstance(engine, WarmRefitting) for engine in engines_of(specs, options)
         )
         self._refitted: dict[Contender, Refitted] = {}
+
+    def on_table(self, table: Table) -> Contest:
+        """An empty contest for the same rows, with other weights or outputs."""
+        other = Contest(table, self.options, self._specs)
+        other.runner, other.has_light_folds = self.runner, self.has_light_folds
+        return other
 
     @property
     def ranked(self) -> list[Entry]:

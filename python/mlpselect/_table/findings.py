@@ -35,6 +35,11 @@ def reading_findings(table: Table) -> Iterator[Finding]:
     names = table.inputs.names
     if categorical := [n for n, each in zip(names, table.inputs.levels, strict=True) if each]:
         yield Finding("categorical", names=categorical)
+    if table.is_filled is not None and table.has_filled_inputs:
+        owners, firsts = np.unique(table.inputs.owners, return_index=True)
+        counts = table.is_filled[:, firsts].sum(axis=0)
+        lacking = [names[j] for j in owners[counts > 0]]
+        yield Finding("missing_inputs", count=int(counts.sum()), names=lacking)
     yield from _doubtful_inputs(table)
     yield from _doubtful_outputs(table)
 

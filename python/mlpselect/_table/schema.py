@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._arrays import Floats, Indices, frozen
+from mlpselect._arrays import Bools, Floats, Indices, frozen
 from mlpselect._errors import InputError
 from mlpselect._table.cells import Cells, as_number, read_cells
 from mlpselect._table.columns import find_columns
@@ -33,7 +33,19 @@ class Schema:
         widths = [1 if levels is None else len(levels) - 1 for levels in self.levels]
         return frozen(np.repeat(np.arange(len(widths)), widths))
 
-    def read(self, data: Any, what: str, needed: Sequence[int] | None = None) -> Floats:
+    @cached_property
+    def is_numeric(self) -> Bools:
+        """For each encoded column."""
+        return frozen(np.array([levels is None for levels in self.levels])[self.owners])
+
+    @property
+    def categories(self) -> Indices:
+        """`owners`, but -1 for a number."""
+        return np.where(self.is_numeric, -1, self.owners)
+
+    def read(
+        self, data: Any, what: str, needed: Sequence[int] | None = None, *, gaps: bool = False
+    ) -> Floats:
         """New data, encoded. Columns that are not `needed` may be absent, and come out as zero."""
         cells = read_cells(data, what)
         wanted = range(len(self.names)) if needed is None else needed
@@ -43,7 +55,8 @@ class Schema:
             return encoded
         for column, source in zip(wanted, sources, strict=True):
             values = encode(cells, source, self.levels[column])
-            cells.refuse_missing(source, np.isnan(values.sum(axis=1)))
+            if not gaps:
+                cells.refuse_missing(source, np.isnan(values.sum(axis=1)))
             encoded[:, self.owners == column] = values
         return encoded
 

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from mlpselect import _limits as limits
-from mlpselect._arrays import Floats, Indices
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.cells import Cells, read_cells
 from mlpselect._table.columns import has_column, resolve_columns
 from mlpselect._table.gaps import measured_only, require_enough_values, rows_to_keep
+from mlpselect._table.input_law import InputLaw, fit_input_law
 from mlpselect._table.labels import group_labels
 from mlpselect._table.near_copies import number_samples
 from mlpselect._table.scaling import centre_and_scale, dwarfing_row, independent_columns
@@ -26,12 +27,15 @@ from mlpselect._table.schema import Schema, encode, find_levels
 MIN_ROWS = 3
 AUTO_GROUPS = "auto"
 _LEAST_WEIGHT = 1e-100  # of the largest, so that no fold's weights underflow to nothing
-_MISSING_ADVICE = " Fill them in, or leave those rows out with drop_missing=True (--drop-missing)."
+_MISSING_ADVICE = (
+    " Fill them in, leave those rows out with drop_missing=True (--drop-missing), or use train, "
+    "which learns from rows with only some inputs."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    x: Floats  # encoded
+    x: Floats  # encoded, with any missing input filled in from the rest of its row
     y: Floats  # NaN where an output was not measured
     weights: Floats  # with mean 1
     groups: Indices | None  # numbered from 0 in order of appearance
@@ -40,6 +44,8 @@ class Table:
     source_rows: Indices  # each row's position in the caller's data
     n_given: int
     limits: Floats | None = None  # of the outputs: a row of lows and one of highs, perhaps infinite
+    is_filled: Bools | None = None  # for each cell of x. None: its models refuse missing inputs
+    trust: Floats | None = None  # a factor of each row's weight in a fit, but not in a score
 
     def __len__(self) -> int:
         return len(self.x)
@@ -48,6 +54,24 @@ class Table:
     def n_gaps(self) -> int:
         """The output cells that were not measured."""
         return int(np.isnan(self.y).sum())
+
+    @cached_property
+    def has_filled_inputs(self) -> bool:
+        return self.is_filled is not None and bool(self.is_filled.any())
+
+    @property
+    def given_x(self) -> Floats:
+        """With NaN for a missing input."""
+        if self.is_filled is None or not self.has_filled_inputs:
+            return self.x
+        return np.where(self.is_filled, np.nan, self.x)
+
+    @cached_property
+    def input_law(self) -> InputLaw:
+        return fit_input_law(self.given_x, self.inputs)
+
+    def filled_by(self, law: InputLaw) -> Table:
+        return replace(self, x=law.filled(self.given_x))
 
     @cached_property
     def free_outputs(self) -> Indices:
@@ -88,14 +112,17 @@ class Table:
 
     def subset(self, rows: Indices) -> Table:
         weights = self.weights[rows]
-        return replace(
+        part = replace(
             self,
             x=self.x[rows],
             y=self.y[rows],
             weights=weights / weights.mean(),
             groups=None if self.groups is None else number_rows(self.groups[rows, None]),
             source_rows=self.source_rows[rows],
+            is_filled=None if self.is_filled is None else self.is_filled[rows],
+            trust=None if self.trust is None else self.trust[rows],
         )
+        return part.filled_by(part.input_law) if part.has_filled_inputs else part
 
 
 def number_rows(values: Floats | Indices) -> Indices:
@@ -121,6 +148,7 @@ def read_training_table(
     weights: Any = None,
     *,
     missing_outputs: bool = False,
+    missing_inputs: bool = False,
 ) -> Table:
     """Only the columns of X that some candidate uses are read; the others may hold anything."""
     x_cells, y_cells = read_cells(X, "X"), read_cells(Y, "Y")
@@ -134,6 +162,10 @@ def read_training_table(
     def read(cells: Cells, column: int, levels: tuple[str, ...] | None) -> Floats:
         values = encode(cells, column, levels)
         missing = np.isnan(values.sum(axis=1))
+        if missing_inputs and not options.drop_missing:
+            if missing.all():
+                raise InputError(f"input column {cells.names[column]!r} is empty. Leave it out.")
+            return values
         if not options.drop_missing:
             cells.refuse_missing(column, missing, _MISSING_ADVICE)
         complete[missing] = False
@@ -164,6 +196,7 @@ def read_training_table(
         Schema(y_cells.names, (None,) * y.shape[1], y_cells.named, y_cells.flat),
         np.arange(len(x)),
         len(x),
+        is_filled=np.isnan(x) if missing_inputs else None,
     )
     table = usable_part(table, np.flatnonzero(complete & (row_weights > 0)))
     return with_found_groups(table, sorted(used)) if finds_groups else table

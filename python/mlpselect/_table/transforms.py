@@ -66,7 +66,8 @@ class Transform:
 def fit_unskewing(x: Floats) -> Transform | None:
     """For inputs: a power for each clearly skewed column, and 1 for the others, if there is one."""
     power, unit = np.ones((2, x.shape[1]))
-    for j, column in enumerate(x.T):
+    for j, given in enumerate(x.T):
+        column = given[~np.isnan(given)]
         if len(np.unique(column)) < _FEWEST_VALUES or abs(skewness(column)) < SKEWED:
             continue
         # A quantity that is never negative may span decades, so it bends at its least value.

@@ -22,6 +22,7 @@ from mlpselect._table.table import AUTO_GROUPS, Table, read_training_table, with
 from mlpselect._train.race import Race, enter
 from mlpselect._train.result import judge_blend
 from mlpselect._train.survey import survey
+from mlpselect._train.trust import with_trust
 from mlpselect._verdict.conclusion import conclude
 
 # Folds for tables of up to so many samples. A small table cannot spare many rows, and a long one
@@ -93,7 +94,9 @@ def read_train_arguments(
     if settings.reduction and settings.components is None:
         settings = replace(settings, components="auto")
     template = [Network(0, inputs=settings.inputs)]
-    table = read_training_table(X, Y, template, settings, groups, weights, missing_outputs=True)
+    table = read_training_table(
+        X, Y, template, settings, groups, weights, missing_outputs=True, missing_inputs=True
+    )
     table = with_limits(table, limits)
     rows = read_test(test, table, list(template), missing_outputs=True)
     if rows and table.limits is not None:
@@ -111,6 +114,8 @@ def train_on_table(
     contest = Contest(table, settings, line_up.LINEAR)
     contest.has_light_folds = True
     looked = survey(contest)
+    if table.has_filled_inputs:
+        contest = with_trust(contest, looked.applied_to(complete(line_up.PILOT, settings)))
     # The yardstick is a straight line through the columns as they are.
     lines = [*line_up.LINEAR, *[line_up.FOR_WIDE_TABLES] * looked.is_wide]
     specs = [looked.for_a_line(complete(spec, settings)) for spec in lines]

@@ -10,6 +10,7 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._core.problem import Rows
 from mlpselect._spec.candidates import Spec
+from mlpselect._table.input_law import InputLaw, fit_input_law
 from mlpselect._table.inputs import InputMap, KnownDirections, fit_input_map
 from mlpselect._table.outputs import OutputMap, fit_output_map
 from mlpselect._table.scaling import snap
@@ -32,8 +33,11 @@ class TrainingSet:
     def __init__(
         self, table: Table, rows: Indices | None = None, held_out_rows: Indices | None = None
     ) -> None:
-        self.table = table
         self.rows = np.arange(len(table)) if rows is None else rows
+        self.input_law: InputLaw | None = None
+        if table.has_filled_inputs and rows is not None:
+            self.input_law = fit_input_law(table.given_x[rows], table.inputs)
+        self.table = table.filled_by(self.input_law) if self.input_law else table
         self.held_out_rows = held_out_rows
         self._known: dict[tuple[Any, ...], Standardised] = {}
         self._directions: KnownDirections = {}
@@ -50,7 +54,8 @@ class TrainingSet:
             y = snap(outputs(table.y[rows]))
             inputs = fit_input_map(table, spec, rows, np.nan_to_num(y), self._directions)
             held_out = None if self.held_out_rows is None else inputs(table.x[self.held_out_rows])
-            weights = table.weights[rows] / table.weights[rows].mean()
+            weights = table.weights[rows] * (1 if table.trust is None else table.trust[rows])
+            weights /= weights.mean()
             standardised = Rows(snap(inputs(table.x[rows])), y, weights)
             self._known[key] = Standardised(inputs, outputs, standardised, held_out)
         return self._known[key]

@@ -137,6 +137,7 @@ def _with_gaps(candidate: Candidate, entry: Entry, ranked: Sequence[Entry]) -> C
 def _with_test_figures(candidate: Candidate, entry: Entry, test: TestRows) -> Candidate:
     assert entry.fitted and entry.scores
     predictor, table = entry.fitted.predictor, entry.scores.tally.table
+    predictor = candidate.model._trained.predictor if candidate.model else predictor
     errors = predictor.predict(test.x) - test.y
     return replace(
         candidate,

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from mlpselect import _limits as limits
-from mlpselect._arrays import Floats, Indices, frozen
+from mlpselect._arrays import Bools, Floats, Indices, frozen
 from mlpselect._engines import engine_for, engine_named
 from mlpselect._engines.base import Engine
 from mlpselect._engines.networks import read_hidden
@@ -30,6 +31,7 @@ from mlpselect._registry import ENGINES
 from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.candidates import FIELD_CHECKS, UNSKEW, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
+from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import MAX_LEVELS, Schema
@@ -85,6 +87,8 @@ def _trained(version: int, header: Entry) -> Trained:
         if isinstance(leader := predictor.members[0], NetworkMember):
             is_named = spec.hidden == leader.hidden
             header["members"].require(is_named, "led by the network that is named")
+    if header.known(["input_law"]):
+        predictor = replace(predictor, input_law=_input_law(header["input_law"], inputs, available))
     return Trained(
         spec=spec,
         options=options,
@@ -226,6 +230,19 @@ def _input_map(entry: Entry, read_columns: Callable[[Entry], Indices]) -> InputM
         warp=_transform(entry["warp"], count) if entry.known(["warp"]) else None,
         scale=entry["scale"].array(count if matrix is None else matrix.shape[1], positive=True),
     )
+
+
+def _input_law(entry: Entry, schema: Schema, is_read: Bools) -> InputLaw:
+    columns = np.flatnonzero(is_read)
+    centre, scale, lowest, highest = (
+        entry[name].array(len(columns)) for name in ("centre", "scale", "lowest", "highest")
+    )
+    loadings = entry["loadings"].array(len(columns), range(1, len(columns) + 1))
+    fits = (np.abs(loadings) < 1).all() and ((loadings**2).sum(axis=1) < 1).all()
+    entry["loadings"].require(fits, "rows of a length below 1")
+    warp = _transform(entry["warp"], len(columns)) if entry.known(["warp"]) else None
+    categories = schema.categories[columns]
+    return InputLaw(columns, categories, warp, centre, scale, lowest, highest, loadings)
 
 
 def _calibration(entry: Entry, outputs: int) -> Calibration:

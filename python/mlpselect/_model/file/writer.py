@@ -17,6 +17,7 @@ from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._spec.candidates import UNSKEW
 from mlpselect._spec.options import Options
+from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import Schema
@@ -56,6 +57,8 @@ def as_bytes(trained: Trained) -> bytes:
         "calibration": _calibration(trained.calibration.get()),
         "domain": _domain(trained.domain.get()),
     }
+    if predictor.input_law:
+        header["input_law"] = _input_law(predictor.input_law)
     return pack(header, version)
 
 
@@ -63,6 +66,7 @@ def _has_what_version_1_lacks(trained: Trained) -> bool:
     predictor, settings = trained.predictor, (trained.spec, trained.options)
     parts = (
         predictor.outputs.limits,
+        predictor.input_law,
         trained.domain.get().holes,
         *(m.inputs.warp for m in predictor.members),
     )
@@ -139,6 +143,16 @@ def _input_map(inputs: InputMap) -> Record:
         "directions": inputs.directions,
         "scale": inputs.scale,
     } | ({"warp": _transform(inputs.warp)} if inputs.warp else {})
+
+
+def _input_law(law: InputLaw) -> Record:
+    return {
+        "centre": law.centre,
+        "scale": law.scale,
+        "lowest": law.lowest,
+        "highest": law.highest,
+        "loadings": law.loadings,
+    } | ({"warp": _transform(law.warp)} if law.warp else {})
 
 
 def _transform(transform: Transform) -> Record:
