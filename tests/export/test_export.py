@@ -135,3 +135,16 @@ def test_bad_arguments_write_nothing(name, keywords, message, tmp_path):
     with pytest.raises(ms.InputError, match=message):
         model("linear").export(tmp_path / name, **keywords)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
+def test_a_graph_has_nothing_that_onnxruntime_1_15_refuses_in_double_precision(name, tmp_path):
+    model(name).export(tmp_path / "m.onnx")
+    nodes = onnx.load(tmp_path / "m.onnx").graph.node
+    lacking = {"Cos", "Erf", "Mean", "ReduceL2", "ReduceProd", "Softplus"}
+    assert not lacking & {node.op_type for node in nodes}
+    # It fuses an activation into the product before it, and drops an Add of zeros between them.
+    products = {node.output[0] for node in nodes if node.op_type in ("Gemm", "MatMul", "Add")}
+    activations = [node for node in nodes if node.op_type in ("Tanh", "Sigmoid", "Relu")]
+    assert not products & {node.input[0] for node in activations}

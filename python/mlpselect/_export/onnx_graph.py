@@ -9,6 +9,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 OPSET = 13
+_SATURATED = 40.0  # its tanh is 1 to the last bit
 
 
 class Graph:
@@ -67,6 +68,11 @@ class Tensor:
 
     def length(self) -> Tensor:
         return (self * self).sum()("Sqrt")
+
+    def tanh(self) -> Tensor:
+        # Before 1.18, onnxruntime fuses a Gemm with a Tanh that follows it into an operator that
+        # it has only in single precision, and then refuses the file. Min keeps them apart.
+        return self("Min", _SATURATED)("Tanh")
 
     def as_number(self) -> Tensor:
         return self("Cast", to=TensorProto.DOUBLE)

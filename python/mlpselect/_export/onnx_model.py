@@ -114,7 +114,7 @@ def _apply(values: Tensor, step: Operation) -> Tensor:
         case Divide(divisors):
             return _divide(values, divisors)
         case Tanh():
-            return values("Tanh")
+            return values.tanh()
         case Monomials(terms):
             return reduce(operator.mul, map(values("Pad", [0, 1, 0, 0], 1.0).columns, terms.T))
         case MaternSum():
