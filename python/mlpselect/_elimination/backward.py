@@ -23,7 +23,7 @@ from mlpselect._select import read_arguments
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.decision import TOLD_APART
 from mlpselect._selection.shortlist import decide_contest
-from mlpselect._spec.candidates import CandidateLike, Network, Spec
+from mlpselect._spec.candidates import SCALE, CandidateLike, Network, Spec
 from mlpselect._spec.options import Options
 from mlpselect._validation.fold_loop import Fold, FoldLoop
 from mlpselect._validation.scores import Scores
@@ -106,7 +106,7 @@ def _refuse_what_cannot_be_eliminated(network: Spec, settings: Options) -> None:
             f"refit={settings.refit!r} would score inputs on the rows that chose them, so "
             "elimination uses fresh folds only. Leave refit out."
         )
-    if network.preprocess:
+    if network.preprocess and network.preprocess != (SCALE,):
         raise InputError(
             "preprocess works along whole spectra, so their channels cannot be removed one by "
             "one. Preprocess the table first, or leave preprocess out."

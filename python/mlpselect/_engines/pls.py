@@ -46,7 +46,7 @@ class PartialLeastSquares(MonomialEngine):
             samples,
             inner_folds(samples, generator),
             spec.factors,
-            spec.scale,
+            spec.scale or spec._is_scaled,
         )
 
 

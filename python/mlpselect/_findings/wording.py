@@ -14,6 +14,7 @@ FOR_INFORMATION = frozenset(
         "components_chosen",
         "inputs_dropped",
         "dropped_rows",
+        "left_out",
         "missing_outputs",
         "categorical",
         "transform_chosen",
@@ -39,8 +40,8 @@ _TEST_ROWS_DIFFER = (
 _UNSURE = "so the standard errors, and all that is said to be clear or not, are unsure."
 _EXTREME = (
     "{name!r} holds {value:g} in row {row}, so far from the other rows that they look alike "
-    "beside it. If it stands for a missing value, blank it; if it is real, consider the column's "
-    "logarithm."
+    "beside it. If it stands for a missing value, blank it (--missing={value:.10g}); if it is "
+    "real, consider the column's logarithm."
 )
 _REPEATED = (
     "so there seem to be only {samples:,} samples, and the scores and intervals partly hold for "
@@ -168,6 +169,22 @@ WORDING = {
     "rounding: leave it out, and work it out from the others.",
     "extreme_input": f"Input {_EXTREME}",
     "extreme_output": f"Output {_EXTREME}",
+    "stand_in": "{value:.10g} looks like a stand-in for 'not measured', but was taken as a number: "
+    "it is in {count:,} {which}row{count:s} of {names:list} (first: row {row}). If so, the scores "
+    "are wrong: replace it with NaN, or declare it with --missing={value:.10g}.",
+    "left_out": "{count:,} of {given:,} {which}rows were left out as asked: {rows:plain}.",
+    "index_order": "The index of {second} has labels of {first} in another order: row {row} is "
+    "{ours!r} in {first} and {theirs!r} in {second}. Rows were paired by position. To pair them "
+    "by label, reorder {second} with .loc[index]; if they are in order, pass it as an array.",
+    "levels_merged": "In {name!r}, spellings were taken as one level: {spellings:plain}."
+    "{by_case:? To keep those that differ in letter case apart, name the column in categorical= "
+    "(--categorical).}",
+    "mixed_units": "Components are taken of columns as they are, but {large!r} varies "
+    "{ratio:,.0f} times as much as {small!r}, so the small columns hardly count. If the units "
+    "differ, use preprocess='scale' (--preprocess scale).",
+    "beside_spectra": "Beside the {count:,} channels from {first!r} to {last!r}, the inputs hold "
+    "{names:list}. Other lab results will not be known for new samples, and flatter the scores: "
+    "leave them out (--exclude). If they are real inputs, name all inputs with inputs= (--inputs).",
     "label_as_input": "{names:list} is used as an input, but seems to number or date the samples. "
     "If so, leave it out.",
     "output_among_inputs": "An output is an exact linear function of one input. If that column is "

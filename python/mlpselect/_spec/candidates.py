@@ -15,7 +15,8 @@ from mlpselect._recorded import recorded
 from mlpselect._registry import PRIORS
 from mlpselect._spec.words import read_fields
 
-UNSKEW = "unskew"  # the one step that works on each column, and is learnt from the rows
+# The steps that work on each column, and are learnt from the rows.
+UNSKEW, SCALE = COLUMN_STEPS = "unskew", "scale"
 _SAVITZKY_GOLAY = re.compile(r"savgol(?::(\d{1,4}))?(?::(\d{1,2}))?(?::(\d{1,2}))?")
 
 
@@ -36,12 +37,12 @@ def _check_steps(name: str, value: Any) -> tuple[str, ...]:
                     "order, and the derivative at most that order."
                 )
             steps.append(f"savgol:{window}:{order}:{derivative}")
-        elif word in ("snv", UNSKEW):
+        elif word in ("snv", *COLUMN_STEPS):
             steps.append(word)
         elif word != "none":
             raise InputError(
-                f"{name} takes 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE', 'unskew' or 'none', "
-                f"not {checks.shown(step)}."
+                f"{name} takes 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE', 'unskew', 'scale' or "
+                f"'none', not {checks.shown(step)}."
             )
     return tuple(steps)
 
@@ -124,7 +125,12 @@ class Spec:
 
     @property
     def _spectral_steps(self) -> tuple[str, ...]:
-        return tuple(step for step in self.preprocess or () if step != UNSKEW)
+        return tuple(step for step in self.preprocess or () if step not in COLUMN_STEPS)
+
+    @property
+    def _is_scaled(self) -> bool:
+        """Whether its components are taken of standardised columns."""
+        return SCALE in (self.preprocess or ())
 
     @property
     def _sizes(self) -> str | None:

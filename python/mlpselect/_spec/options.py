@@ -94,7 +94,7 @@ class Options(Mapping[str, Any]):
     preprocess: tuple[str, ...] | None = _option(
         None, NETWORK, str, FIELD_CHECKS["preprocess"],
         "Steps along each spectrum, in order: 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE'; "
-        "or 'unskew' for skewed columns.",
+        "'unskew' for skewed columns; 'scale' for components of columns in mixed units.",
     )  # fmt: skip
     components: int | str | None = _option(
         None, NETWORK, object, checks.whole_number(1, limits.MAX_COLUMNS, "auto", "none"),

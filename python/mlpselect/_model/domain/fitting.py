@@ -57,7 +57,8 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         columns = columns[raw_scale > 0]
     x, centre, scale = preprocessed(table.x[np.ix_(rows, columns)], steps)
     widest = float(scale.max()) or 1.0
-    scale = np.full(len(scale), widest) if components else np.where(scale > 0, scale, widest)
+    in_one_unit = components and not leader._is_scaled
+    scale = np.full(len(scale), widest) if in_one_unit else np.where(scale > 0, scale, widest)
     u = (x - centre) / scale
 
     basis, deviations = _components(u, components)
@@ -86,7 +87,7 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         steps=steps,
         centre=centre,
         scale=scale,
-        q_unit=widest if components else 1.0,
+        q_unit=widest if in_one_unit else 1.0,
         basis=basis,
         deviations=deviations,
         landmarks=scores[chosen],

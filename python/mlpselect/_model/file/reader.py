@@ -29,7 +29,7 @@ from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._registry import ENGINES
 from mlpselect._spec.blend import BlendOf
-from mlpselect._spec.candidates import FIELD_CHECKS, UNSKEW, Network, Spec
+from mlpselect._spec.candidates import COLUMN_STEPS, FIELD_CHECKS, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
 from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
@@ -212,7 +212,7 @@ def _law(entry: Entry) -> Law:
 def _steps(entry: Entry, channels: int) -> tuple[str, ...]:
     given = [each.text() for each in entry.items(0, _MOST_ENTRIES)]
     steps: tuple[str, ...] = _checked(entry, lambda: FIELD_CHECKS["preprocess"]("a step", given))
-    entry.require(UNSKEW not in steps, "steps along a spectrum")
+    entry.require(not set(COLUMN_STEPS) & set(steps), "steps along a spectrum")
     widths = (3 if step == "snv" else int(step.split(":")[1]) for step in steps)
     entry.require(max(widths, default=0) <= channels, "no wider than the spectrum")
     return steps

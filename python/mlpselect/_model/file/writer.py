@@ -15,7 +15,7 @@ from mlpselect._model.trained import Trained
 from mlpselect._predictors.blend import Blend
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._spec.candidates import UNSKEW
+from mlpselect._spec.candidates import COLUMN_STEPS
 from mlpselect._spec.options import Options
 from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
@@ -71,7 +71,8 @@ def _has_what_version_1_lacks(trained: Trained) -> bool:
         *(m.inputs.warp for m in predictor.members),
     )
     return any(each is not None for each in parts) or any(
-        isinstance(each.transform, tuple) or UNSKEW in (each.preprocess or ()) for each in settings
+        isinstance(each.transform, tuple) or set(COLUMN_STEPS) & set(each.preprocess or ())
+        for each in settings
     )
 
 
