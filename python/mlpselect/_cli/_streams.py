@@ -26,11 +26,12 @@ def standard_streams() -> Iterator[None]:
 
 @contextmanager
 def _results() -> Iterator[TextIO]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a locale's own cannot hold every name
     if not _is_redirected(sys.stdout, sys.__stdout__):
         yield sys.stdout
         return
-    # Python's unbuffered stream (PYTHONUNBUFFERED) ignores a write that was cut short. UTF-8,
-    # because a locale's own encoding cannot hold every name.
+    # Python's unbuffered stream (PYTHONUNBUFFERED) ignores a write that was cut short.
     stream = open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
     try:
         yield stream
