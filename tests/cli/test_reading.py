@@ -77,3 +77,21 @@ def test_a_range_of_components_is_compared(table):
     assert ranged == listed
     assert len(ranged.splitlines()) == 1 + 3
     assert len(run(f"{line} 1-2 --threads 1").stdout.splitlines()) == 1 + 2 * 4
+
+
+@pytest.mark.parametrize("spelling", [str, lambda truth: str(truth).upper()])
+def test_a_model_of_a_true_false_input_reads_its_own_file(table, spelling):
+    X = table[["x"]].assign(heated=table["code"] == "1.10")
+    model = ms.fit(X, table["y"], 0)
+    model.save("m")
+    X.assign(heated=X["heated"].map(spelling)).to_csv("new.csv", index=False)
+    run("predict m new.csv --output out.csv")
+    assert pd.read_csv("out.csv")["y"].tolist() == pytest.approx(model.predict(X))
+    assert model.predict(ms.read_table("new.csv")) == pytest.approx(model.predict(X))
+
+
+def test_a_note_says_which_channels_a_range_took(table):
+    spectra = {f"{900.5 + 2 * j}": table.x ** (j + 1) for j in range(5)}
+    pd.DataFrame(spectra).assign(y=table.y).to_csv("t.csv", index=False)
+    said = run("select t.csv --targets y --hidden 0 --inputs 901:907").stderr
+    assert "--inputs 901:907 is the 3 columns from '902.5' to '906.5'." in said

@@ -43,7 +43,7 @@ def test_command_line_lists(text, names, expected):
         ("a003:a001", NAMES, "runs backwards"),
         ("a001:a003,3", NAMES, "'a002' is given more than once"),
         ("0", NAMES, "positions run from 1 to 8"),
-        ("850:900", WAVELENGTHS, "no column '900'"),
+        ("860:900", WAVELENGTHS, "no column '860:900'|no column '860'"),
         ("2:6", WAVELENGTHS, "mixes a column's name with a position"),
         (" , ", NAMES, "names no column"),
         ("\x1b[2J", NAMES, r"'\\x1b\[2J'"),

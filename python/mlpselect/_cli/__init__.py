@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import io
 import pkgutil
-import sys
 import warnings
 from concurrent.futures import BrokenExecutor
 from importlib import import_module
@@ -13,6 +11,7 @@ from typing import Any
 import click
 
 import mlpselect
+from mlpselect._cli._streams import standard_streams
 from mlpselect._errors import InputError, SelectionWarning, TrainingRowsWarning
 from mlpselect._files.atomic import WriteError
 
@@ -28,11 +27,13 @@ class _Commands(click.Group):
         return command
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        with standard_streams():
+            return self._run(*args, **kwargs)
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
         from mlpselect._cli._output import say
         from mlpselect._cli._run_messages import run_messages
 
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")  # a locale's own cannot hold every name
         try:
             with warnings.catch_warnings(), run_messages():
                 # Commands print a result's warnings themselves.

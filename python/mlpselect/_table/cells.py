@@ -19,6 +19,7 @@ from mlpselect._arrays import Bools, Floats
 from mlpselect._errors import InputError
 
 Column = NDArray[Any]
+_TRUTHS = {"true": 1.0, "false": 0.0}  # as a file holds a column of booleans
 
 # What read_table puts for a workbook's formula that has no saved result.
 UNCALCULATED = "#UNCALCULATED!"
@@ -65,6 +66,12 @@ class Cells:
                 values = cells.astype(np.float64)
         else:
             parsed = [as_number(cell) for cell in cells]
+            if not any(value is not None and value == value for value in parsed):
+                truths = (_TRUTHS.get(str(cell).strip().casefold()) for cell in cells)
+                parsed = [
+                    own if truth is None else truth
+                    for own, truth in zip(parsed, truths, strict=True)
+                ]
             text = np.array([value is None for value in parsed], dtype=bool)
             if text.any():
                 self.refuse_uncalculated(column)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from mlpselect._errors import InputError
+from mlpselect._table.channels import channels_between
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?")
 _POSITION = re.compile(r"[0-9]{1,9}")
@@ -119,7 +120,7 @@ def _is_spelt_out(item: str, names: Sequence[str]) -> bool:
     )
 
 
-def _expand(item: str, names: Sequence[str], *, by_position: bool) -> range:
+def _expand(item: str, names: Sequence[str], *, by_position: bool) -> Sequence[int]:
     def is_position(end: str) -> bool:
         return by_position and bool(_POSITION.fullmatch(end.strip())) and not _matches(end, names)
 
@@ -137,6 +138,11 @@ def _expand(item: str, names: Sequence[str], *, by_position: bool) -> range:
         return sum(bool(_matches(end, names)) or is_position(end) for end in ends)
 
     ends = max(_range_ends(item), key=known_ends, default=(item, item))
+    positions = [end.strip() for end in ends if is_position(end) and int(end.strip()) <= len(names)]
+    channels = [] if _matches(item, names) else channels_between(ends, names, positions)
+    exact = [at for end in ends for at in _matches(end, names)]
+    if channels and not (len(exact) == 2 and exact[0] <= exact[1]):
+        return channels
     if _matches(item, names) or not known_ends(ends):
         ends = (item, item)
     first, last = map(locate, ends)
