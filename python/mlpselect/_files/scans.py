@@ -1,0 +1,162 @@
+"""Spectra that come one by one, as a folder of scans or as JCAMP-DX blocks, made into a table."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats
+from mlpselect._errors import InputError
+from mlpselect._files.jcamp_dx import SIGNATURE, Scan, read_jcamp
+from mlpselect._files.settings import Layout
+from mlpselect._findings.wording import listing
+from mlpselect._table.cells import as_number
+
+NAME_COLUMN = "sample"
+_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".asc", ".dpt", ".prn", ".xy")
+_JCAMP_ENDINGS = (".jdx", ".dx", ".jcm", ".jcamp")
+_FEWEST_POINTS = 5
+_MOST_BYTES = 2**26
+_SAME_PLACE = 0.05  # of a step: what rounding does to a wavelength
+
+
+def read_jcamp_file(file: BinaryIO, layout: Layout, _: int, notes: list[str]) -> pd.DataFrame:
+    return _as_table(_jcamp_scans(file.read(), layout), notes)
+
+
+def read_folder(folder: Path, layout: Layout, notes: list[str]) -> pd.DataFrame:
+    """A row for each scan, named after its file."""
+    scans: list[Scan] = []
+    others = []
+    files = (each for each in folder.iterdir() if each.is_file() and each.name[0] != ".")
+    for path in sorted(files, key=_natural_order):
+        found = _scans_in(path, layout)
+        scans += [replace(found[0], name=path.stem)] if len(found) == 1 else found
+        others += [] if found else [path.name]
+        if scans and len(scans) * len(scans[0].values) > limits.MAX_CELLS:
+            raise InputError(f"the scans of {str(folder)!r} pass {limits.MAX_CELLS:,} values.")
+    if not scans:
+        raise InputError(
+            f"{str(folder)!r} is a directory, and holds no scans: text files of two columns, "
+            "wavelength and value, or JCAMP-DX files."
+        )
+    if others:
+        notes.append(f"Passed over files that are not scans: {listing(others, 20)}.")
+    try:
+        return _as_table(scans, notes)
+    except InputError as error:
+        raise InputError(f"{str(folder)!r}: {error}") from None
+
+
+def _natural_order(path: Path) -> list[str]:
+    """s2 comes before s10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.stem.casefold()), path.name]
+
+
+def _jcamp_scans(content: bytes, layout: Layout) -> list[Scan]:
+    return read_jcamp(content.decode(layout.encoding or "utf-8-sig", errors="replace"))
+
+
+def _scans_in(path: Path, layout: Layout) -> list[Scan]:
+    if path.suffix.lower() not in (*_ENDINGS, *_JCAMP_ENDINGS):
+        return []
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"a file in a folder of scans may have {_MOST_BYTES // 2**20} MiB.")
+        content = path.read_bytes()
+        if path.suffix.lower() in _JCAMP_ENDINGS or re.match(SIGNATURE, content):
+            return _jcamp_scans(content, layout)
+    except OSError as error:
+        raise InputError(f"{str(path)!r} cannot be read ({error.strerror}).") from error
+    except InputError as error:
+        raise InputError(f"{str(path)!r}: {error}") from error.__cause__
+    return _two_columns(path, content)
+
+
+def _two_columns(path: Path, content: bytes) -> list[Scan]:
+    """Instruments write anything above and below the points, so those are found by their form."""
+    # Only digits matter, which every encoding has in the same place, but for UTF-16's zeros.
+    lines = content.replace(b"\0", b"").decode("ascii", errors="ignore").splitlines()
+    rows = (_cells(line) for line in lines if line.strip())
+    runs = [list(run) for is_point, run in groupby(rows, _is_point) if is_point]
+    runs = [run for run in runs if len(run) >= _FEWEST_POINTS]
+    if len(runs) > 1:
+        raise InputError(
+            f"{str(path)!r}: the points break off after {runs[0][-1][0]}, and start again. Keep "
+            "one whole scan in each file."
+        )
+    if not runs:
+        return []
+    points = np.array([[_number(cell) for cell in row] for row in runs[0]], dtype=float)
+    if (unread := ~np.isfinite(points).all(axis=1)).any():
+        raise InputError(
+            f"{str(path)!r}: point {unread.argmax() + 1} of this scan is "
+            f"{listing([cell[:40] for cell in runs[0][unread.argmax()]])}, and not two numbers. "
+            "Correct it, or take the file out of the folder."
+        )
+    return [Scan(path.stem, *points.T)]
+
+
+def _cells(line: str) -> list[str]:
+    """A comma is a decimal mark if something else divides the line."""
+    line = line.replace('"', "").strip(" \t;,")
+    cells = re.split(r"\s*,\s+|\s+,\s*|\s*;\s*|\s+", line)
+    return cells if len(cells) > 1 else line.split(",")
+
+
+def _is_point(cells: list[str]) -> bool:
+    return len(cells) == 2 and _number(cells[0]) is not None
+
+
+def _number(cell: str) -> float | None:
+    return as_number(cell.replace(",", "."))
+
+
+def _as_table(scans: Sequence[Scan], notes: list[str]) -> pd.DataFrame:
+    # The odd one out is measured against what most have.
+    usual = Counter(len(scan.positions) for scan in scans).most_common(1)[0][0]
+    model = next(scan for scan in scans if len(scan.positions) == usual)
+    if len(np.unique(model.positions)) < usual:
+        raise InputError(f"the scan {model.name!r} has more than one value at some wavelength.")
+    units = {scan.units: scan.name for scan in scans if scan.units}
+    if len(units) > 1:
+        cases = "; ".join(f"{name!r} is in {unit}" for unit, name in list(units.items())[:3])
+        raise InputError(f"the scans differ in their units: {cases}. Export them alike.")
+    values = np.array([_on_the_grid(scan, model) for scan in scans])
+    notes.append(
+        f"Read {len(scans)} scan{'s' * (len(scans) > 1)} of {_grid(model)}"
+        f"{''.join(f', in {unit}' for unit in units)}."
+    )
+    parts = [
+        pd.DataFrame({NAME_COLUMN: [scan.name for scan in scans]}, dtype=object),
+        pd.DataFrame([scan.references for scan in scans]),
+        pd.DataFrame(values, columns=[f"{place:.10g}" for place in model.positions]),
+    ]
+    frame = pd.concat(parts, axis=1)
+    frame.attrs["sample_column"] = NAME_COLUMN
+    return frame
+
+
+def _on_the_grid(scan: Scan, model: Scan) -> Floats:
+    """Its values, in the order of the model's wavelengths."""
+    own, wanted = np.argsort(scan.positions), np.argsort(model.positions)
+    room = _SAME_PLACE * np.diff(model.positions[wanted]).min()
+    if len(own) != len(wanted) or abs(scan.positions[own] - model.positions[wanted]).max() > room:
+        raise InputError(
+            f"the scans are not at the same wavelengths: {scan.name!r} has {_grid(scan)}, and "
+            f"{model.name!r} has {_grid(model)}. Keep each instrument's scans apart."
+        )
+    return np.asarray(scan.values[own][np.argsort(wanted)])
+
+
+def _grid(scan: Scan) -> str:
+    return f"{len(scan.positions)} points from {scan.positions[0]:g} to {scan.positions[-1]:g}"
