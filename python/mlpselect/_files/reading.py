@@ -14,7 +14,7 @@ import pandas as pd
 
 from mlpselect._arrays import Indices
 from mlpselect._errors import InputError
-from mlpselect._files import formats
+from mlpselect._files import formats, jcamp_dx, scans
 from mlpselect._files.cells import MISSING_TEXT, to_number
 from mlpselect._files.columns import Converter, mostly_numbers, plain_gaps, usual_mark
 from mlpselect._files.delimited import text_grid
@@ -32,6 +32,7 @@ _TYPED_FORMATS = {
     rb"PAR1[\0-\x08\x0e-\x1f]": formats.read_parquet,
     rb"(?s)MATLAB \d.{116}[\0-\2]{2}(IM|MI)": formats.read_mat,
     rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*\n)*@relation\s": formats.read_arff,
+    jcamp_dx.SIGNATURE: scans.read_jcamp_file,
 }
 _SIGNATURE_BYTES = 2**17  # an ARFF file may start with pages of comments
 
@@ -57,6 +58,9 @@ class Table:
 
 def read_file(path: str | os.PathLike[str], layout: Layout, wanted: Wanted) -> Table:
     notes: list[str] = []
+    if os.path.isdir(folder := Path(path).expanduser()):
+        frame = scans.read_folder(folder, layout, notes)
+        return _from_frame(frame, layout, wanted, notes)
     with _opened(path) as file:
         start = file.read(_SIGNATURE_BYTES)
         file.seek(0)
@@ -89,8 +93,6 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Every refusal inside gets the file's name."""
     name, place = repr(os.fspath(path)), Path(path).expanduser()
     try:
-        if place.is_dir():
-            raise InputError("this is a directory, not a file.")
         with place.open("rb") as opened:
             # A pipe has no size, and can be read only once.
             file = opened if place.is_file() else io.BytesIO(opened.read(MAX_BYTES + 1))
@@ -213,6 +215,7 @@ def _from_frame(frame: pd.DataFrame, layout: Layout, wanted: Wanted, notes: list
     columns = {name: formats.typed_cells(column) for name, column in series.items()}
     nominal = [name for name, column in series.items() if column.dtype == "category"]
     categories = {*wanted.categories(names), *nominal}
+    categories |= {*names} & {frame.attrs.get("sample_column")}  # 007 is not 7
     written = {
         name: formats.as_written(columns[name]) for name in {*categories, *wanted.copies(names)}
     }
@@ -220,4 +223,4 @@ def _from_frame(frame: pd.DataFrame, layout: Layout, wanted: Wanted, notes: list
     lines = np.arange(1, len(frame) + 1)
     mark = layout.decimal or usual_mark(c for c in columns.values() if c.dtype == object)
     converted = Converter(layout, lines, mark, notes, {}).convert(columns, categories)
-    return Table(converted, written, lines, notes, nominal=nominal)
+    return Table(converted, written, lines, notes, frame.attrs.get("sample_column"), nominal)

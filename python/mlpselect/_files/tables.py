@@ -56,6 +56,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
+        Spectra may also be a JCAMP-DX file, or a folder with a scan in each file.
     sheet : str or int, optional
         A workbook's sheet, by name or by number from 1. By default, the only one with data.
         For a MATLAB file, the variables to read, with commas between.
