@@ -91,6 +91,13 @@ def column_list(name: str, value: Any) -> tuple[str | int, ...]:
     return tuple(str(item) if isinstance(item, str) else int(item) for item in items)
 
 
+def sample_list(name: str, value: Any) -> tuple[str | int, ...]:
+    items = at_most(limits.MAX_ROWS, name, value) if is_list(value) else (value,)
+    if not all(isinstance(item, str) or is_whole(item) for item in items):
+        raise InputError(f"{name} must list sample names or whole numbers, not {shown(value)}.")
+    return tuple(item.strip() if isinstance(item, str) else int(item) for item in items)
+
+
 def draws_and_seed(draws: Any, seed: Any, values_in_a_draw: int) -> tuple[int, int]:
     most = max(1, limits.MAX_DRAWN_VALUES // values_in_a_draw)
     return int(whole_number(1, most)("draws", draws)), int(whole_number(0, 2**64 - 1)("seed", seed))

@@ -188,7 +188,7 @@ KINDS = {
     "table": _listed(
         Table, "x y weights groups inputs outputs source_rows n_given limits is_filled trust"
     ),
-    "test_rows": _listed(TestRows, "x y"),
+    "test_rows": _listed(TestRows, "x y source_rows sample_names notices"),
     "rows": _listed(Rows, "x y weights"),
     "schema": _listed(Schema, "names levels named flat"),
     "input_map": _listed(InputMap, "columns steps centre directions scale warp"),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Notice
 from mlpselect._model.model import Model
@@ -54,6 +54,9 @@ class Comparison(NamedTuple):
 class TestRows(NamedTuple):
     x: Floats  # encoded
     y: Floats
+    source_rows: Indices | None = None  # as in a table. None: all that were given
+    sample_names: tuple[str, ...] | None = None
+    notices: tuple[Notice, ...] = ()
 
 
 @recorded
@@ -146,7 +149,8 @@ class Selection:
         """The predictions of `model`, refitted without each row, indexed by its 0-based position.
 
         The columns are NAME for each output, NAME_observed for each, log_density and weight. With
-        repeated folds a row has a line for each repeat, and those lines share its weight.
+        repeated folds a row has a line for each repeat, and those lines share its weight. If the
+        table has sample names, they come first, as sample.
         """
         from mlpselect._result.predictions import held_out_frame
 

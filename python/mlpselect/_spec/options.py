@@ -146,6 +146,9 @@ class Options(Mapping[str, Any]):
         None, DATA, list, checks.column_list,
         "Inputs whose values name categories. [text columns with a few repeated values]",
     )  # fmt: skip
+    leave_out: tuple[str | int, ...] | None = _option(
+        None, DATA, list, checks.sample_list, "Samples to leave out, by name. [none]"
+    )
     drop_missing: bool = _option(
         False, DATA, bool, checks.yes_or_no, "Leave out, and count, rows with a missing value."
     )

@@ -72,6 +72,7 @@ def conclude(
         partial=partial,
         warnings=(
             *notices,
+            *(test.notices if test else ()),
             *as_notices([*on_test_rows, *judgement.findings, *contest_findings(contest, partial)]),
         ),
         options=as_used(options, [entry.spec for entry in entries]),

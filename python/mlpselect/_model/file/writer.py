@@ -105,7 +105,7 @@ def _blend(blend: Blend, maps: list[InputMap]) -> Record:
 def _options(options: Options) -> Record:
     """Lists of rows mean nothing without the table."""
     folds = options.folds if isinstance(options.folds, int | str) else None
-    return dict(options) | {"folds": folds, "executor": None}
+    return dict(options) | {"folds": folds, "leave_out": None, "executor": None}
 
 
 def _schema(schema: Schema) -> Record:
