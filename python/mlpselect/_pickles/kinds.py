@@ -23,6 +23,7 @@ from mlpselect._findings.finding import Flag, Notice
 from mlpselect._lazy import Deferred
 from mlpselect._model.calibration import Calibration, Coverage, calibrate
 from mlpselect._model.domain.distance import DistanceParts, Domain
+from mlpselect._model.domain.extent import Extent
 from mlpselect._model.domain.fitting import fit_domain
 from mlpselect._model.domain.leverage import Leverage
 from mlpselect._model.model import Mode, Model
@@ -217,8 +218,9 @@ KINDS = {
     "domain": _listed(
         Domain,
         "columns steps centre scale q_unit basis deviations landmarks terms relations "
-        "constant_columns constants tolerances limits leverage holes",
+        "constant_columns constants tolerances limits leverage holes extent",
     ),
+    "extent": _listed(Extent, "span rows"),
     "leverage": _listed(Leverage, "member probes limit"),
     "deferred": Kind(_write_deferred, _read_deferred, Deferred),
     # Scores.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._model.domain.extent import Extent
 from mlpselect._model.domain.leverage import Leverage
 from mlpselect._recorded import recorded
 from mlpselect._table.spectra import apply_steps
@@ -61,6 +62,7 @@ class Domain:
     limits: Floats  # of the first four PARTS
     leverage: Leverage | None  # of the leading member, if it is a network
     holes: Floats | None = None  # in single columns of u: the column, the middle, half the width
+    extent: Extent | None = None  # release 0.1.0 kept none
 
     def ratios(self, x: Floats) -> Floats:
         """Rows by PARTS."""

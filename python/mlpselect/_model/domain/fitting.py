@@ -9,6 +9,7 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._model.domain.distance import Domain, distances_between, length, limit_for, project
+from mlpselect._model.domain.extent import Extent
 from mlpselect._model.domain.levels import find_holes, half_steps
 from mlpselect._model.domain.leverage import fit_leverage
 from mlpselect._model.domain.relations import fit_relations
@@ -98,6 +99,7 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         tolerances=np.where(constants, _CONSTANT_TOLERANCE * np.abs(constants), _ZERO_TOLERANCE),
         limits=np.array(limits),
         holes=find_holes(plain),
+        extent=Extent.of(table.x),
         leverage=fit_leverage(member, member.inputs(table.x[rows])),
     )
 

@@ -20,6 +20,7 @@ from mlpselect._files.container import Entry, unpack
 from mlpselect._lazy import Deferred
 from mlpselect._model.calibration import Calibration, Coverage
 from mlpselect._model.domain.distance import FACTORS, Domain
+from mlpselect._model.domain.extent import Extent
 from mlpselect._model.domain.leverage import Leverage
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.blend import Blend, Recipe
@@ -100,7 +101,9 @@ def _trained(version: int, header: Entry) -> Trained:
         log_likelihood=header["log_likelihood"].number(),
         fingerprint=header["fingerprint"].text(),
         calibration=Deferred.ready(_calibration(header["calibration"], len(outputs.names))),
-        domain=Deferred.ready(_domain(header["domain"], columns, predictor.members[0])),
+        domain=Deferred.ready(
+            _domain(header["domain"], columns, predictor.members[0], len(available))
+        ),
     )
 
 
@@ -260,7 +263,9 @@ def _calibration(entry: Entry, outputs: int) -> Calibration:
     )
 
 
-def _domain(entry: Entry, read_columns: Callable[[Entry], Indices], leader: Member) -> Domain:
+def _domain(
+    entry: Entry, read_columns: Callable[[Entry], Indices], leader: Member, width: int
+) -> Domain:
     columns, fixed = read_columns(entry["columns"]), read_columns(entry["constant_columns"])
     count = len(columns)
     basis = entry["basis"].array(count, range(count + 1))
@@ -274,6 +279,7 @@ def _domain(entry: Entry, read_columns: Callable[[Entry], Indices], leader: Memb
         entry["holes"].require(fits, "in the domain's columns, and of some width")
     return Domain(
         holes=holes,
+        extent=_extent(entry["extent"], width) if entry.known(["extent"]).get("extent") else None,
         columns=columns,
         steps=_steps(entry["steps"], count),
         centre=entry["centre"].array(count),
@@ -297,3 +303,9 @@ def _leverage(entry: Entry, leader: Member) -> Leverage | None:
         return None
     probes = entry["probes"].array(leader.theta.size, _SOME)
     return Leverage(leader, probes, entry["limit"].number(above=0, finite=True))
+
+
+def _extent(entry: Entry, width: int) -> Extent:
+    span, rows = entry["span"].array(2, width), entry["rows"].array(_SOME, width)
+    entry["rows"].require(((span[0] <= rows) & (rows <= span[1])).all(), "within the span")
+    return Extent(span, rows)

@@ -191,5 +191,6 @@ def _domain(domain: Domain) -> Record:
         "constants": domain.constants,
         "tolerances": domain.tolerances,
         "limits": domain.limits,
+        "extent": domain.extent and {"span": domain.extent.span, "rows": domain.extent.rows},
         "leverage": leverage and {"probes": leverage.probes, "limit": leverage.limit},
     } | ({} if domain.holes is None else {"holes": domain.holes})
