@@ -16,15 +16,40 @@ from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns
 from mlpselect._table.labels import is_label
 
+_ADVICE = " Fill them in, or leave those rows out with --drop-missing."
+
+
+def usable_rows(
+    model: Model, used: pd.DataFrame, what: str, drop_missing: bool, notes: list[str]
+) -> Bools:
+    """As `complete_rows`, but gaps that the model can take stay. Any outputs follow the inputs."""
+    if drop_missing:
+        return complete_rows(used, what, True, notes)
+    X, Y = used.iloc[:, : len(model.input_names)], used.iloc[:, len(model.input_names) :]
+    if not model.takes_missing_inputs:
+        complete_rows(X, what, False, notes)
+    elif (gaps := X.isna().any(axis=1)).any():
+        notes.append(
+            f"An input is missing in {gaps.sum()} of {len(X)} rows, whose intervals allow for "
+            f"that: {name_lines(lines_of(X[gaps]))}."
+        )
+    if not Y.empty:
+        read_cells(Y, what).refuse_missing(0, Y.isna().all(axis=1).to_numpy(), _ADVICE)
+    if (gaps := Y.isna().any(axis=1)).any():
+        notes.append(
+            f"An output is missing in {gaps.sum()} of {len(Y)} rows, which count for the other "
+            f"outputs: {name_lines(lines_of(Y[gaps]))}."
+        )
+    return np.ones(len(X), dtype=bool)
+
 
 def complete_rows(used: pd.DataFrame, what: str, drop_missing: bool, notes: list[str]) -> Bools:
     """Which rows have every value. The others are refused, or on request noted."""
     cells, missing = read_cells(used, what), used.isna().to_numpy()
     complete = np.asarray(~missing.any(axis=1))
     if not drop_missing:
-        advice = " Fill them in, or leave those rows out with --drop-missing."
         for j, column in enumerate(missing.T):
-            cells.refuse_missing(j, column, advice)
+            cells.refuse_missing(j, column, _ADVICE)
     elif not complete.any():
         raise InputError(f"every row of {what} lacks a value.")
     elif not complete.all():

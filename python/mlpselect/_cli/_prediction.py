@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._new_rows import complete_rows, input_columns, lines_of
+from mlpselect._cli._new_rows import input_columns, lines_of, usable_rows
 from mlpselect._files.cells import is_number
 from mlpselect._files.grid import name_lines
 from mlpselect._files.reading import Wanted
@@ -51,7 +51,7 @@ def predict_file(
     table = as_frame(read)
     notes = list(table.attrs["notes"])
     inputs = input_columns(model, table, path, notes)
-    complete = complete_rows(table[inputs], repr(path), drop_missing, notes)
+    complete = usable_rows(model, table[inputs], repr(path), drop_missing, notes)
     X = table.loc[complete, inputs].set_axis(model.input_names, axis=1)
     predicted = model.predict_frame(X, level)
     copied = {

@@ -28,7 +28,8 @@ def command(
     """Predict the rows of a table, with intervals.
 
     Inputs are found by name, and the other columns are copied through. A row whose distance is
-    above 1 lies outside the training data, and is marked.
+    above 1 lies outside the training data, and is marked. A model from train also predicts rows
+    that lack some inputs.
     """
     from mlpselect._cli._prediction import predict_file
     from mlpselect._model.model import load
