@@ -47,3 +47,15 @@ def test_predict_fills_in_a_missing_input_unless_asked_to_drop_it(table):
     np.testing.assert_allclose(predicted, ms.load("m").predict(table[["a", "b"]]))
     assert "missing in 2 of 40 rows, whose intervals allow for that: lines 3, 37" in result.stderr
     assert len(run("predict m t.csv --drop-missing").stdout.splitlines()) == 1 + 38
+
+
+def test_score_takes_rows_with_only_some_outputs(table):
+    model = ms.load("m")
+    scored = pd.read_csv(io.StringIO(run("score m t.csv --format csv").stdout))
+    expected = model.score(table[["a", "b"]], table[["y", "z"]])
+    assert scored["n"].tolist() == [37, 38]
+    assert scored["rmse"].tolist() == pytest.approx(expected["rmse"].tolist())
+    table.assign(z=table["y"]).to_csv("none.csv", index=False)
+    refused = CliRunner().invoke(main, ["score", "m", "none.csv"])
+    assert refused.exit_code == 2
+    assert "line 7" in refused.stderr

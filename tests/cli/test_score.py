@@ -77,7 +77,7 @@ def test_targets_name_other_columns_and_serve_a_model_without_names(score, model
 def test_missing_values_are_refused_or_counted(score, model):
     new = table(1)
     new.loc[4, "fat"] = np.nan
-    assert "row 5, line 6" in score(new).stderr
+    assert "1 of 100 rows, which count for the other outputs: line 6" in score(new).stderr
     result = score(new, "--drop-missing", "--format", "json")
     assert "1 of 100 rows" in result.stderr
     assert figures(result, "rmse") == pytest.approx(rmse(model, new.dropna()))

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._new_rows import complete_rows, input_columns, lines_of
+from mlpselect._cli._new_rows import input_columns, lines_of, usable_rows
 from mlpselect._cli._task import read_file
 from mlpselect._errors import InputError
 from mlpselect._files.grid import name_lines
@@ -30,7 +30,7 @@ def score_file(model: Model, path: str, level: float, flags: Mapping[str, Any]) 
     notes = list(table.attrs["notes"])
     targets = _target_columns(model, list(table.columns), flags["targets"], path)
     inputs = input_columns(model, table.drop(columns=targets), path, notes)
-    complete = complete_rows(table[inputs + targets], repr(path), flags["drop_missing"], notes)
+    complete = usable_rows(model, table[inputs + targets], repr(path), flags["drop_missing"], notes)
     X = table.loc[complete, inputs].set_axis(model.input_names, axis=1)
     Y = table.loc[complete, targets].set_axis(model.output_names, axis=1)
     figures, warnings = model.score(X, Y, level), []
