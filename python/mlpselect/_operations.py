@@ -12,7 +12,7 @@ from mlpselect._arrays import Floats, Indices
 
 @dataclass(frozen=True, eq=False)
 class Affine:
-    """v @ weights + biases."""
+    """v @ weights + biases. In a stack of weights, each matrix reads its own run of v."""
 
     weights: Floats  # values in x values out
     biases: Floats

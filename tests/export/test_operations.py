@@ -10,26 +10,21 @@ import onnxruntime
 import pytest
 from sklearn.gaussian_process.kernels import Matern
 
-import mlpselect as ms
 from mlpselect._export.c_source import c_source
 from mlpselect._export.onnx_model import onnx_bytes
-from mlpselect._export.plan import plan_of
+from mlpselect._export.operations import carried_out
+from mlpselect._export.plan import Plan
+from mlpselect._export.program import Program
 from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Tanh
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 
 
 def bare_plan(inputs, steps):
-    """Its two outputs are just what the steps make of the raw inputs."""
-    X, Y = np.split(np.random.default_rng(0).standard_normal((30, inputs + 2)), [inputs], axis=1)
-    plan = plan_of(ms.fit(X, Y + 5 * X[:, :1], 0, threads=1)._trained)
-    reading = replace(plan.branches[0].reading, centre=np.zeros(inputs))
-    return replace(
-        plan,
-        branches=[replace(plan.branches[0], reading=reading, members=[steps])],
-        outputs=replace(plan.outputs, matrix=np.eye(2), offset=np.zeros(2)),
-        probes=None,
-    )
+    """Its outputs are just what the steps make of the raw inputs."""
+    x = Program().step("input", inputs)
+    y, names = carried_out(x, steps), [f"x{j}" for j in range(inputs)]
+    return Plan("bare", [], names, [None] * inputs, ("a", "b"), x, y, x.length())
 
 
 def in_c(plan, X, folder):
@@ -60,7 +55,7 @@ def test_a_matern_sum_agrees_with_scikit_learns_kernel(inputs, run, tmp_path):
     plan = bare_plan(inputs, [MaternSum(rows, lengths, coefficients)])
     found = run(plan, np.vstack([X, np.full(inputs, 1e300)]), tmp_path)
     np.testing.assert_allclose(found[:-1], np.transpose(expected), rtol=1e-10)
-    assert found[-1].tolist() == [0, 0]
+    assert abs(found[-1]).max() < 1e-290
 
 
 @pytest.mark.parametrize("run", [in_c, in_onnx])

@@ -1,4 +1,4 @@
-"""Writes a model's prediction and outside distance in forms that run without Python."""
+"""Writes a model's predictions, intervals and outside distance in forms that need no Python."""
 
 from __future__ import annotations
 
@@ -7,25 +7,44 @@ from pathlib import Path
 
 from mlpselect import _checks as checks
 from mlpselect._errors import InputError
-from mlpselect._export.c_source import c_source
+from mlpselect._export.c_source import c_source, check_prefix
 from mlpselect._export.plan import plan_of
 from mlpselect._extras import require
 from mlpselect._files.atomic import write_atomically
 from mlpselect._model.trained import Trained
 
+_FORMS = ("onnx", "c")
+_USUAL_LEVEL = 0.95
+
 
 def export(
-    trained: Trained, path: str | os.PathLike[str], to: str | None, prefix: str | None
+    trained: Trained,
+    path: str | os.PathLike[str],
+    to: str | None,
+    prefix: str | None,
+    intervals: bool = False,
+    level: float | None = None,
 ) -> None:
     target = Path(path)
-    if to is None and target.suffix.lower() not in (".c", ".onnx"):
-        raise InputError(f"{target.name!r} ends in neither .c nor .onnx. Give to= (--to).")
-    if checks.one_of("onnx", "c")("to", target.suffix[1:] if to is None else to) == "c":
-        write_atomically(target, c_source(plan_of(trained), "model" if prefix is None else prefix))
-        return
-    if prefix is not None:
-        raise InputError("prefix names the functions of a C file. Leave it out for ONNX.")
+    if to is None and target.suffix[1:].lower() not in _FORMS:
+        raise InputError(
+            f"{target.name!r} ends in none of .c, .onnx, .html and .xlsx. Give to= (--to)."
+        )
+    form = checks.one_of(*_FORMS)("to", target.suffix[1:] if to is None else to)
+    if prefix is not None and form != "c":
+        raise InputError("prefix names the functions of a C file. Leave it out for other forms.")
+    prefix = check_prefix("model" if prefix is None else prefix)
+    if checks.yes_or_no("intervals", intervals) or form in ("html", "xlsx"):
+        level = checks.probability("level", _USUAL_LEVEL if level is None else level)
+    elif level is not None:
+        raise InputError("level is that of the intervals. Add intervals=True (--intervals).")
+    write_atomically(target, _contents(trained, form, prefix, level))
+
+
+def _contents(trained: Trained, form: str, prefix: str, level: float | None) -> str | bytes:
+    if form == "c":
+        return c_source(plan_of(trained, level), prefix)
     require("onnx", "onnx")
     from mlpselect._export.onnx_model import onnx_bytes
 
-    write_atomically(target, onnx_bytes(plan_of(trained)))
+    return onnx_bytes(plan_of(trained, level))

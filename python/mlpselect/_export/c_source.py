@@ -1,76 +1,59 @@
-"""A model as one C99 file."""
+"""A plan as one C99 file."""
 
 from __future__ import annotations
 
-import math
 import re
 import textwrap
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-import mlpselect
 from mlpselect._errors import InputError
-from mlpselect._export.c_routines import MAIN, ROUTINES
-from mlpselect._export.plan import Branch, Part, Plan, Probes, Reading
-from mlpselect._model.domain.distance import FACTORS, FARTHEST
-from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Sum, Tanh
-from mlpselect._predictors.forecast import AVERAGING_ROUNDS
-from mlpselect._table.transforms import MAX_EXPONENT
+from mlpselect._export.filling import filled
+from mlpselect._export.plan import Plan
+from mlpselect._export.program import ELEMENTWISE, Table, Values, stored_steps, whitening
 
-_USAGE = """\
- * int @_predict(const double *x, double *y)
- *     Reads $_INPUTS values and writes $_OUTPUTS, in the data's units. Returns 0.
- *     If an input is not finite or is no category's code, it writes NaN and returns -1.
- *
- * double @_distance(const double *x)
- *     Above 1, x is outside the training data, and its prediction should not be trusted.
- *     It is infinite for an input that @_predict refuses.
- *
- * Both keep no state and allocate nothing. To try them, compile with
- *     cc -std=c99 -O2 -D$_MAIN THIS_FILE.c -lm -o try
- * and give ./try a row of inputs on each line. It prints the outputs, then the distance."""
-
-_DECLARATIONS = """\
-#ifdef __cplusplus
-extern "C" {
-#endif
-int @_predict(const double *x, double *y);
-double @_distance(const double *x);
-extern const char *const @_input_names[$_INPUTS];
-extern const char *const @_output_names[$_OUTPUTS];
-#ifdef __cplusplus
+_FORMULAS = {
+    "add": "({} + {})",
+    "sub": "({} - {})",
+    "mul": "({} * {})",
+    "div": "({} / {})",
+    "min": "fmin({}, {})",
+    "max": "fmax({}, {})",
+    "equal": "(double)({} == {})",
+    "choose": "({} < {} ? {} : {})",
+    "abs": "fabs({})",
+    **{name: name + "({})" for name in ("sqrt", "exp", "log", "tanh")},
 }
-#endif"""
 
 
-def c_source(plan: Plan, prefix: str) -> str:
+def check_prefix(prefix: object) -> str:
     if not (isinstance(prefix, str) and re.fullmatch(r"[A-Za-z]\w{0,39}", prefix, re.ASCII)):
         raise InputError(
             "prefix must be a letter followed by at most 39 letters, digits and underscores, "
             f"not {prefix!r}."
         )
+    return prefix
 
-    def named(code: str) -> str:
-        return code.replace("@", prefix).replace("$", prefix.upper())
 
-    code = _Code()
-    level_counts = code.table("level_counts", np.array([len(each or ()) for each in plan.levels]))
-    valid = code.call("valid", "x", level_counts)
-    functions = [_predict(code, plan, valid), _distance(code, plan, valid)]
-    sizes = f"#define $_INPUTS {len(plan.input_names)}\n#define $_OUTPUTS {len(plan.output_names)}"
-    routines = [text for name, text in ROUTINES.items() if name in code.routines]
-    # Users' text never passes through `named`.
-    parts = [
-        _heading(plan, named(_USAGE)),
-        *map(named, ["#include <math.h>", sizes, _DECLARATIONS]),
-        _names(f"{prefix}_input_names", plan.input_names),
-        _names(f"{prefix}_output_names", plan.output_names),
-        *map(named, [*code.tables.values(), *routines, *functions, MAIN]),
-    ]
-    return "\n\n".join(parts) + "\n"
+def c_source(plan: Plan, prefix: str) -> str:
+    plan.check_size()
+    shared = _Shared(prefix)
+    functions = {
+        "predict": _Function(shared, {"y": plan.prediction}),
+        "distance": _Function(shared, {"result": plan.distance}),
+        "interval": _Function(shared, dict(zip(["lower", "upper"], plan.bounds, strict=False))),
+    }
+    return filled(
+        "model.c.jinja",
+        plan=plan,
+        p=prefix,
+        P=prefix.upper(),
+        literal=literal,
+        tables=shared.definitions,
+        routines=shared.routines,
+        **functions,
+    )
 
 
 def literal(text: str) -> str:
@@ -81,246 +64,129 @@ def literal(text: str) -> str:
     return '"' + "".join(letters) + '"'
 
 
-def _heading(plan: Plan, usage: str) -> str:
-    description, *notes = (literal(text)[1:-1] for text in [plan.description, *plan.notes])
-    lines = [f"/* Written by mlpselect {mlpselect.__version__}: {description}."]
-    lines += [*(f" * {note}" for note in notes), " *", usage, " *"]
-    for i, (name, levels) in enumerate(zip(plan.input_names, plan.levels, strict=True)):
-        lines.append(f" * x[{i}]  {literal(name)}")
-        lines += [f" *       {code} = {literal(level)}" for code, level in enumerate(levels or ())]
-    lines += [f" * y[{j}]  {literal(name)}" for j, name in enumerate(plan.output_names)]
-    return "\n".join([*lines, " */"])
+class _Shared:
+    """Collects the tables and routines that the functions refer to."""
 
-
-def _names(variable: str, names: Sequence[str]) -> str:
-    entries = "".join(f"    {literal(name)},\n" for name in names)
-    return f"const char *const {variable}[] = {{\n{entries}}};"
-
-
-class _Values(NamedTuple):
-    buffer: str
-    length: int
-
-
-class _Code:
-    """Collects the tables and routines that the statements of a function refer to."""
-
-    def __init__(self) -> None:
-        self.tables: dict[str, str] = {}
+    def __init__(self, prefix: str) -> None:
+        self.definitions: list[str] = []
         self.routines: set[str] = set()
-        self._statements: list[str] = []
-        self._buffers: dict[str, int] = {}
+        self._prefix = prefix
+        self._names: dict[int, tuple[str, Table]] = {}
 
-    def table(self, name: str, values: NDArray[Any]) -> str:
-        kind = "double" if values.dtype.kind == "f" else "int"
-        numbers = ", ".join(map(repr, values.ravel().tolist()))
-        rows = textwrap.indent(textwrap.fill(numbers, 96, break_on_hyphens=False), "    ")
-        self.tables[name] = f"static const {kind} @_{name}[{values.size}] = {{\n{rows}\n}};"
-        return f"@_{name}"
-
-    def buffer(self, name: str, size: int) -> str:
-        self._buffers[name] = max(size, self._buffers.get(name, 1))
-        return name
+    def table(self, word: str, values: Table) -> str:
+        if id(values) not in self._names:
+            name = f"{self._prefix}_{word}{len(self._names)}"
+            kind, width = ("double", 4) if values.dtype.kind == "f" else ("int", 16)
+            words = [f"{number!r}," for number in values.ravel().tolist()]
+            rows = "".join(
+                f"    {' '.join(words[i : i + width])}\n" for i in range(0, len(words), width)
+            )
+            self.definitions.append(f"static const {kind} {name}[{values.size}] = {{\n{rows}}};")
+            self._names[id(values)] = name, values
+        return self._names[id(values)][0]
 
     def call(self, routine: str, *arguments: object) -> str:
         self.routines.add(routine)
-        return f"@_{routine}({', '.join(map(str, arguments))})"
-
-    def run(self, routine: str, *arguments: object) -> None:
-        self.say(self.call(routine, *arguments) + ";")
-
-    def say(self, *lines: str) -> None:
-        self._statements += lines
-
-    def function(self, signature: str) -> str:
-        buffers = ", ".join(f"{name}[{size}]" for name, size in self._buffers.items())
-        body = "\n".join([f"double {buffers};", *self._statements])
-        self._statements, self._buffers = [], {}
-        return f"{signature}\n{{\n{textwrap.indent(body, '    ')}\n}}"
+        return f"{self._prefix}_{routine}({', '.join(map(str, arguments))});"
 
 
-def _read(code: _Code, name: str, reading: Reading) -> str:
-    count = len(reading.sources)
-    sources = code.table(f"{name}_sources", reading.sources)
-    values = code.buffer("values", count)
-    code.run("read", count, "x", sources, code.table(f"{name}_codes", reading.codes), values)
-    if warp := reading.warp:
-        powers, units = (
-            code.table(f"{name}_powers", warp.power),
-            code.table(f"{name}_units", warp.unit),
-        )
-        code.run("warp", count, MAX_EXPONENT / 2, powers, units, values)
-    for i, taps in enumerate(reading.steps):
-        if taps is None:
-            code.run("snv", count, values)
+class _Function:
+    """Statements that write each result to the array of its name. Buffers are used again."""
+
+    def __init__(self, shared: _Shared, results: Mapping[str, Values]) -> None:
+        self.buffers: dict[str, int] = {}
+        self.statements: list[str] = []
+        self._shared = shared
+        self._places: dict[Values, str] = {}
+        steps = stored_steps(list(results.values()))
+        stored = set(steps)
+        last_reader = {each: step for step in steps for each in _sources(step.operands, stored)}
+        for each in _sources(tuple(results.values()), stored):
+            last_reader.pop(each, None)
+
+        free: list[str] = []
+        for step in steps:
+            target = "x" if step.kind == "input" else self._buffer(step.size, free)
+            self._write(step, target)
+            self._places[step] = target
+            for each in dict.fromkeys(_sources(step.operands, stored)):
+                if last_reader.get(each) is step and each.kind != "input":
+                    free.append(self._places[each])
+        for name, values in results.items():
+            self._loop(name, 0, values)
+
+    @property
+    def body(self) -> str:
+        return textwrap.indent("\n".join(self.statements), "    ")
+
+    def _buffer(self, size: int, free: list[str]) -> str:
+        if free:
+            free.remove(name := min(free, key=lambda each: abs(self.buffers[each] - size)))
         else:
-            table = code.table(f"{name}_taps{i}", taps)
-            code.run("filter", count, len(taps), table, values, code.buffer("spare", count))
-    code.run("subtract", count, code.table(f"{name}_centre", reading.centre), values)
-    return values
+            name = f"v{len(self.buffers)}"
+        self.buffers[name] = max(size, self.buffers.get(name, 0))
+        return name
 
-
-def _multiply(
-    code: _Code, name: str, matrix: NDArray[Any], source: str, target: str, biases: Any = None
-) -> str:
-    weights = code.table(name, matrix)
-    offsets = "0" if biases is None else code.table(f"{name}_biases", biases)
-    code.run("layer", *matrix.shape, weights, offsets, source, target)
-    return target
-
-
-def _branch_inputs(code: _Code, name: str, branch: Branch) -> _Values:
-    values = _read(code, name, branch.reading)
-    if branch.projection is None:
-        return _Values(values, len(branch.reading.sources))
-    count = branch.projection.shape[1]
-    scores = code.buffer("scores", count)
-    return _Values(_multiply(code, f"{name}_directions", branch.projection, values, scores), count)
-
-
-def _apply(code: _Code, name: str, step: Operation, source: _Values, target: str) -> _Values:
-    """Leaves the source as it is, since other members read it too."""
-    match step:
-        case Affine(weights, biases):
-            count = len(biases)
-            _multiply(code, name, weights, source.buffer, target, biases)
-        case Divide(divisors):
-            count = source.length
-            code.run("divide", count, code.table(name, divisors), source.buffer, target)
-        case Tanh():
-            count = source.length
-            code.run("activate", count, source.buffer, target)
-        case Monomials(terms):
-            count = len(terms)
-            code.run("products", *terms.shape, code.table(name, terms), source.buffer, target)
-        case MaternSum(rows, length_scales, coefficients):
-            count = len(length_scales)
-            tables = (
-                code.table(f"{name}_rows", rows),
-                code.table(f"{name}_rates", math.sqrt(5) / length_scales),
-                code.table(f"{name}_coefficients", coefficients),
+    def _write(self, step: Values, target: str) -> None:
+        if step.kind == "join":
+            starts = np.cumsum([0, *(each.size for each in step.operands)])
+            for start, each in zip(starts, step.operands, strict=False):
+                self._loop(target, start, each)
+        elif step.kind in ELEMENTWISE | {"take", "constant"}:
+            self._loop(target, 0, step)
+        elif step.kind != "input":
+            sources = [self._places[each] for each in step.operands]
+            self.statements.append(
+                self._shared.call(step.kind, *self._given(step), *sources, target)
             )
-            code.run("matern_sum", *rows.shape, count, *tables, source.buffer, target)
-        case Sum(parts):
-            for k, part in enumerate(parts):
-                values = source
-                for i, each in enumerate(part):
-                    values = _apply(code, f"{name}_part{k}_{i}", each, values, f"{target}_{i}")
-                count = values.length
-                code.run("add" if k else "copy", count, values.buffer, target)
-    return _Values(code.buffer(target, count), count)
+
+    def _given(self, step: Values) -> list[object]:
+        """A routine's arguments, less the arrays that it reads and writes."""
+        table, size = self._shared.table, step.operands[0].size
+        match step.kind, step.tables:
+            case "product", (weights, biases):
+                offsets = table("biases", biases) if biases.any() else 0
+                return [*weights.shape, table("weights", weights), offsets]
+            case "filter", (taps,):
+                return [size, len(taps), table("taps", taps)]
+            case "distances", (rows, rates):
+                return [*rows.shape, table("rows", rows), table("rates", rates)]
+            case "explained", (*_, shift):
+                lower = whitening(step)[np.tril_indices(size)]
+                return [size, table("whitening", lower), shift.item()]
+        return [size] if step.kind == "dot" else [size, step.size]
+
+    def _loop(self, target: str, start: int, values: Values) -> None:
+        if values.size == 1:
+            self.statements.append(f"{target}[{start}] = {self._formula(values, '0')};")
+        else:
+            place, formula = f"{start} + i" if start else "i", self._formula(values, "i")
+            self.statements.append(f"for (int i = 0; i < {values.size}; i++)")
+            self.statements.append(f"    {target}[{place}] = {formula};")
+
+    def _formula(self, values: Values, i: str) -> str:
+        if values in self._places:
+            return f"{self._places[values]}[{i}]"
+        if values.kind == "constant":
+            (numbers,) = values.tables
+            if len(numbers) == 1:
+                return repr(numbers.item())
+            return f"{self._shared.table('numbers', numbers)}[{i}]"
+        if values.kind == "take":
+            return self._formula(values.operands[0], self._place(values.tables[0], i))
+        return _FORMULAS[values.kind].format(*(self._formula(each, i) for each in values.operands))
+
+    def _place(self, places: Table, i: str) -> str:
+        first, count = places[0], np.arange(len(places))
+        if (places == first).all():
+            return str(first)
+        if (places == first + count).all():
+            return f"{first} + {i}" if first else i
+        if (places == count % (period := places.max() + 1)).all():
+            return f"{i} % {period}"
+        return f"{self._shared.table('places', places)}[{i}]"
 
 
-def _stages(code: _Code, name: str, steps: Sequence[Operation], inputs: _Values) -> list[_Values]:
-    """The inputs, and then what each step gives."""
-    stages = [inputs]
-    for i, step in enumerate(steps):
-        stages.append(_apply(code, f"{name}_step{i}", step, stages[-1], f"stage{i}"))
-    return stages
-
-
-def _leverage(code: _Code, branch: Branch, probes: Probes) -> str:
-    """The leading member's tables are there already, under the same names."""
-    leader, width = branch.members[0], len(probes.whitening)
-    stages = _stages(
-        code, "part0_member0", leader[:-1], _branch_inputs(code, "part0_inputs0", branch)
-    )
-    moves = code.buffer("moves", len(probes.changes) * width)
-    for k, probe in enumerate(probes.changes):
-        change = ""
-        for i, step in enumerate(probe):
-            if isinstance(step, Affine):
-                own = _apply(code, f"probe{k}_step{i}", step, stages[i], f"change{i}").buffer
-                if change:
-                    code.run("move", *step.weights.shape, f"@_member0_step{i}", change, own)
-                change = own
-            else:
-                assert isinstance(step, Tanh)
-                code.run("damp", stages[i].length, stages[i + 1].buffer, change)
-        _multiply(code, "whitening", probes.whitening, change, f"{moves} + {k * width}")
-    return code.call("length", len(probes.changes) * width, moves)
-
-
-def _average(code: _Code, name: str, part: Part, mean: str) -> None:
-    count, width, done = len(part.shares), len(part.weights), 0
-    each = code.buffer("each", count * width)
-    for b, branch in enumerate(part.branches):
-        code.say("")
-        inputs = _branch_inputs(code, f"{name}_inputs{b}", branch)
-        for steps in branch.members:
-            outputs = _stages(code, f"{name}_member{done}", steps, inputs)[-1]
-            code.run("copy", width, outputs.buffer, f"{each} + {done * width}")
-            done += 1
-
-    code.say("")
-    shares = code.table(f"{name}_shares", part.shares)
-    code.run("layer", count, width, each, "0", shares, mean)
-    if part.reach is not None:
-        reach = code.table(f"{name}_reach", part.reach)
-        code.run("robust_mean", count, width, AVERAGING_ROUNDS, shares, reach, each, mean)
-
-
-def _predict(code: _Code, plan: Plan, valid: str) -> str:
-    code.say(
-        f"if (!{valid}) {{",
-        "    for (int j = 0; j < $_OUTPUTS; j++)",
-        "        y[j] = NAN;",
-        "    return -1;",
-        "}",
-    )
-    width = len(plan.outputs.free)
-    means = code.buffer("means", len(plan.parts) * width)
-    for p, part in enumerate(plan.parts):
-        _average(code, f"part{p}", part, f"{means} + {p * width}")
-    matrix = np.vstack([part.weights[:, None] * plan.outputs.matrix for part in plan.parts])
-    _multiply(code, "outputs", matrix, means, "y", plan.outputs.offset)
-    transform = plan.outputs.transform
-    if transform.kind == "log":
-        code.run("undo_log", MAX_EXPONENT, "y")
-    elif transform.kind == "yeo-johnson":
-        powers, units = code.table("powers", transform.power), code.table("units", transform.unit)
-        code.run("undo_yeo_johnson", MAX_EXPONENT, powers, units, "y")
-    for j, ends in enumerate([] if plan.outputs.limits is None else plan.outputs.limits.T):
-        for side, end in zip("<>", ends.tolist(), strict=True):
-            code.say(*[f"if (y[{j}] {side} {end!r}) y[{j}] = {end!r};"] * math.isfinite(end))
-    code.say("return 0;")
-    return code.function("int @_predict(const double *x, double *y)")
-
-
-def _distance(code: _Code, plan: Plan, valid: str) -> str:
-    domain = plan.domain
-    parts: list[str] = []
-
-    def part(name: str, length: str, limit: float) -> None:
-        code.say(f"parts[{len(parts)}] = {length} / {float(limit)!r}; /* {name} */")
-        parts.append(name)
-
-    code.say(f"if (!{valid})", "    return HUGE_VAL;", "")
-    (count, k), limits = domain.basis.shape, domain.limits
-    u, scores = _read(code, "domain", plan.domain_reading), code.buffer("scores", k)
-    code.run("divide", count, code.table("domain_scale", domain.scale), u, u)
-    code.run("clip", count, FARTHEST, u)
-    _multiply(code, "basis", domain.basis, u, scores)
-    part("Q", code.call("residual", count, k, "@_basis", scores, u), limits[1])
-    code.run("divide", k, code.table("deviations", domain.deviations), scores, scores)
-    part("T2", code.call("length", k, scores), limits[0])
-    landmarks = code.table("landmarks", domain.landmarks)
-    part("neighbour", code.call("nearest", len(domain.landmarks), k, landmarks, scores), limits[2])
-    for column, centre, half in [] if domain.holes is None else domain.holes.tolist():
-        part("hole", f"(2 - fabs({u}[{int(column)}] - {centre!r}) / {half!r})", 1)
-    if domain.relations.size:
-        terms, relations = domain.relations.shape
-        products, broken = code.buffer("products", terms), code.buffer("broken", relations)
-        code.run("products", terms, FACTORS, code.table("terms", domain.terms), u, products)
-        _multiply(code, "relations", domain.relations, products, broken)
-        part("relation", code.call("length", relations, broken), limits[3])
-    if fixed := len(domain.constants):
-        changes = _read(code, "constants", plan.constants_reading)
-        code.run("divide", fixed, code.table("tolerances", domain.tolerances), changes, changes)
-        code.run("clip", fixed, FARTHEST, changes)
-        part("constant", code.call("largest", fixed, changes), 1)
-    if plan.probes is not None:
-        code.say("")
-        part("leverage", _leverage(code, plan.parts[0].branches[0], plan.probes), plan.probes.limit)
-    code.say(f"return {code.call('largest', len(parts), code.buffer('parts', len(parts)))};")
-    return code.function("double @_distance(const double *x)")
+def _sources(operands: tuple[Values, ...], stored: set[Values]) -> Iterator[Values]:
+    for each in operands:
+        yield from [each] if each in stored else _sources(each.operands, stored)

@@ -1,35 +1,44 @@
-"""A model as an ONNX graph, in double precision."""
+"""A plan as an ONNX graph, in double precision."""
 
 from __future__ import annotations
 
 import json
 import math
-import operator
-from functools import reduce
-from itertools import accumulate
+from typing import Any
 
 import numpy as np
-from onnx import TensorProto, ValueInfoProto, helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 import mlpselect
 from mlpselect._arrays import Floats
-from mlpselect._export.onnx_graph import OPSET, Graph, Tensor
-from mlpselect._export.plan import Branch, Part, Plan, Probes, Reading
-from mlpselect._model.domain.distance import FARTHEST
-from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Sum, Tanh
-from mlpselect._predictors.forecast import AVERAGING_ROUNDS
-from mlpselect._table.transforms import MAX_EXPONENT, Transform
+from mlpselect._export.plan import Plan
+from mlpselect._export.program import (
+    ELEMENTWISE,
+    Values,
+    choose,
+    in_order,
+    join,
+    whitening,
+    window_starts,
+)
 
-_IR_VERSION = 7  # the first that has OPSET, so that old runtimes load the file
-_TINY = float(np.finfo(float).tiny)
+_OPSET = 13
+_IR_VERSION = 7  # the first that has that opset, so that old runtimes load the file
+_SATURATED = 40.0  # its tanh is 1 to the last bit
 
 
 def onnx_bytes(plan: Plan) -> bytes:
-    graph = Graph()
-    x = Tensor(graph, "X")
-    valid = _valid(x, plan)
-    valid("Where", _predict(x, plan), math.nan, output="Y")
-    valid("Where", _distance(x, plan), math.inf)("Squeeze", [1], output="distance")
+    plan.check_size()
+    faults, size = _faults(plan), len(plan.output_names)
+    names = ["Y", "distance", "lower", "upper"][: len(plan.results)]
+    results = [
+        choose(faults, 0.5, values, math.inf if name == "distance" else math.nan)
+        for name, values in zip(names, plan.results, strict=True)
+    ]
+    graph = _Graph(results)
+    for name, values in zip(names, results, strict=True):
+        operator, axes = ("Squeeze", [[1]]) if name == "distance" else ("Identity", [])
+        graph.apply(operator, graph.by_row(values), *axes, output=name)
 
     def declared(name: str, *shape: int) -> ValueInfoProto:
         return helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", *shape])
@@ -39,176 +48,137 @@ def onnx_bytes(plan: Plan) -> bytes:
             graph.nodes,
             "mlpselect",
             [declared("X", len(plan.input_names))],
-            [declared("Y", len(plan.output_names)), declared("distance")],
+            [declared(name) if name == "distance" else declared(name, size) for name in names],
             graph.constants,
         ),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
         producer_name="mlpselect",
         producer_version=mlpselect.__version__,
         doc_string="\n".join([plan.description, *plan.notes]),
     )
     levels = {name: each for name, each in zip(plan.input_names, plan.levels, strict=True) if each}
-    names = {"input_names": plan.input_names, "output_names": plan.output_names, "levels": levels}
-    helper.set_model_props(model, {key: json.dumps(value) for key, value in names.items()})
+    known = {"input_names": plan.input_names, "output_names": plan.output_names, "levels": levels}
+    extra = {"level": plan.level} if plan.bounds else {}
+    helper.set_model_props(model, {key: json.dumps(v) for key, v in (known | extra).items()})
     return bytes(model.SerializeToString())
 
 
-def _valid(x: Tensor, plan: Plan) -> Tensor:
-    """Counts the numbers that are finite and the categories that equal one of their codes."""
-    numeric = np.array([levels is None for levels in plan.levels], dtype=float)
-    count = (x("Abs")("Less", math.inf).as_number() * numeric).sum()
+def _faults(plan: Plan) -> Values:
+    """Counts the inputs that are neither a finite number nor one of their category's codes."""
+    good = [choose(plan.x("abs"), math.inf, [levels is None for levels in plan.levels], 0)]
     pairs = [(j, code) for j, levels in enumerate(plan.levels) for code in range(len(levels or ()))]
     if pairs:
         sources, codes = np.transpose(pairs)
-        count = count + x.columns(sources)("Equal", codes.astype(float)).as_number().sum()
-    return count("Equal", float(len(numeric)))
+        good.append(plan.x.take(sources)("equal", codes))
+    return plan.x.size - join(good).fold("add")
 
 
-def _read(x: Tensor, reading: Reading) -> Tensor:
-    values, count = x.columns(reading.sources), len(reading.sources)
-    if reading.codes.any():
-        marks = values("Equal", reading.codes.astype(float)).as_number()
-        is_category = (reading.codes > 0).astype(float)
-        values = marks * is_category + values * (1 - is_category)
-    if reading.warp:
-        values = _warp(values, reading.warp)
-    for taps in reading.steps:
-        values = _snv(values, count) if taps is None else _filter(values, count, taps)
-    # Not Sub, which onnxruntime drops if a lone constant is zero in single precision.
-    return values("Sum", -reading.centre)
+class _Graph:
+    """A tensor is known by its name, and its first axis runs over the rows."""
 
+    def __init__(self, results: list[Values]) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._constant_names: dict[tuple[object, ...], str] = {}
+        self._names: dict[Values, str] = {}
+        for step in in_order(results):
+            if step.kind != "constant":
+                self._names[step] = "X" if step.kind == "input" else self._write(step)
 
-def _warp(values: Tensor, warp: Transform) -> Tensor:
-    """ONNX has no log1p, so columns of power 1 pass as they are, with all their digits."""
-    power = values("Less", 0.0)("Where", 2 - warp.power, warp.power)
-    logs = (values("Abs") / warp.unit + 1.0)("Log")
-    grown = ((power * logs)("Min", MAX_EXPONENT / 2)("Exp") - 1.0) / power("Max", _TINY)
-    bent = values("Sign") * power("Greater", 0.0)("Where", grown, logs)
-    return power("Equal", 1.0)("Where", values, bent)
+    def apply(self, operator: str, *operands: Any, output: str = "", **attributes: Any) -> str:
+        """An operand that is no name becomes a constant: int64 if it is whole, else double."""
+        names = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        output = output or f"{operator.lower()}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
 
+    def by_row(self, values: Values) -> str:
+        if values.kind != "constant":
+            return self._names[values]
+        one_column = self.apply("Shape", self.apply("Gather", "X", [0], axis=1))
+        return self.apply("Expand", np.resize(values.tables[0], values.size), one_column)
 
-def _snv(values: Tensor, count: int) -> Tensor:
-    values = values - values.columns([0])
-    values = values - values.sum() / float(count)
-    values = values / values("Abs").largest()("Max", _TINY)  # so that no square underflows
-    return values / values.length()("Max", _TINY) * math.sqrt(count - 1)
+    def _constant(self, values: Any) -> str:
+        array = np.asarray(values)
+        array = array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
+        key = array.dtype.kind, array.shape, array.tobytes()
+        if key not in self._constant_names:
+            self._constant_names[key] = name = f"constant_{len(self.constants)}"
+            self.constants.append(numpy_helper.from_array(array, name))
+        return self._constant_names[key]
 
+    def _write(self, step: Values) -> str:
+        if step.kind in ELEMENTWISE:
+            return self._elementwise(step)
+        apply, (v, *others) = self.apply, map(self.by_row, step.operands)
+        match step.kind, step.tables:
+            case "take", (places,):
+                return apply("Gather", v, places, axis=1)
+            case "join", _:
+                return apply("Concat", v, *others, axis=1)
+            case "dot", _:
+                return apply("ReduceSum", apply("Mul", v, *others), [1])
+            case "product", (weights, biases):
+                return self._product(v, weights, biases)
+            case "filter", (taps,):
+                first = window_starts(step.size, len(taps))
+                windows = apply("Gather", v, first[:, None] + np.arange(len(taps)), axis=1)
+                own = taps[np.arange(step.size) - first]
+                return apply("ReduceSum", apply("Mul", windows, own), [2], keepdims=0)
+            case "distances", (rows, rates):
+                return self._distances(v, rows, rates)
+            case "explained", (*_, shift):
+                whitened = apply("Gemm", apply("Sum", v, shift), whitening(step), transB=1)
+                return apply("ReduceSum", apply("Mul", whitened, whitened), [1])
+        runs = apply("Reshape", v, [-1, step.operands[0].size // step.size, step.size])
+        if step.kind == "fold_add":
+            return apply("ReduceSum", runs, [1], keepdims=0)
+        return apply(f"Reduce{step.kind[-3:].title()}", runs, axes=[1], keepdims=0)
 
-def _filter(values: Tensor, count: int, taps: Floats) -> Tensor:
-    window, channels = len(taps), np.arange(count)
-    first = np.clip(channels - window // 2, 0, count - window)
-    windows = values.columns(first[:, None] + np.arange(window))
-    return windows("Mul", taps.T[channels - first]).sum(2, keep=False)
+    def _product(self, v: str, weights: Floats, biases: Floats) -> str:
+        """onnxruntime folds factors next to a MatMul into it, in single precision."""
+        apply, (count, size_out, size_in) = self.apply, weights.shape
+        if count == 1:
+            product = apply("Gemm", v, weights[0], transB=1)
+        else:
+            runs = apply("Transpose", apply("Reshape", v, [-1, count, size_in]), perm=[1, 0, 2])
+            each = apply("Transpose", apply("MatMul", runs, weights.swapaxes(1, 2)), perm=[1, 0, 2])
+            product = apply("Reshape", each, [-1, count * size_out])
+        return self._arithmetic("add", product, biases)
 
+    def _distances(self, v: str, rows: Floats, rates: Floats) -> str:
+        """Expands the squares, so that no tensor is rows x training rows x inputs."""
+        apply, weighted = self.apply, self._arithmetic("mul", v, rates**2)
+        squares = apply("Gemm", weighted, rows, rows**2 @ rates**2, transB=1, alpha=-2.0)
+        own = apply("ReduceSum", apply("Mul", weighted, v), [1])
+        return apply("Max", apply("Add", squares, own), 0.0)
 
-def _branch_inputs(x: Tensor, branch: Branch) -> Tensor:
-    values = _read(x, branch.reading)
-    return values if branch.projection is None else values @ branch.projection
+    def _elementwise(self, step: Values) -> str:
+        operands: list[Any] = [
+            each.tables[0] if each.kind == "constant" else self._names[each]
+            for each in step.operands
+        ]
+        if not any(isinstance(each, str) for each in operands):
+            operands[0] = self.by_row(step.operands[0])
+        if step.kind == "choose":
+            return self.apply("Where", self.apply("Less", *operands[:2]), *operands[2:])
+        if step.kind == "equal":
+            return self.apply("Cast", self.apply("Equal", *operands), to=TensorProto.DOUBLE)
+        if step.kind == "tanh":
+            # Before 1.18, onnxruntime fuses a Gemm with a Tanh that follows it into an operator
+            # that it has only in single precision, and then refuses the file. Min keeps them apart.
+            return self.apply("Tanh", self.apply("Min", *operands, _SATURATED))
+        if step.kind in ("add", "sub", "mul", "div"):
+            return self._arithmetic(step.kind, *operands)
+        return self.apply(step.kind.title(), *operands)
 
-
-def _apply(values: Tensor, step: Operation) -> Tensor:
-    match step:
-        case Affine(weights, biases):
-            return values("Gemm", weights, biases)
-        case Divide(divisors):
-            return _divide(values, divisors)
-        case Tanh():
-            return values.tanh()
-        case Monomials(terms):
-            return reduce(operator.mul, map(values("Pad", [0, 1, 0, 0], 1.0).columns, terms.T))
-        case MaternSum():
-            return _matern_sum(values, step)
-        case Sum(parts):
-            return values.graph.apply("Sum", *(reduce(_apply, part, values) for part in parts))
-
-
-def _divide(values: Tensor, divisors: Floats) -> Tensor:
-    # onnxruntime drops a Div by a lone constant that is 1 in single precision.
-    return values / divisors if len(divisors) > 1 else values @ (1 / divisors[:, None])
-
-
-def _matern_sum(values: Tensor, step: MaternSum) -> Tensor:
-    """Expands the squared distances, so that no tensor is rows x training rows x inputs."""
-    values, outputs = values("Min", FARTHEST)("Max", -FARTHEST), []
-    for lengths, coefficients in zip(step.length_scales, step.coefficients.T, strict=True):
-        unit = lengths / math.sqrt(5)
-        new, known = _divide(values, unit), step.rows / unit
-        squares = new("Gemm", -2 * known.T, (known**2).sum(axis=1)) + (new * new).sum()
-        s = squares("Max", 0.0)("Sqrt")
-        outputs.append(((s + squares / 3.0 + 1.0) * s("Neg")("Exp")) @ coefficients[:, None])
-    return values.graph.apply("Concat", *outputs, axis=1)
-
-
-def _leverage(x: Tensor, branch: Branch, probes: Probes) -> Tensor:
-    leader = branch.members[0]
-    stages = list(accumulate(leader[:-1], _apply, initial=_branch_inputs(x, branch)))
-    moves = []
-    for probe in probes.changes:
-        change = _apply(stages[0], probe[0])
-        for i, step in enumerate(leader[1:], 1):
-            if isinstance(step, Affine):
-                change = _apply(stages[i], probe[i]) + change @ step.weights
-            else:
-                assert isinstance(step, Tanh)
-                change = change - change * stages[i + 1] * stages[i + 1]
-        moves.append(change @ probes.whitening)
-    return x.graph.apply("Concat", *moves, axis=1).length()
-
-
-def _average(x: Tensor, part: Part) -> Tensor:
-    each = []
-    for branch in part.branches:
-        inputs = _branch_inputs(x, branch)
-        each += [reduce(_apply, steps, inputs)("Unsqueeze", [1]) for steps in branch.members]
-    values, shares = x.graph.apply("Concat", *each, axis=1), part.shares[:, None]
-    mean = (values * shares).sum()
-    for _ in range(0 if part.reach is None else AVERAGING_ROUNDS):
-        offsets = (values - mean) / part.reach
-        pull = x.graph.apply("Div", shares, (offsets * offsets + 1.0)("Sqrt"))
-        mean = (pull * values).sum() / pull.sum()
-    return mean("Squeeze", [1])
-
-
-def _predict(x: Tensor, plan: Plan) -> Tensor:
-    means = x.graph.apply("Concat", *(_average(x, part) for part in plan.parts), axis=1)
-    matrix = np.vstack([part.weights[:, None] * plan.outputs.matrix for part in plan.parts])
-    outputs = means("Gemm", matrix, plan.outputs.offset)
-    y, limits = _undo(outputs, plan.outputs.transform), plan.outputs.limits
-    return y if limits is None else y("Max", limits[0])("Min", limits[1])
-
-
-def _undo(values: Tensor, transform: Transform) -> Tensor:
-    if transform.kind == "none":
-        return values
-    if transform.kind == "log":
-        return values("Min", MAX_EXPONENT)("Exp")
-    power, size = values("Less", 0.0)("Where", 2 - transform.power, transform.power), values("Abs")
-    logs = power("Greater", 0.0)("Where", (power * size + 1.0)("Log") / power, size)
-    return values("Sign") * (logs("Min", MAX_EXPONENT)("Exp") - 1.0) * transform.unit
-
-
-def _distance(x: Tensor, plan: Plan) -> Tensor:
-    domain = plan.domain
-    u = (_read(x, plan.domain_reading) / domain.scale)("Min", FARTHEST)("Max", -FARTHEST)
-    along = u @ domain.basis
-    scores, landmarks = along / domain.deviations, domain.landmarks
-    closeness = scores("Gemm", 2 * landmarks.T, -(landmarks**2).sum(axis=1)).largest()
-    lengths = [
-        scores.length(),
-        (u - along @ domain.basis.T).length(),
-        ((scores * scores).sum() - closeness)("Max", 0.0)("Sqrt"),
-    ]
-    if domain.relations.size:
-        lengths.append((_apply(u, Monomials(domain.terms)) @ domain.relations).length())
-    ratios = [length / limit for length, limit in zip(lengths, domain.limits, strict=False)]
-    if plan.probes is not None:
-        ratios.append(_leverage(x, plan.parts[0].branches[0], plan.probes) / plan.probes.limit)
-    if domain.holes is not None:
-        columns, centres, halves = domain.holes.T
-        offsets = u.columns(columns.astype(np.intp))("Sum", -centres)("Abs")
-        ratios.append((offsets / -halves + 2.0).largest())
-    if domain.constants.size:
-        changes = _read(x, plan.constants_reading)("Abs") / domain.tolerances
-        ratios.append(changes.largest()("Min", FARTHEST))
-    return x.graph.apply("Max", *ratios)
+    def _arithmetic(self, kind: str, a: str | Floats, b: str | Floats) -> str:
+        """onnxruntime drops a lone constant that would change nothing in single precision."""
+        if isinstance(b, str) or b.size > 1:
+            return self.apply(kind.title(), a, b)
+        if kind in ("add", "sub"):
+            return self.apply("Sum", a, b if kind == "add" else -b)
+        if abs(b.item() - 1) < 1e-6:
+            a, b = self.apply(kind.title(), a, 0.5), 2 * b
+        return self.apply(kind.title(), a, b)

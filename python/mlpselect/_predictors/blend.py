@@ -13,7 +13,7 @@ from mlpselect._predictors.forecast import Forecast
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
 
-_TINY = 1e-30  # of a standardised variance
+LEAST_VARIANCE = 1e-30  # standardised
 # Towards 2 degrees of freedom the variance has no bound, and says nothing of an interval's width.
 _LEAST_FREEDOM_OF_A_VARIANCE = 3.0
 
@@ -39,7 +39,9 @@ class Moments:
 
     @property
     def variances(self) -> Floats:
-        return np.asarray(np.maximum(_diagonal(self.function) + _diagonal(self.noise), _TINY))
+        return np.asarray(
+            np.maximum(_diagonal(self.function) + _diagonal(self.noise), LEAST_VARIANCE)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +135,7 @@ class Blend(Mixture):
         values = np.empty((count, *wanted.shape))
         for p in np.unique(chosen):
             own = self.parts[p].draws(x, generator, int((chosen == p).sum()), noise=False)
-            stretch = np.sqrt(wanted / np.maximum(_diagonal(parts.function[p]), _TINY))
+            stretch = np.sqrt(wanted / np.maximum(_diagonal(parts.function[p]), LEAST_VARIANCE))
             values[chosen == p] = forecast.mean() + (own - parts.centres[p]) * stretch
         if noise:
             values += self._noise_draws(forecast.row_noise[0], generator, values.shape)

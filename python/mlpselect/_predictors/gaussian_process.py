@@ -100,14 +100,17 @@ class ProcessMember:
         return values[:, places.ravel()]
 
     def operations(self) -> list[Operation]:
+        outputs, draws, _ = self.logs.shape
+        constants = self.constant_variance * self.coefficients.sum(axis=2).mean(axis=1)
+        averaging = Affine(np.repeat(np.eye(outputs), draws, axis=0) / draws, constants)
+        return [self.kernel_sums(), averaging]
+
+    def kernel_sums(self) -> MaternSum:
+        """The mean of each output's each draw, less its constant."""
         outputs, draws, size = self.logs.shape
         scaled = self.coefficients * np.exp(2 * self.logs[..., -2:-1])
         lengths = np.exp(self.logs[..., :-2]).reshape(outputs * draws, size - 2)
-        constants = self.constant_variance * self.coefficients.sum(axis=2).mean(axis=1)
-        return [
-            MaternSum(self.centres, lengths, scaled.reshape(outputs * draws, -1).T),
-            Affine(np.repeat(np.eye(outputs), draws, axis=0) / draws, constants),
-        ]
+        return MaternSum(self.centres, lengths, scaled.reshape(outputs * draws, -1).T)
 
     def record(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "inputs"}

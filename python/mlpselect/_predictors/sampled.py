@@ -13,6 +13,7 @@ from mlpselect._operations import Affine, Operation, Sum, Tanh
 from mlpselect._table.inputs import InputMap
 
 _CELLS_AT_ONCE = 2_000_000
+LOG_SCALE_LIMIT = 15.0  # of the noise, as in the core
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +59,30 @@ class SampledMember:
         return np.concatenate([each[chosen] - each.mean(axis=0) for each in means], axis=1)
 
     def operations(self) -> list[Operation]:
-        shortcut, networks = self._mean_functions()
-        parts: list[list[Operation]] = [[Affine(shortcut, np.zeros(shortcut.shape[1]))]]
-        for first, *later in networks:
-            parts.append([first, *(step for layer in later for step in (Tanh(), layer))])
-        return [Sum(parts)]
+        count, d = len(self.draws.weights), self.draws.layout.outputs
+        averaging = Affine(np.tile(np.eye(d), (count, 1)) / count, np.zeros(d))
+        return [*self.operations_of_draws()[0], averaging]
+
+    def operations_of_draws(self) -> tuple[list[Operation], list[Operation]]:
+        """They give every draw's outputs, and the logs of every draw's noise scales."""
+        d = self.draws.layout.outputs
+        *hidden, head, shortcut, _, _ = self.draws.layout.split(self.draws.weights)
+
+        def through(last: Floats) -> list[Operation]:
+            first, *later = (Affine(w[:, :-1], w[:, -1].ravel()) for w in [*hidden, last])
+            side_by_side = Affine(np.hstack(list(first.weights)), first.biases)
+            return [side_by_side, *(step for layer in later for step in (Tanh(), layer))]
+
+        direct = Affine(np.hstack(list(shortcut)), np.zeros(len(shortcut) * d))
+        return [Sum([[direct], through(head[:, :, :d])])], through(head[:, :, d:])
+
+    def couplings(self) -> Floats:
+        """Each draw's scale matrix of the noise, once that is divided by its scales."""
+        d, below = self.draws.layout.outputs, self.draws.layout.split(self.draws.weights)[-2]
+        lower = np.tile(np.eye(d), (len(below), 1, 1))
+        lower[:, np.tri(d, k=-1, dtype=bool)] = below
+        roots = np.linalg.inv(lower)
+        return np.asarray(roots @ roots.swapaxes(1, 2), dtype=float)
 
     def record(self) -> dict[str, Any]:
         return {
