@@ -4,6 +4,7 @@ import pytest
 from scipy.optimize import minimize
 
 import mlpselect as ms
+from mlpselect._model.domain.levels import find_holes
 from varied_models import CASES, model, new_rows, spectra
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
@@ -180,3 +181,40 @@ def test_the_frame_keeps_the_index_and_no_name_is_lost():
     np.testing.assert_array_equal(frame[list(Y)], fitted.predict(X))
     np.testing.assert_array_equal(frame["distance_lower_"], fitted.interval(X, 0.5)[0][:, 0])
     np.testing.assert_array_equal(frame["distance_"], fitted.distance(X))
+
+
+@pytest.mark.parametrize("factors", [1, 2, 3])
+@pytest.mark.parametrize("scatter", [0, 0.5, 3])
+def test_the_box_of_a_design_with_scattered_settings_is_inside(factors, scatter):
+    rng = np.random.default_rng(factors)
+    X = rng.choice([30, 70, 110], (80, factors)) + rng.uniform(-scatter, scatter, (80, factors))
+    fitted = linear_model(X)
+    assert fitted.outside(rng.uniform(30, 110, (500, factors))).mean() < 0.02
+    assert fitted.outside(np.full((1, factors), 160)).all()
+
+
+def test_a_loosely_kept_middle_setting_opens_no_hole():
+    rng = np.random.default_rng(0)
+    minutes = np.r_[np.full(27, 1.0), rng.uniform(1.7, 3.4, 22), np.full(47, 10.0)]
+    fitted = linear_model(np.c_[minutes, rng.uniform(size=96)])
+    assert not fitted.outside(np.c_[np.linspace(1, 10, 50), np.full(50, 0.5)]).any()
+
+
+@pytest.mark.parametrize(("rows", "inputs", "start"), [(30, 1, 1), (60, 2, 0.3), (200, 8, 1.8)])
+def test_a_hole_a_third_of_an_input_wide_is_outside(rows, inputs, start):
+    def around_the_hole(X):
+        return np.c_[X[:, 0] * 2 / 3 + (X[:, 0] * 2 / 3 > start), X[:, 1:]]
+
+    X, new = np.split(np.random.default_rng(0).uniform(0, 3, (rows + 400, inputs)), [rows])
+    fitted = linear_model(around_the_hole(X))
+    assert fitted.outside(np.c_[start + new[:, 0] / 3, new[:, 1:]]).mean() > 0.8
+    assert fitted.outside(around_the_hole(new)).mean() < 0.06
+
+
+@pytest.mark.parametrize("law", ["normal", "uniform", "lognormal"])
+@pytest.mark.parametrize("replicates", [1, 4])
+def test_chance_seldom_leaves_a_hole(law, replicates):
+    rng = np.random.default_rng(0)
+    columns = np.repeat(getattr(rng, law)(size=(30, 400)), replicates, axis=0)
+    holes = find_holes(columns + rng.normal(0, 1e-3, columns.shape))
+    assert holes is None or len(holes) < 20

@@ -9,12 +9,12 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._model.domain.distance import FACTORS, length, limit_for, products
-from mlpselect._model.domain.levels import levels_of
 
 _MOST_TERMS = 250
 _ROWS_PER_TERM = 3
 _FEW_LEVELS = 20
 _SCREENING_ROWS = 800
+_POINTS_BETWEEN, _LARGER_BETWEEN = 50, 1.5  # as the margin that a limit leaves on few rows
 # In deviations: the reach of an input without a long tail, the greatest spread of a relation, and
 # the room that an exact one leaves for new values that were rounded.
 _COMPACT = 2.5
@@ -47,24 +47,39 @@ def fit_relations(u: Floats, folds: list[Bools]) -> tuple[Indices, Floats, float
 
 def _terms(u: Floats) -> Indices:
     """1, the inputs, their squares and products, and higher powers, as far as the rows allow."""
-    # On k settings, the k-th power is a mix of the lower ones whatever the data.
-    counts = {j + 1: len(levels_of(column)) for j, column in enumerate(u.T)}
-    curved = [j for j in counts if counts[j] > 2]
+    degrees = {j + 1: _highest_power(column) for j, column in enumerate(u.T)}
+    curved = [j for j in degrees if degrees[j] >= 2]
     most = min(_MOST_TERMS, len(u) // _ROWS_PER_TERM)
-    terms: list[tuple[int, ...]] = [(), *((j,) for j in counts), *((j, j) for j in curved)]
+    terms: list[tuple[int, ...]] = [(), *((j,) for j in degrees), *((j, j) for j in curved)]
     if not curved or len(terms) > most:
         return np.empty((0, FACTORS), dtype=np.intp)
-    # High powers of a long-tailed input would describe only its few largest values.
-    compact = [j for j in curved if counts[j] > _FEW_LEVELS and abs(u[:, j - 1]).max() < _COMPACT]
     blocks: list[Sequence[tuple[int, ...]]] = [
         _pairs(u, curved, most - len(terms)),
-        [(j, j, j) for j in curved if counts[j] > 3],
-        *([(j,) * power for j in compact] for power in range(4, FACTORS + 1)),
+        *([(j,) * k for j in curved if degrees[j] >= k] for k in range(3, FACTORS + 1)),
     ]
     for block in blocks:
         if len(terms) + len(block) <= most:
             terms += block
     return np.array([term + (0,) * (FACTORS - len(term)) for term in terms], dtype=np.intp)
+
+
+def _highest_power(column: Floats) -> int:
+    """On k settings the k-th power is a mix of the lower ones, and with scatter it nearly is.
+
+    That relates the input to no other, and would mark every value between the settings. So the
+    powers stop before one whose own part is much larger between the values than on them.
+    """
+    count = len(np.unique(column))
+    # High powers of a long-tailed input would describe only its few largest values.
+    most = min(FACTORS if count > _FEW_LEVELS and abs(column).max() < _COMPACT else 3, count - 1)
+    points = np.append(column, np.linspace(column.min(), column.max(), _POINTS_BETWEEN))
+    powers, n = np.vander(points, most + 1, increasing=True), len(column)
+    for k in range(2, most + 1):
+        mix = np.linalg.lstsq(powers[:n, :k], powers[:n, k], rcond=None)[0]
+        own = np.abs(powers[:, k] - powers[:, :k] @ mix)
+        if own[n:].max() > _LARGER_BETWEEN * own[:n].max():
+            return k - 1
+    return most
 
 
 def _pairs(u: Floats, inputs: list[int], room: int) -> list[tuple[int, int]]:
