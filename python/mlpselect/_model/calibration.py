@@ -12,7 +12,7 @@ from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._predictors.gaps import distance_as_if_complete
 from mlpselect._recorded import recorded
 from mlpselect._table.gaps import mean_where_measured, measured_only
-from mlpselect._validation.scores import Scores
+from mlpselect._validation.scores import FoldForecast, Scores
 
 LEVEL = 0.95
 _GAUSSIAN_MULTIPLE = NormalDist().inv_cdf((1 + LEVEL) / 2)
@@ -62,6 +62,10 @@ def calibrate(fresh: Scores) -> Calibration:
     table, rows = fresh.tally.table, fresh.tally.entry_rows
     errors = [fold.outputs(table.y[fold.rows]) - fold.forecast.mean() for fold in fresh.folds]
     covariances, size = [fold.forecast.covariance() for fold in fresh.folds], fresh.error_sizes
+    if table.limits is not None:
+        # A value on a limit is inside every interval whose centre lies beyond it.
+        size = np.where(fresh.errors == 0, 0, size)
+        errors = [_from_a_limited_centre(fold, table.y[fold.rows]) for fold in fresh.folds]
     levels, marginal = _floored_quantiles(size, rows, table.weights)
     widening = _at_level(LEVEL, levels, marginal) / _GAUSSIAN_MULTIPLE
     y, free = table.y[rows], table.free_outputs
@@ -76,6 +80,11 @@ def calibrate(fresh: Scores) -> Calibration:
     # A region is no narrower than one output's interval.
     _, joint = _floored_quantiles(np.sqrt(distance)[:, None], rows, table.weights, least_widening=1)
     return Calibration(levels, marginal, joint[:, 0], coverage)
+
+
+def _from_a_limited_centre(fold: FoldForecast, y: Floats) -> Floats:
+    """A region's centre keeps to the limits, so its radius is learnt from one that does."""
+    return fold.outputs(y) - fold.outputs(fold.outputs.to_data(fold.forecast.mean()))
 
 
 def widening_of(sizes: Floats, rows: Indices, row_weights: Floats) -> Floats:

@@ -8,12 +8,13 @@ from itertools import combinations
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._model.domain.distance import FACTORS, length, limit_for, products
+from mlpselect._model.domain.distance import FACTORS, distances_between, length, limit_for, products
 
 _MOST_TERMS = 250
 _ROWS_PER_TERM = 3
 _FEW_LEVELS = 20
 _SCREENING_ROWS = 800
+_REPLICATE = 0.03  # in deviations for each input
 _POINTS_BETWEEN, _LARGER_BETWEEN = 50, 1.5  # as the margin that a limit leaves on few rows
 # In deviations: the reach of an input without a long tail, the greatest spread of a relation, and
 # the room that an exact one leaves for new values that were rounded.
@@ -49,7 +50,7 @@ def _terms(u: Floats) -> Indices:
     """1, the inputs, their squares and products, and higher powers, as far as the rows allow."""
     degrees = {j + 1: _highest_power(column) for j, column in enumerate(u.T)}
     curved = [j for j in degrees if degrees[j] >= 2]
-    most = min(_MOST_TERMS, len(u) // _ROWS_PER_TERM)
+    most = min(_MOST_TERMS, _count_samples(u) // _ROWS_PER_TERM)
     terms: list[tuple[int, ...]] = [(), *((j,) for j in degrees), *((j, j) for j in curved)]
     if not curved or len(terms) > most:
         return np.empty((0, FACTORS), dtype=np.intp)
@@ -61,6 +62,13 @@ def _terms(u: Floats) -> Indices:
         if len(terms) + len(block) <= most:
             terms += block
     return np.array([term + (0,) * (FACTORS - len(term)) for term in terms], dtype=np.intp)
+
+
+def _count_samples(u: Floats) -> int:
+    """Replicates count once: any few samples lie on some polynomial, however often measured."""
+    rows = u[:: len(u) // (2 * _MOST_TERMS * _ROWS_PER_TERM) + 1]
+    is_close = distances_between(rows, rows) <= _REPLICATE * np.sqrt(u.shape[1])
+    return int((~np.tril(is_close, -1).any(axis=1)).sum())
 
 
 def _highest_power(column: Floats) -> int:
