@@ -166,21 +166,31 @@ class Model:
         warn_of(disclosures(self._trained))
 
     def export(
-        self, path: str | os.PathLike[str], to: str | None = None, *, prefix: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        to: str | None = None,
+        *,
+        prefix: str | None = None,
+        intervals: bool = False,
+        level: float | None = None,
     ) -> None:
         """Write `predict` and `distance` in a form that runs without Python.
 
         Parameters
         ----------
         path : str or path
-        to : {"onnx", "c"}, optional
+        to : {"onnx", "c", "html", "xlsx"}, optional
             By default, the ending of `path` says which.
         prefix : str, optional
             The C functions are PREFIX_predict and PREFIX_distance. The default is "model".
+        intervals : bool
+            Whether C and ONNX get `interval` too. A page and a workbook always do.
+        level : float, optional
+            Of the intervals. The default is 0.95.
         """
         from mlpselect._export import export
 
-        export(self._trained, path, to, prefix)
+        export(self._trained, path, to, prefix, intervals, level)
         warn_of(disclosures(self._trained))
 
     @property
