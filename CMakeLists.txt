@@ -98,6 +98,7 @@ set(method_sources
     cpp/core/posterior/laplace.cpp
     cpp/core/posterior/row_space.cpp)
 set(process_sources
+    cpp/core/engines/band_process.cpp
     cpp/core/engines/gaussian_process.cpp
     cpp/core/engines/gaussian_process_kernel.cpp
     cpp/core/engines/gaussian_process_likelihood.cpp
@@ -111,6 +112,7 @@ set(sampler_sources
     cpp/core/engines/sampled_posterior.cpp
     cpp/core/engines/sampler.cpp)
 set(binding_sources
+    cpp/bindings/band_process.cpp
     cpp/bindings/convert.cpp
     cpp/bindings/gaussian_process.cpp
     cpp/bindings/module.cpp

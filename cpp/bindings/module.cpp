@@ -120,6 +120,7 @@ Matrix run_output_covariances(py::handle source, py::handle theta,
 
 }  // namespace
 
+void bind_band_process(py::module_& m);
 void bind_gaussian_process(py::module_& m);
 void bind_sampled(py::module_& m);
 void bind_searches(py::module_& m);
@@ -136,6 +137,7 @@ PYBIND11_MODULE(MLPSELECT_MODULE, m) {
   m.def("normal_matrix", &run_normal_matrix, "problem"_a, "theta"_a, "repeats"_a = 1);
   m.def("derivatives", &run_derivatives, "problem"_a, "theta"_a);
   m.def("jacobian", &run_jacobian, "problem"_a, "theta"_a);
+  bind_band_process(m);
   bind_gaussian_process(m);
   bind_sampled(m);
   bind_searches(m);
