@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from mlpselect._arrays import Bools, Floats, Indices
 FEWEST_CHANNELS = 3
 # The usual window for near-infrared derivatives. A short spectrum is at least six windows long.
 _WINDOW, _LEAST_WINDOW, _LEAST_WINDOWS = 15, 5, 6
+
+
+class Layout(NamedTuple):
+    columns: Indices  # the channels, and then the inputs beside them
+    steps: tuple[str, ...]  # each with the part of those that it acts on
+    is_kept: Bools
+    is_beside: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +54,16 @@ class Spectrum:
             self.columns[own], self.positions[own], np.flatnonzero(is_start), self.kept[own]
         )
 
-    def leading(self, columns: Indices) -> Indices:
-        """The channels, and then the other columns. `placed` steps read them so."""
-        return np.concatenate([self.columns, columns[~np.isin(columns, self.columns)]])
-
-    def marks(self, width: int) -> tuple[Bools, Bools]:
-        """For columns in that order: which a model sees, and which lie beside the spectrum."""
-        is_beside = np.arange(width) >= len(self)
-        return np.append(self.kept, is_beside[len(self) :]), is_beside
+    def layout(self, columns: Indices, steps: Sequence[str]) -> Layout:
+        """For a model that reads these columns. If none are channels, it has no steps."""
+        own = self.within(columns)
+        if own is None:
+            is_kept = ~np.isin(columns, self.columns[~self.kept])
+            return Layout(columns, (), is_kept, np.zeros(len(columns), bool))
+        columns = np.concatenate([own.columns, columns[~np.isin(columns, own.columns)]])
+        is_beside = np.arange(len(columns)) >= len(own)
+        is_kept = np.append(own.kept, is_beside[len(own) :])
+        return Layout(columns, own.placed(steps), is_kept, is_beside)
 
     def placed(self, steps: Sequence[str]) -> tuple[str, ...]:
         """Scatter is corrected over all channels. Filters and trends stop at a gap."""
