@@ -45,7 +45,7 @@ def find_spectrum(
     enough = max(least, min(longest, _FEWEST_RECOGNISED))
     families = [(own, at) for own, at in families if len(own) >= enough]
     found = []
-    for own, positions in families or [(numeric, schema.owners[numeric] + 1.0)]:
+    for own, positions in families or [(numeric, schema.owners[numeric].astype(float) + 1)]:
         is_axis = bool(families) and schema.named and not _only_count(positions)
         part = slice(None) if is_axis else _between_jumps(x[:, own])
         if is_known or (len(own[part]) >= least and _is_smooth(x[:, own[part]], is_axis)):
@@ -74,7 +74,11 @@ def spectrum_for(
     owners, wanted = schema.owners[spectrum.columns], []
     for item in ranges:
         is_text = isinstance(item, str)
-        wanted += parse_columns(str(item), schema.names) if is_text else resolve_columns([item], schema.names)
+        wanted += (
+            parse_columns(str(item), schema.names)
+            if is_text
+            else resolve_columns([item], schema.names)
+        )
     if strays := sorted(set(wanted) - set(owners)):
         raise InputError(
             f"ranges names {schema.names[strays[0]]!r}, which is not a channel of the spectrum "
@@ -135,7 +139,9 @@ def _is_smooth(x: Floats, is_axis: bool) -> bool:
         return False
     alike = np.median((across[:, 1:] * across[:, :-1]).mean(axis=0))
     smooth = np.median((along[:, 1:] * along[:, :-1]).mean(axis=1))
-    return bool(alike > _ALIKE or smooth > _SMOOTH or is_axis and max(alike, smooth) > _ON_AN_AXIS)
+    return bool(
+        alike > _ALIKE or smooth > _SMOOTH or (is_axis and max(alike, smooth) > _ON_AN_AXIS)
+    )
 
 
 def _rounding(positions: Floats) -> float:
