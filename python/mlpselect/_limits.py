@@ -24,3 +24,4 @@ MAX_DRAWN_VALUES = 100_000_000
 # Beyond these a variance overflows or underflows.
 MAX_MAGNITUDE = 1e153
 MIN_SPREAD = 1e-155
+MAX_BANDS = 100

@@ -117,7 +117,8 @@ def _given_logs(spec: GaussianProcess, training: TrainingSet) -> Floats:
     table, data = training.table, training.standardised_for(spec)
     inputs, outputs = data.inputs, data.outputs
     if isinstance(spec.components, int):
-        lengths = _each(spec, "length_scale", spec.components, "component")[: inputs.width]
+        count = max(spec.components, inputs.width)  # with any inputs beside a spectrum
+        lengths = _each(spec, "length_scale", count, "component")[: inputs.width]
     else:
         chosen, columns = list(table.input_columns(spec)), inputs.columns
         if inputs.directions is not None:  # they pick the channels that vary

@@ -47,6 +47,7 @@ from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import Schema
+from mlpselect._table.spectrum import Spectrum
 from mlpselect._table.table import Table
 from mlpselect._table.transforms import Transform
 from mlpselect._unit_count.estimate import UnitEstimate
@@ -187,12 +188,14 @@ KINDS = {
     ),
     # Tables.
     "table": _listed(
-        Table, "x y weights groups inputs outputs source_rows n_given limits is_filled trust"
+        Table,
+        "x y weights groups inputs outputs source_rows n_given limits spectrum is_filled trust",
     ),
+    "spectrum": _listed(Spectrum, "columns positions starts kept"),
     "test_rows": _listed(TestRows, "x y source_rows sample_names notices"),
     "rows": _listed(Rows, "x y weights"),
     "schema": _listed(Schema, "names levels named flat"),
-    "input_map": _listed(InputMap, "columns steps centre directions scale warp"),
+    "input_map": _listed(InputMap, "columns steps centre directions scale warp reference"),
     "output_map": _listed(OutputMap, "transform free matrix offset limits"),
     "transform": _listed(Transform, "kind power unit"),
     # Models.

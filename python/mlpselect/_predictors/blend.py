@@ -83,9 +83,7 @@ class Recipe:
 
     def typical_noise(self, parts: Sequence[Mixture | Forecast]) -> Floats:
         """1 x d x d."""
-        noise = np.array([np.einsum("c,cij->ij", part.shares, part.noise) for part in parts])[
-            :, None
-        ]
+        noise = np.array([part.typical_noise for part in parts])[:, None]
         at_rest = Moments(np.zeros(noise.shape[:-1]), np.zeros(noise.shape), noise)
         return np.asarray(self.forecast(at_rest, noise[0]).row_noise[0])
 
@@ -108,7 +106,8 @@ class Blend(Mixture):
 
     @property
     def weighted_parts(self) -> Sequence[tuple[Mixture, Floats]]:
-        return list(zip(self.parts, self.recipe.centre, strict=True))
+        each = zip(self.parts, self.recipe.centre, strict=True)
+        return [(plain, own * w) for part, w in each for plain, own in part.weighted_parts]
 
     def _forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
         noise = self.typical_noise[None]

@@ -39,6 +39,10 @@ class Forecast:
         )
 
     @property
+    def typical_noise(self) -> Floats:
+        return np.asarray(np.einsum("c,cij->ij", self.shares, self.noise))
+
+    @property
     def row_noise(self) -> Floats:
         """The noise's scale matrices: members x rows x outputs x outputs."""
         return np.broadcast_to(self._noise, (*self.means.shape, self.means.shape[2]))

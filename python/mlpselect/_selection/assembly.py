@@ -69,9 +69,12 @@ def assemble(
 
 def log_likelihood(table: Table, fitted: Fitted) -> float:
     rows, member = fitted.data.rows, fitted.predictor.members[0]
-    errors = rows.y - member.outputs(rows.x)
+    if member.inputs is fitted.data.inputs:
+        errors, noise = rows.y - member.outputs(rows.x), member.covariance
+    else:  # its engine made inputs of its own, as PLS does
+        errors, noise = rows.y - fitted.predictor.centre(table.x), fitted.predictor.typical_noise
     freedom = fitted.predictor.law.noise_freedom
-    densities = log_student_of_measured(errors, member.covariance, freedom, np.isnan(rows.y))
+    densities = log_student_of_measured(errors, noise, freedom, np.isnan(rows.y))
     return float(rows.weights @ (densities + fitted.data.outputs.log_slope(table.y)))
 
 

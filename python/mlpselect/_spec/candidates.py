@@ -37,12 +37,16 @@ def _check_steps(name: str, value: Any) -> tuple[str, ...]:
                     "order, and the derivative at most that order."
                 )
             steps.append(f"savgol:{window}:{order}:{derivative}")
-        elif word in ("snv", *COLUMN_STEPS):
+        elif re.fullmatch(r"detrend(:\d)?", word):
+            steps.append(word if ":" in word else "detrend:2")
+        elif word == "msc" and word in steps:
+            raise InputError(f"{name} takes 'msc' once: a second time it would change nothing.")
+        elif word in ("snv", "msc", *COLUMN_STEPS):
             steps.append(word)
         elif word != "none":
             raise InputError(
-                f"{name} takes 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE', 'unskew', 'scale' or "
-                f"'none', not {checks.shown(step)}."
+                f"{name} takes 'snv', 'msc', 'detrend:ORDER', 'savgol:WINDOW:ORDER:DERIVATIVE', "
+                f"'unskew', 'scale' or 'none', not {checks.shown(step)}."
             )
     return tuple(steps)
 
@@ -172,7 +176,8 @@ class Network(Spec):
         Reduce the inputs to this many components.
     reduction : {"pca", "pls"}, optional
     preprocess : str or sequence of str, optional
-        ``"snv"`` and ``"savgol:WINDOW:ORDER:DERIVATIVE"``, applied in order along each row;
+        ``"snv"``, ``"msc"``, ``"detrend"`` and ``"savgol:WINDOW:ORDER:DERIVATIVE"``, applied in
+        order along each row;
         or ``"unskew"``, which first evens out each skewed column.
     transform : {"none", "log", "yeo-johnson"}, optional
         Fit transformed outputs; a list has one for each. Densities stay in the data's units,

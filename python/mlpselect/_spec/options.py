@@ -81,6 +81,10 @@ class Options(Mapping[str, Any]):
         None, FITTING, int, checks.whole_number(1, limits.MAX_MODES),
         "Distinct fits of a network that are kept and mixed. [4; all with the evidence prior]",
     )  # fmt: skip
+    bands: int | None = _option(
+        None, FITTING, int, checks.whole_number(1, limits.MAX_BANDS),
+        "The bands of a spectrum that are weighed apart. 1 weighs all channels alike. [20]",
+    )  # fmt: skip
     seed: int = _option(
         0, FITTING, int, checks.whole_number(0, 2**64 - 1), "Seed of the starts and folds. [0]"
     )
@@ -93,7 +97,8 @@ class Options(Mapping[str, Any]):
     )
     preprocess: tuple[str, ...] | None = _option(
         None, NETWORK, str, FIELD_CHECKS["preprocess"],
-        "Steps along each spectrum, in order: 'snv', 'savgol:WINDOW:ORDER:DERIVATIVE'; "
+        "Steps along each spectrum, in order: 'snv', 'msc', 'detrend', "
+        "'savgol:WINDOW:ORDER:DERIVATIVE'; "
         "'unskew' for skewed columns; 'scale' for components of columns in mixed units.",
     )  # fmt: skip
     components: int | str | None = _option(
@@ -149,6 +154,11 @@ class Options(Mapping[str, Any]):
     leave_out: tuple[str | int, ...] | None = _option(
         None, DATA, list, checks.sample_list, "Samples to leave out, by name. [none]"
     )
+    ranges: tuple[str | int, ...] | None = _option(
+        None, DATA, list, checks.column_list,
+        "The channels that are kept once the spectrum is pretreated, such as 1100:1400,1600:1900; "
+        "'all'; or 'none' if the inputs are not a spectrum. [train looks for one, and keeps all]",
+    )  # fmt: skip
     drop_missing: bool = _option(
         False, DATA, bool, checks.yes_or_no, "Leave out, and count, rows with a missing value."
     )

@@ -13,10 +13,12 @@ from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.spectra import (
     MAX_CHANNELS,
     apply_steps,
-    filter_matrix,
     pls_directions,
     preprocessed,
     principal_directions,
+    read_steps,
+    reference_for,
+    slopes_before,
 )
 from mlpselect._table.table import Table
 from mlpselect._table.transforms import Transform, fit_unskewing
@@ -35,6 +37,7 @@ class InputMap:
     directions: Floats | None  # None: the columns themselves
     scale: Floats
     warp: Transform | None = None
+    reference: Floats | None = None  # the spectrum that MSC corrects to
 
     @property
     def width(self) -> int:
@@ -44,7 +47,7 @@ class InputMap:
         return self.warp.forward(x[:, self.columns]) if self.warp else x[:, self.columns]
 
     def centred(self, x: Floats) -> Floats:
-        return apply_steps(self.warped(x), self.steps) - self.centre
+        return apply_steps(self.warped(x), self.steps, self.reference) - self.centre
 
     def __call__(self, x: Floats) -> Floats:
         centred = self.centred(x)
@@ -52,13 +55,13 @@ class InputMap:
 
     def as_affine(self, encoded_columns: int) -> tuple[Floats, Floats] | None:
         """(matrix, offset) with z = x @ matrix + offset, if there are such."""
-        if "snv" in self.steps or self.warp:
+        steps = read_steps(self.steps, len(self.columns), self.reference)
+        if self.warp or not all(step.is_linear for step in steps):
             return None
         part = np.eye(self.width) if self.directions is None else self.directions
         part = part / self.scale
         offset = -self.centre @ part
-        for step in reversed(self.steps):
-            part = filter_matrix(step, len(self.columns)) @ part
+        part = slopes_before(steps, self.centre[None], part.T[None])[0].T
         matrix = np.zeros((encoded_columns, self.width))
         matrix[self.columns] = part
         return matrix, offset
@@ -80,28 +83,38 @@ def fit_input_map(
     """
     owners, columns = table.inputs.owners, encoded_columns(table, spec)
     steps = spec._spectral_steps
-    if steps and len(columns) > MAX_CHANNELS:
+    is_kept, is_beside = np.ones(len(columns), bool), np.zeros(len(columns), bool)
+    if table.spectrum:
+        columns, steps, is_kept, is_beside = table.spectrum.layout(columns, steps)
+    elif steps and len(columns) > MAX_CHANNELS:
         raise InputError(
             f"preprocess takes at most {MAX_CHANNELS:,} channels, not {len(columns):,}. "
             "Average neighbouring channels first."
         )
-    if steps and any(table.inputs.levels[j] for j in owners[columns]):
+    elif steps and any(table.inputs.levels[j] for j in owners[columns]):
         raise InputError("preprocess works along spectra, so its inputs cannot be categorical.")
     x = table.x[np.ix_(rows, columns)]
     warp = fit_unskewing(x) if UNSKEW in (spec.preprocess or ()) else None
-    x, centre, scale = preprocessed(warp.forward(x) if warp else x, steps)
-    varies = scale > 0
+    x = warp.forward(x) if warp else x
+    reference = reference_for(x, steps)
+    x, centre, scale = preprocessed(x, steps, reference)
+    varies = (scale > 0) & is_kept
     if steps and not varies.any() and len(rows) == len(table):
         raise InputError(
-            f"after preprocess={'+'.join(steps)!r} every row has the same inputs, so there is "
-            "nothing to predict from. Leave preprocess out."
+            f"after preprocess={'+'.join(spec._spectral_steps)!r} every row has the same inputs, "
+            "so there is nothing to predict from. Leave preprocess out."
         )
     if not steps and not (isinstance(spec.components, int) and varies.any()):
         warp = warp and Transform(warp.kind, warp.power[varies], warp.unit[varies])
         return InputMap(columns[varies], steps, centre[varies], None, scale[varies], warp)
 
-    centred = (x - centre) * varies
-    if not isinstance(spec.components, int) or not varies.any():
+    if table.spectrum and varies.all() and not isinstance(spec.components, int):
+        return InputMap(columns, steps, centre, None, scale, warp, reference)
+
+    # Inputs beside a spectrum have units of their own, so they stay out of its components.
+    centred, whole = (x - centre) * (varies & ~is_beside), np.flatnonzero(varies & is_beside)
+    if not isinstance(spec.components, int) or not centred.any():
+        whole = whole[:0]
         directions = np.eye(len(columns))[:, varies]
     elif spec.reduction == "pls":
         directions = pls_directions(centred / scale.max(), targets, spec.components)
@@ -110,6 +123,7 @@ def fit_input_map(
         if (key := (spec.inputs, spec.preprocess, count)) not in known:
             known[key] = principal_directions(centred / scale.max(), count)
         directions = known[key][:, : spec.components].copy()
-    return InputMap(
-        columns, steps, centre, directions, centre_and_scale(centred @ directions)[1], warp
-    )
+    if len(whole):
+        directions = np.column_stack([directions, np.arange(len(columns))[:, None] == whole])
+    scale = centre_and_scale((x - centre) * varies @ directions)[1]
+    return InputMap(columns, steps, centre, directions, scale, warp, reference)

@@ -23,6 +23,8 @@ from mlpselect._table.labels import group_labels
 from mlpselect._table.near_copies import number_samples
 from mlpselect._table.scaling import centre_and_scale, dwarfing_row, independent_columns
 from mlpselect._table.schema import Schema, encode, find_levels
+from mlpselect._table.spectrum import Spectrum
+from mlpselect._table.spectrum_search import spectrum_for
 
 MIN_ROWS = 3
 AUTO_GROUPS = "auto"
@@ -46,6 +48,7 @@ class Table:
     limits: Floats | None = None  # of the outputs: a row of lows and one of highs, perhaps infinite
     is_filled: Bools | None = None  # for each cell of x. None: its models refuse missing inputs
     trust: Floats | None = None  # a factor of each row's weight in a fit, but not in a score
+    spectrum: Spectrum | None = None  # None: a candidate's steps run along all of its inputs
 
     def __len__(self) -> int:
         return len(self.x)
@@ -199,6 +202,9 @@ def read_training_table(
         is_filled=np.isnan(x) if missing_inputs else None,
     )
     table = usable_part(table, np.flatnonzero(complete & (row_weights > 0)))
+    if options.ranges is not None:
+        spectrum = spectrum_for(table.x, table.inputs, sorted(used), options.ranges)
+        table = replace(table, spectrum=spectrum)
     return with_found_groups(table, sorted(used)) if finds_groups else table
 
 

@@ -16,7 +16,7 @@ from mlpselect._model.domain.relations import fit_relations
 from mlpselect._predictors.member import Member
 from mlpselect._spec.candidates import Spec
 from mlpselect._table.scaling import centre_and_scale
-from mlpselect._table.spectra import preprocessed
+from mlpselect._table.spectra import preprocessed, without_reference
 from mlpselect._table.table import Table
 
 # These bound the time taken, the model file and the exported code.
@@ -50,6 +50,10 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
     alike = len({(each.inputs, each._spectral_steps) for each in specs}) == 1
     steps = leader._spectral_steps if alike else ()
     components = leader.components if alike and isinstance(leader.components, int) else None
+    steps = without_reference(steps)
+    if table.spectrum:
+        columns, steps, _, is_beside = table.spectrum.layout(columns, steps)
+        components = None if is_beside.any() else components
 
     rows = _sample(table.x[:, columns])
     raw_centre, raw_scale = centre_and_scale(table.x[np.ix_(rows, columns)])

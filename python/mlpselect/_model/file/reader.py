@@ -30,17 +30,19 @@ from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._registry import ENGINES
 from mlpselect._spec.blend import BlendOf
-from mlpselect._spec.candidates import COLUMN_STEPS, FIELD_CHECKS, Network, Spec
+from mlpselect._spec.candidates import FIELD_CHECKS, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
 from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import MAX_LEVELS, Schema
+from mlpselect._table.spectra import MSC, are_steps_of
 from mlpselect._table.transforms import Transform
 
 _MOST_ENTRIES = 10_000  # of any list whose length nothing else fixes
 _ANY_SIZE = range(_MOST_ENTRIES + 1)
 _SOME = _ANY_SIZE[1:]
+_DEEPEST_BLEND = 2
 
 Value = TypeVar("Value")
 
@@ -71,20 +73,22 @@ def _trained(version: int, header: Entry) -> Trained:
     spec = _network(header["network"]) if version == 1 else _candidate(header["candidate"])
     options = _options(header["options"])
 
-    def mixture(entry: Entry, engine: Engine) -> Mixture:
+    def mixture(entry: Entry, engine: Engine, depth: int = 0) -> Mixture:
+        if engine.spec_type is BlendOf or (version > 1 and entry.known(["parts"])):
+            entry.require(depth < _DEEPEST_BLEND, "free of further parts")
+            parts = [
+                mixture(each, engine_named(_engine_name(each["engine"])), depth + 1)
+                for each in entry["parts"].items(1, limits.MAX_CANDIDATES)
+            ]
+            return Blend.by(_recipe(entry["recipe"], len(parts), len(output_map.free)), parts)
         is_saved = engine.member_type is not None and engine.file_version <= version
         entry.require(is_saved, f"of a kind of model that version {version} holds")
         return _mixture(entry, engine, maps, output_map)
 
+    predictor = mixture(header, engine_for(spec, options))
     if isinstance(spec, BlendOf):
-        entries = header["parts"].items(len(spec.parts), len(spec.parts))
-        parts = [mixture(each, engine_named(_engine_name(each["engine"]))) for each in entries]
-        header["parts"].require(parts, "a list of one part or more")
-        predictor: Mixture = Blend.by(
-            _recipe(header["recipe"], len(parts), len(output_map.free)), parts
-        )
+        list(header["parts"].items(len(spec.parts), len(spec.parts)))
     else:
-        predictor = mixture(header, engine_for(spec, options))
         if isinstance(leader := predictor.members[0], NetworkMember):
             is_named = spec.hidden == leader.hidden
             header["members"].require(is_named, "led by the network that is named")
@@ -212,12 +216,11 @@ def _law(entry: Entry) -> Law:
     )
 
 
-def _steps(entry: Entry, channels: int) -> tuple[str, ...]:
-    given = [each.text() for each in entry.items(0, _MOST_ENTRIES)]
-    steps: tuple[str, ...] = _checked(entry, lambda: FIELD_CHECKS["preprocess"]("a step", given))
-    entry.require(not set(COLUMN_STEPS) & set(steps), "steps along a spectrum")
-    widths = (3 if step == "snv" else int(step.split(":")[1]) for step in steps)
-    entry.require(max(widths, default=0) <= channels, "no wider than the spectrum")
+def _steps(entry: Entry, channels: int, *, has_reference: bool = False) -> tuple[str, ...]:
+    steps = tuple(each.text() for each in entry.items(0, _MOST_ENTRIES))
+    entry.require(are_steps_of(steps, channels), "steps along a spectrum, and no wider than it")
+    needs_one = any(step.startswith(MSC) for step in steps)
+    entry.require(has_reference or not needs_one, "given a reference for MSC")
     return steps
 
 
@@ -225,9 +228,11 @@ def _input_map(entry: Entry, read_columns: Callable[[Entry], Indices]) -> InputM
     columns, directions = read_columns(entry["columns"]), entry["directions"]
     count = len(columns)
     matrix = None if directions.is_null else directions.array(count, range(count + 1))
+    reference = entry["reference"].array(count) if entry.known(["reference"]) else None
     return InputMap(
         columns=columns,
-        steps=_steps(entry["steps"], count),
+        steps=_steps(entry["steps"], count, has_reference=reference is not None),
+        reference=reference,
         centre=entry["centre"].array(count),
         directions=matrix,
         warp=_transform(entry["warp"], count) if entry.known(["warp"]) else None,

@@ -21,6 +21,7 @@ from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import Schema
+from mlpselect._table.spectra import is_of_first_release
 from mlpselect._table.transforms import Transform
 
 Record = dict[str, Any]
@@ -53,7 +54,7 @@ def as_bytes(trained: Trained) -> bytes:
         "outputs": _schema(trained.outputs),
         "output_map": _output_map(predictor.outputs),
         "input_maps": [_input_map(each) for each in maps],
-        **(_blend(predictor, maps) if isinstance(predictor, Blend) else _mixture(predictor, maps)),
+        **_mixture(predictor, maps),
         "calibration": _calibration(trained.calibration.get()),
         "domain": _domain(trained.domain.get()),
     }
@@ -70,6 +71,9 @@ def _has_what_version_1_lacks(trained: Trained) -> bool:
         trained.domain.get().holes,
         *(m.inputs.warp for m in predictor.members),
     )
+    steps = [step for member in predictor.members for step in member.inputs.steps]
+    if not all(map(is_of_first_release, steps)):
+        return True
     return any(each is not None for each in parts) or any(
         isinstance(each.transform, tuple) or set(COLUMN_STEPS) & set(each.preprocess or ())
         for each in settings
@@ -77,6 +81,8 @@ def _has_what_version_1_lacks(trained: Trained) -> bool:
 
 
 def _mixture(mixture: Mixture, maps: list[InputMap]) -> Record:
+    if isinstance(mixture, Blend):
+        return _blend(mixture, maps)
     return {
         "law": _law(mixture.law),
         "members": [
@@ -143,6 +149,7 @@ def _input_map(inputs: InputMap) -> Record:
         "centre": inputs.centre,
         "directions": inputs.directions,
         "scale": inputs.scale,
+        **({} if inputs.reference is None else {"reference": inputs.reference}),
     } | ({"warp": _transform(inputs.warp)} if inputs.warp else {})
 
 
