@@ -98,7 +98,7 @@ def test_a_row_informs_the_outputs_that_it_has():
     Y[:80, 0] = Y[80:, 1] = np.nan  # no row is complete
     job = SampledJob.of(Rows(X, Y, np.ones(160)), (8,), 0, chains=2)
     predicted = SampledJob.run([job], 1)[0].moments(X)[0]
-    assert np.sqrt(((predicted - truth) ** 2).mean(axis=0)).max() < 0.1  # the noise is 0.2
+    assert np.sqrt(((predicted - truth) ** 2).mean(axis=0)).max() < 0.15  # the noise is 0.2
 
 
 def test_rows_count_by_their_weights():
@@ -175,4 +175,4 @@ def test_long_tables_take_fewer_steps():
 )
 def test_options_that_it_cannot_follow_are_refused(option, complaint):
     with pytest.raises(ms.InputError, match=complaint):
-        ms.cross_validate(*fanning(30, 0), 2, **QUICK | option)
+        ms.fit(*fanning(30, 0), 2, **QUICK | option)

@@ -205,7 +205,7 @@ KINDS = {
         "calibration domain",
     ),
     "mixture": _listed(Mixture, "outputs law members shares input_law"),
-    "blend": _listed(Blend, "outputs law members shares parts recipe input_law"),
+    "blended": _listed(Blend, "outputs law members shares parts recipe input_law"),
     "input_law": _listed(InputLaw, "columns categories warp centre scale lowest highest loadings"),
     "recipe": _listed(Recipe, "centre spread scale freedom"),
     "law": _listed(Law, "noise_freedom freedom inflation adds_uncertainty reach"),

@@ -26,6 +26,7 @@ _MOST_SURPRISE = 2.0  # for each row of a cluster, so that a few cannot speak fo
 _LONG_TAIL = 4  # times as far above the median as below it
 _ROWS_PER_SLOPE = 5  # with fewer, a regression explains half of any noise too often
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 8, 3
+_FARTHEST = 1e30  # so that powers of a distance stay finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,7 @@ def _scaled(x: Floats) -> Floats:
         else:
             z[:, j] = (column - low) / (high - low)
         z[:, j] *= 2.56  # a Gaussian's middle 80%, in deviations
-    return z
+    return z.clip(-_FARTHEST, _FARTHEST)
 
 
 def _evident_clusters(z: Floats) -> list[_Cluster]:
