@@ -195,6 +195,24 @@ WORDING = {
     "designed": "The inputs {names:list} take only {cells} joint values, so the scores hold for "
     "new rows with one of those {cells}, and a new combination can be predicted far worse. To test "
     "that, use groups={names} (--groups {names:shell}).",
+    # A calibration in service.
+    "odd_spectra": "Unlike the other spectra: {cases}. Scan again if you can. They stay in the "
+    "fit, but not in the domain. See screen(); leave_out= (--leave-out) drops a sample.",
+    "doubtful_references": "The spectra are ordinary but the reference values doubtful for "
+    "{cases}. Check them with the laboratory. They stay in the fit. See screen(); leave_out= "
+    "(--leave-out) drops a sample.",
+    "resampled": "The new instrument's {new} are resampled to the model's {old}. The transferred "
+    "model reads the new instrument's columns.",
+    "weak_transfer": "On the new instrument the error in {names:list} is over {share:.0%} of the "
+    "calibration's standard deviation, which leaves little worth predicting. Use more samples, "
+    "scanned on both instruments, or train again on the new one.",
+    "bias": "{name!r} is predicted {size:.3g} too {side} on average (p = {p:.1g}). Correct that "
+    "with transfer, if the reference values are right.",
+    "slope": "The slope of {name!r} is {slope:.3g}, not 1 (p = {p:.1g}), so its error depends on "
+    "its level. Correct that with transfer, or extend the calibration.",
+    "error_grown": "Apart from any bias, the error in {name!r} is {sep:.3g} (SEP), against "
+    "{expected:.3g} when the model was made (p = {p:.1g}). Check the instrument and the "
+    "laboratory; if the samples have changed, train again with these among them.",
     # The estimate of the number of units.
     "at_max_units": "The estimate, {units}, is the largest size tried, so the true size may be "
     "larger, or the data may not come from such a network. Raise max_units (--max-units).",

@@ -9,6 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices, frozen
+from mlpselect._model.expected_error import ExpectedError
 from mlpselect._predictors.gaps import distance_as_if_complete
 from mlpselect._recorded import recorded
 from mlpselect._table.gaps import mean_where_measured, measured_only
@@ -50,6 +51,7 @@ class Calibration:
     marginal: Floats  # levels x outputs: |error| / deviation that holds each level
     joint: Floats  # the same for the Mahalanobis distance, under the widened covariance
     coverage: Coverage
+    expected: ExpectedError | None = None  # release 0.1.0 kept none
 
     def multiples(self, level: float) -> Floats:
         return _at_level(level, self.levels, self.marginal)
@@ -79,7 +81,7 @@ def calibrate(fresh: Scores) -> Calibration:
     )
     # A region is no narrower than one output's interval.
     _, joint = _floored_quantiles(np.sqrt(distance)[:, None], rows, table.weights, least_widening=1)
-    return Calibration(levels, marginal, joint[:, 0], coverage)
+    return Calibration(levels, marginal, joint[:, 0], coverage, ExpectedError.of_scores(fresh))
 
 
 def _from_a_limited_centre(fold: FoldForecast, y: Floats) -> Floats:

@@ -26,6 +26,7 @@ from mlpselect._model.domain.distance import DistanceParts, Domain
 from mlpselect._model.domain.extent import Extent
 from mlpselect._model.domain.fitting import fit_domain
 from mlpselect._model.domain.leverage import Leverage
+from mlpselect._model.expected_error import ExpectedError
 from mlpselect._model.model import Mode, Model
 from mlpselect._model.posterior import ParameterLaw
 from mlpselect._model.trained import Trained
@@ -217,7 +218,8 @@ KINDS = {
         "log_evidence effective_weights weight_covariance",
     ),
     "weight_covariance": _listed(WeightCovariance, "factor prior_variances"),
-    "calibration": _listed(Calibration, "levels marginal joint coverage"),
+    "calibration": _listed(Calibration, "levels marginal joint coverage expected"),
+    "expected_error": _listed(ExpectedError, "rmse kurtosis samples"),
     "domain": _listed(
         Domain,
         "columns steps centre scale q_unit basis deviations landmarks terms relations "
