@@ -33,7 +33,7 @@ from mlpselect._verdict import score_flags
 
 # Warnings of the inner selections that also bear on the figures of the outer folds.
 _ON_READING = "dropped_rows", "missing_outputs"
-_PASSED_ON = ("partial", "few_distinct_outputs", "noise_free")
+_PASSED_ON = ("partial", "few_distinct_outputs", "few_values_allowed", "noise_free")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def assess(
     limits: Any = None,
     **options: Any,
 ) -> Assessment:
-    """Measure how well `select`'s model predicts, on rows that took no part in any choice.
+    """Measure how well `select`'s or `train`'s model predicts, on rows that took no part in any choice.
 
     The best of many scores is flattered by having won. Here the whole selection is run once for
     each outer fold, without that fold's rows, and its model is then scored on them.

@@ -45,7 +45,8 @@ def marks(selection: Selection) -> list[str]:
     """The key to the table's first column."""
     by = " by RMSE" * (selection.options.criterion == "rmse")
     if selection.baseline:
-        return ["* the model", "+ cannot be told from the highest U"]
+        key = ["* the model", "+ cannot be told from the highest U"]
+        return key + ["share: of the blend's prediction"] * (selection.model.parts is not None)
     key = [f"* recommended{by}", f"+ cannot be told from the best{by}"]
     return key + ["~ yardstick, never recommended"] * any(map(is_yardstick, selection.candidates))
 
@@ -57,6 +58,7 @@ def candidate_columns(
     candidates, is_fresh = selection.candidates, ran_fresh_folds(selection)
     has_warm = any(each.warm_u is not None for each in candidates)
     has_both = is_fresh and has_warm
+    shares = {} if (parts := selection.model.parts) is None else parts.mean(axis=1).to_dict()
 
     def column(header: str, cell: Callable[[Candidate], str], **kind: bool) -> Column:
         return Column(header, [cell(each) for each in candidates], **kind)
@@ -84,6 +86,7 @@ def candidate_columns(
     columns = [
         column("", mark),
         column(noun_for(selection), lambda c: c.label, holds_words=True),
+        column("share", lambda c: f"{shares[c.label]:.0%}" if c.label in shares else ""),
         column("weights", lambda c: str(c.n_parameters or "")),
         column("effective", lambda c: number(c.effective_parameters, 1), is_minor=True),
         column("fresh U" if has_both else "U", score),
@@ -98,7 +101,7 @@ def candidate_columns(
         column("AIC", lambda c: number(c.aic, 1), is_minor=True),
         column("BIC", lambda c: number(c.bic, 1), is_minor=True),
         column("log evidence", lambda c: number(c.log_evidence, 1), is_minor=True),
-        column("test MSEP", lambda c: significant(c.msep)),
+        column("test MSEP", lambda c: "" if selection.baseline else significant(c.msep)),
         column("flags", flags, holds_words=True),
     ]
     # These criteria choose among single networks, which `train` does not.

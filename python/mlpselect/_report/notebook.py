@@ -13,15 +13,18 @@ if TYPE_CHECKING:
 
 
 def selection_html(selection: Selection) -> str:
-    return "".join(
-        [
-            "<div>",
-            *(f"<p>{element('b', line)}</p>" for line in summary.verdict_lines(selection)),
-            element("p", selection.stopped) if selection.stopped else "",
-            lines(summary.heading(selection)),
-            table(*candidates.as_rows(candidates.candidate_columns(selection))),
-            lines(["; ".join(candidates.marks(selection)), *summary.error_lines(selection)]),
-            *(element("p", f"{lead_for(notice)}: {notice}") for notice in selection.warnings),
-            "</div>",
-        ]
-    )
+    verdict = [
+        *(f"<p>{element('b', line)}</p>" for line in summary.verdict_lines(selection)),
+        element("p", selection.stopped) if selection.stopped else "",
+    ]
+    comparison = [
+        lines(summary.heading(selection)),
+        table(*candidates.as_rows(candidates.candidate_columns(selection))),
+        lines(["; ".join(candidates.marks(selection))]),
+    ]
+    checks = [
+        lines(summary.error_lines(selection)),
+        *(element("p", f"{lead_for(notice)}: {notice}") for notice in selection.warnings),
+    ]
+    rest = [*checks, *comparison] if selection.baseline else [*comparison, *checks]
+    return "".join(["<div>", *verdict, *rest, "</div>"])

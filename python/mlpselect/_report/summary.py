@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from mlpselect._findings.wording import listing
 from mlpselect._report.numbers import significant
-from mlpselect._report.predictions import accuracy_of, ran_fresh_folds
+from mlpselect._report.predictions import Accuracy, accuracy_of, ran_fresh_folds
 
 if TYPE_CHECKING:
     from mlpselect import Selection
@@ -56,6 +57,8 @@ def verdict_lines(selection: Selection) -> list[str]:
 def error_lines(selection: Selection) -> list[str]:
     """How the model that is handed back did: a line for each output in each set of rows."""
     sets = accuracy_of(selection)
+    if selection.baseline:
+        return [_coverage_line(name, j, sets) for j, name in enumerate(selection.output_names)]
     lines = []
     for j, name in enumerate(selection.output_names):
         for each in sets:
@@ -66,6 +69,18 @@ def error_lines(selection: Selection) -> list[str]:
                 line += f" ({each.uncalibrated[j]:.0%} uncalibrated)"
             lines.append(line)
     return lines
+
+
+def _coverage_line(name: str, j: int, sets: Sequence[Accuracy]) -> str:
+    """The headline of `train` has given the held-out RMSE already."""
+    held_out, *tested = (
+        (each.coverage[j], each.rmse[j]) for each in sets if each.coverage is not None
+    )
+    line = f"{name}: 95% intervals held {held_out[0]:.0%} of held-out rows"
+    for share, rmse in tested:
+        if not math.isnan(rmse):
+            line += f", and {share:.0%} of test rows, whose RMSE is {significant(rmse)}"
+    return f"{line}."
 
 
 def priors_of(specs: Sequence[Spec], default: str) -> str:

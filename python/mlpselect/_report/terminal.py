@@ -12,6 +12,20 @@ if TYPE_CHECKING:
 
 
 def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
+    """`train` leads with its answer, and `select` with the table that its verdict reads."""
+    answer, comparison = answer_text(selection), comparison_text(selection)
+    notices = "\n".join(notice_text(notice) for notice in selection.warnings if with_warnings)
+    blocks = [answer, notices, comparison] if selection.baseline else [comparison, answer, notices]
+    return "\n\n".join(filter(None, blocks))
+
+
+def answer_text(selection: Selection) -> str:
+    verdict = filter(None, [*summary.verdict_lines(selection), selection.stopped])
+    blocks = verdict, summary.error_lines(selection)
+    return "\n\n".join("\n".join(map(paragraph, block)) for block in blocks)
+
+
+def comparison_text(selection: Selection) -> str:
     letters = candidates.flag_letters(selection)
     key = "   ".join(f"{letter}={code}" for code, letter in letters.items())
     main, *minor = (
@@ -24,13 +38,4 @@ def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
         "   ".join(candidates.marks(selection)),
         *([paragraph(key, "flags: ")] if key else []),
     ]
-    verdict = [
-        paragraph(text) for text in (*summary.verdict_lines(selection), selection.stopped) if text
-    ]
-    errors = [paragraph(line) for line in summary.error_lines(selection)]
-    notices = [notice_text(notice) for notice in selection.warnings if with_warnings]
-    if selection.baseline:
-        blocks = [verdict, errors, notices, heading, table]
-    else:
-        blocks = [heading, table, minor, verdict, errors, notices]
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    return "\n\n".join("\n".join(block) for block in (heading, table, minor) if block)
