@@ -60,7 +60,7 @@ def assess(
     limits: Any = None,
     **options: Any,
 ) -> Assessment:
-    """Measure how well `select`'s or `train`'s model predicts, on rows that took no part in any choice.
+    """Measure how well the model of `select` or `train` predicts rows that had no part in a choice.
 
     The best of many scores is flattered by having won. Here the whole selection is run once for
     each outer fold, without that fold's rows, and its model is then scored on them.
