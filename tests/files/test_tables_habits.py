@@ -168,3 +168,37 @@ def test_another_encoding_is_asked_for_by_its_flag(read):
     for name in ("utf-8", "rot13", "unheard-of"):
         with pytest.raises(ms.InputError, match="--encoding"):
             read(content, encoding=name)
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("% Model: beam\n% made by me\n% x y z\n", ["x", "y", "z"]),
+        ("% Model,beam.mph\n% Nodes,12\n% x,y,T (K)\n", ["x", "y", "T (K)"]),
+        ("% written by a script at night\n", ["c1", "c2", "c3"]),
+        ("% fat,% water,y\n%,%,g\n", ["% fat", "% water", "y"]),
+        ("a {K, in},b (m (dry), in),y\n", ["a {K, in}", "b (m (dry), in)", "y"]),
+    ],
+)
+def test_percent_comments_and_nested_brackets(read, top, names):
+    values = np.random.default_rng(0).random((12, 3)).round(3)
+    between = "," if "," in top else " "
+    frame = read(top + "\n".join(between.join(map(str, row)) for row in values))
+    assert list(frame) == names
+    np.testing.assert_array_equal(frame, values)
+
+
+def test_a_second_header_may_hold_a_filler_under_the_lab_values(read):
+    values = np.random.default_rng(0).random((20, 13)).round(3)
+    lines = [[*(f"ch{j}" for j in range(12)), "fat"], [*range(900, 924, 2), 0], *values]
+    text = "\n".join(",".join(map(str, line)) for line in lines)
+    with pytest.raises(ms.InputError, match="--header 1 or --header 2"):
+        read(text)
+    np.testing.assert_array_equal(read(text, header=1), values)
+
+
+@pytest.mark.parametrize(("step", "hinted"), [(2, True), (1, False)])
+def test_an_unnamed_column_of_wavelengths_suggests_transposing(read, step, hinted):
+    rows = (f"{900 + step * at},0.{at}1,0.{at}7,0.{at}3" for at in range(30))
+    notes = read(",a,b,c\n" + "\n".join(rows)).attrs["notes"]
+    assert any("--transpose" in note for note in notes) == hinted

@@ -5,7 +5,10 @@ import re
 from mlpselect._table.cells import UNCALCULATED
 
 # A spreadsheet's error values in any language, and a number too wide for its column.
-_ERROR = r"#[¡¿]?[^\W\da-z_][^\Wa-z]*([/. ][^\Wa-z]+)?[!?]|#\w/\w|#NV|#GETTING_DATA|##+|Err:5\d\d"
+_ERROR = (
+    r"#[¡¿]?[^\W\da-z_][^\Wa-z]*([/. ][^\Wa-z]+)?[!?]|#\w/\w|##+|Err:5\d\d"
+    r"|#(NV|YOK|HIÁNYZIK|NEDOSTUPNÝ|NENÍ_K_DISPOZICI|GETTING_DATA)"
+)
 _MISSING_NUMBER = re.compile(
     r"(?i:|n\.?[ad]\.?|n/[ad]|[+-]?nan|<na>|null|none|nil|missing|\\n|\?+|\*+|\.+|[-–—]+"
     rf"|#(nv|div/0!|value!|ref!|num!|name\?|null!|wert!|zahl!))|{_ERROR}"

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ _SAMPLE_CHARACTERS, _FEWEST_LINES, _MOST_LINES = 20_000, 15, 500
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?![^ \t\n])|([^ \t\n]+)')
 _WIDE_GAP = re.compile(r"[ \t]{2,}|\t")
-_BRACKETS = r"\([^()]{0,99}\)|\[[^\[\]]{0,99}\]"
+_BRACKETS = r"\((?:[^()]|\([^()]{0,99}\)){0,99}\)|\[[^\[\]]{0,99}\]|\{[^{}]{0,99}\}"
 _NAME_AND_UNIT = re.compile(rf"(?:\s*(?:{_BRACKETS})|\S)+")
 _HEADER_MARK = re.compile(r"[%!;/*]+")
 
@@ -67,7 +67,7 @@ def text_grid(text: Text, separator: str | None, header: object, notes: list[str
                 rows.append(Row(line, mended))
             else:
                 empty.append(line)
-    comments = _comments(rows, text, width)
+    comments = _percent_comments(rows, text, width, separator) | _comments(rows, text, width)
     rows = [row for row in rows if row.line not in comments]
     is_row[[row.line for row in rows]] = True
     return Grid(
@@ -75,7 +75,7 @@ def text_grid(text: Text, separator: str | None, header: object, notes: list[str
         np.flatnonzero(is_row),
         rows,
         notes,
-        [_uncommented(row, separator) for row in comments.values()],
+        [_uncommented(row, separator) for _, row in sorted(comments.items())],
         empty,
         separator,
         quotes_first_column=bool(sample) and sample[len(sample) // 2].startswith('"'),
@@ -237,14 +237,21 @@ def _comments(rows: list[Row], text: Text, width: int) -> dict[int, Row]:
         if is_missing(first):
             below_names = bool(others) and row.line > others[0].line
             return len(row.cells) == width and (has_values or (width == 1 and below_names))
-        name = r"#[\w/-]+" if has_values and len(marked) > len(others) else r"#\d[\w/-]*"
+        name = r"#[\w/-]+" if has_values and len(marked) > len(others) else r"#\d[\w/-]*( \w+)?"
         return has_names and len(row.cells) >= max(width, 2) and bool(re.fullmatch(name, first))
 
     return {line: row for line, row in marked.items() if not is_sample(row)}
 
 
+def _percent_comments(rows: list[Row], text: Text, width: int, separator: str) -> dict[int, Row]:
+    """MATLAB's and COMSOL's, at the top. One such line that fits the table is a header: "% fat"."""
+    mark = r"%(\t|$)" if separator == SPACES else "%( |$)"
+    top = list(takewhile(lambda row: re.match(mark, text[row.line]), rows))
+    return {} if len(top) == 1 and len(top[0].cells) == width else {r.line: r for r in top}
+
+
 def _uncommented(row: Row, separator: str) -> Row:
     first, *rest = row.cells
-    name = first.strip().lstrip("#").strip()
+    name = re.sub("^#+|^%(?= |$)", "", first.strip()).strip()
     lone_mark = [] if separator == SPACES else [first]
     return Row(row.line, ([name] if name else lone_mark) + rest)

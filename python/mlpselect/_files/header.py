@@ -264,6 +264,14 @@ def _is_ordered(values: list[float]) -> bool:
     return bool(steps) and (min(steps) > 0 or max(steps) < 0)
 
 
+def _has_even_run(values: list[float], shape: Shape) -> bool:
+    """Over most of the row, since lab values may stand beside a spectrum."""
+    slopes = groupby(pairwise(values), key=lambda pair: pair[1] > pair[0])
+    pairs = max((list(run) for _, run in slopes), key=len, default=[])
+    run = [first for first, _ in pairs[:1]] + [second for _, second in pairs]
+    return len(run) >= 10 and 2 * len(run) > len(shape.numeric) and _is_even(run)
+
+
 def _is_even(values: list[float]) -> bool:
     steps = [abs(second - first) for first, second in pairwise(values)]
     return len(steps) > 1 and _is_ordered(values) and max(steps) <= 1.02 * min(steps)
@@ -285,11 +293,11 @@ def _is_remote(row: Row, below: list[Row], shape: Shape) -> bool:
 def _is_axis(row: Row, below: list[Row], shape: Shape) -> bool:
     """Recognise wavelengths or channel numbers."""
     values = _distinct_values(row, shape)
+    others = [list(_values(other, shape).values()) for other in below]
+    if _has_even_run(values, shape) and not any(_has_even_run(each, shape) for each in others):
+        return bool(others)
     if not _is_ordered(values) or 2 * len(values) <= shape.count_numbers(row):
         return False
-    others = [list(_values(other, shape).values()) for other in below]
-    if _is_even(values) and len(values) >= 10 and not any(map(_is_even, others)):
-        return bool(others)
     # Where the samples' values rise too, as on a growth curve, it takes more than a far row.
     stands_out = _is_even(values) or 2 * sum(map(_is_ordered, others)) < len(others)
     return stands_out and _is_remote(row, below, shape)

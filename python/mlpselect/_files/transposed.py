@@ -10,6 +10,7 @@ from mlpselect._files.grid import Grid, Row, Values
 from mlpselect._files.header import Shape
 from mlpselect._files.layout import lacks_corner, note_skipped, squared, without_trimmings
 from mlpselect._table.cells import Column, as_number
+from mlpselect._table.labels import has_label_header
 
 _AXIS_NAME = re.compile(
     r"wave ?(len|num)|wvl|lambda|λ|raman|shift|channel|m/z|\bnm\b|cm\W{0,2}[1¹]|1/cm|2.?theta",
@@ -69,16 +70,18 @@ def transposition_hint(columns: Mapping[str, Column], row_names: str | None) -> 
     for name, cells in list(columns.items())[: 2 if row_names else 1]:
         if len(columns) < 4:
             break
+        is_corner = name == row_names or has_label_header(name)
         if _VARIABLES_NAME.fullmatch(name) and cells.dtype == object:
             is_axis = len(set(cells)) == len(cells)
-        elif _AXIS_NAME.search(name) or len(columns) > len(cells):
+        elif _AXIS_NAME.search(name) or len(columns) > len(cells) or is_corner:
             values = np.array(
                 [as_number(c) for c in cells] if cells.dtype == object else cells, float
             )
             steps = np.diff(values[np.isfinite(values)])
-            # A wide table whose first column steps by one is only numbering its samples.
+            # Whole numbers that step by one, or unevenly, are only numbering the samples.
             is_axis = len(steps) >= _FEWEST_CHANNELS and abs(np.sign(steps).sum()) == len(steps)
-            is_axis &= bool(_AXIS_NAME.search(name) or (steps % 1).any())
+            strides = is_axis and abs(steps[0]) > 1 and not np.ptp(steps)
+            is_axis &= bool(_AXIS_NAME.search(name) or (steps % 1).any() or strides)
         else:
             continue
         if is_axis:
