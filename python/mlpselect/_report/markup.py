@@ -7,12 +7,14 @@ import html
 import io
 import warnings
 from collections.abc import Callable, Collection, Sequence
+from importlib.resources import files
 from typing import Any
 
 from mlpselect._extras import require
 from mlpselect._report.text import printable
 
 WIDTH = 8.6  # of a plot, in inches
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = {
     "font.size": 9.5,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
@@ -41,6 +43,23 @@ def lines(texts: Sequence[str]) -> str:
 
 def code(texts: Sequence[str]) -> str:
     return "<pre>" + "\n".join(map(escape, texts)) + "</pre>"
+
+
+def document(title: str, *html: str) -> str:
+    """A whole page, which loads nothing and runs nothing."""
+    style = files("mlpselect._report").joinpath("page.css").read_text(encoding="utf-8")
+    return "\n".join(
+        [
+            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            element("title", title),
+            f"<style>\n{style}</style>\n</head>\n<body>",
+            element("h1", title),
+            *html,
+            "</body>\n</html>\n",
+        ]
+    )
 
 
 def section(title: str, explanation: str, *html: str) -> str:

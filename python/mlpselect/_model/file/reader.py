@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,7 +23,10 @@ from mlpselect._model.calibration import Calibration, Coverage
 from mlpselect._model.domain.distance import FACTORS, Domain
 from mlpselect._model.domain.extent import Extent
 from mlpselect._model.domain.leverage import Leverage
+from mlpselect._model.expected_error import ExpectedError
 from mlpselect._model.trained import Trained
+from mlpselect._model.transfer.predictor import FIGURES, MOST_TRANSFERS, Transferred
+from mlpselect._model.transfer.standardisation import Standardisation
 from mlpselect._predictors.blend import Blend, Recipe
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.member import Member
@@ -50,7 +54,11 @@ Value = TypeVar("Value")
 def load(path: str | os.PathLike[str]) -> Trained:
     try:
         with Path(path).expanduser().open("rb") as file:
-            return _trained(*unpack(file))
+            version, header = unpack(file)
+        trained = _trained(version, header)
+        if version > 1 and header.known(["transfers"]):
+            trained = reduce(_transferred, header["transfers"].items(1, MOST_TRANSFERS), trained)
+        return trained
     except OSError as error:
         raise InputError(f"{os.fspath(path)!r} cannot be read: {error.strerror}.") from error
     except InputError as error:
@@ -62,12 +70,7 @@ def _trained(version: int, header: Entry) -> Trained:
     outputs = _schema(header["outputs"], limits.MAX_OUTPUTS, 0)
     used = header["used_inputs"].positions(len(inputs.names), least=1)
     available = np.isin(inputs.owners, used)
-
-    def columns(entry: Entry) -> Indices:
-        found = entry.positions(len(available))
-        entry.require(available[found].all(), "among used_inputs")
-        return found
-
+    columns = partial(_columns, available)
     output_map = _output_map(header["output_map"], len(outputs.names))
     maps = [_input_map(each, columns) for each in header["input_maps"].items(1, _MOST_ENTRIES)]
     spec = _network(header["network"]) if version == 1 else _candidate(header["candidate"])
@@ -108,6 +111,58 @@ def _trained(version: int, header: Entry) -> Trained:
         domain=Deferred.ready(
             _domain(header["domain"], columns, predictor.members[0], len(available))
         ),
+    )
+
+
+def _columns(available: Bools, entry: Entry) -> Indices:
+    found = entry.positions(len(available))
+    entry.require(available[found].all(), "among used_inputs")
+    return found
+
+
+def _transferred(original: Trained, entry: Entry) -> Trained:
+    inputs = _schema(entry["inputs"], limits.MAX_COLUMNS, MAX_LEVELS)
+    used = tuple(entry["used_inputs"].positions(len(inputs.names), least=1).tolist())
+    available, count = np.isin(inputs.owners, used), len(original.outputs.names)
+    mapping, domain = entry["standardisation"], entry["domain"]
+    is_alike = (inputs, used) == (original.inputs, original.used_inputs)
+    for each in (mapping, domain):
+        each.require(is_alike or not each.is_null, "given, since the inputs differ")
+    outputs, free = _output_map(entry["output_map"], count), original.predictor.outputs.free
+    entry["output_map"].require(np.array_equal(outputs.free, free), "of the same free outputs")
+    figures = entry["figures"].array(count, len(FIGURES))
+    entry["figures"].require((figures[:, 0] >= 1).all(), "of one sample or more")
+    predictor = Transferred.around(
+        original,
+        None if mapping.is_null else _standardisation(mapping, available, original),
+        outputs,
+        entry["stretch"].array(len(free), positive=True),
+        entry["added_noise"].covariance(len(free)),
+        figures,
+    )
+    return replace(
+        original,
+        inputs=inputs,
+        used_inputs=used,
+        predictor=predictor,
+        calibration=Deferred.ready(_calibration(entry["calibration"], count)),
+        domain=original.domain
+        if domain.is_null
+        else Deferred.ready(_domain(domain, partial(_columns, available), None, len(available))),
+    )
+
+
+def _standardisation(entry: Entry, available: Bools, original: Trained) -> Standardisation:
+    width = len(original.inputs.owners)
+    sources, into = entry["sources"].array(width, _SOME), entry["into"]
+    entry["sources"].require(np.isin(sources, np.flatnonzero(available)).all(), "among used_inputs")
+    factors = into.array(len(available), _ANY_SIZE)
+    return Standardisation(
+        sources.astype(np.intp),
+        entry["taps"].array(*sources.shape),
+        factors,
+        entry["back"].array(factors.shape[1], width),
+        entry["offset"].array(width),
     )
 
 
@@ -265,11 +320,20 @@ def _calibration(entry: Entry, outputs: int) -> Calibration:
             uncalibrated=frozen(coverage["uncalibrated"].array(outputs)),
             widening=frozen(coverage["widening"].array(outputs, positive=True)),
         ),
+        expected=_expected(entry["expected"], outputs)
+        if entry.known(["expected"]).get("expected")
+        else None,
     )
 
 
+def _expected(entry: Entry, outputs: int) -> ExpectedError:
+    rmse, kurtosis = entry["rmse"].array(outputs), entry["kurtosis"].array(outputs)
+    entry.require((rmse >= 0).all() and (kurtosis > 1).all(), "the figures of some errors")
+    return ExpectedError(rmse, kurtosis, entry["samples"].array(outputs, positive=True))
+
+
 def _domain(
-    entry: Entry, read_columns: Callable[[Entry], Indices], leader: Member, width: int
+    entry: Entry, read_columns: Callable[[Entry], Indices], leader: Member | None, width: int
 ) -> Domain:
     columns, fixed = read_columns(entry["columns"]), read_columns(entry["constant_columns"])
     count = len(columns)
@@ -303,7 +367,7 @@ def _domain(
     )
 
 
-def _leverage(entry: Entry, leader: Member) -> Leverage | None:
+def _leverage(entry: Entry, leader: Member | None) -> Leverage | None:
     if not isinstance(leader, NetworkMember):
         return None
     probes = entry["probes"].array(leader.theta.size, _SOME)

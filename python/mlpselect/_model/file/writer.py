@@ -12,6 +12,7 @@ from mlpselect._files.container import pack
 from mlpselect._model.calibration import Calibration
 from mlpselect._model.domain.distance import Domain
 from mlpselect._model.trained import Trained
+from mlpselect._model.transfer.predictor import Transferred
 from mlpselect._predictors.blend import Blend
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
@@ -33,9 +34,13 @@ def save(trained: Trained, path: str | os.PathLike[str]) -> None:
 
 def as_bytes(trained: Trained) -> bytes:
     """In the earliest version that can hold the model, so that older releases read it too."""
+    transfers: list[Record] = []
+    while isinstance(trained.predictor, Transferred):
+        transfers.insert(0, _transfer(trained, trained.predictor))
+        trained = trained.predictor.original
     spec, predictor = trained.spec, trained.predictor
     version = engine_for(spec, trained.options).file_version
-    if _has_what_version_1_lacks(trained):
+    if transfers or _has_what_version_1_lacks(trained):
         version = max(version, 2)
     if version == 1:
         candidate: Record = {"network": spec._arguments() | {"activation": spec.activation}}
@@ -60,7 +65,7 @@ def as_bytes(trained: Trained) -> bytes:
     }
     if predictor.input_law:
         header["input_law"] = _input_law(predictor.input_law)
-    return pack(header, version)
+    return pack(header | ({"transfers": transfers} if transfers else {}), version)
 
 
 def _has_what_version_1_lacks(trained: Trained) -> bool:
@@ -105,6 +110,28 @@ def _blend(blend: Blend, maps: list[InputMap]) -> Record:
             "scale": recipe.scale,
             "freedom": recipe.freedom,
         },
+    }
+
+
+def _transfer(trained: Trained, predictor: Transferred) -> Record:
+    mapping, domain = predictor.standardisation, trained.domain.get()
+    return {
+        "inputs": _schema(trained.inputs),
+        "used_inputs": trained.used_inputs,
+        "standardisation": mapping
+        and {
+            "sources": mapping.sources.astype(float),
+            "taps": mapping.taps,
+            "into": mapping.into,
+            "back": mapping.back,
+            "offset": mapping.offset,
+        },
+        "output_map": _output_map(predictor.outputs),
+        "stretch": predictor.stretch,
+        "added_noise": predictor.added_noise,
+        "figures": predictor.figures,
+        "calibration": _calibration(trained.calibration.get()),
+        "domain": None if domain is predictor.original.domain.get() else _domain(domain),
     }
 
 
@@ -168,7 +195,7 @@ def _transform(transform: Transform) -> Record:
 
 
 def _calibration(calibration: Calibration) -> Record:
-    coverage = calibration.coverage
+    coverage, expected = calibration.coverage, calibration.expected
     return {
         "levels": calibration.levels,
         "marginal": calibration.marginal,
@@ -178,6 +205,8 @@ def _calibration(calibration: Calibration) -> Record:
             "uncalibrated": coverage.uncalibrated,
             "widening": coverage.widening,
         },
+        "expected": expected
+        and {"rmse": expected.rmse, "kurtosis": expected.kurtosis, "samples": expected.samples},
     }
 
 

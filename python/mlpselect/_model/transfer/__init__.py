@@ -1,0 +1,1 @@
+"""Carries a model over to another instrument."""

@@ -1,0 +1,66 @@
+"""What a report on later samples shows, sample by sample."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlpselect._arrays import Bools, Floats
+from mlpselect._model import uncertainty
+from mlpselect._model.domain.distance import DistanceParts
+from mlpselect._model.transfer.grids import spectrum_of
+from mlpselect._model.transfer.samples import sample_names
+
+if TYPE_CHECKING:
+    from mlpselect import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    level: float
+    fingerprint: str  # of the training table
+    names: Sequence[str]
+    observed: Floats
+    predicted: Floats
+    lower: Floats
+    upper: Floats
+    parts: DistanceParts
+    wavelengths: Floats  # empty, unless the inputs hold a spectrum
+    spectra: Floats
+
+    @classmethod
+    def of(
+        cls, model: Model, X: Any, Y: Any, level: float, names: Sequence[str] | None = None
+    ) -> Validation:
+        trained = model._trained
+        x, axis = trained.read_inputs(X), spectrum_of(trained)
+        lower, upper = uncertainty.interval(trained, x, level)
+        return cls(
+            level,
+            trained.fingerprint,
+            names or sample_names(X) or [f"row {row + 1}" for row in range(len(x))],
+            uncertainty.read_outputs(trained, Y, len(x)),
+            trained.predictor.predict(x),
+            lower,
+            upper,
+            trained.distance_parts(x),
+            axis.wavelengths,
+            x[:, np.searchsorted(trained.inputs.owners, axis.columns)],
+        )
+
+    @property
+    def distance(self) -> Floats:
+        return np.asarray(np.max(list(self.parts.ratios.values()), axis=0))
+
+    @property
+    def missed(self) -> Bools:
+        return (self.observed < self.lower) | (self.observed > self.upper)
+
+    @property
+    def outside(self) -> dict[int, str]:
+        """Rows with their names, the furthest first."""
+        rows = np.argsort(-self.distance)[: np.count_nonzero(self.distance > 1)]
+        return {row: self.names[row] for row in rows.tolist()}
