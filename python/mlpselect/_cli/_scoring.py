@@ -12,10 +12,14 @@ from mlpselect._cli._new_rows import input_columns, lines_of, usable_rows
 from mlpselect._cli._task import read_file
 from mlpselect._errors import InputError
 from mlpselect._files.grid import name_lines
+from mlpselect._findings.finding import as_notices
 from mlpselect._findings.wording import listing
 from mlpselect._model.categories import categorical_inputs
 from mlpselect._model.model import Model
+from mlpselect._model.monitoring import failed_tests
+from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, parse_columns
+from mlpselect._table.labels import has_label_header
 
 
 @dataclass(frozen=True)
@@ -23,26 +27,40 @@ class Score:
     figures: pd.DataFrame
     notes: list[str]
     warnings: list[str]
+    X: pd.DataFrame
+    Y: pd.DataFrame
+    names: list[str]
 
 
 def score_file(model: Model, path: str, level: float, flags: Mapping[str, Any]) -> Score:
     table = read_file(path, flags, categorical_inputs(model))
     notes = list(table.attrs["notes"])
-    targets = _target_columns(model, list(table.columns), flags["targets"], path)
+    targets = target_columns(model, list(table.columns), flags["targets"], path)
     inputs = input_columns(model, table.drop(columns=targets), path, notes)
     complete = usable_rows(model, table[inputs + targets], repr(path), flags["drop_missing"], notes)
     X = table.loc[complete, inputs].set_axis(model.input_names, axis=1)
     Y = table.loc[complete, targets].set_axis(model.output_names, axis=1)
-    figures, warnings = model.score(X, Y, level), []
+    figures, given = model.score(X, Y, level), sample_column(table)
+    names = [given[row] for row in X.index] if given else [f"line {at}" for at in lines_of(X)]
+    warnings: list[str] = [*as_notices(failed_tests(figures))]
     if (outside := model.outside(X)).any():
+        named = listing([names[row] for row in outside.nonzero()[0]])
         warnings.append(
             f"The figures include rows that lie outside the training data, {outside.sum()} of "
-            f"{len(X)}: {name_lines(lines_of(X[outside]))}."
+            f"{len(X)}: {named if given else name_lines(lines_of(X[outside]))}."
         )
-    return Score(figures, notes, warnings)
+    return Score(figures, notes, warnings, X, Y, names)
 
 
-def _target_columns(model: Model, names: list[str], given: str | None, path: str) -> list[str]:
+def sample_column(table: pd.DataFrame) -> list[str] | None:
+    """Each row's name, if the file gives one."""
+    headers = [table.attrs["row_names"], *filter(has_label_header, table.columns)]
+    if (header := next(filter(None, headers), None)) is None:
+        return None
+    return [label or "" for label in read_cells(table[[header]], "the file").labels(0)]
+
+
+def target_columns(model: Model, names: list[str], given: str | None, path: str) -> list[str]:
     outputs = model.output_names
     if given is not None:
         found = [names[j] for j in parse_columns(given, names)]
