@@ -22,9 +22,9 @@ from scipy.signal import savgol_filter
 from scipy.stats import gmean
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import KFold
-from tables import FOLDER_VARIABLE, TECATOR_TRAINING_ROWS, Array, split
 
 import mlpselect as ms
+from tables import FOLDER_VARIABLE, TECATOR_TRAINING_ROWS, Array, split
 
 SETS = ("corn", "gasoline", "soil", "tecator")
 # Kept out of the totals. Choices of method were made on these, and on later splits.

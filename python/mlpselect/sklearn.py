@@ -18,7 +18,7 @@ from mlpselect._result.selection import Selection
 from mlpselect._select import read_arguments, select_on_table
 from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, Options
 from mlpselect._table.table import MIN_ROWS, Table, with_found_groups
-from mlpselect._train.entry import read_train_arguments, train_on_table
+from mlpselect._train.entry import read_train_arguments, train_on_table, ungrouped_if_few
 
 require("sklearn", "sklearn")
 
@@ -177,6 +177,7 @@ class AutoRegressor(_Regressor, _TrainParameters):  # type: ignore[misc]
         table = _with_copies_pooled(table, sample_weight, settings)
         if groups is None and _are_own_folds(settings):
             table = with_found_groups(table, list(range(len(table.inputs.names))))
+            table = ungrouped_if_few(table, settings)
         return train_on_table(table, settings)
 
 

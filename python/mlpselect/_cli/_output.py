@@ -70,25 +70,34 @@ def csv_text(frame: pandas.DataFrame) -> str:
 
 
 def print_selection(selection: Selection, form: str, *, with_relevance: bool = False) -> None:
-    from mlpselect._report.terminal import selection_text
+    from mlpselect._report.terminal import answer_text, comparison_text, selection_text
 
+    leads_with_answer = form == "table" and selection.baseline is not None
+    if leads_with_answer:
+        click.echo(answer_text(selection) + "\n")
+        say_warnings(selection.warnings)
     if form == "csv":
         click.echo(csv_text(selection.to_frame()), nl=False)
     else:
         details = {"figures": selection.figures()}
         if with_relevance:
             details["relevance"] = selection.relevance()
-        if selection.model.network.noise == "student":
+        has_outliers = any(notice.code == "outliers_allowed" for notice in selection.warnings)
+        if selection.model.network.noise == "student" or has_outliers:
             suspects = selection.suspect_rows()
             details["suspect_rows"] = suspects.assign(row=suspects["row"] + 1)
         if form == "json":
             plain = {name: plain_records(frame) for name, frame in details.items()}
             click.echo(json_text(selection.to_dict() | plain))
         else:
-            click.echo(selection_text(selection, with_warnings=False))
+            if leads_with_answer:
+                click.echo("\n" * bool(selection.warnings) + comparison_text(selection))
+            else:
+                click.echo(selection_text(selection, with_warnings=False))
             for name, frame in details.items():
                 click.echo(f"\n{_DETAIL_TITLES[name]}\n{_detail_text(name, frame)}")
-    say_warnings(selection.warnings)
+    if not leads_with_answer:
+        say_warnings(selection.warnings)
 
 
 def plain_records(frame: pandas.DataFrame) -> list[dict[str, Any]]:

@@ -44,6 +44,7 @@ def word_for(spec: Spec) -> str:
     if spec._engine is None:
         return str(spec._sizes)
     sizes = [getattr(spec, field.name) for field in fields(spec) if not field.kw_only]
+    sizes = [each for each in sizes if not isinstance(each, tuple)]  # a blend's parts
     return ":".join([spec._engine.replace("_", "-"), *map(str, filter(None, sizes))])
 
 

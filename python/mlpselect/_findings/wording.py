@@ -151,9 +151,8 @@ WORDING = {
     "outliers was tried too. suspect_rows() lists them.",
     "few_values_allowed": "{names:list} keeps to a few values in many rows. Predictions lie "
     "between them, so go by the RMSE, not by log densities.",
-    "leaves_range": "The values of {name!r} seem to keep to a range, which the intervals of "
-    "{share:.0%} of the rows leave. If it is a real limit, give limits={limits} (--limits "
-    "{flag:shell}).",
+    "leaves_range": "The values of {names:list} seem to keep to a range, which the intervals of "
+    "{share:.0%} of the rows leave. If it is a real limit, give limits={limits} ({flags}).",
     "replicates_grouped": "The {rows} rows are {count} samples with their replicates, which were "
     "held out together. groups=False (--groups none) leaves them apart.",
     # The table.

@@ -81,10 +81,10 @@ def page_html(selection: Selection, command: str | None = None, notes: Sequence[
 
 
 def _verdict(selection: Selection) -> str:
-    reasons = selection.verdict.removeprefix(selection.headline)
+    reasons = selection.verdict.removeprefix(selection.headline).lstrip("\n")
     headlines = selection.headline.splitlines() if selection.baseline else [selection.headline]
-    words = "<br>".join(element("strong", line) for line in headlines)
-    words += "<br>" * bool(selection.baseline) + element("span", reasons)
+    kind = "answer" * bool(selection.baseline)
+    words = "".join(element("strong", line, kind) for line in headlines) + element("span", reasons)
     stopped = element("p", selection.stopped) if selection.stopped else ""
     is_short = len(selection.output_names) <= _MOST_OUTPUTS_IN_THE_VERDICT
     errors = lines(summary.error_lines(selection)) if is_short else ""

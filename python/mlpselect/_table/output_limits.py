@@ -18,7 +18,7 @@ from mlpselect._table.table import Table
 
 # Data keep to an end of their range if they come this near it, in their own deviations.
 _NEAR_AN_END = 0.3
-_USUAL_HIGHS = (1.0, 100.0)
+_USUAL_HIGHS = (1, 100)
 
 
 def with_limits(table: Table, given: Any) -> Table:
@@ -62,11 +62,11 @@ def refuse_beyond(limits: Floats, y: Floats, names: tuple[str, ...], rows: Any, 
         )
 
 
-def plain_range(values: Floats) -> tuple[float | None, float | None]:
+def plain_range(values: Floats) -> tuple[int | None, int | None]:
     """The limits of a quantity that is never negative, or of a share, if the values reach them."""
     values = values[~np.isnan(values)]
     near = _NEAR_AN_END * values.std()
     if values.min() < 0:
         return None, None
     high = next((each for each in _USUAL_HIGHS if each - near <= values.max() <= each), None)
-    return (0.0 if values.min() <= near else None), high
+    return (0 if values.min() <= near else None), high

@@ -29,6 +29,7 @@ from mlpselect._verdict.conclusion import conclude
 # shows its error on few folds.
 _FOLDS = ((100, 10), (3_000, 5))
 _FOLDS_OF_A_LONG_TABLE = 3
+_FEWEST_SAMPLES = 8  # below which scores by group are flagged as unsure
 
 
 def train(
@@ -87,8 +88,8 @@ def read_train_arguments(
 ) -> tuple[Table, Options, TestRows | None]:
     defaults: dict[str, Any] = {name: DECLARED[name].default for name in NOT_FOR_TRAIN}
     settings = replace(read_options(options), **defaults)
-    if groups is None and settings.shuffle and isinstance(settings.folds, int | str | None):
-        groups = AUTO_GROUPS
+    is_auto = groups is None and settings.shuffle and isinstance(settings.folds, int | str | None)
+    groups = AUTO_GROUPS if is_auto else groups
     groups = None if groups is False else groups
     settings = without_group_labels(X, groups, settings)
     if settings.reduction and settings.components is None:
@@ -97,11 +98,18 @@ def read_train_arguments(
     table = read_training_table(
         X, Y, template, settings, groups, weights, missing_outputs=True, missing_inputs=True
     )
-    table = with_limits(table, limits)
+    table = with_limits(ungrouped_if_few(table, settings) if is_auto else table, limits)
     rows = read_test(test, table, list(template), missing_outputs=True)
     if rows and table.limits is not None:
         refuse_beyond(table.limits, rows.y, table.outputs.names, range(len(rows.y)), "test Y")
     return table, settings, rows
+
+
+def ungrouped_if_few(table: Table, settings: Options) -> Table:
+    """For replicates that were found. A design of a few settings cannot spare a whole one."""
+    folds = settings.folds if isinstance(settings.folds, int) else 0
+    is_few = table.sample_numbers.max() + 1 < max(_FEWEST_SAMPLES, folds)
+    return replace(table, groups=None) if is_few else table
 
 
 def train_on_table(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from mlpselect._engines import engine_for
 from mlpselect._engines.base import Family, Fitted, Size
 from mlpselect._findings.finding import Finding
 from mlpselect._predictors.blend import Blend
+from mlpselect._report.numbers import significant
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import TOLD_APART, Decision
 from mlpselect._spec.blend import BlendOf
@@ -23,6 +24,9 @@ from mlpselect._verdict.error_flags import intervals_out_of_range
 from mlpselect._verdict.flags import set_aside_findings
 from mlpselect._verdict.judgement import Judgement
 from mlpselect._verdict.outcome import WORTHWHILE
+
+# What was done for the parts of a blend, and so is not true of the baseline.
+_OF_THE_PARTS = ("transform_chosen", "inputs_unskewed", "inputs_dropped")
 
 
 def judge_blend(
@@ -42,7 +46,7 @@ def judge_blend(
         blending = _blending(useful)
         # Which parts are useful was chosen on these folds too, so the score starts from all.
         blended = _blending(parts).scores()
-        if _is_gain(blended, baseline.fresh):
+        if useful != [baseline] and _is_gain(blended, baseline.fresh):
             fit_to_all_rows(contest, useful)
             winner = _blend_entry(contest, useful, blending, blended)
             contest.entries.append(winner)
@@ -57,6 +61,8 @@ def judge_blend(
     if winner is baseline and parts and not is_partial:
         gain, error = blended.lead_over(own, "rmse")
         outcome = "linear_enough" if gain + TOLD_APART * error <= WORTHWHILE else "too_few_rows"
+    if winner is baseline:
+        findings = [each for each in findings if each.code not in _OF_THE_PARTS]
     # A blend has tails of its own, and U does not choose it.
     noise = "student" if winner is not baseline else winner.spec.noise
     if discrete := discrete_outputs(table):
@@ -65,16 +71,20 @@ def judge_blend(
         Decision(scores, "u", best, winner),
         labels,
         outcome,
-        ["\n".join(_errors(own, scores[baseline])), _what_it_is(winner, outcome, labels)],
+        ["\n".join(_errors(own, scores[baseline], is_partial)), _what_it_is(winner, outcome, own)],
         None,
-        [*doubts.about_the_scores(contest, own, noise), *intervals_out_of_range(own)],
-        [*findings, *set_aside_findings(entries, labels)],
+        [*doubts.about_the_scores(contest, own, noise)],
+        [*intervals_out_of_range(own), *findings, *set_aside_findings(entries, labels)],
         baseline=baseline,
     )
 
 
 def _blending(parts: Sequence[Entry]) -> Blending:
     return Blending([entry.fresh for entry in parts if entry.fresh])
+
+
+def _has_signal(scores: Scores) -> bool:
+    return len(score_flags.unpredicted_outputs(scores)) < len(scores.tally.table.outputs.names)
 
 
 def _is_gain(blend: Scores, linear: Scores) -> bool:
@@ -111,32 +121,36 @@ def _blend_entry(
     )
 
 
-def _errors(own: Scores, linear: Scores) -> Iterator[str]:
+def _errors(own: Scores, linear: Scores, is_partial: bool) -> Iterator[str]:
     tally, unpredicted = own.tally, score_flags.unpredicted_outputs(own)
     for j, name in enumerate(tally.table.outputs.names):
-        r2 = 1 - tally.mean(own.squared_errors[:, j]) / (
-            tally.mean(tally.squared_deviations[:, j]) or np.nan
+        r2 = 1 - tally.mean(own.squared_errors[:, j], j) / (
+            tally.mean(tally.squared_deviations[:, j], j) or np.nan
         )
         digits = 2 if r2 < 0.995 else 4
-        line = f"{' '.join(name.split())}: expect errors of about {own.rmse[j]:.3g} "
+        line = f"{' '.join(name.split())}: expect errors of about {significant(own.rmse[j])} "
         line += f"(RMSE; R² {r2:.{digits}f})"
-        if name in unpredicted:
+        if name in unpredicted and not is_partial:
             yield f"{line}: there is no signal that these rows can show."
         elif own is linear:
             yield f"{line}."
         else:
-            yield f"{line}, where a linear model gives {linear.rmse[j]:.3g}."
+            yield f"{line}, where a linear model gives {significant(linear.rmse[j])}."
 
 
-def _what_it_is(winner: Entry, outcome: str, labels: Mapping[Entry, str]) -> str:
+def _what_it_is(winner: Entry, outcome: str, scores: Scores) -> str:
     if isinstance(winner.spec, BlendOf) and winner.fitted:
         blend = winner.fitted.predictor
         assert isinstance(blend, Blend)
-        weights = zip(blend.recipe.centre.mean(axis=1), winner.spec.parts, strict=True)
-        shares = [
-            f"{w:.0%} {label}" if w else f"{label}, for the error bars" for w, label in weights
-        ]
-        return f"The model is a blend: {'; '.join(shares)}."
+        shares, labels = blend.recipe.centre.mean(axis=1), winner.spec.parts
+        if len(labels) == 1:
+            return f"One candidate has all the weight: {labels[0]}."
+        return (
+            f"The model is a blend of {len(labels)} candidates. The weightiest, with "
+            f"{shares.max():.0%}, is: {labels[shares.argmax()]}."
+        )
+    if outcome != "inconclusive" and not _has_signal(scores):
+        return "The model is linear, and hardly better than a constant. So was all that was tried."
     return {
         "linear_enough": "The model is linear, which is enough: nothing did clearly better.",
         "too_few_rows": "The model is linear: the rows are too few to show a need for more.",

@@ -33,7 +33,8 @@ def conclude(
         judgement.decision,
         judgement.mix,
     )
-    winner, discrete, candidates = decision.chosen, discrete_outputs(table), {}
+    winner, candidates = decision.chosen, {}
+    discrete = [] if judgement.baseline else discrete_outputs(table)  # train has a note of its own
     by_size = sorted((e for e in entries if e.size.n_parameters or e.fitted), key=lambda e: e.size)
     places = {entry: place for place, entry in enumerate(by_size)}
     for entry in entries:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 from collections.abc import Iterator
 
 import numpy as np
@@ -131,17 +132,18 @@ def intervals_out_of_range(scores: Scores) -> Iterator[Finding]:
             )
         )
     lower, upper = np.concatenate(bounds, axis=1)
+    limits, leaves = {}, np.zeros(len(lower), dtype=bool)
     for j, name in enumerate(table.outputs.names):
-        low, high = plain_range(measured_only(table.y[:, j])[0])
-        leaves = (lower[:, j] < (-math.inf if low is None else low)) | (
+        low, high = plain_range(table.y[:, j])
+        own = (lower[:, j] < (-math.inf if low is None else low)) | (
             upper[:, j] > (high or math.inf)
         )
-        if leaves.mean() > _OFTEN_OUT_OF_RANGE:
-            flag = f"{name}={'' if low is None else 0}:{high or ''}".removesuffix(".0")
-            yield Finding(
-                "leaves_range",
-                name=name,
-                share=leaves.mean(),
-                limits={name: (low, high)},
-                flag=[flag],
-            )
+        if own.mean() > _OFTEN_OUT_OF_RANGE:
+            limits[name], leaves = (low, high), leaves | own
+    if limits:
+        flags = " ".join(
+            "--limits " + shlex.quote(f"{name}={'' if low is None else low}:{high or ''}")
+            for name, (low, high) in limits.items()
+        )
+        share = leaves.mean()
+        yield Finding("leaves_range", names=list(limits), share=share, limits=limits, flags=flags)
