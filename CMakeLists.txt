@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.20...4.0)
 project(mlpselect LANGUAGES CXX)
 
 option(MLPSELECT_SYSTEM_EIGEN "Use the system's Eigen 5, not the headers that eigency ships" OFF)
-option(MLPSELECT_OPENMP "Use threads, if the compiler has OpenMP" ON)
 option(MLPSELECT_WARNINGS "Turn compiler warnings on" OFF)
 option(MLPSELECT_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
@@ -49,13 +48,6 @@ else()
     COMMAND "${Python_EXECUTABLE}" -c "import eigency; print(eigency.get_eigency_eigen_dir())"
     OUTPUT_VARIABLE eigen_headers OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   target_include_directories(settings SYSTEM INTERFACE "${eigen_headers}")
-endif()
-
-if(MLPSELECT_OPENMP)
-  find_package(OpenMP COMPONENTS CXX)
-  if(OpenMP_CXX_FOUND)
-    target_link_libraries(settings INTERFACE OpenMP::OpenMP_CXX)
-  endif()
 endif()
 
 if(MSVC)
@@ -111,6 +103,7 @@ set(sampler_sources
     cpp/core/engines/sampled_network.cpp
     cpp/core/engines/sampled_posterior.cpp
     cpp/core/engines/sampler.cpp)
+set(mixture_sources cpp/bindings/network_mixture.cpp cpp/core/posterior/network_mixture.cpp)
 set(binding_sources
     cpp/bindings/band_process.cpp
     cpp/bindings/convert.cpp
@@ -123,12 +116,13 @@ set_source_files_properties(${core_sources} PROPERTIES UNITY_GROUP core)
 set_source_files_properties(${method_sources} PROPERTIES UNITY_GROUP methods)
 set_source_files_properties(${process_sources} PROPERTIES UNITY_GROUP processes)
 set_source_files_properties(${sampler_sources} PROPERTIES UNITY_GROUP samplers)
+set_source_files_properties(${mixture_sources} PROPERTIES UNITY_GROUP mixtures)
 set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
 
 # One module for each instruction set: Eigen compiled for two sets in one binary aborts.
 foreach(set IN LISTS MLPSELECT_INSTRUCTION_SETS)
   pybind11_add_module(_${set} ${core_sources} ${method_sources} ${process_sources}
-                      ${sampler_sources} ${binding_sources})
+                      ${sampler_sources} ${mixture_sources} ${binding_sources})
   set_target_properties(_${set} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_compile_definitions(_${set} PRIVATE MLPSELECT_MODULE=_${set})
   target_compile_options(_${set} PRIVATE ${flags_${set}})

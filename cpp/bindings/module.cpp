@@ -115,20 +115,21 @@ Matrix run_output_covariances(py::handle source, py::handle theta,
               (prior_variances.size() == 0 || prior_variances.size() == centre.size()),
           "the covariance does not fit the network");
   const Matrix inputs = problem.table->inputs.to_matrix().leftCols(problem.network.inputs());
-  return predict(problem.network, centre, factor, prior_variances, inputs).covariances;
+  const ReleasedGil released;
+  return Predictions(problem.network, centre, factor, prior_variances)(inputs).covariances;
 }
 
 }  // namespace
 
 void bind_band_process(py::module_& m);
 void bind_gaussian_process(py::module_& m);
+void bind_network_mixture(py::module_& m);
 void bind_sampled(py::module_& m);
 void bind_searches(py::module_& m);
 
 PYBIND11_MODULE(MLPSELECT_MODULE, m) {
-  m.attr("HAS_THREADS") = has_threads();
   m.attr("NOISE_FLOOR") = kNoiseFloor;
-  m.def("openmp_threads", &openmp_threads);
+  m.def("affordable_threads", &affordable_threads, "wanted"_a);
   m.def("hold_out", &run_hold_out, "jobs"_a, "threads"_a, "progress"_a);
   m.def("weight_covariance", &run_weight_covariance, "problem"_a, "theta"_a, "precisions"_a);
   m.def("output_covariances", &run_output_covariances, "problem"_a, "theta"_a, "factor"_a,
@@ -139,6 +140,7 @@ PYBIND11_MODULE(MLPSELECT_MODULE, m) {
   m.def("jacobian", &run_jacobian, "problem"_a, "theta"_a);
   bind_band_process(m);
   bind_gaussian_process(m);
+  bind_network_mixture(m);
   bind_sampled(m);
   bind_searches(m);
 }

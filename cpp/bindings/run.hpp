@@ -3,7 +3,6 @@
 
 #include <pybind11/pybind11.h>
 
-#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -53,7 +52,7 @@ class ReleasedGil {
 
 inline void run(int threads, const py::object& progress, const std::function<void(Team&)>& work) {
   struct PythonRaised {};
-  Team team(std::max(threads, 1));
+  Team team(threads);
   try {
     const ReleasedGil released;
     team.run([&] { work(team); },

@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mlpselect._core.thread_limit import answer_to_threadpoolctl as _answer_to_threadpoolctl
 from mlpselect._pickles.first_release import serve_old_modules as _serve_old_modules
 
 if TYPE_CHECKING:
@@ -42,10 +43,12 @@ if TYPE_CHECKING:
     from mlpselect._train.entry import train as train
     from mlpselect._unit_count.estimate import UnitEstimate as UnitEstimate
     from mlpselect._unit_count.estimate import estimate_units as estimate_units
+    from mlpselect._validation.kennard_stone import kennard_stone as kennard_stone
 
 __version__ = "0.1.0"
 
 _serve_old_modules()
+_answer_to_threadpoolctl()
 
 # Each name is imported on first use, so that importing the package costs next to nothing.
 _HOMES = {
@@ -70,6 +73,7 @@ _HOMES = {
     "_result.selection": ["Comparison", "Selection"],
     "_model.uncertainty": ["Region"],
     "_unit_count.estimate": ["UnitEstimate", "estimate_units"],
+    "_validation.kennard_stone": ["kennard_stone"],
 }
 _SUBMODULES = ["datasets", "plot", "sklearn"]
 

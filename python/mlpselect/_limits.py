@@ -16,6 +16,7 @@ MAX_CANDIDATES = 1_000
 MAX_STARTS = 100_000
 MAX_MODES = 1_000
 MAX_REPEATS = 100
+MAX_LISTED_FOLDS = 1_000_000
 MAX_OUTER_FOLDS = 1_000
 MAX_ELIMINATED = 2_000  # inputs at the start of a backward elimination
 MAX_ESTIMATED_UNITS = 100  # every size up to it is searched, each at a cubic cost

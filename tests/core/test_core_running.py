@@ -1,21 +1,22 @@
 """Threads, interruption, memory and the choice of build."""
 
 import multiprocessing
+import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 
-from mlpselect._core import loader
+from mlpselect._core import bounded, conjugate, evidence, gaussian_process, loader, sampled
 from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from mlpselect._core.problem import Problem, RowLists, Rows
 from mlpselect._errors import InputError
-from mlpselect._runner import threads as _threads
+from runs import wait_until
 
 
 def bits(results):
@@ -115,27 +116,27 @@ def test_shapes_that_would_be_read_out_of_bounds_are_refused(teacher):
             job.run([job], 1)
 
 
-def test_the_default_thread_count_follows_threadpoolctl():
-    loader.native()
-    with threadpool_limits(1, user_api="openmp"):
-        assert _threads.default_threads() == 1
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_every_build_runs_the_threads_that_it_is_asked_for_and_leaves_none(core):
+    before = set(os.listdir("/proc/self/task"))
+
+    def started():
+        return len(set(os.listdir("/proc/self/task")) - before)
+
+    def poll(share):
+        if started() == 3:
+            raise InterruptedError
+
+    rows = large_job().problem.rows
+    with pytest.raises(InterruptedError):
+        SearchJob.run([SearchJob(Problem(rows, (4,)), 1, 1, seed) for seed in range(6)], 3, poll)
+    wait_until(lambda: started() == 0)
 
 
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({}, []),
-        ({"cpu.max": "max 100000"}, []),
-        ({"cpu.max": "800000 100000", "jobs/mine/cpu.max": "150000 100000"}, [2, 8]),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, []),
-        ({"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, [3]),
-    ],
-)
-def test_container_quotas_are_read(tmp_path, files, expected):
-    for name, text in {**files, "membership": "0::/jobs/mine"}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert _threads.container_quotas(tmp_path, tmp_path / "membership") == expected
+def test_the_fixture_puts_each_build_behind_the_jobs(core, request):
+    assert core.__name__ == f"mlpselect._core._{request.node.callspec.params['core']}"
+    for module in (bounded, conjugate, evidence, gaussian_process, sampled):
+        assert module.native() is core
 
 
 def test_an_instruction_set_can_be_asked_for_but_not_invented(monkeypatch):

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+from concurrent.futures import BrokenExecutor
 
 import dask
 import pandas as pd
@@ -13,7 +14,7 @@ from distributed import Client, LocalCluster
 
 import mlpselect as ms
 from mlpselect._cli import main
-from runs import every_bit, small_frame, small_selection
+from runs import every_bit, small_frame, small_selection, start_python, wait_until
 
 pytestmark = [pytest.mark.usefixtures("quiet")]
 
@@ -93,3 +94,30 @@ def test_a_worker_killed_in_mid_run_changes_nothing(client):
     assert every_bit(remote) == every_bit(small_selection(400))
     client.wait_for_workers(2)
     assert victim not in client.run(os.getpid).values()
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_a_lost_scheduler_is_named_and_a_batch_keeps_its_rows(tmp_path, how):
+    file, local = tmp_path / "scheduler.json", "--host 127.0.0.1 --dashboard-address 127.0.0.1:0"
+    words = f"-m distributed.cli.dask_scheduler --port 0 --no-dashboard {local} --scheduler-file"
+    with start_python(*words.split(), file) as scheduler:
+        try:
+            wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+            address = json.loads(file.read_text())["address"]
+            with Client(address, set_as_default=False, timeout=2) as client:
+                executor = client.get_executor()
+                submit = executor.submit
+
+                def submit_and_stop(*arguments):
+                    future = submit(*arguments)
+                    scheduler.send_signal(how)
+                    return future
+
+                executor.submit = submit_and_stop
+                with pytest.raises(BrokenExecutor, match=r"^the Dask scheduler was lost"):
+                    small_selection(executor=executor)
+                with pytest.warns(ms.SelectionWarning, match="3 of 3"):
+                    summary = ms.select_many([small_frame()] * 3, "u", [0], executor=executor)
+        finally:
+            scheduler.kill()
+    assert summary["error"].str.startswith("the Dask scheduler was lost").tolist() == [True] * 3

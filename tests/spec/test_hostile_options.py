@@ -1,7 +1,6 @@
 """Senseless options and sizes past a limit are refused, before any memory is spent on them."""
 
 import itertools
-import re
 import sys
 import tracemalloc
 from pathlib import Path
@@ -12,10 +11,7 @@ from click.testing import CliRunner
 
 import mlpselect as ms
 from made_up import curved
-from mlpselect import _limits
 from mlpselect._cli import main
-from mlpselect._table.schema import MAX_LEVELS
-from mlpselect._table.spectra import MAX_CHANNELS
 from runs import output_of, start_python
 
 pytestmark = pytest.mark.usefixtures("quiet")
@@ -111,14 +107,6 @@ def test_a_refusal_takes_under_a_second_with_memory_capped(table_file):
     codes, seconds = np.loadtxt(lines).T
     assert codes.tolist() == [0, 2, 2, 2]
     assert seconds[1:].max() < 1
-
-
-def test_the_docs_state_every_limit():
-    page = (Path(__file__).parents[2] / "docs/limits.md").read_text("utf-8")
-    stated = {float(each.replace(",", "")) for each in re.findall(r"\d[\d,]*(?:e-?\d+)?", page)}
-    in_code = {name: value for name, value in vars(_limits).items() if name.isupper()}
-    in_code |= {"channels": MAX_CHANNELS, "levels": MAX_LEVELS}
-    assert {name: value for name, value in in_code.items() if value not in stated} == {}
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")

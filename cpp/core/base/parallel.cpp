@@ -5,10 +5,13 @@
 #include <exception>
 #include <future>
 #include <mutex>
+#include <system_error>
 #include <thread>
+#include <utility>
+#include <vector>
 
-#ifdef _OPENMP
-#include <omp.h>
+#if __has_include(<sys/mman.h>)
+#include <sys/mman.h>
 #endif
 
 namespace mlpselect {
@@ -17,22 +20,24 @@ namespace {
 struct Interrupted {};
 thread_local const std::atomic<bool>* stop_signal = nullptr;
 
-}  // namespace
-
-bool has_threads() {
-#ifdef _OPENMP
-  return true;
-#else
-  return false;
+// Whether a limit on the address space (ulimit -v) leaves room for this many threads. glibc gives
+// each 72 MiB for its stack and its heap, and ends the process if one cannot allocate its
+// thread-local data. The rest is for the work.
+bool has_room_for([[maybe_unused]] int threads) {
+#ifdef MAP_NORESERVE
+  const std::size_t bytes = std::size_t(threads) << 27;
+  void* room = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (room == MAP_FAILED) return false;
+  munmap(room, bytes);
 #endif
+  return true;
 }
 
-int openmp_threads() {
-#ifdef _OPENMP
-  return omp_get_max_threads();
-#else
-  return 1;
-#endif
+}  // namespace
+
+int affordable_threads(int wanted) {
+  while (wanted > 1 && !has_room_for(wanted)) wanted = wanted * 3 / 4;
+  return std::max(wanted, 1);
 }
 
 void stop_if_interrupted() {
@@ -47,7 +52,12 @@ void wait_until(const std::function<bool()>& is_ready) {
 }
 
 void Team::run(const std::function<void()>& work, const std::function<void(double)>& poll) {
-  std::future<void> result = std::async(std::launch::async, work);
+  std::future<void> result;
+  try {
+    result = std::async(std::launch::async, work);
+  } catch (const std::system_error&) {
+    return work();  // no thread is to be had, so Ctrl-C must wait
+  }
   try {
     while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) poll(done_);
   } catch (...) {
@@ -61,26 +71,33 @@ void Team::run(const std::function<void()>& work, const std::function<void(doubl
 void Team::for_each(Index count, double share, const std::function<void(Index)>& task) {
   std::mutex mutex;
   std::exception_ptr failure;
-  [[maybe_unused]] const int threads = static_cast<int>(std::clamp<Index>(count, 1, threads_));
-  // OpenMP's own dynamic schedule does not promise to hand tasks out in order.
   std::atomic<Index> next{0};
-#ifdef _OPENMP
-#pragma omp parallel num_threads(threads)
-#endif
-  for (Index i = next++; i < count && !stopping_; i = next++) {
-    stop_signal = &stopping_;
-    // No exception may leave a parallel region: keep the first, and stop the other tasks.
-    try {
-      task(i);
-      const std::lock_guard lock(mutex);
-      done_ = done_ + share / static_cast<double>(count);
-    } catch (...) {
-      const std::lock_guard lock(mutex);
-      if (!failure) failure = std::current_exception();
-      stopping_ = true;
+  const auto take_tasks = [&] {
+    const std::atomic<bool>* outer = std::exchange(stop_signal, &stopping_);
+    for (Index i = next++; i < count && !stopping_; i = next++) {
+      // No exception may leave a thread: keep the first, and stop the other tasks.
+      try {
+        task(i);
+        const std::lock_guard lock(mutex);
+        done_ = done_ + share / static_cast<double>(count);
+      } catch (...) {
+        const std::lock_guard lock(mutex);
+        if (!failure) failure = std::current_exception();
+        stopping_ = true;
+      }
     }
-    stop_signal = nullptr;
+    stop_signal = outer;
+  };
+  // Inside a task, all the team's threads are at work already.
+  const Index threads = stop_signal ? 1 : std::min<Index>(count, threads_);
+  std::vector<std::thread> helpers;
+  try {
+    for (Index t = 1; t < threads && next < count; ++t) helpers.emplace_back(take_tasks);
+  } catch (const std::exception&) {
+    // The system allows no more threads. Those that it gave reach the same results.
   }
+  take_tasks();
+  for (std::thread& helper : helpers) helper.join();
   if (failure) std::rethrow_exception(failure);
   if (stopping_) throw Interrupted{};
 }

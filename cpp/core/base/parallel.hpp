@@ -1,4 +1,5 @@
-// Threads, interruption and progress. parallel.cpp holds all of the project's OpenMP.
+// Threads, interruption and progress. No thread outlives the call that started it, so a fork is
+// safe.
 #pragma once
 
 #include <atomic>
@@ -8,21 +9,17 @@
 
 namespace mlpselect {
 
-bool has_threads();
-
-// OpenMP's own thread count, as the calling thread sees it. One without OpenMP.
-int openmp_threads();
+// At least one, and fewer than wanted only where the address space is limited.
+int affordable_threads(int wanted);
 
 class Team {
  public:
-  explicit Team(int threads) : threads_(threads) {}
+  explicit Team(int threads) : threads_(affordable_threads(threads)) {}
 
   int threads() const { return threads_; }
 
   // Runs `work` on a thread of its own while the caller's thread calls `poll` with the share done.
   // If `poll` throws, the work stops and the exception goes on to the caller.
-  // The fresh thread also matters after fork(), where GNU OpenMP hangs on a thread that has
-  // led a parallel region before.
   void run(const std::function<void()>& work, const std::function<void(double)>& poll);
 
   // task(0) ... task(count - 1), handed out in order. Each must write only its own results.

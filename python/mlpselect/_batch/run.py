@@ -108,6 +108,7 @@ def _run_on(
                 pool.submit(work, partial(_select, work), None)
             if not pool.unfinished:
                 return lost
+            batch.show_progress()
             for outcome in pool.outcomes():
                 if outcome.error is None:
                     batch.finish(outcome.tag, outcome.value)
@@ -222,6 +223,9 @@ class _Batch:
             except InputError as error:
                 row["error"] = str(error)
         self._finished += 1
+        self.show_progress()
+
+    def show_progress(self) -> None:
         self._show(self._finished / len(self.rows))
 
 

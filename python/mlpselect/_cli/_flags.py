@@ -187,6 +187,12 @@ test_flags = together(
             metavar="COLUMN[=VALUE]",
             help="Test on the rows where this column holds VALUE. [test, 1, true or yes]",
         ),
+        click.option(
+            "--test-kennard-stone",
+            metavar="SIZE",
+            help="Test on this many samples, or a share such as 25%, and train on those that span "
+            "the inputs. 25%:unscaled takes distances in the data's units.",
+        ),
     ]
 )
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from mlpselect._cli._kennard_stone import chosen_test_rows
 from mlpselect._checks import shown
 from mlpselect._cli._candidates import build_candidates
 from mlpselect._cli._flags import LAYOUT_FLAGS, number_or_word
@@ -71,7 +72,7 @@ def task_from(
     """`other_targets` are not inputs either, unless --inputs says so."""
     options, varying = _split_options(flags)
     is_apart = bool(flags.get("train")) and flags.get("groups") == "none" and "none" not in frame
-    flags = {**flags, "groups": None} if is_apart else flags
+    given, flags = flags, {**flags, "groups": None} if is_apart else flags
 
     def columns(text: str | None) -> list[str]:
         found = [] if text is None else parse_columns(text, list(frame.columns))
@@ -80,6 +81,9 @@ def task_from(
     _refuse_target_in_rows(frame, flags["targets"])
     notes = _range_notes(flags, list(frame.columns))
     is_test, split_column = find_test_rows(frame, flags, notes)
+    if (size := flags.get("test_kennard_stone")) is not None:
+        whole = task_from(frame, {**given, "test_kennard_stone": None}, other_targets)
+        is_test = chosen_test_rows(whole, size, notes)
     if is_test.all():
         raise InputError("every row is a test row, so none is left to train on.")
     excluded = columns(flags.get("exclude"))

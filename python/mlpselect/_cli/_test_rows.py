@@ -27,8 +27,11 @@ def find_test_rows(
     frame: pd.DataFrame, flags: Mapping[str, Any], notes: list[str]
 ) -> tuple[Bools, list[str]]:
     """The rows, and the column that marks them, if one does."""
-    if sum(flags.get(name) is not None for name in ("test", "test_rows", "test_column")) > 1:
-        raise InputError("give only one of --test, --test-rows and --test-column.")
+    ways = ("test", "test_rows", "test_column", "test_kennard_stone")
+    if sum(flags.get(name) is not None for name in ways) > 1:
+        raise InputError(
+            "give only one of --test, --test-rows, --test-column and --test-kennard-stone."
+        )
     if (text := flags.get("test_column")) is not None:
         return _marked(frame, text, notes)
     is_test = np.zeros(len(frame), dtype=bool)

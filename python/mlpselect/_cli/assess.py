@@ -18,7 +18,7 @@ from mlpselect._cli._output import csv_text, json_text, say_notes, say_warnings
 @shared.candidate_flags
 @shared.train_flags
 @shared.column_flags
-@click.option("--outer-folds", default="5", help="A number of outer folds, or 'loo'. [5]")
+@click.option("--outer-folds", default="5", help="A number, 'loo' or 'venetian:5'. [5]")
 @shared.level_flag
 @shared.format_flag
 @shared.option_flags()

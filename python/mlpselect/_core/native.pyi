@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Floats, Indices
 from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from mlpselect._core.problem import Poll, Problem
 
@@ -11,12 +11,22 @@ class ConditionedProcess(Protocol):
     def variance(self, x: Floats) -> Floats: ...
     def covariance(self, a: Floats, b: Floats) -> Floats: ...
 
+class NetworkMixture(Protocol):
+    def centre(self, x: Floats) -> Floats: ...
+    def moments(self, x: Floats, posteriors: Sequence[Any]) -> tuple[Floats, Floats]: ...
+
 class Native(Protocol):
-    HAS_THREADS: bool
     NOISE_FLOOR: float
     PROCESS_JITTER: float
 
-    def openmp_threads(self) -> int: ...
+    def affordable_threads(self, wanted: int) -> int: ...
+    def network_mixture(
+        self,
+        scalings: Sequence[tuple[Indices, Floats, Floats]],
+        members: Sequence[tuple[int, Sequence[int], bool, Floats, float]],
+        rounds: int,
+        reach: Floats,
+    ) -> NetworkMixture: ...
     def search(
         self, jobs: Sequence[SearchJob], threads: int, progress: Poll
     ) -> list[list[dict[str, Any]]]: ...

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +25,15 @@ VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MOST_VECTOR_POINTS = 1_000
 _POINT_SIZE, _ODD_POINTS = 16, 20
 MOST_NAMES = 30  # along one axis
+# matplotlib's settings and fonts belong to the whole process.
+_DRAWING = threading.RLock()
+
+
+@contextmanager
+def own_style(settings: Mapping[str, Any]) -> Iterator[None]:
+    """matplotlib's defaults with these settings, for one thread at a time."""
+    with _DRAWING, require("matplotlib.style", "plot").context(["default", settings]):
+        yield
 
 
 def panels(ax: Any, count: int = 1, size: tuple[float, float] = (7.0, 3.8)) -> list[Axes]:

@@ -11,6 +11,7 @@ from importlib.resources import files
 from typing import Any
 
 from mlpselect._extras import require
+from mlpselect._report.drawing import own_style
 from mlpselect._report.text import printable
 
 WIDTH = 8.6  # of a plot, in inches
@@ -91,7 +92,7 @@ def picture(description: str, height: float, *painters: Callable[..., Any]) -> s
     """An image with a panel for each painter, which is called with `ax`."""
     drawn = io.BytesIO()
     with (
-        require("matplotlib.style", "plot").context(["default", _STYLE]),
+        own_style(_STYLE),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

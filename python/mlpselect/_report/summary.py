@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
+from mlpselect._spec.blinds import as_blinds
 from mlpselect._findings.wording import listing
 from mlpselect._report.numbers import significant
 from mlpselect._report.predictions import Accuracy, accuracy_of, ran_fresh_folds
@@ -33,6 +34,8 @@ def heading(selection: Selection) -> list[str]:
     options, inputs = selection.options, selection.input_names
     folds = f"{len(options.folds)} explicit" if isinstance(options.folds, tuple) else options.folds
     scoring = "leave-one-out" if folds == "loo" else f"{folds} folds"
+    if blinds := as_blinds(folds):
+        scoring = f"{blinds.folds} venetian-blind folds"
     if selection.n_groups is not None:
         scoring += f" by group ({selection.n_groups} groups)"
     if options.subsample:

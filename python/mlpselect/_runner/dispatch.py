@@ -35,10 +35,15 @@ _POLL_SECONDS = 0.05
 _RECOUNT_SECONDS = 5.0
 
 
+def _dask_client(executor: Any) -> Any:
+    client = getattr(executor, "_client", None)
+    return client if hasattr(client, "nthreads") else None
+
+
 def _count_workers(executor: Any) -> int:
     """The Executor interface does not say, so this knows Dask, mpi4py and the standard pools."""
-    if hasattr(getattr(executor, "_client", None), "nthreads"):
-        return max(1, int(sum(executor._client.nthreads().values())))
+    if client := _dask_client(executor):
+        return max(1, int(sum(client.nthreads().values()))) if client.status == "running" else 1
     count = getattr(executor, "num_workers", None) or getattr(executor, "_max_workers", None)
     return int(count or _WORKERS_IF_UNKNOWN)
 
@@ -61,12 +66,12 @@ class Dispatcher:
     """Leaving its ``with`` block cancels whatever is unfinished. It can be entered again."""
 
     def __init__(self, executor: Any) -> None:
-        self._executor = executor
+        self._executor, self._client = executor, _dask_client(executor)
         self._times_sent: Counter[str] = Counter()
         self._numbers = itertools.count()
         self._flying: dict[Future[Any], _Sent] = {}
         self._instruction_sets = {instruction_set()}
-        self._workers, self._counted_at = 0, -math.inf
+        self._workers, self._counted_at = 1, -math.inf
 
     def __enter__(self) -> Dispatcher:
         self._stop_file = Path(tempfile.gettempdir(), f"mlpselect-stop-{secrets.token_hex(8)}")
@@ -87,10 +92,8 @@ class Dispatcher:
     @property
     def workers(self) -> int:
         if time.monotonic() > self._counted_at + _RECOUNT_SECONDS:  # a cluster may grow
-            try:
+            with suppress(Exception):  # an executor that cannot say fails its tasks, and says why
                 self._workers = _count_workers(self._executor)
-            except Exception as error:
-                raise _explained(error) from error
             self._counted_at = time.monotonic()
         return self._workers
 
@@ -125,6 +128,9 @@ class Dispatcher:
             yield from self._receive(self._landed.get(timeout=_POLL_SECONDS))
         while not self._landed.empty():
             yield from self._receive(self._landed.get())
+        if self._client and self._client.status == "closed":  # its futures may never end
+            for future in list(self._flying):
+                yield Outcome(self._flying.pop(future).tag, error=_lost_scheduler())
 
     def _send(self, sent: _Sent) -> None:
         task = replace(sent.task, number=next(self._numbers))
@@ -137,11 +143,14 @@ class Dispatcher:
         future.add_done_callback(self._landed.put)
 
     def _receive(self, future: Future[Any]) -> Iterator[Outcome]:
-        sent = self._flying.pop(future)
+        if not (sent := self._flying.pop(future, None)):
+            return
         try:
             reply = future.result()
         except Exception as error:
-            yield Outcome(sent.tag, error=_explained(error))
+            # Dask cancels a client's tasks when it loses the connection, even if that comes back.
+            is_lost = self._client and (future.cancelled() or self._client.status != "running")
+            yield Outcome(sent.tag, error=_lost_scheduler() if is_lost else _explained(error))
             return
         self._compare(reply.instruction_set)
         if reply.lacking:  # all of them, since another worker may take it this time
@@ -159,6 +168,13 @@ class Dispatcher:
                 RunWarning,
                 stacklevel=2,
             )
+
+
+def _lost_scheduler() -> Exception:
+    return BrokenExecutor(
+        "the Dask scheduler was lost or restarted, or its client was closed. Check that it runs "
+        "and can be reached from here. With a checkpoint, a rerun resumes."
+    )
 
 
 def _explained(error: Exception) -> Exception:

@@ -5,13 +5,18 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor
 
 from threadpoolctl import threadpool_limits
 
+_MOST_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more there
+
 
 def start_pool(workers: int) -> ProcessPoolExecutor:
+    if sys.platform == "win32":
+        workers = min(workers, _MOST_WORKERS_ON_WINDOWS)
     return ProcessPoolExecutor(workers, initializer=_prepare_worker)
 
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+_SECONDS_PER_FRAME = 0.1
 
 
 @contextmanager
@@ -18,8 +21,20 @@ def progress_bar(label: str, wanted: bool | None) -> Iterator[Callable[[float], 
 
     console = Console(stderr=True)
     with Progress(
-        console=console, transient=console.is_terminal, redirect_stdout=False, redirect_stderr=False
+        console=console,
+        transient=console.is_terminal,
+        auto_refresh=False,  # which takes a thread, whose locks a forked worker would inherit
+        redirect_stdout=False,
+        redirect_stderr=False,
     ) as bar:
-        task = bar.add_task(label, total=1)
-        yield lambda done: bar.update(task, completed=done)
+        task, drawn_at = bar.add_task(label, total=1), time.monotonic()
+
+        def show(done: float) -> None:
+            nonlocal drawn_at
+            bar.update(task, completed=done)
+            if time.monotonic() > drawn_at + _SECONDS_PER_FRAME:
+                bar.refresh()
+                drawn_at = time.monotonic()
+
+        yield show
         bar.update(task, completed=1)

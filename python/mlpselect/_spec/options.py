@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from mlpselect._spec.blinds import as_blinds
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._errors import InputError
@@ -31,9 +32,11 @@ def _option(default: Any, kind: str, value_type: type, check: checks.Check, help
 def _check_folds(name: str, value: Any) -> Any:
     if hasattr(value, "split") and not isinstance(value, str | bytes):
         return value
+    if blinds := as_blinds(value, name):
+        return str(blinds)
     if not checks.is_list(value):
-        return checks.whole_number(2, limits.MAX_ROWS, "loo")(name, value)
-    return checks.at_most(1_000_000, name, value)
+        return checks.whole_number(2, limits.MAX_ROWS, "loo", "venetian")(name, value)
+    return checks.at_most(limits.MAX_LISTED_FOLDS, name, value)
 
 
 def _check_executor(name: str, value: Any) -> Any:
@@ -120,7 +123,8 @@ class Options(Mapping[str, Any]):
 
     folds: Any = _option(
         None, SCORING, object, _check_folds,
-        "'loo' or a number of folds. [loo; 5 with the evidence prior; 10 with fresh refits]",
+        "'loo', a number of folds, or venetian blinds, such as 'venetian:10'. "
+        "[loo; 5 with the evidence prior; 10 with fresh refits]",
     )  # fmt: skip
     shuffle: bool = _option(
         True, SCORING, bool, checks.yes_or_no,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from mlpselect._arrays import Indices
 from mlpselect._core.problem import RowLists
 from mlpselect._errors import InputError
+from mlpselect._spec.blinds import Blinds, as_blinds
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.table import Table
@@ -90,17 +91,43 @@ def explicit_if_splitter(folds: Any, table: Table) -> Any:
     """One of scikit-learn's splitters becomes its pairs of positions in the caller's table."""
     if not hasattr(folds, "split") or isinstance(folds, str):
         return folds
-    by_group = [] if table.groups is None else [table.groups]
+    kept = table.source_rows
     try:
-        pairs = list(folds.split(table.x, table.y, *by_group))
+        pairs = list(_ask(folds, table, np.arange(len(table))))
+        if len(kept) == table.n_given or _knows_its_rows(folds, table, pairs):
+            # Such a splitter may have a fold for the very rows that were dropped.
+            dropped = np.delete(np.arange(table.n_given), kept)
+            is_gone = [len(test) and np.isin(test, dropped).all() for _, test in pairs]
+            return tuple(pair for pair, gone in zip(pairs, is_gone, strict=True) if not gone)
     except ValueError as error:
         raise InputError(f"folds={folds!r} cannot split this table: {error}") from error
-    return tuple((table.source_rows[train], table.source_rows[test]) for train, test in pairs)
+    return tuple((kept[train], kept[test]) for train, test in pairs)
+
+
+def _ask(splitter: Any, table: Table, rows: Indices) -> Iterator[tuple[Indices, ...]]:
+    by_group = [] if table.groups is None else [table.groups[rows]]
+    for pair in splitter.split(table.x[rows], table.y[rows], *by_group):
+        parts = map(np.asarray, pair)
+        yield tuple(np.flatnonzero(part) if part.dtype == bool else part for part in parts)
+
+
+def _knows_its_rows(splitter: Any, table: Table, pairs: list[tuple[Indices, ...]]) -> bool:
+    """Whether it gives positions in the caller's table, whatever rows it is shown.
+
+    PredefinedSplit does, where KFold counts the rows that are left.
+    """
+    reach = max((int(part.max(initial=-1)) + 1 for pair in pairs for part in pair), default=0)
+    if reach >= len(table):
+        return reach > len(table)
+    again = _ask(splitter, table, np.arange(table.n_given) % len(table))
+    return all(all(map(np.array_equal, *both)) for both in zip(pairs, again, strict=False))
 
 
 def scoring_folds(table: Table, options: Options, habits: FoldHabits) -> Folds:
     if isinstance(options.folds, tuple):
         folds = _explicit_folds(table, options.folds)
+    elif blinds := as_blinds(options.folds):
+        folds = _venetian_blinds(table, blinds)
     elif options.folds == "loo":
         folds = _split(table, _count_units(table), options, repeats=1)
     else:
@@ -113,6 +140,8 @@ def fresh_folds(table: Table, options: Options, habits: FoldHabits) -> Folds:
     """For confirming a choice and calibrating intervals. Folds that the user chose are kept."""
     if isinstance(options.folds, tuple):
         return _explicit_folds(table, options.folds)
+    if blinds := as_blinds(options.folds):
+        return _venetian_blinds(table, blinds)
     count = 5 if len(table) > NEWTON_ROWS else habits.count
     count = options.folds if isinstance(options.folds, int) else min(count, _count_units(table))
     return _split(table, count, options, options.repeats or _repeats_for(table))
@@ -138,7 +167,21 @@ def _split(table: Table, count: int, options: Options, repeats: int) -> Folds:
     for repeat in range(repeats if shuffled else 1):
         places = generator.permutation(units) if shuffled else np.arange(units)
         draws.append(repeat * count + (places * count // units)[table.sample_numbers])
-    fold_of = np.concatenate(draws)
+    return _as_folds(table, np.concatenate(draws))
+
+
+def _venetian_blinds(table: Table, blinds: Blinds) -> Folds:
+    fold_of = table.sample_numbers // blinds.thickness % blinds.folds
+    if fold_of.max() + 1 < blinds.folds:
+        what = "rows" if table.groups is None else "groups"
+        raise InputError(
+            f"the table's {_count_units(table)} {what} are too few for folds='{blinds}'."
+        )
+    return _as_folds(table, fold_of)
+
+
+def _as_folds(table: Table, fold_of: Indices) -> Folds:
+    """From each row's fold, with one draw after another."""
     lists = RowLists(
         np.argsort(fold_of, kind="stable") % len(table), np.cumsum(np.bincount(fold_of))
     )

@@ -56,7 +56,7 @@ def few_units(scores: Scores) -> Iterator[Finding]:
 
 def separates_neighbours(table: Table, folds: object, shuffle: bool) -> bool:
     """Whether folds that the caller did not lay out train on a held-out row's neighbours."""
-    return table.groups is None and (folds == "loo" or (shuffle and isinstance(folds, int)))
+    return table.groups is None and (isinstance(folds, str) or (shuffle and isinstance(folds, int)))
 
 
 def serial_errors(scores: Scores) -> Iterator[Finding]:

@@ -1,0 +1,80 @@
+"""Each entry of the table in docs/limits.md is the limit that the code enforces, and vice versa."""
+
+import re
+from pathlib import Path
+
+from mlpselect import _limits as limits
+from mlpselect._files import container, reading
+from mlpselect._model.file import reader
+from mlpselect._table import schema, spectra
+from mlpselect._validation import kennard_stone
+
+PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text("utf-8")
+UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30}
+# The words of an entry, for each name of _limits.py.
+WORDS = {
+    "MAX_ROWS": "Rows (at least 3)",
+    "MAX_COLUMNS": "Input columns",
+    "MAX_CELLS": "Rows × columns",
+    "MAX_OUTPUTS": "Outputs",
+    "MAX_STEPS": "its steps",
+    "MAX_LAYERS": "Hidden layers",
+    "MAX_UNITS": "units in one",
+    "MAX_WEIGHTS": "Weights of a network",
+    "MAX_DEGREE": "A polynomial's degree",
+    "MAX_TERMS": "its terms",
+    "MAX_FACTORS": "Factors of PLS",
+    "MAX_PROCESS_INPUTS": "Inputs of a Gaussian process",
+    "MAX_CANDIDATES": "Candidates",
+    "MAX_STARTS": "`starts`",
+    "MAX_MODES": "`max_modes`",
+    "MAX_REPEATS": "`repeats`",
+    "MAX_THREADS": "`threads` or `workers`",
+    "MAX_LISTED_FOLDS": "Explicit pairs in `folds`",
+    "MAX_OUTER_FOLDS": "Outer folds of `assess`",
+    "MAX_ELIMINATED": "Inputs of `eliminate_inputs`",
+    "MAX_ESTIMATED_UNITS": "`max_units` of `estimate_units`",
+    "MAX_DRAWN_VALUES": (
+        "Values drawn by one call of `sample`, `sample_weights` or `sample_precision`"
+    ),
+    "MAX_MAGNITUDE": "A value above",
+    "MIN_SPREAD": "varies by less than",
+}
+ELSEWHERE = {
+    "Levels of a categorical input": schema.MAX_LEVELS,
+    "A table's file, or a workbook once unpacked": reading.MAX_BYTES,
+    "Channels for `preprocess`": spectra.MAX_CHANNELS,
+    "Rows of `kennard_stone`": kennard_stone.MAX_ROWS,
+    "A [model file](model-file.md)'s header": container.MAX_HEADER_BYTES,
+    "its numbers": container.MAX_NUMBERS,
+    "its networks": reader._MOST_ENTRIES,
+}
+
+
+def enforced():
+    named = {WORDS.get(name, name): value for name, value in vars(limits).items() if name.isupper()}
+    return named | ELSEWHERE
+
+
+def stated(page):
+    table = page.partition("| What | At most |\n|---|---|\n")[2].partition("\n\n")[0]
+    entries = re.findall(r"(A value above|varies by less than) (1e-?\d+)", page)
+    for what, most in re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE):
+        entries += zip(what.split("; "), most.split("; "), strict=True)
+    sizes = {what: most.replace(",", "").partition(" ") for what, most in entries}
+    assert len(sizes) == len(entries), "two entries have the same words"
+    return {what: float(number) * UNITS[unit] for what, (number, _, unit) in sizes.items()}
+
+
+def test_the_docs_state_every_limit():
+    assert stated(PAGE) == enforced()
+
+
+def test_a_number_that_belongs_to_another_limit_or_a_lost_row_is_noticed():
+    for right, wrong in [
+        ("| Candidates | 1,000 |", "| Candidates | 10,000 |"),
+        ("| 16; 1,000 |", "| 1,000; 16 |"),
+        ("| Factors of PLS | 200 |\n", ""),
+    ]:
+        assert right in PAGE
+        assert stated(PAGE.replace(right, wrong)) != stated(PAGE)
