@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
 from sklearn.model_selection import (
@@ -24,7 +25,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 import mlpselect as ms
-from mlpselect.sklearn import MLPSelectRegressor
+from mlpselect.sklearn import AutoRegressor, MLPSelectRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 QUICK = {"starts": 2, "repeats": 1, "threads": 1}
@@ -158,3 +159,60 @@ def test_a_missing_extra_names_the_command_that_installs_it(missing, module, ext
     script = f"import sys; sys.modules[{missing!r}] = None; import mlpselect.{module}"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert f'pip install "mlpselect[{extra}]"' in done.stderr
+
+
+@pytest.mark.parametrize("weight", [2, 0.5, np.float64(3), np.array(3.0)], ids=repr)
+def test_one_weight_for_all_rows_changes_nothing(weight):
+    x, y = table(rows=30)
+    fitted = regressor().fit(x, y, sample_weight=weight)
+    np.testing.assert_allclose(fitted.predict(x), regressor().fit(x, y).predict(x))
+
+
+def test_pooled_copies_are_not_reported_as_dropped():
+    x, y = table(rows=30)
+    selection = regressor().fit(x.repeat(2, axis=0), y.repeat(2)).selection_
+    assert selection.n_rows == 30
+    assert "dropped_rows" not in [each.code for each in selection.warnings]
+
+
+def test_frames_are_checked_as_in_select():
+    x, y = table(rows=40)
+    X, y = pd.DataFrame(x, [f"s{row}" for row in range(40)]), pd.Series(y)
+    fitted = regressor().fit(X, y)
+    np.testing.assert_array_equal(fitted.predict(X[[1, 0]]), fitted.predict(x))
+    arrow = pa.table({"a": x[:, 0], "b": x[:, 1]})
+    np.testing.assert_array_equal(regressor().fit(arrow, y).predict(arrow), fitted.predict(x))
+    with pytest.warns(ms.SelectionWarning, match="The index of weights"):
+        regressor().fit(X, y, sample_weight=pd.Series(range(1, 41), X.index[::-1]))
+    folds = cross_validate(regressor(leave_out=["s3"]), X, y, cv=2, return_estimator=True)
+    assert [each.selection_.n_rows for each in folds["estimator"]] == [20, 19]
+
+
+# The checks are of the wrapper, so they need only the linear model, which is fitted first.
+@parametrize_with_checks(
+    [AutoRegressor(threads=1, time_budget=1e-9, folds=2, output_transform="none")]
+)
+def test_scikit_learns_own_checks_of_the_auto_regressor(estimator, check):
+    check(estimator)
+
+
+def test_the_auto_regressor_predicts_as_train_does_with_gaps_on_both_sides():
+    (x, y), (new, _) = table(rows=40), table(1, 10)
+    Y = np.column_stack([y, x[:, 0] + table(2, 40)[1]])
+    x[3, 0] = Y[5, 1] = Y[8, 0] = new[0, 1] = np.nan
+    settings = {"limits": {0: (-2, 2)}, "folds": 3, "threads": 1}
+    fitted = AutoRegressor(random_state=3, **settings).fit(x, Y)
+    model = ms.train(x, Y, seed=3, **settings).model
+    mean, std = fitted.predict(new, return_std=True)
+    assert fitted.selection_.n_rows == 40
+    assert fitted.selection_.outcome == "blend"
+    assert np.isfinite([mean, std]).all()
+    np.testing.assert_allclose(mean, model.predict(new))
+    np.testing.assert_allclose(std, model.std(new))
+
+
+def test_the_auto_regressor_pools_copies_that_have_gaps():
+    x, y = table(rows=20)
+    x[3, 0] = np.nan
+    fitted = AutoRegressor(threads=1, time_budget=1e-9).fit(x.repeat(2, axis=0), y.repeat(2))
+    assert fitted.selection_.n_rows == 20

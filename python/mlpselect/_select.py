@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -35,8 +35,12 @@ from mlpselect._spec.options import (
     read_options,
 )
 from mlpselect._spec.yardstick import is_estimator, require_a_model
-from mlpselect._table.findings import discrete_outputs, reading_findings
+from mlpselect._table.arguments import read_pair
+from mlpselect._table.cells import row_label
+from mlpselect._table.findings import discrete_outputs, numbers_of, reading_findings
 from mlpselect._table.gaps import read_measured
+from mlpselect._table.samples import left_out_findings, named_alike, order_findings
+from mlpselect._table.stand_ins import stand_in_findings
 from mlpselect._table.table import Table, read_training_table, without_group_labels
 from mlpselect._validation.folds import explicit_if_splitter, fresh_folds
 from mlpselect._validation.training import TrainingSet
@@ -71,7 +75,7 @@ def select(
     groups : array or frame of labels, or names of columns of X, optional
         Rows with the same labels, such as a sample's replicates, are held out together.
         ``"auto"`` finds the rows whose inputs are the same, or nearly so.
-    weights : array, shape (rows,), optional
+    weights : array, shape (rows,), or one number, optional
         Each row's relative importance, in the fit and in the scores.
     **options
         See `Options`.
@@ -125,8 +129,8 @@ def read_arguments(
     specs = read_candidates(candidates, settings)
     check_options(specs, settings)
     template = specs or [Network(0, inputs=settings.inputs)]
-    table = read_training_table(X, Y, template, settings, groups, weights)
-    return table, specs, settings, read_test(test, table, template)
+    table = read_training_table(X, Y, template, settings, groups, weights, test=test)
+    return table, specs, settings, read_test(test, table, template, settings.leave_out)
 
 
 def select_on_table(
@@ -214,7 +218,8 @@ def cross_validate(
     X, Y, groups, weights
         As for `select`.
     **options
-        Those of `select` for folds, data and running, and `seed`. `confirm` is off by default.
+        Those of `select` for folds, data and running, and `seed`. `confirm` is off by default,
+        and `leave_out` is not taken over from the model.
     """
     if not isinstance(model, Model):
         raise InputError(f"model must be a Model from fit, select or load, not {model!r}.")
@@ -222,6 +227,7 @@ def cross_validate(
     own = {
         n: v for n, v in model.options.items() if DECLARED[n].metadata["kind"] in (FITTING, DATA)
     }
+    del own["leave_out"]  # like the groups, it is said of one table
     given = {
         name: value
         for name, value in options.items()
@@ -272,19 +278,37 @@ def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
 
 
 def read_test(
-    test: Any, table: Table, specs: list[Spec], *, missing_outputs: bool = False
+    test: Any,
+    table: Table,
+    specs: list[Spec],
+    leave_out: Sequence[str | int] | None = None,
+    *,
+    missing_outputs: bool = False,
 ) -> TestRows | None:
     if test is None:
         return None
-    if not isinstance(test, tuple | list) or len(test) != 2:
-        raise InputError("test must be a pair: (X, Y).")
     used = sorted({column for network in specs for column in table.input_columns(network)})
-    rows = TestRows(
-        table.inputs.read(test[0], "test X", used, gaps=table.is_filled is not None),
-        read_measured(table.outputs, test[1], "test Y", table.free_outputs)
+    pair = read_pair(test)
+    sources = table.inputs.match(pair[0], used)
+    if pair[0].n_rows != pair[1].n_rows:
+        raise InputError(f"test X has {pair[0].n_rows} rows but test Y has {pair[1].n_rows}.")
+    found, (X, Y) = [*order_findings(pair)], named_alike(pair, sources)
+    # Without names, a number in leave_out counts the training rows.
+    unwanted = set(map(str, leave_out or ()))
+    is_kept = np.array([name not in unwanted for name in X.sample_names or [None] * X.n_rows])
+    if not is_kept.any():
+        raise InputError("leave_out names every test row.")
+    found += left_out_findings(X, ~is_kept, "test ")
+    rows, X, Y = np.flatnonzero(is_kept), X.only(is_kept), Y.only(is_kept)
+    x = table.inputs.read(X, "test X", used, gaps=table.is_filled is not None)
+    y = (
+        read_measured(table.outputs, Y, "test Y", table.free_outputs)
         if missing_outputs
-        else table.outputs.read(test[1], "test Y"),
+        else table.outputs.read(Y, "test Y")
     )
-    if len(rows.x) != len(rows.y):
-        raise InputError(f"test X has {len(rows.x)} rows but test Y has {len(rows.y)}.")
-    return rows
+    found += stand_in_findings(
+        *numbers_of(table, x, y),
+        lambda row: row_label(rows[row], X.sample_names),
+        numbers_of(table, table.given_x, table.y)[0],
+    )
+    return TestRows(x, y, rows, X.sample_names, as_notices(found))

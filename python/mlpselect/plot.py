@@ -175,7 +175,7 @@ def coverage(selection: Selection, *, ax: Axes | None = None) -> Axes:
 
 
 def rows(selection: Selection, *, ax: Axes | None = None) -> Axes:
-    """Each row's held-out log density, whose mean is U. The lowest are numbered, from 1."""
+    """Each row's held-out log density, whose mean is U. The lowest are numbered and named."""
     (ax,) = panels(ax)
     held_out = held_out_rows(selection).by_row()
     numbers, values = held_out.rows + 1, held_out.log_densities
@@ -186,7 +186,10 @@ def rows(selection: Selection, *, ax: Axes | None = None) -> Axes:
     ax.axhline(held_out.u, color=GREY, linewidth=0.8, label=f"U = {significant(held_out.u)}")
     for row in np.argsort(values)[:5]:
         place = (numbers[row], max(values[row], low))
-        ax.annotate(str(numbers[row]), place, (4, 3), textcoords="offset points", size="small")
+        text = short(held_out.label(held_out.rows[row]))
+        side = 1 if numbers[row] < 0.8 * numbers.max() else -1  # a name must not leave the axes
+        style: dict[str, Any] = {"size": "small", "ha": "left" if side > 0 else "right", **VERBATIM}
+        ax.annotate(text, place, (4 * side, 3), textcoords="offset points", **style)
     ax.set(xlabel="row", ylabel="held-out log density")
     drawing.legend_above(ax)
     return ax

@@ -17,6 +17,8 @@ from mlpselect._findings.finding import Finding, warn_once
 from mlpselect._result.selection import Selection
 from mlpselect._select import read_arguments, select_on_table
 from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, Options
+from mlpselect._table.cells import read_cells
+from mlpselect._table.samples import labels_to_leave_out, named_alike
 from mlpselect._table.table import MIN_ROWS, Table, with_found_groups
 from mlpselect._train.entry import read_train_arguments, train_on_table, ungrouped_if_few
 
@@ -57,7 +59,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
         ----------
         X : array or frame, shape (rows, inputs)
         y : array, series or frame, shape (rows,) or (rows, outputs)
-        sample_weight : array, shape (rows,), optional
+        sample_weight : array, shape (rows,), or one number, optional
             A weight of k is the same as k copies of the row.
         groups : array of labels, or names of columns of X, optional
             Rows with the same labels are held out together.
@@ -68,6 +70,8 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
         }
         if not checks.is_whole(self.random_state):
             options["seed"] = int(check_random_state(self.random_state).randint(2**31 - 1))
+        if self.leave_out is not None:
+            options["leave_out"] = _those_here(self.leave_out, X, y)
         if _is_frame(X):
             validate_data(self, X, y, skip_check_array=True)
         else:
@@ -155,6 +159,8 @@ class MLPSelectRegressor(_Regressor, _SelectParameters):  # type: ignore[misc]
 class AutoRegressor(_Regressor, _TrainParameters):  # type: ignore[misc]
     """Runs `train` when it is fitted: the model that predicts best, with nothing to choose.
 
+    X and y may hold NaN.
+
     Parameters
     ----------
     limits : mapping, optional
@@ -167,6 +173,11 @@ class AutoRegressor(_Regressor, _TrainParameters):  # type: ignore[misc]
     selection_, model_, network_, n_features_in_, feature_names_in_
         As for `MLPSelectRegressor`.
     """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _select(
         self, X: Any, y: Any, groups: Any, sample_weight: Any, options: dict[str, Any]
@@ -185,6 +196,15 @@ def _are_own_folds(settings: Options) -> bool:
     return settings.shuffle and isinstance(settings.folds, int | str | None)
 
 
+def _those_here(leave_out: Any, X: Any, y: Any) -> list[str | int]:
+    """A fold of cross-validation holds only some of the samples."""
+    cells = named_alike([read_cells(X, "X"), read_cells(y, "Y")], ())[0]
+    if not cells.sample_names and cells.index is None:
+        raise InputError("leave_out needs a frame's index here, since folds renumber the rows.")
+    here = set(map(str, labels_to_leave_out(cells)))
+    return [name for name in checks.sample_list("leave_out", leave_out) if str(name) in here]
+
+
 def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns")
 
@@ -199,11 +219,13 @@ def _with_copies_pooled(table: Table, sample_weight: Any, settings: Options) -> 
     if not _are_own_folds(settings):
         return table
     groups = np.zeros(len(table)) if table.groups is None else table.groups
-    cells = np.column_stack([table.x, table.y, groups])
+    cells = np.column_stack([table.given_x, table.y, groups])
+    cells[np.isnan(cells)] = np.inf  # so that one gap equals another
     _, firsts, copy_of = np.unique(cells, axis=0, return_index=True, return_inverse=True)
-    given = np.ones(table.n_given) if sample_weight is None else np.asarray(sample_weight, float)
+    given = np.asarray(1 if sample_weight is None else sample_weight, float).ravel()
+    given = np.broadcast_to(given, table.n_given)
     weights = np.zeros(len(table))
-    weights[firsts] = np.bincount(copy_of.ravel(), given.ravel()[table.source_rows])
+    weights[firsts] = np.bincount(copy_of.ravel(), given[table.source_rows])
     if len(firsts) < MIN_ROWS:
         return table
     rows = firsts if np.ptp(weights[firsts]) > 0 else np.sort(firsts)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import mlpselect as ms
@@ -45,6 +46,8 @@ FRAMES = {
     "pandas with an index": backwards_index,
     "Polars": lambda values, names: pl.DataFrame(values, schema=names),
     "Polars uint8": lambda values, names: pl.DataFrame(values, schema=names).cast(pl.UInt8),
+    "Arrow": lambda values, names: pa.table(list(values.T), names=names),
+    "Arrow batch": lambda values, names: pa.record_batch(list(values.T), names=names),
     "Polars decimal": lambda v, names: pl.DataFrame(v, schema=names).cast(pl.Decimal(10, 2)),
 }
 
@@ -98,3 +101,20 @@ def test_a_null_is_refused_with_its_place(kind):
     frame = pl.DataFrame(values, schema=INPUTS, nan_to_null=True).cast(pl.UInt8)
     with pytest.raises(ms.InputError, match=r"'load'.*row 7"):
         ms.fit(frame if "Polars" in kind else FRAMES[kind](values, INPUTS), Y, 0)
+
+
+def test_arrow_keeps_categories_and_their_nulls_and_drops_a_pandas_index():
+    frame = pd.DataFrame({"speed": X[:, 0], "die": pd.Categorical([1, 2, 3, 4, None] * 10)})
+    frame = frame.sample(frac=1, random_state=0)
+    table = pa.Table.from_pandas(frame)
+    assert table.num_columns == 3
+    ours, theirs = (ms.fit(each, Y, 0, drop_missing=True) for each in (table, frame))
+    assert (ours.n_rows, ours.input_names) == (40, ("speed", "die"))
+    np.testing.assert_array_equal(ours.predict(table.drop_null()), theirs.predict(frame.dropna()))
+
+
+def test_a_lazy_frame_is_collected_and_a_repeated_name_refused(plain):
+    lazy = pl.DataFrame(X, schema=INPUTS).lazy()
+    np.testing.assert_array_equal(plain.model.predict(lazy), plain.model.predict(X))
+    with pytest.raises(ms.InputError, match="more than one column"):
+        ms.fit(pa.table(list(X.T), names=["a", "b", "a"]), Y, 0)

@@ -251,7 +251,7 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "plain": lambda items: listing(
         items, 12, str, "; " if any("," in item for item in items) else ", "
     ),
-    "rows": lambda rows: f"row{'s' * (len(rows) > 1)} {listing(rows + 1, 5, str)} (counted from 1)",
+    "rows": lambda rows: f"row{'s' * (len(rows) > 1)} {listing(rows, 5, str)} (counted from 1)",
     "s": lambda count: "s" * (count != 1),
     "shell": lambda names: shlex.quote(",".join(names)),
     "worse": lambda cases: ", and ".join(

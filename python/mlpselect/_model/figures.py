@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from mlpselect._table.samples import warn_of_order
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._model import uncertainty
@@ -26,6 +27,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
     """
     trained, level = model._trained, checks.probability("level", level)
     x = trained.read_inputs(X)
+    warn_of_order(X, Y, depth=2)
     y = uncertainty.read_outputs(trained, Y, len(x))
     predicted, (lower, upper) = (
         trained.predictor.predict(x),

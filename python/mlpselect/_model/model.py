@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mlpselect._table.samples import warn_of_order
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
 from mlpselect._model import uncertainty
@@ -115,6 +116,7 @@ class Model:
 
     def log_density(self, X: Any, Y: Any) -> Floats:
         """The log predictive density of each row of Y, in the data's units, as U scores it."""
+        warn_of_order(X, Y, depth=1)
         x = self._trained.read_inputs(X)
         return self._trained.predictor.log_density(
             x, uncertainty.read_outputs(self._trained, Y, len(x))

@@ -190,12 +190,13 @@ KINDS = {
     # Tables.
     "table": _listed(
         Table,
-        "x y weights groups inputs outputs source_rows n_given limits spectrum is_filled trust",
+        "x y weights groups inputs outputs source_rows n_given limits spectrum is_filled trust "
+        "sample_names notices",
     ),
     "spectrum": _listed(Spectrum, "columns positions starts kept"),
     "test_rows": _listed(TestRows, "x y source_rows sample_names notices"),
     "rows": _listed(Rows, "x y weights"),
-    "schema": _listed(Schema, "names levels named flat"),
+    "schema": _listed(Schema, "names levels named flat numbered"),
     "input_map": _listed(InputMap, "columns steps centre directions scale warp reference"),
     "output_map": _listed(OutputMap, "transform free matrix offset limits"),
     "transform": _listed(Transform, "kind power unit"),

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mlpselect._report.predictions import row_and_name
 from mlpselect import plot
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings.finding import only_informs
@@ -234,7 +235,7 @@ def _weighty_rows(selection: Selection, suspects: pandas.DataFrame) -> str:
         rest = np.average(np.delete(values, place), weights=np.delete(scored.weights, place))
         listed.append(
             [
-                *(str(row + 1), number(values[place], 2), number(rest), names[j]),
+                *(scored.label(row), number(values[place], 2), number(rest), names[j]),
                 *_told_apart(scored.observed[place, j], scored.predicted[place, j]),
             ]
         )
@@ -268,9 +269,10 @@ def _suspects(selection: Selection, suspects: pandas.DataFrame) -> str:
         )
     if len(suspects) > _MOST_SUSPECTS:
         explanation += f"The worst {_MOST_SUSPECTS} are listed."
+    names = dict(zip(suspects["row"], suspects.get("sample", ()), strict=False))
     listed = [
         [
-            *(str(each["row"] + 1), number(each["distance"], 1), number(each["trust"], 2)),
+            *(row_and_name(each["row"], names), number(each["distance"], 1), number(each["trust"], 2)),
             *(each["output"], *_told_apart(each["observed"], each["predicted"])),
         ]
         for each in suspects.head(_MOST_SUSPECTS).to_dict("records")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -25,13 +26,19 @@ class Predictions:
     observed: Floats
     log_densities: Floats
     weights: Floats
+    names: Mapping[int, str]  # of the rows, if they have any
 
     @classmethod
     def of(cls, frame: pandas.DataFrame) -> Predictions:
         """By position, since a column gives up its name to an output that has the same."""
-        values = frame.to_numpy()
+        has_names = frame.dtypes.iloc[0].kind != "f"
+        names = dict(zip(frame.index, frame.iloc[:, 0], strict=True)) if has_names else {}
+        values = frame.iloc[:, int(has_names) :].to_numpy()
         predicted, observed = np.hsplit(values[:, :-2], 2)
-        return cls(frame.index.to_numpy(), predicted, observed, values[:, -2], values[:, -1])
+        return cls(frame.index.to_numpy(), predicted, observed, values[:, -2], values[:, -1], names)
+
+    def label(self, row: int) -> str:
+        return row_and_name(row, self.names)
 
     @property
     def u(self) -> float:
@@ -50,7 +57,13 @@ class Predictions:
             self.observed[first],
             np.add.reduceat(self.log_densities, first) / counts,
             np.add.reduceat(self.weights, first),
+            self.names,
         )
+
+
+def row_and_name(row: int, names: Mapping[int, str]) -> str:
+    """Its number from 1, and its name if it has one."""
+    return f"{row + 1} ({name})" if (name := names.get(row)) else str(row + 1)
 
 
 def held_out_rows(selection: Selection) -> Predictions:

@@ -26,6 +26,7 @@ def held_out_frame(scores: Scores) -> pd.DataFrame:
     return _frame(
         table.outputs.names,
         table.source_rows[rows],
+        table.sample_names,
         scores.predictions[order],
         table.y[rows],
         scores.log_densities[order],
@@ -37,8 +38,9 @@ def held_out_frame(scores: Scores) -> pd.DataFrame:
 def frame_of_test_rows(model: Model, test: TestRows) -> pd.DataFrame:
     predictor, count = model._trained.predictor, len(test.y)
     predicted, densities = predictor.predict(test.x), predictor.log_density(test.x, test.y)
+    rows = np.arange(count) if test.source_rows is None else test.source_rows
     return _frame(
-        model.output_names, np.arange(count), predicted, test.y, densities, np.ones(count)
+        model.output_names, rows, test.sample_names, predicted, test.y, densities, np.ones(count)
     )
 
 
@@ -50,6 +52,7 @@ def coverage_of_test_rows(model: Model, test: TestRows) -> Floats:
 def _frame(
     outputs: Sequence[str],
     rows: Indices,
+    sample_names: Sequence[str] | None,
     predicted: Floats,
     observed: Floats,
     log_densities: Floats,
@@ -59,4 +62,7 @@ def _frame(
     for name in (*(f"{output}_observed" for output in outputs), "log_density", "weight"):
         names.append(unused_name(name, names))
     values = np.column_stack([predicted, observed, log_densities, weights])
-    return pd.DataFrame(values, pd.Index(rows, name=unused_name("row", names)), names)
+    frame = pd.DataFrame(values, pd.Index(rows, name=unused_name("row", names)), names)
+    if sample_names:
+        frame.insert(0, unused_name("sample", names), [sample_names[row] for row in rows])
+    return frame

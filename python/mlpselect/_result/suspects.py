@@ -28,9 +28,10 @@ _LEAST_SCATTER = 1e-6
 def suspect_rows(selection: Selection) -> pandas.DataFrame:
     """One line for each suspect row, the worst first.
 
-    `row` is its 0-based position in the caller's table. `distance` is its held-out error in robust
-    deviations, over all outputs. `trust` is its weight under Student noise, where a typical row has
-    about 1. `output` names the output that is furthest off, with `observed` and `predicted`.
+    `row` is its 0-based position in the caller's table, and `sample` its name if it has one.
+    `distance` is its held-out error in robust deviations, over all outputs. `trust` is its weight
+    under Student noise, where a typical row has about 1. `output` names the output that is furthest
+    off, with `observed` and `predicted`.
     """
     import pandas
     from scipy.special import fdtri
@@ -44,9 +45,11 @@ def suspect_rows(selection: Selection) -> pandas.DataFrame:
     limit = d * fdtri(d, _MEDIAN_EFFICIENCY * n_rows, 1 - _FALSE_ALARM / n_rows)
     rows = np.argsort(-squared, kind="stable")[: np.count_nonzero(squared > limit)]
     worst = outputs.free[np.nanargmax(np.abs(errors[rows]) / np.sqrt(np.diag(scatter)), axis=1)]
+    positions, names = table.source_rows[rows], table.sample_names
     return pandas.DataFrame(
         {
-            "row": table.source_rows[rows],
+            "row": positions,
+            **({"sample": [names[row] for row in positions]} if names else {}),
             "distance": np.sqrt(squared[rows]),
             "trust": (STUDENT_FREEDOM + d) / (STUDENT_FREEDOM + squared[rows]),
             "output": np.array(table.outputs.names)[worst],

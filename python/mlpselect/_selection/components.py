@@ -11,17 +11,18 @@ import numpy as np
 from mlpselect._engines.base import SearchPolicy
 from mlpselect._findings.finding import Finding
 from mlpselect._selection.contest import Contest
+from mlpselect._selection.decision import TOLD_APART
 from mlpselect._selection.refits import Contender
-from mlpselect._spec.candidates import Spec
+from mlpselect._spec.candidates import SCALE, Spec
+from mlpselect._spec.options import complete
+from mlpselect._spec.regressions import Polynomial
 from mlpselect._table.inputs import encoded_columns
-from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.spectra import MAX_CHANNELS
+from mlpselect._table.spreads import is_smooth, mixed_units
 
 COUNTS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50)
 _FEWEST_INPUTS = 10
 _ROWS_PER_INPUT = 3  # with no more than these, the inputs rival the rows
-_FEWEST_CHANNELS = 30
-_NEIGHBOURS_CORRELATION = 0.95
 
 
 def is_wide(contest: Contest, network: Spec) -> bool:
@@ -33,12 +34,23 @@ def is_wide(contest: Contest, network: Spec) -> bool:
 def holds_spectra(contest: Contest, network: Spec) -> bool:
     """Many numeric columns, most of which are nearly the same as their neighbour."""
     table, columns = contest.table, contest.table.input_columns(network)
-    if len(columns) < _FEWEST_CHANNELS or any(table.inputs.levels[j] for j in columns):
-        return False
-    x = table.x[:, encoded_columns(table, network)]
-    centre, scale = centre_and_scale(x)
-    z = (x - centre) / np.where(scale > 0, scale, 1)
-    return bool(np.median((z[:, 1:] * z[:, :-1]).mean(axis=0)) > _NEIGHBOURS_CORRELATION)
+    are_numbers = not any(table.inputs.levels[j] for j in columns)
+    return are_numbers and is_smooth(table.x[:, encoded_columns(table, network)])
+
+
+def scaling_for(contest: Contest, network: Spec) -> tuple[str, ...] | None:
+    """The network's steps, or if those are open and the units seem mixed, scaling.
+
+    Spreads also differ where some columns hold signal and the others only noise. A linear model
+    then does clearly worse for scaling, and the columns stay as they are.
+    """
+    if network.preprocess is not None or not mixed_units(contest.table, network):
+        return network.preprocess
+    line = complete(Polynomial(1, inputs=network.inputs), contest.options)._but(reduction="pca")
+    pair = [with_best_count(contest, line._but(preprocess=steps)) for steps in (None, SCALE)]
+    plain, scaled = contest.refit(list(map(Contender, pair)), "Choosing components")
+    gain, error = plain.scores.lead_over(scaled.scores)
+    return None if gain > TOLD_APART * error else (SCALE,)
 
 
 def kinds_of_components(contest: Contest, network: Spec, policy: SearchPolicy) -> list[Spec]:
@@ -46,7 +58,7 @@ def kinds_of_components(contest: Contest, network: Spec, policy: SearchPolicy) -
     options, table = contest.options, contest.table
     # PLS sees the outputs, so warm refits cannot score it.
     reductions = ["pca", "pls"] if options.refit == "fresh" else ["pca"]
-    steps = [network.preprocess]
+    steps = [scaling_for(contest, network)]
     is_open = network.preprocess is None and len(table.input_columns(network)) <= MAX_CHANNELS
     if policy.prunes_itself and is_open and holds_spectra(contest, network):
         steps.append(("snv",))
@@ -96,11 +108,15 @@ def complete_components(contest: Contest, networks: Sequence[Spec]) -> list[Spec
     """Gives each network that has no number of components its own best one."""
     completed: dict[Spec, Spec] = {}
     near: int | None = None
+    scalings: dict[object, tuple[str, ...] | None] = {}
     # Each starts from the count of a simpler one. A linear model is cheap, and tries them all.
     for network in sorted(networks, key=lambda each: (each.hidden != (), sum(each.hidden or ()))):
         if network._options().get("components", "none") is None:
             start = None if network.hidden == () else near
-            completed[network] = with_best_count(contest, network, start)
+            if (key := (network.inputs, network.preprocess)) not in scalings:
+                scalings[key] = scaling_for(contest, network)
+            scaled = replace(network, preprocess=scalings[key])
+            completed[network] = with_best_count(contest, scaled, start)
             near = count_of(completed[network])
     return [completed.get(network, network) for network in networks]
 

@@ -1,4 +1,4 @@
-"""From whatever a caller holds (arrays, lists, pandas, Polars) to named columns of cells."""
+"""From whatever a caller holds (arrays, lists, frames) to named columns of cells."""
 
 from __future__ import annotations
 
@@ -8,15 +8,17 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mlpselect import _limits as limits
-from mlpselect._arrays import Bools, Floats
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
+from mlpselect._table.frames import Frame, as_frame
 
 Column = NDArray[Any]
 _TRUTHS = {"true": 1.0, "false": 0.0}  # as a file holds a column of booleans
@@ -47,11 +49,35 @@ class Cells:
     named: bool
     flat: bool  # given in one dimension
     declared_categorical: frozenset[int] = frozenset()
-    lines: Sequence[int] | None = None  # of each row in the file that it came from
+    numbered: bool = False  # not `named`, but the columns have the labels 0, 1, ...
+    index: Any = None  # of pandas
+    attrs: Mapping[str, Any] = field(default_factory=dict)  # of pandas
+    lines: Sequence[int] | None = None  # of each row given, in the file that it came from
+    source_rows: Indices | None = None  # after `only`: each row's position among those given
+
+    @cached_property
+    def sample_names(self) -> tuple[str, ...] | None:
+        """Of each row given. Whole numbers without a title only count the rows."""
+        levels = [level for level in _levels(self.index) if not _counts_rows(level)]
+        parts = [
+            [_as_label(cell) or "" for cell in level]
+            if level.dtype.kind == "f"
+            else [text.strip() if isinstance(text, str) else "" for text in level.astype(str)]
+            for level in levels
+        ]
+        return tuple(map(" ".join, zip(*parts, strict=True))) or None
+
+    def only(self, is_kept: Bools) -> Cells:
+        """Messages go on counting the rows as they were given."""
+        if is_kept.all():
+            return self
+        rows, columns = np.flatnonzero(is_kept), [column[is_kept] for column in self.columns]
+        return replace(self, columns=columns, n_rows=len(rows), source_rows=rows)
 
     def place(self, row: int) -> str:
+        row = row if self.source_rows is None else int(self.source_rows[row])
         line = "" if self.lines is None else f", line {self.lines[row]} of the file"
-        return f"row {row + 1}{line}"
+        return f"row {row_label(row, self.sample_names)}{line}"
 
     def complaint(self, column: int, problem: str, rows: Bools) -> str:
         count, first = int(rows.sum()), self.place(int(rows.argmax()))
@@ -119,6 +145,12 @@ class Cells:
             raise InputError(self.complaint(column, "has no value (NaN)", missing) + advice)
 
 
+def row_label(position: int, sample_names: Sequence[str] | None) -> str:
+    """What follows the word "row" in every message."""
+    name = sample_names[position] if sample_names else ""
+    return f"{position + 1} (sample {name[:40]!r})" if name else str(position + 1)
+
+
 def as_number(cell: Any) -> float | None:
     """NaN for a missing cell, and None for one that is no number."""
     if cell is None or type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant"):
@@ -147,19 +179,14 @@ def _as_label(cell: Any) -> str | None:
 
 def read_cells(data: Any, what: str) -> Cells:
     """Unnamed columns are called x1, x2, ... after `what`. Nothing is copied or changed."""
+    if isinstance(data, Cells):
+        return data
     if isinstance(data, Mapping):
-        cells = _from_named(what, [(name, _as_array(data[name], what)) for name in data])
-    elif isinstance(data, np.ndarray) and data.dtype.names:
-        cells = _from_named(
-            what, [(name, _as_array(data[name], what)) for name in data.dtype.names]
-        )
-    elif hasattr(data, "columns"):
-        series = (
-            data.iter_columns() if hasattr(data, "iter_columns") else (s for _, s in data.items())
-        )
-        cells = _from_named(what, [(s.name, s) for s in series], getattr(data, "attrs", {}))
-    elif hasattr(data, "to_numpy") and getattr(data, "name", None) not in (None, ""):
-        cells = _from_named(what, [(data.name, data)], getattr(data, "attrs", {}), flat=True)
+        cells = _from_frame(what, Frame(list(data), [_as_array(data[name], what) for name in data]))
+    elif isinstance(data, np.ndarray) and (fields := data.dtype.names):
+        cells = _from_frame(what, Frame(fields, [_as_array(data[name], what) for name in fields]))
+    elif frame := as_frame(data, what):
+        cells = _from_frame(what, frame)
     else:
         array = _as_array(data, what)
         if array.ndim not in (1, 2):
@@ -205,38 +232,49 @@ def _as_array(data: Any, what: str) -> Column:
         ) from None
 
 
-def _from_named(
-    what: str, named: list[tuple[Any, Any]], attrs: Mapping[str, Any] = {}, flat: bool = False
-) -> Cells:
-    n_rows = math.prod(named[0][1].shape) if named else 0
-    _check_size(what, n_rows, len(named))
-    # A frame made from an array has the labels 0, 1, ..., which are positions and not names.
-    has_names = [label for label, _ in named] != list(range(len(named)))
-    names = (
-        tuple(str(label) for label, _ in named) if has_names else _default_names(what, len(named))
-    )
+def _from_frame(what: str, frame: Frame) -> Cells:
+    labels, columns = list(frame.labels), frame.columns
+    n_rows = columns[0].size if columns else 0
+    _check_size(what, n_rows, len(columns))
+    # A frame made from an array has the labels 0, 1, ..., which are no names.
+    numbered = labels == list(range(len(labels)))
+    named = not numbered and not (frame.flat and labels[0] in (None, ""))
+    names = tuple(map(str, labels)) if named else _default_names(what, len(labels))
     if len(set(names)) < len(names):
         twice = Counter(names).most_common(1)[0][0]
         raise InputError(f"{what} has more than one column called {twice!r}.")
-    columns = [np.asarray(column) for _, column in named]
     for name, column in zip(names, columns, strict=True):
         if column.shape != (n_rows,):
             raise InputError(
                 f"column {name!r} of {what} has shape {column.shape}, not ({n_rows},)."
             )
-    declared = frozenset(
-        j
-        for j, (_, column) in enumerate(named)
-        if str(column.dtype).lower().startswith(("categor", "enum"))
+    return Cells(
+        what,
+        names,
+        columns,
+        n_rows,
+        named,
+        frame.flat,
+        frozenset(np.flatnonzero(frame.is_category).tolist()),
+        numbered,
+        frame.pandas_index,
+        frame.attrs,
+        _lines(frame),
     )
-    return Cells(what, names, columns, n_rows, has_names, flat, declared, _lines(named, attrs))
 
 
-def _lines(named: list[tuple[Any, Any]], attrs: Mapping[str, Any]) -> Sequence[int] | None:
+def _levels(index: Any) -> list[Any]:
+    return [] if index is None else [index.get_level_values(k) for k in range(index.nlevels)]
+
+
+def _counts_rows(level: Any) -> bool:
+    return level.name is None and level.dtype.kind in "iu"
+
+
+def _lines(frame: Frame) -> Sequence[int] | None:
     """read_table's line numbers, followed through any selection of rows by the frame's index."""
-    if "lines" not in attrs or not named:
+    counts = [level for level in _levels(frame.pandas_index) if _counts_rows(level)]
+    if "lines" not in frame.attrs or not counts:
         return None
-    lines, index = np.asarray(attrs["lines"]), np.asarray(named[0][1].index)
-    if index.dtype.kind != "i" or not ((index >= 0) & (index < len(lines))).all():
-        return None
-    return [int(line) for line in lines[index]]
+    lines, rows = np.asarray(frame.attrs["lines"]), np.asarray(counts[0])
+    return lines[rows].tolist() if ((rows >= 0) & (rows < len(lines))).all() else None

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._findings.finding import Finding
+from mlpselect._findings.finding import Finding, Notice
 from mlpselect._table.gaps import measured_only
 from mlpselect._table.labels import is_numeric_label
 from mlpselect._table.near_copies import number_samples
 from mlpselect._table.replicates import column_naming, find_design, rows_with_a_twin
 from mlpselect._table.scaling import dwarfing_row, independent_columns, standardise
+from mlpselect._table.stand_ins import stand_in_findings
 from mlpselect._table.table import AUTO_GROUPS, Table, number_rows
 
 _MANY_TWINS = 0.05
@@ -26,9 +27,20 @@ _CODE_RATIO, _CODE_SHARE = 30, 0.15
 _FEWEST_ROWS_TO_JUDGE = 10
 
 
+class _Worded(Finding):
+    """One that was put into words when the table was read."""
+
+    def __init__(self, notice: Notice) -> None:
+        super().__init__(notice.code)
+        self._notice = notice
+
+    @property
+    def message(self) -> str:
+        return self._notice.message
+
+
 def reading_findings(table: Table) -> Iterator[Finding]:
-    if dropped := table.n_given - len(table):
-        yield Finding("dropped_rows", dropped=dropped, given=table.n_given)
+    yield from map(_Worded, table.notices)
     if table.n_gaps:
         rows = int(np.isnan(table.y).any(axis=1).sum())
         yield Finding("missing_outputs", cells=table.n_gaps, of=table.y.size, rows=rows)
@@ -40,8 +52,19 @@ def reading_findings(table: Table) -> Iterator[Finding]:
         counts = table.is_filled[:, firsts].sum(axis=0)
         lacking = [names[j] for j in owners[counts > 0]]
         yield Finding("missing_inputs", count=int(counts.sum()), names=lacking)
-    yield from _doubtful_inputs(table)
-    yield from _doubtful_outputs(table)
+    doubts = [*_doubtful_inputs(table), *_doubtful_outputs(table)]
+    yield from doubts
+    told = [each.values["name"] for each in doubts if each.code.startswith("extreme_")]
+    values, columns = numbers_of(table, table.given_x, table.y)
+    values[:, np.isin(columns, told)] = 0
+    yield from stand_in_findings(values, columns, table.row_label)
+
+
+def numbers_of(table: Table, x: Floats, y: Floats) -> tuple[Floats, list[str]]:
+    """Of rows like the table's: the numeric columns side by side, and their names."""
+    inputs = table.inputs
+    names = [inputs.names[j] for j in inputs.owners[inputs.is_numeric]]
+    return np.hstack([x[:, inputs.is_numeric], y]), [*names, *table.outputs.names]
 
 
 def _doubtful_outputs(table: Table) -> Iterator[Finding]:
@@ -56,9 +79,11 @@ def _doubtful_outputs(table: Table) -> Iterator[Finding]:
         yield Finding("nearly_dependent_outputs", names=nearly, share=_NEARLY_DEPENDENT)
     # One stray value shows in the scores. A repeated one widens the noise, and hides in it.
     for name, column in zip(outputs, table.y.T, strict=True):
-        values, source_rows = measured_only(column, table.source_rows)
+        values, rows = measured_only(column, np.arange(len(table)))
         if (row := _extreme_row(values)) is not None and (values == values[row]).sum() > 1:
-            yield Finding("extreme_output", name=name, value=values[row], row=source_rows[row] + 1)
+            yield Finding(
+                "extreme_output", name=name, value=values[row], row=table.row_label(rows[row])
+            )
             break
 
 
@@ -81,9 +106,7 @@ def _doubtful_inputs(table: Table) -> Iterator[Finding]:
             labels.append(name)
         if not extremes and (row := _extreme_row(values)) is not None:
             extremes.append(
-                Finding(
-                    "extreme_input", name=name, value=values[row], row=table.source_rows[row] + 1
-                )
+                Finding("extreme_input", name=name, value=values[row], row=table.row_label(row))
             )
     if labels:
         yield Finding("label_as_input", names=labels)

@@ -113,16 +113,19 @@ def fit_input_map(
 
     # Inputs beside a spectrum have units of their own, so they stay out of its components.
     centred, whole = (x - centre) * (varies & ~is_beside), np.flatnonzero(varies & is_beside)
+    unit = np.where(varies, scale, 1) if spec._is_scaled else scale.max()
     if not isinstance(spec.components, int) or not centred.any():
         whole = whole[:0]
         directions = np.eye(len(columns))[:, varies]
     elif spec.reduction == "pls":
-        directions = pls_directions(centred / scale.max(), targets, spec.components)
+        directions = pls_directions(centred / unit, targets, spec.components)
     else:
         count = max(spec.components, _DIRECTIONS_KEPT)
         if (key := (spec.inputs, spec.preprocess, count)) not in known:
-            known[key] = principal_directions(centred / scale.max(), count)
+            known[key] = principal_directions(centred / unit, count)
         directions = known[key][:, : spec.components].copy()
+    if spec._is_scaled:
+        directions = directions / np.reshape(unit, (-1, 1))
     if len(whole):
         directions = np.column_stack([directions, np.arange(len(columns))[:, None] == whole])
     scale = centre_and_scale((x - centre) * varies @ directions)[1]

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mlpselect._table.cells import row_label
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
@@ -34,7 +35,7 @@ def with_limits(table: Table, given: Any) -> Table:
         except InputError as error:
             raise InputError(f"limits names an unknown output: {error}") from None
         limits[:, columns] = np.reshape(_read_pair(key, pair), (2, 1))
-    refuse_beyond(limits, table.y, names, table.source_rows, "Y")
+    refuse_beyond(limits, table.y, names, table.source_rows, table.sample_names, "Y")
     return replace(table, limits=limits) if np.isfinite(limits).any() else table
 
 
@@ -53,11 +54,12 @@ def _read_pair(key: object, pair: Any) -> tuple[float, float]:
     )
 
 
-def refuse_beyond(limits: Floats, y: Floats, names: tuple[str, ...], rows: Any, what: str) -> None:
+def refuse_beyond(limits: Floats, y: Floats, names: tuple[str, ...], rows: Any, samples: tuple[str, ...] | None, what: str) -> None:
     if (beyond := (y < limits[0]) | (y > limits[1])).any():
         row, j = np.argwhere(beyond)[0]
         raise InputError(
-            f"column {names[j]!r} of {what} holds {y[row, j]:g} in row {rows[row] + 1}, beyond its "
+            f"column {names[j]!r} of {what} holds {y[row, j]:g} in row "
+            f"{row_label(rows[row], samples)}, beyond its "
             f"limits of {limits[0, j]:g} to {limits[1, j]:g}. Correct the value or the limits."
         )
 

@@ -71,7 +71,7 @@ def fit_output_map(table: Table, kind: str | tuple[str, ...] | None, rows: Indic
         row, column = np.argwhere(has_no_log)[0]
         raise InputError(
             f"transform='log' needs positive outputs, but column {names[column]!r} is "
-            f"{table.y[row, column]:g} in row {table.source_rows[row] + 1}. Use 'yeo-johnson'."
+            f"{table.y[row, column]:g} in row {table.row_label(row)}. Use 'yeo-johnson'."
         )
     y = table.y[rows]
     transform = (

@@ -26,6 +26,7 @@ class Schema:
     levels: tuple[Levels, ...]
     named: bool  # False: the names were made up, and new data is matched by position
     flat: bool  # the data came in one dimension
+    numbered: bool = False  # not `named`, but from a frame with the labels 0, 1, ...
 
     @cached_property
     def owners(self) -> Indices:
@@ -61,8 +62,10 @@ class Schema:
         return encoded
 
     def match(self, cells: Cells, wanted: Sequence[int]) -> Sequence[int]:
-        if self.named and cells.named:
-            return find_columns([self.names[column] for column in wanted], cells.names)
+        ours, theirs = _labels(self), _labels(cells)
+        # Labels 0, 1, ... may be all that is left of an array, so they count only if they recur.
+        if (self.named and cells.named) or not set(ours).isdisjoint(theirs):
+            return find_columns([ours[column] for column in wanted], theirs)
         if len(cells.names) == len(self.names):
             return wanted
         if len(cells.names) == len(wanted):
@@ -74,23 +77,52 @@ class Schema:
         )
 
 
+def _labels(columns: Schema | Cells) -> Sequence[str]:
+    if columns.numbered:
+        return [str(j) for j in range(len(columns.names))]
+    return columns.names if columns.named else ()
+
+
 def encode(cells: Cells, column: int, levels: Levels) -> Floats:
     """Rows by encoded columns, with NaN where the value is missing."""
     if levels is None:
         return cells.numbers(column)[:, None]
-    positions = {None: -1} | {level.casefold(): i for i, level in enumerate(levels)}
-    labels = cells.labels(column)
-    # 2 and "2.0" are one code, unless several levels spell that number.
-    numbers = [as_number(level) for level in levels]
-    for label in set(labels):
-        if label and (number := as_number(label)) is not None and numbers.count(number) == 1:
-            positions.setdefault(label.casefold(), numbers.index(number))
-    codes = np.array([positions.get(label and label.casefold(), -2) for label in labels])
+    labels, are_numbers = cells.labels(column), cells.columns[column].dtype.kind in "fiu"
+    positions: dict[str | None, int] = {None: -1}
+    for label in dict.fromkeys(filter(None, labels)):
+        found = _levels_meant(label, levels, are_numbers)
+        if len(found) > 1:
+            problem = f"holds {label!r}, which could be {' or '.join(map(repr, found))},"
+            rows = np.array([each == label for each in labels])
+            raise InputError(f"{cells.complaint(column, problem, rows)} Give the level's own text.")
+        positions[label] = levels.index(found[0]) if found else -2
+    codes = np.array([positions[label] for label in labels])
     if (unseen := codes == -2).any():
         problem = f"holds {labels[unseen.argmax()]!r}, a level not seen in training,"
         known = ", ".join(map(repr, levels))
         raise InputError(f"{cells.complaint(column, problem, unseen)} The levels are {known}.")
     return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(1, len(levels)))
+
+
+def _levels_meant(label: str, levels: Sequence[str], was_a_number: bool) -> list[str]:
+    """The level spelt so; else those in another case or of that value. A number has no spelling."""
+    number = as_number(label)
+    alike = [
+        level
+        for level in levels
+        if level.casefold() == label.casefold()
+        or (number is not None and as_number(level) == number)
+    ]
+    return [label] if label in alike and not was_a_number else alike
+
+
+def merged_spellings(cells: Cells, column: int, levels: tuple[str, ...]) -> list[list[str]]:
+    """The sets of texts in a training column that became one level."""
+    spellings: dict[str, list[str]] = {}
+    for text in sorted({str(cell) for cell in cells.columns[column] if isinstance(cell, str)}):
+        for level in _levels_meant(text.strip(), levels, was_a_number=False):
+            spellings.setdefault(level, []).append(text)
+    return [texts for texts in spellings.values() if len(texts) > 1]
 
 
 def find_levels(cells: Cells, column: int, declared: bool) -> Levels:
@@ -102,8 +134,10 @@ def find_levels(cells: Cells, column: int, declared: bool) -> Levels:
     # Numbers with a stray word among them are a mistake to report, not categories.
     if not declared and (not labels or any(as_number(label) is not None for label in labels)):
         return None
-    # Spellings that differ only in letter case are one level.
-    spellings = {label.casefold(): label for label in sorted(labels, reverse=True)}
+    # Unless the column is declared, spellings that differ only in letter case are one level.
+    spellings = {
+        (label.casefold(), label * declared): label for label in sorted(set(labels), reverse=True)
+    }
     levels = tuple(spellings[key] for key in sorted(spellings))
     if len(levels) > MAX_LEVELS or not (declared or _reads_as_categories(levels, len(labels))):
         cells.refuse_limits(column)

@@ -13,26 +13,32 @@ import numpy as np
 from mlpselect import _limits as limits
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
+from mlpselect._findings.finding import Finding, Notice, as_notices
 from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import Options
-from mlpselect._table.cells import Cells, read_cells
+from mlpselect._spec.options import Options, complete
+from mlpselect._table.arguments import (
+    merged_levels,
+    read_aligned,
+    read_inputs,
+    read_weights,
+    rows_kept,
+)
+from mlpselect._table.cells import Cells, read_cells, row_label
 from mlpselect._table.columns import has_column, resolve_columns
 from mlpselect._table.gaps import measured_only, require_enough_values, rows_to_keep
 from mlpselect._table.input_law import InputLaw, fit_input_law
 from mlpselect._table.labels import group_labels
 from mlpselect._table.near_copies import number_samples
+from mlpselect._table.samples import left_out_findings, named_alike, order_findings
 from mlpselect._table.scaling import centre_and_scale, dwarfing_row, independent_columns
-from mlpselect._table.schema import Schema, encode, find_levels
+from mlpselect._table.schema import Schema
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._table.spectrum_search import spectrum_for
+from mlpselect._table.spreads import beside_spectra, unscaled_components
 
 MIN_ROWS = 3
 AUTO_GROUPS = "auto"
-_LEAST_WEIGHT = 1e-100  # of the largest, so that no fold's weights underflow to nothing
-_MISSING_ADVICE = (
-    " Fill them in, leave those rows out with drop_missing=True (--drop-missing), or use train, "
-    "which learns from rows with only some inputs."
-)
+INPUTS_WERE_NAMED = "inputs_were_named"  # in the attrs of an X that holds only chosen columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,8 @@ class Table:
     is_filled: Bools | None = None  # for each cell of x. None: its models refuse missing inputs
     trust: Floats | None = None  # a factor of each row's weight in a fit, but not in a score
     spectrum: Spectrum | None = None  # None: a candidate's steps run along all of its inputs
+    sample_names: tuple[str, ...] | None = None  # of each row in the caller's data
+    notices: tuple[Notice, ...] = ()  # what only the reading of that data could show
 
     def __len__(self) -> int:
         return len(self.x)
@@ -99,6 +107,13 @@ class Table:
     def sample_numbers(self) -> Indices:
         """What is held out and counted as one: a row's group, or else the row."""
         return np.arange(len(self)) if self.groups is None else self.groups
+
+    def row_labels(self, rows: Iterable[int]) -> list[str]:
+        """For messages: their numbers in the caller's data, from 1, with any names."""
+        return [row_label(self.source_rows[row], self.sample_names) for row in rows]
+
+    def row_label(self, row: int | np.intp) -> str:
+        return self.row_labels([int(row)])[0]
 
     def input_columns(self, *specs: Spec) -> list[int]:
         """The columns of the caller's X that any of the candidates reads."""
@@ -152,60 +167,61 @@ def read_training_table(
     *,
     missing_outputs: bool = False,
     missing_inputs: bool = False,
+    test: Any = None,
 ) -> Table:
-    """Only the columns of X that some candidate uses are read; the others may hold anything."""
-    x_cells, y_cells = read_cells(X, "X"), read_cells(Y, "Y")
-    _check_length(y_cells, x_cells)
-    if len(y_cells.names) > limits.MAX_OUTPUTS:
-        raise InputError(f"Y has {len(y_cells.names)} columns; the limit is {limits.MAX_OUTPUTS}.")
-    used = set(_input_columns(specs, x_cells.names))
-    declared = set(resolve_columns(options.categorical or (), x_cells.names))
-    complete = np.ones(x_cells.n_rows, dtype=bool)
+    """Only the columns of X that some candidate uses are read; the others may hold anything.
 
-    def read(cells: Cells, column: int, levels: tuple[str, ...] | None) -> Floats:
-        values = encode(cells, column, levels)
-        missing = np.isnan(values.sum(axis=1))
-        if missing_inputs and not options.drop_missing:
-            if missing.all():
-                raise InputError(f"input column {cells.names[column]!r} is empty. Leave it out.")
-            return values
-        if not options.drop_missing:
-            cells.refuse_missing(column, missing, _MISSING_ADVICE)
-        complete[missing] = False
-        return values
-
-    levels = tuple(
-        find_levels(x_cells, j, j in declared) if j in used else None
-        for j in range(len(x_cells.names))
-    )
-    if not any(levels) and (plain := x_cells.plain_numbers(sorted(used))) is not None:
-        x = np.zeros((x_cells.n_rows, len(levels)))
-        x[:, sorted(used)] = plain
-    else:
-        unused = np.zeros((x_cells.n_rows, 1))
-        x = np.hstack(
-            [read(x_cells, j, each) if j in used else unused for j, each in enumerate(levels)]
-        )
-    y = np.column_stack([y_cells.numbers(j) for j in range(len(y_cells.names))])
-    complete &= rows_to_keep(y, y_cells, options.drop_missing, allows_gaps=missing_outputs)
-    row_weights = _read_weights(weights, x_cells)
+    So may the rows that `leave_out` names. It may also name rows of `test`.
+    """
+    x_cells = read_cells(X, "X")
     finds_groups = asks_for_found_groups(groups, x_cells.names)
+    names_columns = not finds_groups and _names_columns(groups, x_cells)
+    grouping = resolve_columns(groups, x_cells.names) if names_columns else []
+    given = read_aligned(x_cells, Y, None if finds_groups or names_columns else groups, weights)
+    used = sorted(_input_columns(specs, given["X"].names))
+    found = [*order_findings(given.values())]
+    given = dict(zip(given, named_alike(list(given.values()), used), strict=True))
+    n_given, is_kept = given["X"].n_rows, rows_kept(given["X"], options, test)
+    found += left_out_findings(given["X"], ~is_kept)
+    given = {what: cells.only(is_kept) for what, cells in given.items()}
+
+    x_cells, y_cells = given["X"], given["Y"]
+    x, levels, is_usable = read_inputs(x_cells, used, options, missing_inputs)
+    y = np.column_stack([y_cells.numbers(j) for j in range(len(y_cells.names))])
+    is_usable &= rows_to_keep(y, y_cells, options.drop_missing, allows_gaps=missing_outputs)
+    row_weights = read_weights(given["weights"]) if "weights" in given else np.ones(len(x))
     table = Table(
         x,
         y,
         row_weights,
-        None if finds_groups else _read_groups(groups, x_cells),
-        Schema(x_cells.names, levels, x_cells.named, x_cells.flat),
-        Schema(y_cells.names, (None,) * y.shape[1], y_cells.named, y_cells.flat),
-        np.arange(len(x)),
-        len(x),
+        _number_groups(given.get("groups"), x_cells, grouping),
+        Schema(x_cells.names, levels, x_cells.named, x_cells.flat, x_cells.numbered),
+        Schema(y_cells.names, (None,) * y.shape[1], y_cells.named, y_cells.flat, y_cells.numbered),
+        np.flatnonzero(is_kept),
+        n_given,
         is_filled=np.isnan(x) if missing_inputs else None,
+        sample_names=x_cells.sample_names,
     )
-    table = usable_part(table, np.flatnonzero(complete & (row_weights > 0)))
+    table = usable_part(table, np.flatnonzero(is_usable & (row_weights > 0)))
     if options.ranges is not None:
-        spectrum = spectrum_for(table.x, table.inputs, sorted(used), options.ranges)
-        table = replace(table, spectrum=spectrum)
-    return with_found_groups(table, sorted(used)) if finds_groups else table
+        table = replace(table, spectrum=spectrum_for(table.x, table.inputs, used, options.ranges))
+    if dropped := len(x) - len(table):
+        found.append(Finding("dropped_rows", dropped=dropped, given=n_given))
+    found += merged_levels(x_cells, levels)
+    found += unscaled_components(table, [complete(spec, options) for spec in specs])
+    if not _has_chosen_inputs(x_cells, specs, used, grouping):
+        found += beside_spectra(table)
+    table = replace(table, notices=as_notices(found))
+    return with_found_groups(table, used) if finds_groups else table
+
+
+def _has_chosen_inputs(
+    cells: Cells, specs: Sequence[Spec], used: list[int], grouping: list[int]
+) -> bool:
+    """Leaving out only the columns that name the groups is no choice of the caller's."""
+    if any(spec.inputs is None for spec in specs):
+        return bool(cells.attrs.get(INPUTS_WERE_NAMED))
+    return not grouping or len({*used, *grouping}) < len(cells.names)
 
 
 def asks_for_found_groups(groups: Any, names: Iterable[str]) -> bool:
@@ -232,7 +248,7 @@ def usable_part(table: Table, rows: Indices) -> Table:
     table = table.subset(rows)
     if table.weights.sum() ** 2 < 2 * table.weights @ table.weights:
         raise InputError(
-            f"row {table.source_rows[table.weights.argmax()] + 1} has so much of the weight that "
+            f"row {table.row_label(table.weights.argmax())} has so much of the weight that "
             "the table counts as fewer than 2 rows. Even the weights out."
         )
     _check_outputs(table)
@@ -243,7 +259,7 @@ def usable_part(table: Table, rows: Indices) -> Table:
 def _check_outputs(table: Table) -> None:
     names = table.outputs.names
     for name, spread, column in zip(names, table.output_scale, table.y.T, strict=True):
-        values, source_rows = measured_only(column, table.source_rows)
+        values, rows = measured_only(column, np.arange(len(table)))
         require_enough_values(name, len(values), len(column))
         if spread == 0:
             raise InputError(
@@ -257,9 +273,9 @@ def _check_outputs(table: Table) -> None:
         if (row := dwarfing_row(values)) is not None:
             raise InputError(
                 f"output column {name!r} holds {values[row]:g} in row "
-                f"{source_rows[row] + 1}, so far from the other rows that they look alike "
-                "beside it. If it stands for a missing value, blank it; else correct it, leave "
-                "the row out, or fit the column's logarithm."
+                f"{table.row_label(rows[row])}, so far from the other rows that they look alike "
+                "beside it. If it stands for a missing value, blank it (--missing); else correct "
+                "it, leave the row out, or fit the column's logarithm."
             )
     if len(table) - 1 <= len(table.free_outputs) < len(names):
         raise InputError(
@@ -277,27 +293,6 @@ def _check_inputs(table: Table) -> None:
         raise InputError(
             f"input column {name!r} varies by only {spreads[tiny.argmax()]:g}. Use smaller units."
         )
-
-
-def _check_length(cells: Cells, x_cells: Cells) -> None:
-    if cells.n_rows != x_cells.n_rows:
-        raise InputError(
-            f"X has {x_cells.n_rows} rows but {cells.what} has {cells.n_rows}; they must match."
-        )
-
-
-def _read_weights(weights: Any, x_cells: Cells) -> Floats:
-    if weights is None:
-        return np.ones(x_cells.n_rows)
-    cells = read_cells(weights, "weights")
-    _check_length(cells, x_cells)
-    if len(cells.names) > 1:
-        raise InputError(f"weights must be one column, not {len(cells.names)}.")
-    values = cells.numbers(0)
-    cells.refuse_missing(0, np.isnan(values), " Give it a weight; 0 leaves the row out.")
-    if (negative := values < 0).any():
-        raise InputError(cells.complaint(0, "is negative", negative))
-    return np.where(values > 0, np.maximum(values, _LEAST_WEIGHT * values.max()), 0)
 
 
 def _names_columns(groups: Any, x_cells: Cells) -> bool:
@@ -321,20 +316,15 @@ def without_group_labels(X: Any, groups: Any, options: Options) -> Options:
     return replace(options, inputs=others) if labels and others else options
 
 
-def _read_groups(groups: Any, x_cells: Cells) -> Indices | None:
-    """`groups` holds a label for each row, in one or several columns, or names columns of X."""
-    if groups is None:
-        return None
-    names_columns = _names_columns(groups, x_cells)
-    cells = x_cells if names_columns else read_cells(groups, "groups")
-    _check_length(cells, x_cells)
-    columns = resolve_columns(groups, cells.names) if names_columns else range(len(cells.names))
+def _number_groups(labels: Cells | None, x_cells: Cells, grouping: list[int]) -> Indices | None:
+    """By `labels`, in one or several columns, or else by those columns of X."""
+    cells, columns = (labels, range(len(labels.names))) if labels else (x_cells, grouping)
     if not columns:
-        raise InputError("groups is empty.")
+        return None
     codes = []
     for column in columns:
-        labels = cells.labels(column)
-        missing = np.array([label is None for label in labels])
+        own = cells.labels(column)
+        missing = np.array([label is None for label in own])
         cells.refuse_missing(column, missing, " Give the row its group, or remove it.")
-        codes.append(np.unique(np.array(labels, dtype=str), return_inverse=True)[1])
+        codes.append(np.unique(np.array(own, dtype=str), return_inverse=True)[1])
     return number_rows(np.column_stack(codes))

@@ -15,7 +15,7 @@ from mlpselect._spec.candidates import Spec
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import has_column
 from mlpselect._table.labels import group_labels, is_blank, is_label, may_be_label
-from mlpselect._table.table import AUTO_GROUPS
+from mlpselect._table.table import AUTO_GROUPS, INPUTS_WERE_NAMED
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ def split_table(
     `groups` is None where they are to be found from the inputs.
     """
     notes = list(frame.attrs.get("notes", ()))
+    were_named = inputs is not None
     if inputs is None:
         taken = {*targets, *set_aside, *weights}
         inputs = _default_inputs(frame, taken, groups or [], categorical, notes)
@@ -65,8 +66,10 @@ def split_table(
             f"the target {listing(classes)} cannot be categorical: outputs are amounts."
         )
     categorical = [name for name in categorical if name in inputs]
+    X = frame[inputs]
+    X.attrs[INPUTS_WERE_NAMED] = were_named
     return Task(
-        frame[inputs],
+        X,
         frame[targets],
         groups=AUTO_GROUPS if groups is None else frame[groups] if groups else None,
         weights=frame[weights] if weights else None,

@@ -96,12 +96,12 @@ def read_train_arguments(
         settings = replace(settings, components="auto")
     template = [Network(0, inputs=settings.inputs)]
     table = read_training_table(
-        X, Y, template, settings, groups, weights, missing_outputs=True, missing_inputs=True
+        X, Y, template, settings, groups, weights, missing_outputs=True, missing_inputs=True, test=test
     )
     table = with_limits(ungrouped_if_few(table, settings) if is_auto else table, limits)
-    rows = read_test(test, table, list(template), missing_outputs=True)
+    rows = read_test(test, table, list(template), settings.leave_out, missing_outputs=True)
     if rows and table.limits is not None:
-        refuse_beyond(table.limits, rows.y, table.outputs.names, range(len(rows.y)), "test Y")
+        refuse_beyond(table.limits, rows.y, table.outputs.names, rows.source_rows, rows.sample_names, "test Y")
     return table, settings, rows
 
 

@@ -15,7 +15,7 @@ from mlpselect._selection import components
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.decision import TOLD_APART
 from mlpselect._selection.refits import Contender
-from mlpselect._spec.candidates import UNSKEW, Spec
+from mlpselect._spec.candidates import SCALE, UNSKEW, Spec
 from mlpselect._spec.options import complete
 from mlpselect._table.findings import discrete_outputs
 from mlpselect._table.inputs import encoded_columns
@@ -45,6 +45,8 @@ class Survey:
     def for_a_line(self, spec: Spec) -> Spec:
         """With no transform, but with components where the columns are too many."""
         count = self.fields.get("components")
+        if self.fields.get("preprocess") == (SCALE,):
+            spec = spec._but(preprocess=SCALE)
         return spec._but(components=count) if count and "components" in spec._options() else spec
 
 
@@ -59,6 +61,9 @@ def survey(contest: Contest) -> Survey:
         or len(encoded_columns(table, pilot)) > _MOST_INPUTS
     )
     if options.components == "auto" or (is_wide and options.components is None):
+        if (steps := components.scaling_for(contest, linear)) != linear.preprocess:
+            fields["preprocess"] = steps
+            linear, pilot = linear._but(preprocess=steps), pilot._but(preprocess=steps)
         reduced = components.with_best_count(contest, linear)
         reduced = components.with_best_count(contest, pilot, components.count_of(reduced))
         fields["components"] = reduced.components

@@ -50,7 +50,7 @@ def lead_on_few_rows(decision: Decision[Entry], labels: Mapping[Entry, str]) -> 
         yield Finding(
             "few_rows_dominate.lead",
             rival=labels[rival],
-            rows=score_flags.source_rows(scores, few),
+            rows=score_flags.row_labels(scores, few),
             is_gaussian=decision.chosen.spec.noise != "student",
         )
 

@@ -51,7 +51,7 @@ def odd_rows(scores: Scores) -> Iterator[Finding]:
             rest = ~np.isin(tally.entry_rows, worst[:count])
             without = widening_of(own[rest, None], tally.entry_rows[rest], table.weights)[0]
             if (times := with_all / without) > _ODD_WIDENING:
-                rows = table.source_rows[worst[:count]]
+                rows = table.row_labels(worst[:count])
                 yield Finding("wide_intervals", name=name, rows=rows, times=times)
                 return
 

@@ -32,14 +32,14 @@ def few_rows_dominate(scores: Scores, noise: str | None) -> Iterator[Finding]:
     if shift > _NOTICEABLE:
         yield Finding(
             "few_rows_dominate.score",
-            rows=source_rows(scores, np.argsort(values)[: far.sum()]),
+            rows=row_labels(scores, np.argsort(values)[: far.sum()]),
             shift=shift,
             is_gaussian=noise != "student",
         )
 
 
-def source_rows(scores: Scores, places: Indices) -> Indices:
-    return scores.tally.table.source_rows[scores.tally.rows[places]]
+def row_labels(scores: Scores, places: Indices) -> list[str]:
+    return scores.tally.table.row_labels(scores.tally.rows[places])
 
 
 def few_units(scores: Scores) -> Iterator[Finding]:

@@ -237,7 +237,8 @@ def _schema(entry: Entry, most: int, most_levels: int) -> Schema:
         None if each.is_null else distinct(each, most_levels)
         for each in entry["levels"].items(len(names), len(names))
     )
-    return Schema(names, levels, entry["named"].flag(), entry["flat"].flag())
+    numbered = bool(entry.known(["numbered"])) and entry["numbered"].flag()
+    return Schema(names, levels, entry["named"].flag(), entry["flat"].flag(), numbered)
 
 
 def _transform(entry: Entry, count: int, *kinds: str) -> Transform:

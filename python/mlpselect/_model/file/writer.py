@@ -147,7 +147,7 @@ def _schema(schema: Schema) -> Record:
         "levels": schema.levels,
         "named": schema.named,
         "flat": schema.flat,
-    }
+    } | ({"numbered": True} if schema.numbered else {})
 
 
 def _output_map(outputs: OutputMap) -> Record:
