@@ -6,32 +6,15 @@ import subprocess
 import numpy as np
 import onnx
 import onnxruntime
-import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 import mlpselect as ms
+from export.kinds import KINDS, assert_bounds_agree, model, rows_for
 from mlpselect._cli import main
-from varied_models import CASES, model, new_rows
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-
-
-def rows_for(name):
-    """New rows, some of them far outside: as Python takes them, and as the exports do."""
-    fitted, X = model(name), pd.DataFrame(new_rows(name)[0])
-    X.columns = fitted._trained.inputs.names
-    numeric = X.select_dtypes("number").columns
-    noise = np.random.default_rng(0).standard_normal((6, len(numeric)))
-    X.loc[6:, numeric] += noise * X[numeric].std().to_numpy() * np.c_[[0.1, 0.3, 1, 3, 10, 100]]
-    X.loc[5, numeric] = 0.3  # a flat spectrum, or a changed constant
-    coded = X[list(fitted.input_names)].copy()
-    for column in coded.columns.difference(numeric):
-        coded[column] = coded[column].map(sorted(set(X[column])).index)
-    if name == "snv":  # its derivative is flat only to rounding, which SNV blows up
-        X, coded = X.drop(5), coded.drop(5)
-    return X, np.ascontiguousarray(coded.to_numpy(float))
 
 
 def assert_agrees(fitted, X, predictions, distances):
@@ -39,36 +22,52 @@ def assert_agrees(fitted, X, predictions, distances):
     np.testing.assert_allclose(distances, fitted.distance(X), rtol=1e-7)
 
 
-def run_c(fitted, coded, folder):
-    fitted.export(folder / "m.c")
+def run_c(fitted, coded, folder, **keywords):
+    fitted.export(folder / "m.c", **keywords)
     subprocess.run(["cc", *STRICT, "-DMODEL_MAIN", "m.c", "-lm", "-o", "m"], cwd=folder, check=True)
     text = "".join(", ".join(map(repr, row)) + "\n" for row in coded.tolist())
     result = subprocess.run(folder / "m", input=text, text=True, capture_output=True, check=True)
-    values = np.loadtxt(result.stdout.splitlines(), delimiter=",")
-    return values[:, :-1], values[:, -1]
+    values, d = np.loadtxt(result.stdout.splitlines(), delimiter=","), len(fitted.output_names)
+    bounds = [values[:, d + 1 :: 2], values[:, d + 2 :: 2]] if values[:, d + 1 :].size else []
+    return values[:, :d], values[:, d], *bounds
 
 
-def session_for(fitted, folder):
-    fitted.export(folder / "m.onnx")
+def session_for(fitted, folder, **keywords):
+    fitted.export(folder / "m.onnx", **keywords)
     onnx.checker.check_model(folder / "m.onnx", full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(folder / "m.onnx", options)
 
 
-def run_onnx(fitted, coded, folder):
-    return session_for(fitted, folder).run(["Y", "distance"], {"X": coded})
+def run_onnx(fitted, coded, folder, **keywords):
+    return session_for(fitted, folder, **keywords).run(None, {"X": coded})
 
 
 RUNNERS = [pytest.param(run_c, marks=needs_compiler), run_onnx]
 
 
 @pytest.mark.parametrize("run", RUNNERS)
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", KINDS)
 @pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 def test_an_export_agrees_with_python(name, run, tmp_path):
     X, coded = rows_for(name)
-    assert_agrees(model(name), X, *run(model(name), coded, tmp_path))
+    predictions, distances, *bounds = run(model(name), coded, tmp_path, intervals=True, level=0.9)
+    assert_agrees(model(name), X, predictions, distances)
+    assert_bounds_agree(name, X, bounds, 0.9)
+
+
+def test_intervals_are_only_there_when_asked_for(tmp_path):
+    session = session_for(model("linear"), tmp_path)
+    assert [output.name for output in session.get_outputs()] == ["Y", "distance"]
+    model("linear").export(tmp_path / "m.c")
+    assert "interval" not in (tmp_path / "m.c").read_text()
+
+
+def test_intervals_of_too_many_numbers_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("mlpselect._export.plan._MOST_NUMBERS", 20_000)
+    with pytest.raises(ms.InputError, match=r"at most 20,000.*--compact"):
+        model("process").export(tmp_path / "m.c", intervals=True)
 
 
 @pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
@@ -90,12 +89,12 @@ def invalid_rows():
 
 def test_onnx_keeps_names_and_refuses_invalid_rows(tmp_path):
     fitted = model("awkward")
-    session = session_for(fitted, tmp_path)
+    session = session_for(fitted, tmp_path, intervals=True)
     names = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     assert tuple(names["input_names"]) == fitted.input_names
     assert names["levels"] == {"=1+1": ["*/ x", "=A1", "z\\"]}
-    predictions, distances = session.run(None, {"X": invalid_rows()})
-    assert np.isnan(predictions).all()
+    predictions, distances, *bounds = session.run(None, {"X": invalid_rows()})
+    assert np.isnan([predictions, *bounds]).all()
     assert np.isposinf(distances).all()
 
 
@@ -124,7 +123,10 @@ def test_c_keeps_names_refuses_invalid_rows_and_takes_a_prefix(tmp_path):
 @pytest.mark.parametrize(
     ("name", "keywords", "message"),
     [
-        ("m.txt", {}, "neither .c nor .onnx"),
+        ("m.txt", {}, "ends in none of .c, .onnx"),
+        ("m.c", {"level": 0.9}, "Add intervals=True"),
+        ("m.c", {"intervals": True, "level": 95}, "level must lie"),
+        ("m.c", {"intervals": "yes"}, "intervals must be"),
         ("m.c", {"to": "java"}, "one of 'onnx', 'c'"),
         ("m.c", {"prefix": "a;b"}, "prefix must be"),
         ("m.onnx", {"prefix": "a"}, "Leave it out"),
@@ -137,7 +139,7 @@ def test_bad_arguments_write_nothing(name, keywords, message, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", KINDS)
 @pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 def test_a_graph_has_nothing_that_onnxruntime_1_15_refuses_in_double_precision(name, tmp_path):
     model(name).export(tmp_path / "m.onnx")

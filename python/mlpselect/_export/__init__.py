@@ -8,12 +8,13 @@ from pathlib import Path
 from mlpselect import _checks as checks
 from mlpselect._errors import InputError
 from mlpselect._export.c_source import c_source, check_prefix
+from mlpselect._export.page import page_text
 from mlpselect._export.plan import plan_of
 from mlpselect._extras import require
 from mlpselect._files.atomic import write_atomically
 from mlpselect._model.trained import Trained
 
-_FORMS = ("onnx", "c")
+_FORMS = ("onnx", "c", "html", "xlsx")
 _USUAL_LEVEL = 0.95
 
 
@@ -44,6 +45,13 @@ def export(
 def _contents(trained: Trained, form: str, prefix: str, level: float | None) -> str | bytes:
     if form == "c":
         return c_source(plan_of(trained, level), prefix)
+    if form == "html":
+        return page_text(plan_of(trained, level), trained)
+    if form == "xlsx":
+        require("openpyxl", "excel")
+        from mlpselect._export.workbook import workbook_bytes
+
+        return workbook_bytes(plan_of(trained, level), trained)
     require("onnx", "onnx")
     from mlpselect._export.onnx_model import onnx_bytes
 

@@ -14,6 +14,7 @@ from mlpselect._errors import InputError
 from mlpselect._export.operations import carried_out, matern, rates_of
 from mlpselect._export.program import Values, join
 from mlpselect._operations import Monomials
+from mlpselect._predictors.compact import MOST_LOG, CompactMember
 from mlpselect._predictors.gaussian_process import ProcessMember
 from mlpselect._predictors.member import Member
 from mlpselect._predictors.network import NetworkMember
@@ -150,6 +151,15 @@ def _of_sampled_networks(member: SampledMember, z: Values, pairs: Pairs) -> Spre
     noise = pairs.outer(scales) * pairs.entries(member.couplings()).ravel()
     function = pairs.outer(_offsets(means, pairs.outputs))
     return Spread(function.fold("add", len(pairs)) / count, noise.fold("add", len(pairs)) / count)
+
+
+@spread_of.register
+def _of_an_imitation(member: CompactMember, z: Values, pairs: Pairs) -> Spread:
+    d, correlation = pairs.outputs, pairs.correlation(member.covariance)
+    grown = carried_out(z, member.spread.operations()).clip(-MOST_LOG, MOST_LOG)("exp")
+    total, odds = grown.take(range(d)), grown.take(range(d, 2 * d))
+    noise = total / (odds + 1)
+    return Spread(*(pairs.outer(each("sqrt")) * correlation for each in (noise * odds, noise)))
 
 
 def _offsets(draws: Values, outputs: int) -> Values:

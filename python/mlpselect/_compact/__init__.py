@@ -1,0 +1,1 @@
+"""Finds the smallest network that imitates a model (knowledge distillation)."""

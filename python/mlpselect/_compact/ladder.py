@@ -1,0 +1,120 @@
+"""Fits ever larger networks to exact values, until one is close enough on values kept aside."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._compact.questions import KINDS
+from mlpselect._core.loader import native
+from mlpselect._core.problem import Problem, Rows, count_weights
+from mlpselect._predictors.compact import bare_network
+from mlpselect._predictors.network import NetworkMember
+from mlpselect._table.inputs import InputMap
+
+ROWS_PER_WEIGHT = 6  # values without noise fix a weight with few
+_FEWEST_ROWS = 600
+# Each has about half as many weights again as the last. Two layers need fewer than one, if large.
+_ONE_LAYER = (1, 2, 3, 4, 6)
+_FIRST_OF_TWO, _GROWTH = 6, 1.3
+_STEPS_AT_ONCE, _MOST_ROUNDS = 15, 8
+_DECAY = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The first `kept_aside` rows were drawn apart from the others, and only judge."""
+
+    inputs: InputMap
+    z: Floats
+    targets: Floats
+    variances: Floats  # by which each target's squared error is judged
+    kept_aside: int
+
+    def misfit(self, network: NetworkMember) -> Floats:
+        """For each output, the squared errors over the variances, on the worst kind of row.
+
+        A density loses that ratio row by row, and an RMSE in total. The larger counts.
+        """
+        rows, by_kind = slice(self.kept_aside), (-1, KINDS, self.targets.shape[1])
+        squares = ((network.outputs(self.z[rows]) - self.targets[rows]) ** 2).reshape(by_kind)
+        variances = self.variances[rows].reshape(by_kind)
+        by_row, in_total = (squares / variances).mean(axis=0), squares.sum(0) / variances.sum(0)
+        return np.asarray(np.maximum(by_row, in_total).max(axis=0))
+
+    def problem(self, hidden: tuple[int, ...]) -> Problem:
+        weights = count_weights(self.inputs.width, hidden, self.targets.shape[1])
+        rows = slice(self.kept_aside, self.kept_aside + max(ROWS_PER_WEIGHT * weights, _FEWEST_ROWS))
+        typical = self.variances[rows].mean(axis=0)
+        # Half for each of the two ways to judge.
+        row_weights = (1 + (typical / self.variances[rows]).mean(axis=1)) / 2
+        given = Rows(self.z[rows], self.targets[rows], row_weights)
+        return Problem(given, hidden, decay=_DECAY, noise_covariance=np.diag(typical))
+
+
+def sizes(inputs: int, outputs: int, most_weights: int) -> list[tuple[int, ...]]:
+    """From the linear model up to the largest network that is allowed."""
+
+    def of_two_layers() -> Iterator[tuple[int, ...]]:
+        due = _FIRST_OF_TWO
+        for width in range(_FIRST_OF_TWO, most_weights):
+            hidden, next_one = ((w, math.ceil(2 * w / 3)) for w in (width, width + 1))
+            if width >= due or count_weights(inputs, next_one, outputs) > most_weights:
+                yield hidden
+                due = math.ceil(width * _GROWTH)
+
+    every = [(), *((width,) for width in _ONE_LAYER), *of_two_layers()] if inputs else [()]
+    return [hidden for hidden in every if count_weights(inputs, hidden, outputs) <= most_weights]
+
+
+def smallest_within(
+    lesson: Lesson, allowed: float, ladder: list[tuple[int, ...]], rng: np.random.Generator
+) -> NetworkMember:
+    """Or the closest, if none has a misfit as low as `allowed`."""
+    fits: list[NetworkMember] = []
+    for hidden in ladder:
+        start = _grown(lesson, fits[-1] if fits else None, hidden, rng)
+        fits.append(_fitted(lesson, start, allowed, is_last=hidden == ladder[-1]))
+        if lesson.misfit(fits[-1]).max() <= allowed:
+            break
+    return min(fits, key=lambda network: lesson.misfit(network).max())
+
+
+def _fitted(lesson: Lesson, network: NetworkMember, allowed: float, is_last: bool) -> NetworkMember:
+    problem, misfit = lesson.problem(network.hidden), math.inf
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
+        theta = native().minimise(problem, network.theta, _STEPS_AT_ONCE)["theta"]
+        trial = bare_network(lesson.inputs, network.hidden, theta, len(network.covariance))
+        before, misfit = misfit, lesson.misfit(trial).max()
+        if misfit >= before:
+            break
+        network, pace = trial, misfit / before
+        # Progress slows, so at half the remaining rounds a size has had its chance.
+        is_hopeless = misfit * pace ** (rounds_left / 2) > allowed
+        if misfit <= allowed or (pace > 0.98 if is_last else is_hopeless):
+            break
+    return network
+
+
+def _grown(
+    lesson: Lesson, smaller: NetworkMember | None, hidden: tuple[int, ...], rng: np.random.Generator
+) -> NetworkMember:
+    """Random, but with the function of a smaller network of the same depth if there is one."""
+    outputs, blocks = lesson.targets.shape[1], []
+    for fan_in, units in pairwise([lesson.inputs.width, *hidden, outputs]):
+        weights = rng.standard_normal((units, fan_in)) / math.sqrt(max(2 * fan_in, 1))
+        blocks.append(np.column_stack([weights, rng.normal(0, 0.5, units)]))
+    blocks[-1][:, :-1] *= 0.1
+    blocks[-1][:, -1] = lesson.targets.mean(axis=0)
+    if smaller and len(smaller.hidden) == len(hidden):
+        for block, (weights, biases) in zip(blocks, smaller.layers, strict=True):
+            fan_in, units = weights.shape
+            block[:units] *= 0.01
+            block[:units, :fan_in], block[:units, -1] = weights.T, biases
+    theta = np.concatenate([block.ravel() for block in blocks])
+    return bare_network(lesson.inputs, hidden, theta, outputs)

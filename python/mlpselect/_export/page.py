@@ -1,0 +1,93 @@
+"""A plan as one web page that needs nothing else."""
+
+from __future__ import annotations
+
+import base64
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from mlpselect._decide.inputs import Inputs
+from mlpselect._decide.relations import find_relations
+from mlpselect._export.controls import Control, controls_of
+from mlpselect._export.filling import filled
+from mlpselect._export.plan import Plan
+from mlpselect._export.program import Table, in_order
+from mlpselect._findings.wording import listing
+from mlpselect._model.trained import Trained
+from mlpselect._model.uncertainty import interval
+from mlpselect._report.text import printable
+
+_MOST_CHARTS = 3  # for each input. With more outputs, a menu chooses one.
+_ROWS_FOR_THE_AXES = 100
+
+
+def page_text(plan: Plan, trained: Trained) -> str:
+    # The page works out a Gaussian process's factors itself, which keeps the file small.
+    plan.check_size(with_factors=False)
+    inputs = Inputs.of_model(trained)
+    controls, rules = controls_of(trained, inputs), find_relations(inputs)
+    mixtures = [
+        {
+            "columns": rule.columns.tolist(),
+            "total": rule.low / rule.weights[0],
+            "text": rule.text,
+        }
+        for rule in rules
+        if rule.is_mixture and rule.weights is not None
+    ]
+    assert plan.level
+    lower, upper = interval(trained, inputs.encode(inputs.rows[:_ROWS_FOR_THE_AXES]), plan.level)
+    data = {
+        "program": _program(plan),
+        "controls": [asdict(each) for each in controls],
+        "mixtures": mixtures,
+        "axes": np.transpose([np.quantile(lower, 0.02, axis=0), np.quantile(upper, 0.98, axis=0)]).tolist(),
+    }
+    return filled(
+        "page.html.jinja",
+        plan=plan,
+        title=listing(plan.output_names, show=str),
+        inputs=list(zip(plan.input_names, plan.levels, controls, strict=True)),
+        mixtures=mixtures,
+        relations=[rule.text for rule in rules if not rule.is_mixture],
+        has_menu=len(plan.output_names) > _MOST_CHARTS,
+        data=data,
+        text=printable,
+        ends=_slider_ends,
+    )
+
+
+def _slider_ends(control: Control) -> list[str]:
+    """Whole steps, since a slider counts its steps from its lower end."""
+    step, digits = control.step, -math.floor(math.log10(control.step))
+    counts = math.floor(control.low / step + 1e-9), math.ceil(control.high / step - 1e-9)
+    return [repr(round(count * step, digits)).removesuffix(".0") for count in counts]
+
+
+def _program(plan: Plan) -> dict[str, Any]:
+    steps = in_order(plan.results)
+    tables = {id(table): table for step in steps for table in step.tables}
+    step_numbers = {step: i for i, step in enumerate(steps)}
+    table_numbers = {key: i for i, key in enumerate(tables)}
+    return {
+        "tables": [_packed(table) for table in tables.values()],
+        "steps": [
+            [
+                step.kind,
+                step.size,
+                [step_numbers[each] for each in step.operands],
+                [table_numbers[id(each)] for each in step.tables],
+            ]
+            for step in steps
+        ],
+        "results": [step_numbers[each] for each in plan.results],
+    }
+
+
+def _packed(table: Table) -> list[Any]:
+    is_whole = table.dtype.kind == "i"
+    numbers = table.astype("<i4" if is_whole else "<f8").tobytes()
+    return [is_whole, table.shape, base64.b64encode(numbers).decode()]

@@ -1,0 +1,112 @@
+"""Exported workbooks, filled in and then recalculated by LibreOffice."""
+
+import shutil
+import subprocess
+import warnings
+import zipfile
+
+import numpy as np
+import openpyxl
+import pytest
+from openpyxl.formula.translate import Translator
+
+import mlpselect as ms
+from export.kinds import KINDS, assert_bounds_agree, assert_near, model, rows_for
+
+OFFICE = shutil.which("soffice")
+needs_office = pytest.mark.skipif(OFFICE is None, reason="LibreOffice is not installed")
+TOO_LARGE = ("process", "process_scores", "blend", "limits")
+FITTING = [name for name in KINDS if name not in TOO_LARGE]
+ROWS = [0, 1, -4, -1]
+
+
+def fill_in(path, rows):
+    """From the third row on, so that the second keeps the workbook's own example."""
+    book = openpyxl.load_workbook(path)
+    for number, values in enumerate(rows, 3):
+        for column, value in enumerate(values, 1):
+            cell = book["Predict"].cell(number, column, value)
+            cell.data_type = "s" if isinstance(value, str) else "n"
+    book.save(path)
+
+
+def recalculate(folder, names):
+    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+    command = [OFFICE, profile, "--headless", "--convert-to", "xlsx", "--outdir", "done"]
+    subprocess.run([*command, *names], cwd=folder, check=True, capture_output=True, timeout=600)
+
+
+def values_in(path, columns):
+    book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    rows = list(book["Predict"].iter_rows(max_col=columns, values_only=True))
+    book.close()
+    return rows
+
+
+@pytest.fixture(scope="module")
+def done(tmp_path_factory):
+    """One run of LibreOffice for all, since it is slow to start."""
+    folder = tmp_path_factory.mktemp("workbooks")
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
+        warnings.simplefilter("ignore", ms.TrainingRowsWarning)
+        patch.setattr("mlpselect._export.workbook._ROWS", (5, 5))
+        for name in FITTING:
+            model(name).export(path := folder / f"{name}.xlsx", level=0.8)
+            fill_in(path, rows_for(name)[0].iloc[ROWS][list(model(name).input_names)].values)
+        model("awkward").export(folder / "faults.xlsx")
+    row = [1002, "Z\\ ", 0.04, 7, 4]
+    fill_in(folder / "faults.xlsx", [row, ["n/a", *row[1:]], [1002, "*", *row[2:]]])
+    book = openpyxl.load_workbook(folder / "faults.xlsx")
+    for cell in book["Predict"][3]:
+        copy = book["Predict"].cell(7, cell.column, cell.value)
+        if cell.data_type == "f":
+            copy.value = Translator(cell.value, cell.coordinate).translate_formula(copy.coordinate)
+    book.save(folder / "faults.xlsx")
+    recalculate(folder, [f"{name}.xlsx" for name in [*FITTING, "faults"]])
+    return folder / "done"
+
+
+@needs_office
+@pytest.mark.parametrize("name", FITTING)
+def test_a_recalculated_workbook_agrees_with_python(name, done):
+    fitted, X = model(name), rows_for(name)[0].iloc[ROWS]
+    p, d = len(fitted.input_names), len(fitted.output_names)
+    _, example, *rows = values_in(done / f"{name}.xlsx", p + 3 * d + 2)
+    assert example[-1] == "inside"
+    results = np.array([row[p:-1] for row in rows], dtype=float)
+    assert_near(name, results[:, 0:-1:3], fitted.predict(X))
+    assert_bounds_agree(name, X, [results[:, 1:-1:3], results[:, 2:-1:3]], 0.8)
+    np.testing.assert_allclose(results[:, -1], fitted.distance(X), rtol=1e-6)
+    assert [row[-1] == "outside" for row in rows] == fitted.outside(X).tolist()
+
+
+@needs_office
+def test_names_stay_text_bad_rows_say_so_and_a_row_can_be_copied_down(done):
+    fitted = model("awkward")
+    header, _, good, *bad, empty, copied = values_in(done / "faults.xlsx", 13)
+    frame = fitted.predict_frame(dict(zip(header, [[1002], ["z\\"], [0.04], [7], [4]], strict=False)))
+    assert header == (*fitted.input_names, *frame.columns)
+    assert good[5:12] == pytest.approx(tuple(frame.iloc[0, :7]))
+    assert copied == good
+    assert [row[-1] for row in bad] == ["check the inputs"] * 2
+    assert not any([*bad[0][5:-1], *bad[1][5:-1], *empty])
+
+
+@pytest.mark.usefixtures("quiet")
+def test_a_workbook_has_only_plain_formulas_and_keeps_odd_characters(tmp_path):
+    x = np.random.default_rng(0).normal(size=30)
+    fitted = ms.fit({"a\x1b_x0041_": x}, {"=b": x + np.sin(9 * x)}, 0, threads=1)
+    fitted.export(tmp_path / "m.xlsx")
+    with zipfile.ZipFile(tmp_path / "m.xlsx") as file:
+        assert not [name for name in file.namelist() if "vba" in name or "external" in name]
+        text = "".join(file.read(name).decode() for name in file.namelist())
+    assert "a_x001B__x005F_x0041_" in text
+    assert "<f>b<" not in text
+    assert "_xlfn" not in text
+
+
+@pytest.mark.parametrize("name", ["process", "blend"])
+def test_a_model_that_is_too_large_is_pointed_to_compact(name, tmp_path):
+    with pytest.raises(ms.InputError, match=r"too large for a workbook.*--compact"):
+        model(name).export(tmp_path / "m.xlsx")
+    assert not list(tmp_path.iterdir())
