@@ -1,11 +1,14 @@
-"""BoTorch's default Gaussian process with qLogNEI, at the settings of its tutorials."""
+"""BoTorch's default Gaussian process with qLogNEI, at the settings of its tutorials.
+
+A category is one-hot.
+"""
 
 import numpy as np
 import pandas as pd
 import torch
 from botorch.acquisition.logei import qLogNoisyExpectedImprovement
 from botorch.fit import fit_gpytorch_mll
-from botorch.models import MixedSingleTaskGP, SingleTaskGP
+from botorch.models import SingleTaskGP
 from botorch.optim import optimize_acqf, optimize_acqf_discrete, optimize_acqf_mixed
 from gpytorch.mlls import ExactMarginalLogLikelihood
 
@@ -16,10 +19,8 @@ torch.set_num_threads(1)
 
 def next_runs(campaign: Campaign, done: pd.DataFrame, y: np.ndarray, seed: int) -> pd.DataFrame:
     torch.manual_seed(seed)
-    spans = list(campaign.space.values())
-    categories = [j for j, span in enumerate(spans) if isinstance(span, list)]
-    x, gain = _encoded(campaign, done), torch.tensor(-y[:, None])
-    model = MixedSingleTaskGP(x, gain, categories) if categories else SingleTaskGP(x, gain)
+    x = _encoded(campaign, done)
+    model = SingleTaskGP(x, torch.tensor(-y[:, None]))
     fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
     worth = qLogNoisyExpectedImprovement(model, x)
     if campaign.pool is not None:
@@ -27,31 +28,34 @@ def next_runs(campaign: Campaign, done: pd.DataFrame, y: np.ndarray, seed: int) 
         choices = _encoded(campaign, left)
         chosen, _ = optimize_acqf_discrete(worth, BATCH, choices)
         return left.iloc[(chosen[:, None] - choices).abs().sum(dim=2).argmin(dim=1).numpy()]
-    tops = [len(span) - 1.0 if isinstance(span, list) else 1.0 for span in spans]
-    search = {"bounds": torch.tensor([[0.0] * len(tops), tops]).double(), "q": BATCH}
+    owners = np.repeat(
+        [*campaign.space], [len(s) if isinstance(s, list) else 1 for s in campaign.space.values()]
+    )
+    search = {"bounds": torch.tensor([[0.0], [1.0]]).double().expand(2, len(owners)), "q": BATCH}
     search |= {"num_restarts": 10, "raw_samples": 512}
     if campaign.shared_budget:
-        columns = torch.tensor([list(campaign.space).index(n) for n in campaign.shared_budget])
+        columns = torch.tensor(np.flatnonzero(np.isin(owners, campaign.shared_budget)))
         search["inequality_constraints"] = [(columns, -torch.ones(len(columns)).double(), -1.0)]
-    if categories:
-        (j,) = categories
-        each = [{j: float(level)} for level in range(len(spans[j]))]
+        # With the default walk through the polytope, drawing the starts takes a minute a batch.
+        search["options"] = {"n_burnin": 200, "n_thinning": 2}
+    if levels := [j for j, name in enumerate(owners) if isinstance(campaign.space[name], list)]:
+        each = [{j: float(j == chosen) for j in levels} for chosen in levels]
         chosen, _ = optimize_acqf_mixed(worth, fixed_features_list=each, **search)
     else:
         chosen, _ = optimize_acqf(worth, **search)
-    return pd.DataFrame(
-        {
-            name: np.array(span)[u.round().astype(int)]
-            if isinstance(span, list)
-            else span[0] + u * (span[1] - span[0])
-            for (name, span), u in zip(campaign.space.items(), chosen.numpy().T, strict=True)
-        }
-    )
+    runs = {}
+    for name, span in campaign.space.items():
+        own = chosen.numpy()[:, owners == name]
+        is_category = isinstance(span, list)
+        runs[name] = (
+            np.array(span)[own.argmax(1)] if is_category else np.interp(own[:, 0], [0, 1], span)
+        )
+    return pd.DataFrame(runs)
 
 
 def _encoded(campaign: Campaign, runs: pd.DataFrame) -> torch.Tensor:
     columns = [
-        runs[name].map(span.index)
+        runs[name].to_numpy(str)[:, None] == np.array(span)
         if isinstance(span, list)
         else (runs[name] - span[0]) / (span[1] - span[0])
         for name, span in campaign.space.items()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mlpselect._assessment.result import OuterFold as OuterFold
     from mlpselect._assessment.run import assess as assess
     from mlpselect._batch import select_many as select_many
+    from mlpselect._decide.suggest import suggest as suggest
     from mlpselect._elimination.backward import eliminate_inputs as eliminate_inputs
     from mlpselect._errors import InputError as InputError
     from mlpselect._errors import RunWarning as RunWarning
@@ -58,6 +59,7 @@ _HOMES = {
     "_model.calibration": ["Coverage"],
     "_result.candidate": ["Candidate"],
     "_model.domain.distance": ["DistanceParts"],
+    "_decide.suggest": ["suggest"],
     "_elimination.backward": ["eliminate_inputs"],
     "_errors": ["InputError", "RunWarning", "SelectionWarning", "TrainingRowsWarning"],
     "_files.tables": ["read_table"],

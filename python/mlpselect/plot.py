@@ -1,7 +1,8 @@
 """Plots of a `Selection`, on matplotlib axes. They need the ``plot`` extra.
 
 Each function draws on `ax`, or on a new figure, and returns the axes. All but `scores` describe
-``selection.model``. A value so far out that it would flatten the rest is a triangle on the edge.
+``selection.model``, and `effects`, `contours` and `sensitivity` also take a `Model`. A value so far
+out that it would flatten the rest is a triangle on the edge.
 
 Examples
 --------
@@ -14,6 +15,7 @@ Examples
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,19 +36,31 @@ from mlpselect._report.drawing import (
     panels,
     short,
 )
+from mlpselect._report.effects import draw_effects, draw_indices, new_axes, require_few_panels
 from mlpselect._report.numbers import significant
 from mlpselect._report.predictions import held_out_rows, tested_rows
 from mlpselect._table.columns import resolve_columns
 from mlpselect._table.gaps import measured_only
 
 if TYPE_CHECKING:
+    import pandas
     from matplotlib.axes import Axes
 
-    from mlpselect import Candidate, Selection
+    from mlpselect import Candidate, Model, Selection
 
 require("matplotlib", "plot")
 
-__all__ = ["coverage", "predictions", "relevance", "residuals", "rows", "scores"]
+__all__ = [
+    "contours",
+    "coverage",
+    "effects",
+    "predictions",
+    "relevance",
+    "residuals",
+    "rows",
+    "scores",
+    "sensitivity",
+]
 
 _PANEL = (4.2, 3.8)
 
@@ -217,13 +231,75 @@ def relevance(selection: Selection, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def effects(
+    model: Model | Selection,
+    output: str | int | None = None,
+    *,
+    inputs: str | Sequence[str | int] | None = None,
+    at: Mapping[Any, Any] | None = None,
+    ax: Any = None,
+) -> Any:
+    """Each output against each input, with a 95% band for the function: `Model.effects`.
+
+    A curve is dashed where it leaves the training rows. There is a panel for each output and input,
+    and `ax` and the result are as for `predictions`.
+    """
+    return _drawn(_model_of(model).effects(inputs, at=at), model, output, ax)
+
+
+def contours(
+    model: Model | Selection,
+    pair: Sequence[str | int],
+    output: str | int | None = None,
+    *,
+    at: Mapping[Any, Any] | None = None,
+    ax: Any = None,
+) -> Any:
+    """Each output over two inputs. What lies outside the training rows is paled."""
+    return _drawn(_model_of(model).effects(pair=pair, at=at, points=41), model, output, ax)
+
+
+def sensitivity(
+    model: Model | Selection, output: str | int | None = None, *, ax: Any = None
+) -> Any:
+    """Each input's share of each output's variance: `Model.sensitivity`, for up to 30 inputs.
+
+    The line is the 95% interval of the total.
+    """
+    names = [model.output_names[j] for j in _outputs(model, output)]
+    indices = _model_of(model).sensitivity()
+    rows = min(indices["input"].nunique(), drawing.MOST_NAMES)
+    axes = panels(ax, len(names), (_PANEL[0], 1.4 + 0.25 * rows))
+    for each, name in zip(axes, names, strict=True):
+        draw_indices(indices[indices["output"] == name], ax=each)
+    return axes if len(axes) > 1 else axes[0]
+
+
+def _model_of(result: Model | Selection) -> Model:
+    model: Model = getattr(result, "model", result)  # type: ignore[arg-type]
+    return model
+
+
+def _drawn(
+    frame: pandas.DataFrame, model: Model | Selection, output: str | int | None, ax: Any
+) -> Any:
+    frame = frame[frame["output"].isin([model.output_names[j] for j in _outputs(model, output)])]
+    count = require_few_panels(frame)
+    if ax is None:
+        axes = new_axes(frame, require("matplotlib.pyplot", "plot").figure(layout="constrained"))
+    else:
+        axes = panels(ax, count)
+    draw_effects(frame, axes)
+    return axes if len(axes) > 1 else axes[0]
+
+
 def _place_in_order(candidate: Candidate) -> tuple[float, bool, int]:
     """Candidates without a place, which in an old pickle is all of them, go last and by size."""
     place = math.inf if candidate.complexity is None else candidate.complexity
     return place, candidate.network.hidden != (), candidate.n_parameters or 0
 
 
-def _outputs(selection: Selection, output: str | int | None) -> list[int]:
+def _outputs(selection: Selection | Model, output: str | int | None) -> list[int]:
     names = selection.output_names
     return list(range(len(names)) if output is None else resolve_columns([output], names))
 

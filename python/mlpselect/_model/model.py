@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -101,6 +102,87 @@ class Model:
         """
         jacobian = self._trained.jacobian(self._trained.read_inputs(X))
         return jacobian[:, 0] if self._trained.outputs.flat else jacobian
+
+    def effects(
+        self,
+        inputs: str | Sequence[str | int] | None = None,
+        *,
+        pair: Sequence[str | int] | None = None,
+        at: Mapping[Any, Any] | None = None,
+        points: int = 25,
+        level: float = 0.95,
+        settings: bool = False,
+    ) -> pandas.DataFrame:
+        """Each output against each input, with a band for the function's uncertainty.
+
+        The other inputs stay at a typical setting, unless a relation or a strong correlation
+        among the training inputs needs them to follow. Column moves_with names those that do.
+
+        Parameters
+        ----------
+        inputs : name or list of names, optional
+            By default, all that vary.
+        pair : two names, optional
+            Gives a grid over both, for contours, in place of the curves.
+        at : mapping, optional
+            Values at which to hold inputs.
+        points : int
+            Along each curve.
+        level : float
+        settings : bool
+            Adds a column for every input, with the setting that each row was predicted at.
+        """
+        from mlpselect._decide.effects import effects
+
+        return effects(self._trained, inputs, pair, at, points, level, settings)
+
+    def sensitivity(
+        self, *, space: Mapping[Any, Any] | None = None, level: float = 0.95, seed: int = 0
+    ) -> pandas.DataFrame:
+        """The share of each output's variance that each input causes (Sobol' indices).
+
+        Column first_order is the input's alone, and total includes its interactions. Both have
+        _lower and _upper bounds. Each input varies as it did in the training rows, or evenly over
+        its `space`. Column dependent marks those whose indices are doubtful.
+        """
+        from mlpselect._decide.sensitivity import sensitivity
+
+        return sensitivity(self._trained, space, level, seed)
+
+    def optimize(
+        self,
+        goals: Mapping[Any, Any],
+        *,
+        space: Mapping[Any, Any] | None = None,
+        constraints: str | Sequence[str] | None = None,
+        n: int = 1,
+        probability: float | None = None,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pandas.DataFrame:
+        """The settings that best meet the goals, the best first, with their predictions.
+
+        Parameters
+        ----------
+        goals : mapping
+            For an output: "max", "min", a target, (low, high) with either end None, or a list of
+            those. With limits alone, the best setting is the likeliest to meet them all.
+        space : mapping, optional
+            For an input: (low, high), a list of allowed values, or one fixed value. By default,
+            what the training rows span.
+        constraints : str or list of str, optional
+            Linear in the inputs' names, such as "a + 2 * b <= 10".
+        n : int
+            How many settings: points of the trade-off front if aims compete, or else alternatives.
+        probability : float, optional
+            The least chance that a run meets all limits. By default the predictions must.
+        level : float
+            Of the intervals.
+        seed : int
+        """
+        from mlpselect._decide.optimize import optimize
+
+        return optimize(self._trained, goals, space, constraints, n, probability, level, seed)
 
     def distance(self, X: Any) -> Floats:
         """How far each row lies from the training inputs. Above 1, it is outside them."""

@@ -18,6 +18,7 @@ from mlpselect._findings.finding import only_informs
 from mlpselect._report import candidates, settings, summary
 from mlpselect._report.drawing import MOST_NAMES, short
 from mlpselect._report.figures import figures_table
+from mlpselect._report.input_sections import input_sections
 from mlpselect._report.markup import code, element, lines, picture, section, table
 from mlpselect._report.numbers import number, significant
 from mlpselect._report.predictions import held_out_rows, ran_fresh_folds
@@ -73,6 +74,7 @@ def page_html(selection: Selection, command: str | None = None, notes: Sequence[
             *accuracy,
             _weighty_rows(selection, suspects),
             _suspects(selection, suspects),
+            *input_sections(selection.model),
             _relevance(selection),
             *([comparison] if selection.baseline else []),
             _settings(selection, command),

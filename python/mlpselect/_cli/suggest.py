@@ -1,0 +1,72 @@
+"""mlpselect suggest"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from mlpselect._cli import _flags as shared
+from mlpselect._cli._goals import (
+    goal_flags,
+    read_goal_flags,
+    read_space_flags,
+    show_frame,
+    write_frame,
+)
+from mlpselect._cli._output import check_writable, say_notes
+from mlpselect._files.workbook_writer import names_workbook
+from mlpselect._spec.options import DECLARED
+
+_OPTIONS = ("seed", "threads", "inputs", "categorical")
+
+
+@click.command("suggest", cls=shared.Command)
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@goal_flags
+@shared.list_flag("--targets", metavar="COLUMNS", help="The result columns. [those with a goal]")
+@shared.exclude_flag
+@click.option("--candidates", metavar="FILE", help="Choose among the rows of this table.")
+@click.option(
+    "--keep-relations/--no-keep-relations",
+    default=True,
+    help="Obey the equations that all rows so far do, such as a mixture's total. [on]",
+)
+@click.option("--output", metavar="FILE", help="Write the runs to this .csv or .xlsx, to fill in.")
+@shared.format_flag
+@shared.option_flags(without=DECLARED.keys() - set(_OPTIONS))
+@shared.layout_flags
+def command(files: tuple[str, ...], output: str | None, form: str, **flags: Any) -> None:
+    """Choose the next experiments.
+
+    The files together are the campaign. A row without results is pending, and one with the word
+    'failed' for a result is not tried again. Name every result column in --targets or --goal, or it
+    is taken for an input. With no file, --space gives a first design.
+    """
+    from mlpselect._cli._campaign import read_sheets
+    from mlpselect._decide.suggest import suggest
+
+    goals, space = read_goal_flags(flags["goal"]), read_space_flags(flags["space"])
+    check_writable("--output", output, *files, flags["candidates"], flags.get("join"))
+    names_workbook(output)
+    sheets = read_sheets(files, list(goals), list(space), flags)
+    say_notes(sheets.notes)
+    runs = suggest(
+        sheets.table[sheets.inputs],
+        sheets.table[sheets.targets] if sheets.targets else None,
+        goals,
+        n=flags["n"],
+        space=space,
+        constraints=flags["constraint"],
+        candidates=sheets.candidates,
+        keep_relations=flags["keep_relations"],
+        categorical=sheets.categorical or None,
+        seed=flags["seed"] or 0,
+        threads=flags["threads"],
+    )
+    if output is None and form == "csv":
+        show_frame(sheets.to_fill_in(runs), form)
+    else:
+        show_frame(runs, form, may_turn=True)
+    if output is not None:
+        write_frame(sheets.to_fill_in(runs), output)

@@ -1,0 +1,1 @@
+"""From a model to a decision: what the inputs do, the best settings, and the next runs."""

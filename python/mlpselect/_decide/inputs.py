@@ -1,0 +1,113 @@
+"""The inputs as things to set. Settings have a column for each, with a category as its number."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlpselect._arrays import Bools, Floats
+from mlpselect._errors import InputError
+from mlpselect._model.domain.distance import Domain
+from mlpselect._model.domain.extent import Extent
+from mlpselect._table.schema import Levels, Schema
+
+if TYPE_CHECKING:
+    from mlpselect._model.trained import Trained
+
+# Landmarks come back from their scores with rounding errors, of about this share of a deviation.
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    schema: Schema
+    used: tuple[int, ...]
+    rows: Floats  # settings that were run
+    low: Floats  # NaN if there are no rows
+    high: Floats
+
+    @classmethod
+    def of_model(cls, trained: Trained) -> Inputs:
+        schema, used, domain = trained.inputs, trained.used_inputs, trained.domain.get()
+        extent = domain.extent or _from_landmarks(domain, len(schema.owners))
+        low, high = decode(schema, used, extent.span)
+        for place, j in enumerate(used):
+            if levels := schema.levels[j]:
+                low[place], high[place] = 0, len(levels) - 1
+        return cls(schema, used, decode(schema, used, extent.rows), low, high)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.schema.names[j] for j in self.used)
+
+    @cached_property
+    def levels(self) -> tuple[Levels, ...]:
+        return tuple(self.schema.levels[j] for j in self.used)
+
+    @cached_property
+    def is_category(self) -> Bools:
+        return np.array([levels is not None for levels in self.levels])
+
+    @cached_property
+    def is_whole(self) -> Bools:
+        """Counts and switches. Whole numbers of both signs are a design's codes, as in -1, 0, 1."""
+        values = np.vstack([self.rows, self.low, self.high])
+        return np.asarray((values == values.round()).all(axis=0) & (self.low >= 0))
+
+    @property
+    def typical(self) -> Floats:
+        """Each amount's mean, which keeps linear relations, and each category's commonest level."""
+        centre = self.rows.mean(axis=0).clip(self.low, self.high)
+        for j in np.flatnonzero(self.is_category):
+            centre[j] = np.bincount(self.rows[:, j].astype(np.intp)).argmax()
+        return np.asarray(centre)
+
+    def encode(self, settings: Floats) -> Floats:
+        """As the model reads them."""
+        owners = self.schema.owners
+        by_input = np.zeros((len(settings), len(self.schema.names)))
+        by_input[:, self.used] = settings
+        x, is_level = by_input[:, owners], np.isin(owners, np.compress(self.is_category, self.used))
+        numbers = 1 + np.arange(len(owners)) - np.searchsorted(owners, owners)
+        x[:, is_level] = x[:, is_level] == numbers[is_level]
+        return x
+
+    def columns(self, settings: Floats, whole: Bools | None = None) -> dict[str, Any]:
+        """For a frame. Those marked `whole` become integers."""
+        columns: dict[str, Any] = {}
+        for j, (name, levels) in enumerate(zip(self.names, self.levels, strict=True)):
+            values = settings[:, j]
+            if levels is not None:
+                columns[name] = [levels[int(code)] for code in values]
+            elif whole is not None and whole[j] and abs(values).max(initial=0) < 2**53:
+                columns[name] = values.astype(np.int64)
+            else:
+                columns[name] = values
+        return columns
+
+
+def decode(schema: Schema, used: tuple[int, ...], x: Floats) -> Floats:
+    columns = []
+    for j in used:
+        own = x[:, schema.owners == j]
+        is_amount = schema.levels[j] is None
+        shares = np.column_stack([1 - own.sum(axis=1), own])
+        columns.append(own[:, 0] if is_amount else shares.argmax(axis=1))
+    return np.column_stack(columns).astype(float)
+
+
+def _from_landmarks(domain: Domain, width: int) -> Extent:
+    if domain.steps:
+        raise InputError(
+            "this model was saved by release 0.1.0, which kept its training spectra only after "
+            "their pretreatment, so the inputs' ranges are unknown. Fit it again."
+        )
+    values = domain.landmarks * domain.deviations @ domain.basis.T * domain.scale + domain.centre
+    is_whole = (abs(values - values.round()) <= _ROUNDING * domain.scale).all(axis=0)
+    rows = np.zeros((len(values), width))
+    rows[:, domain.columns] = np.where(is_whole, values.round(), values)
+    rows[:, domain.constant_columns] = domain.constants
+    return Extent.of(rows)

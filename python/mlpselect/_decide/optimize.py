@@ -1,0 +1,267 @@
+"""The settings that best meet the goals."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlpselect import _checks as checks
+from mlpselect._arrays import Bools, Floats
+from mlpselect._decide.chance import Chance
+from mlpselect._decide.evolution import Judge, Tried, evolve
+from mlpselect._decide.front import front_weights, spread_on_front
+from mlpselect._decide.goals import Goal, read_goals
+from mlpselect._decide.inputs import Inputs
+from mlpselect._decide.relations import find_relations
+from mlpselect._decide.results import MOST_SETTINGS, read_seed, side_by_side, with_findings
+from mlpselect._decide.space import Space, read_space
+from mlpselect._errors import InputError
+from mlpselect._findings.finding import Finding
+from mlpselect._model.prediction_frame import prediction_frame, unused_name
+from mlpselect._model.trained import Trained
+
+_STARTS, _POPULATION = 1024, 40
+_GENERATIONS, _PER_INPUT, _MOST_GENERATIONS = 30, 8, 200
+_TRUSTED = 0.99  # of the distance's limit, so that a setting stays inside when it is rounded
+_MARGIN = 1e-9  # in deviations: a prediction's last digits depend on the rows beside it
+_SEARCH_POINTS, _FINAL_POINTS = 32, 1024
+# Many settings hit a target. So small a charge for doubt picks among them, and leaves none for it.
+_FOR_DOUBT = 0.05
+_APART = (0.1, 0.01, 0.0)  # of some input's range, for alternatives: the first that gives enough
+# The columns of the facts. The predictions follow, and then the targets' deviations.
+_DISTANCE, _LOG_CHANCE, _PREDICTIONS = 0, 1, 2
+
+
+def optimize(
+    trained: Trained,
+    goals: Any,
+    space: Any,
+    constraints: Any,
+    n: Any,
+    probability: Any,
+    level: Any,
+    seed: Any,
+) -> pd.DataFrame:
+    count = int(checks.whole_number(1, MOST_SETTINGS)("n", n))
+    level, wanted = checks.probability("level", level), read_goals(goals, trained.outputs.names)
+    least = None if probability is None else checks.probability("probability", probability)
+    _check_goals(trained, wanted, least)
+    inputs = Inputs.of_model(trained)
+    allowed = read_space(inputs, space, constraints, relations := find_relations(inputs))
+    allowed.require_few_enough()
+    home = read_space(inputs, relations=relations)
+    search = _Search(trained, wanted, allowed, home, least, read_seed(seed))
+    settings = search.best(count)
+    frame = _frame(trained, allowed, search.limits, settings, level)
+    findings = [*allowed.notes, *search.obstacles()]
+    if outside := int((trained.domain.get().distance(inputs.encode(settings)) > 1).sum()):
+        findings.append(Finding("settings_outside", count=outside, of=len(settings)))
+    if len(settings) < count:
+        findings.append(Finding("fewer_settings", count=len(settings), wanted=count))
+    return with_findings(frame, findings)
+
+
+class _Search:
+    """Trust comes first, then the limits, and then the aims."""
+
+    def __init__(
+        self,
+        trained: Trained,
+        goals: Sequence[Goal],
+        space: Space,
+        home: Space,
+        least: float | None,
+        generator: np.random.Generator,
+    ) -> None:
+        self.trained, self.space, self.generator, self.least = trained, space, generator, least
+        self.home = replace(home, whole=np.zeros_like(home.whole))
+        self.aims = [goal for goal in goals if goal.has_aim]
+        self.limits = [goal for goal in goals if goal.has_limits]
+        self.chance = None
+        if self.limits and (least is not None or not self.aims):
+            self.chance = Chance(trained, self.limits, _SEARCH_POINTS)
+        spread = trained.predictor.predict(space.inputs.encode(space.inputs.rows)).std(axis=0)
+        self.scales = np.where(spread > 0, spread, 1)
+        starts = space.sample(_STARTS, generator)
+        self.tried, self.trusted = Tried(starts, self._measure(starts)), _TRUSTED
+        if self.tried.facts[:, _DISTANCE].min() > self.trusted:
+            self._run([lambda facts: facts[:, [_DISTANCE]].T])
+            if (nearest := self.tried.facts[:, _DISTANCE].min()) > self.trusted:
+                self.trusted = 1.0 if nearest <= 1 else math.inf
+
+    def best(self, count: int) -> Floats:
+        losses: list[Judge] = [partial(self._loss, goal) for goal in self.aims]
+        judges = [self._judge(each) for each in losses or [lambda facts: -facts[:, _LOG_CHANCE]]]
+        self._run(judges)
+        if len(self.limits) > 1 and self._falls_short():
+            self._run([*self._each_alone(), *self._each_spared(), self._judge(_nothing)])
+            if not self._falls_short():
+                self._run(judges)
+        if len(judges) == 1 or self._falls_short():
+            return self._alternatives(judges[0], count)
+        extremes = np.array([self.tried.best(judge) for judge in judges])
+        payoffs = np.array([loss(extremes) for loss in losses])
+        # From the best that each aim can have to the worst that another's best leaves it.
+        ideal, reach = payoffs.min(axis=1), np.maximum(np.ptp(payoffs, axis=1), 0.01)
+
+        def regrets(facts: Floats) -> Floats:
+            return np.asarray((np.transpose([loss(facts) for loss in losses]) - ideal) / reach)
+
+        def worst(weights: Floats, facts: Floats) -> Floats:
+            each = regrets(facts)
+            return np.asarray((each * weights).max(axis=1) + 1e-3 * each.sum(axis=1))
+
+        weights = front_weights(len(losses), count, self.generator)
+        self._run(judges := [self._judge(partial(worst, each)) for each in weights])
+        order = self.tried.ranked(judges[0])
+        order = order[~judges[0](self.tried.facts[order])[:2].any(axis=0)]
+        leaders = np.isin(order, [self.tried.ranked(judge)[0] for judge in judges])
+        chosen = spread_on_front(regrets(self.tried.facts[order]), leaders, count)
+        return self.tried.settings[order[chosen]]
+
+    def obstacles(self) -> list[Finding]:
+        """Why no setting meets the limits, if none does."""
+        if not self.limits:
+            return []
+        nearest = self.tried.best(self._judge(_nothing))[None]
+        if not self._shortfall(self.limits, nearest, margin=0).any():
+            chance = math.exp(nearest[0, _LOG_CHANCE])
+            if self.least is None or chance >= self.least:
+                return []
+            return [Finding("specification_unmet.unlikely", wanted=self.least, chance=chance)]
+        found = []
+        for goal, judge in zip(self.limits, self._each_alone(), strict=True):
+            if judge((best := self.tried.best(judge))[None])[1].any():
+                value = best[_PREDICTIONS + goal.column]
+                found.append(Finding("specification_unmet", limit=goal.limits_text, best=value))
+        if found:
+            return found
+        pairs = zip(self.limits, self._each_spared(), strict=True)
+        keys = [
+            g.limits_text for g, judge in pairs if not judge(self.tried.best(judge)[None]).any()
+        ]
+        missed = [
+            goal.limits_text for goal in self.limits if self._shortfall([goal], nearest).any()
+        ]
+        if keys:
+            return [Finding("specification_unmet.together", limits=" or ".join(keys))]
+        return [Finding("specification_unmet.several", limits=" and ".join(missed))]
+
+    def _falls_short(self) -> bool:
+        judge = self._judge(_nothing)
+        return bool(judge(self.tried.best(judge)[None]).any())
+
+    def _each_alone(self) -> list[Judge]:
+        return [self._meeting([goal]) for goal in self.limits]
+
+    def _each_spared(self) -> list[Judge]:
+        return [self._meeting([g for g in self.limits if g is not goal]) for goal in self.limits]
+
+    def _run(self, judges: Sequence[Judge]) -> None:
+        rounds = min(_GENERATIONS + _PER_INPUT * self.space.n_free, _MOST_GENERATIONS)
+        self.tried = evolve(
+            self.space, self._measure, judges, self.tried, self.generator, _POPULATION, rounds
+        )
+
+    def _measure(self, settings: Floats) -> Floats:
+        predictor, x = self.trained.predictor, self.space.inputs.encode(settings)
+        chance = self.chance.log_probability(x) if self.chance else np.zeros(len(x))
+        facts = [self._distance(settings), chance, predictor.predict(x)]
+        if any(goal.target is not None for goal in self.aims):
+            outputs = predictor.outputs
+            stretch = np.exp(-outputs.transform.log_slope(facts[-1]))
+            facts.append(stretch * outputs.deviations(predictor.forecast(x).covariance()))
+        return np.column_stack(facts)
+
+    def _distance(self, settings: Floats) -> Floats:
+        """Past an input's range, where the caller's space must have asked to go, a setting is
+        trusted as far as the nearest one within it."""
+        home = self.home
+        if (is_beyond := ((settings < home.low) | (settings > home.high)).any(axis=1)).any():
+            settings = settings.copy()
+            settings[is_beyond] = home.repair(settings[is_beyond])[0]
+        return self.trained.domain.get().distance(home.inputs.encode(settings))
+
+    def _loss(self, goal: Goal, facts: Floats) -> Floats:
+        predicted, scale = facts[:, _PREDICTIONS + goal.column], self.scales[goal.column]
+        if goal.target is None:
+            return np.asarray(-goal.direction * predicted / scale)
+        doubt = facts[:, _PREDICTIONS + len(self.scales) + goal.column]
+        return np.asarray((abs(predicted - goal.target) + _FOR_DOUBT * doubt) / scale)
+
+    def _shortfall(self, goals: Sequence[Goal], facts: Floats, margin: float = _MARGIN) -> Floats:
+        total = np.zeros(len(facts))
+        for goal in goals:
+            predicted = facts[:, _PREDICTIONS + goal.column]
+            miss = np.maximum(goal.low - predicted, predicted - goal.high)
+            total += np.maximum(miss / self.scales[goal.column] + margin * (miss != 0), 0)
+        return total
+
+    def _excess_distance(self, facts: Floats) -> Floats:
+        return np.asarray(np.maximum(facts[:, _DISTANCE] - self.trusted, 0))
+
+    def _judge(self, loss: Any) -> Judge:
+        def judge(facts: Floats) -> Floats:
+            shortfall = self._shortfall(self.limits, facts)
+            if self.least is not None:
+                shortfall += np.maximum(math.log(self.least) - facts[:, _LOG_CHANCE], 0)
+            return np.array([self._excess_distance(facts), shortfall, loss(facts)])
+
+        return judge
+
+    def _meeting(self, goals: Sequence[Goal]) -> Judge:
+        return lambda facts: np.array([self._excess_distance(facts), self._shortfall(goals, facts)])
+
+    def _alternatives(self, judge: Judge, count: int) -> Floats:
+        """The best, and then the best that differ from it. They meet the limits if it does."""
+        order = self.tried.ranked(judge)
+        faults: Bools = judge(self.tried.facts[order])[:2] > 0
+        settings = self.tried.settings[order[(faults <= faults[:, [0]]).all(axis=0)]]
+        chosen, gaps = [0], self.space.gaps(settings, settings[:1])
+        for apart in _APART:
+            while len(chosen) < count and (gaps > apart).any():
+                chosen.append(int((gaps > apart).argmax()))
+                gaps = np.minimum(gaps, self.space.gaps(settings, settings[chosen[-1:]]))
+        return settings[sorted(chosen)]
+
+
+def _nothing(facts: Floats) -> Floats:
+    return np.zeros(len(facts))
+
+
+def _check_goals(trained: Trained, goals: Sequence[Goal], least: float | None) -> None:
+    if not goals:
+        raise InputError("there is no goal. Give one, such as {'yield': 'max'} (--goal yield=max).")
+    if least is not None and not any(goal.has_limits for goal in goals):
+        raise InputError("probability is that of meeting the limits, but no goal has (low, high).")
+    if (bounds := trained.predictor.outputs.limits) is not None:
+        for goal in goals:
+            low, high = bounds[:, goal.column]
+            if goal.low > high or goal.high < low:
+                raise InputError(
+                    f"the goal of {goal.limits_text} contradicts the model's limits for it, "
+                    f"{low:g} to {high:g}."
+                )
+
+
+def _frame(
+    trained: Trained, space: Space, limits: Sequence[Goal], settings: Floats, level: float
+) -> pd.DataFrame:
+    x = space.inputs.encode(settings)
+    predicted = prediction_frame(trained, x, level)
+    if limits:
+        values = predicted[[goal.name for goal in limits]].to_numpy()
+        missed = [
+            ", ".join(g.name for g, v in zip(limits, row, strict=True) if not g.low <= v <= g.high)
+            for row in values
+        ]
+        chance = np.exp(Chance(trained, limits, _FINAL_POINTS).log_probability(x))
+        for name, column in ("probability", chance), ("unmet", missed):
+            predicted.insert(predicted.shape[1] - 2, unused_name(name, [*predicted.columns]), column)
+    return side_by_side(pd.DataFrame(space.inputs.columns(settings, space.whole)), predicted)

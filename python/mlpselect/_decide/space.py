@@ -1,0 +1,229 @@
+"""The settings that are allowed: each input's range or values, and the rules among them."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._arrays import Bools, Floats
+from mlpselect._decide.constraints import read_constraints
+from mlpselect._decide.inputs import Inputs
+from mlpselect._decide.relations import MOST_INPUTS
+from mlpselect._decide.rules import Rule, obey, project
+from mlpselect._errors import InputError
+from mlpselect._findings.finding import Finding
+from mlpselect._findings.wording import listing
+from mlpselect._table.cells import read_cells
+from mlpselect._table.columns import resolve_columns
+
+_MOST_VALUES = 10_000
+_DIGITS = 4  # of an input's range
+_OTHERS_AT_ONCE = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    inputs: Inputs
+    low: Floats
+    high: Floats
+    whole: Bools
+    values: dict[int, Floats]  # rising, for the inputs that have a list, and for all categories
+    is_given: Bools  # by the caller
+    rules: tuple[Rule, ...] = ()
+
+    @cached_property
+    def widths(self) -> Floats:
+        return np.asarray(np.where(self.high > self.low, self.high - self.low, 1))
+
+    @property
+    def n_free(self) -> int:
+        return int((self.high > self.low).sum())
+
+    @property
+    def notes(self) -> list[Finding]:
+        is_assumed = self.whole & (self.high > self.low) & self.inputs.is_whole
+        names = [self.inputs.names[j] for j in np.flatnonzero(is_assumed) if j not in self.values]
+        return [Finding("whole_numbers", names=names)] * bool(names)
+
+    def at(self, unit: Floats) -> Floats:
+        """From points of the unit cube, evenly over each input's values. Rules play no part."""
+        settings = self.low + unit * (self.high - self.low + self.whole) - self.whole / 2
+        for j, values in self.values.items():
+            settings[:, j] = values[(unit[:, j] * len(values)).astype(np.intp)]
+        return self.snap(settings)
+
+    def snap(self, settings: Floats) -> Floats:
+        settings = np.where(self.whole, settings.round(), settings).clip(self.low, self.high) + 0.0
+        for j, values in self.values.items():
+            settings[:, j] = values[np.searchsorted((values[1:] + values[:-1]) / 2, settings[:, j])]
+        return np.asarray(settings)
+
+    def repair(self, settings: Floats) -> tuple[Floats, Bools]:
+        """Allowed settings near these, and which of them were found.
+
+        Inputs with steps are rounded one at a time, so that the rest can make up for each.
+        """
+        if not self.rules:
+            return self.snap(settings), np.ones(len(settings), dtype=bool)
+        give = np.asarray(~self.inputs.is_category & (self.high > self.low), dtype=float)
+        settings = np.where(give, settings.clip(self.low, self.high), self.snap(settings))
+        settings = project(self.rules, settings, self.low, self.high, give)
+        for j in np.unique(np.concatenate([rule.columns for rule in self.rules])):
+            if give[j] and (self.whole[j] or j in self.values):
+                settings[:, j], give[j] = self.snap(settings)[:, j], 0
+                if give.any():
+                    settings = project(self.rules, settings, self.low, self.high, give)
+        settings = self.snap(settings)
+        return settings, obey(self.rules, settings)
+
+    def tidy(self, settings: Floats) -> Floats:
+        """With no more digits than anyone could set, wherever the rules allow that."""
+        give = np.asarray(~self.whole & (self.high > self.low), dtype=float)
+        give[list(self.values)] = 0
+        for j in np.flatnonzero(give):
+            rounded, give[j] = settings.copy(), 0
+            decimals = _DIGITS - math.ceil(math.log10(self.widths[j]))
+            rounded[:, j] = settings[:, j].round(decimals).clip(self.low[j], self.high[j])
+            rounded = project(self.rules, rounded, self.low, self.high, give)
+            settings = np.where(obey(self.rules, rounded)[:, None], rounded, settings)
+        return settings
+
+    def sample(self, count: int, generator: np.random.Generator) -> Floats:
+        """Up to so many, spread over the space, and then some of the rows that were run."""
+        unit = sobol_points(count, len(self.low), generator)
+        starts = np.vstack([self.at(unit), self.inputs.rows[: count // 2]])
+        settings, found = self.repair(starts)
+        if not found.any():
+            raise self._emptiness(starts[:: max(len(starts) // 128, 1)])
+        return distinct(settings[found])
+
+    def holds(self, settings: Floats) -> Bools:
+        """As to the rules, and what the caller said of single inputs."""
+        inside = (self.low <= settings) & (settings <= self.high)
+        for j, values in self.values.items():
+            inside[:, j] = np.isin(settings[:, j], values)
+        return np.asarray(inside[:, self.is_given].all(axis=1) & obey(self.rules, settings))
+
+    def gaps(self, settings: Floats, others: Floats) -> Floats:
+        """To the nearest other: the largest change of any input, as a share of its range."""
+        from scipy.spatial.distance import cdist
+
+        # Levels differ by 1 at least, which is as far as the ends of a range.
+        units = np.where(self.inputs.is_category, 1, self.widths)
+        nearest = np.full(len(settings), np.inf)
+        for first in range(0, len(others), _OTHERS_AT_ONCE):
+            block = others[first : first + _OTHERS_AT_ONCE] / units
+            nearest = np.minimum(nearest, cdist(settings / units, block, "chebyshev").min(axis=1))
+        return nearest
+
+    def require_few_enough(self) -> None:
+        if self.n_free > MOST_INPUTS:
+            raise InputError(
+                f"{self.n_free:,} inputs are free to change, and the limit is {MOST_INPUTS}. Fix "
+                "some in space (--space), or fit a model of fewer."
+            )
+
+    def _emptiness(self, starts: Floats) -> InputError:
+        """Names a set of rules that cannot hold together, of which none can be spared."""
+        needed = self.rules
+        for rule in self.rules:
+            fewer = tuple(each for each in needed if each is not rule)
+            if not replace(self, rules=fewer).repair(starts)[1].any():
+                needed = fewer
+        ranges = [
+            f"{self.inputs.names[j]!r} "
+            + (f"from {low:g} to {high:g}" if low < high else f"at {low:g}")
+            + " in steps" * bool(low < high and (self.whole[j] or j in self.values))
+            for j in np.unique(np.concatenate([rule.columns for rule in needed]))
+            for low, high in [(self.low[j], self.high[j])]
+        ]
+        texts = " together with ".join(dict.fromkeys(rule.text for rule in needed))
+        return InputError(
+            f"the space is empty: no setting was found that keeps to {texts}, with "
+            f"{listing(ranges, 12, str)}."
+        )
+
+
+def read_space(
+    inputs: Inputs, given: Any = None, constraints: Any = None, relations: list[Rule] | None = None
+) -> Space:
+    low, high, whole = inputs.low.copy(), inputs.high.copy(), inputs.is_whole.copy()
+    values = {j: np.arange(len(each), dtype=float) for j, each in enumerate(inputs.levels) if each}
+    is_given = np.zeros(len(low), dtype=bool)
+    for j, entry in by_column("space", given, inputs.names).items():
+        is_given[j], what = True, f"the space of {inputs.names[j]!r}"
+        if (levels := inputs.levels[j]) is not None:
+            values[j] = np.unique([_level(what, each, levels) for each in _listed(what, entry)])
+        elif isinstance(entry, tuple) and len(entry) == 2:
+            ends = [
+                default if end is None else read_number(what, end)
+                for end, default in zip(entry, (low[j], high[j]), strict=True)
+            ]
+            whole[j] &= all(end is None or checks.is_whole(end) for end in entry)
+            low[j], high[j] = ends
+            if low[j] > high[j]:
+                raise InputError(f"{what} is empty: it runs from {low[j]:g} to {high[j]:g}.")
+        else:
+            values[j] = np.unique([read_number(what, each) for each in _listed(what, entry)])
+    for j, each in values.items():
+        low[j], high[j], whole[j] = each[0], each[-1], (each == each.round()).all()
+    if unknown := [inputs.names[j] for j in np.flatnonzero(np.isnan(low + high))]:
+        raise InputError(
+            f"there are no rows to take a range from. Give {listing(unknown)} a space."
+        )
+    rules = (*read_constraints(constraints, inputs, high - low), *(relations or ()))
+    return Space(inputs, low, high, whole, values, is_given, rules)
+
+
+def by_column(what: str, given: Any, names: tuple[str, ...]) -> dict[int, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise InputError(f"{what} must be a dict with columns as keys, not {checks.shown(given)}.")
+    try:
+        resolve_columns(given, names)  # which refuses a column that is named twice
+        return {j: entry for key, entry in given.items() for j in resolve_columns([key], names)}
+    except InputError as error:
+        raise InputError(f"in {what}, {error}") from None
+
+
+def read_number(what: str, value: Any) -> float:
+    if isinstance(value, numbers.Real | np.bool_) and abs(value) <= limits.MAX_MAGNITUDE:  # type: ignore[operator]
+        return float(value)
+    raise InputError(f"{what} takes finite numbers, not {checks.shown(value)}.")
+
+
+def sobol_points(count: int, size: int, generator: np.random.Generator) -> Floats:
+    from scipy.stats import qmc
+
+    power = math.ceil(math.log2(count))
+    return np.asarray(qmc.Sobol(size, seed=generator).random_base2(power)[:count])
+
+
+def distinct(settings: Floats) -> Floats:
+    return settings[np.sort(np.unique(settings, axis=0, return_index=True)[1])]
+
+
+def _listed(what: str, entry: Any) -> tuple[Any, ...]:
+    items = checks.at_most(_MOST_VALUES, what, entry) if checks.is_list(entry) else (entry,)
+    if not items:
+        raise InputError(f"{what} is empty: it lists no value.")
+    return items
+
+
+def _level(what: str, value: Any, levels: tuple[str, ...]) -> float:
+    label = read_cells(np.array([str(value) if checks.is_list(value) else value]), what).labels(0)[
+        0
+    ]
+    folded = [level.casefold() for level in levels]
+    if label is None or label.casefold() not in folded:
+        raise InputError(f"{what} has {checks.shown(value)}, but its levels are {listing(levels)}.")
+    return float(folded.index(label.casefold()))

@@ -1,0 +1,147 @@
+"""suggest: the next experiments."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlpselect import _checks as checks
+from mlpselect._arrays import Floats, Indices
+from mlpselect._decide.campaign import Campaign, read_campaign
+from mlpselect._decide.goals import read_goals
+from mlpselect._decide.planner import Planner
+from mlpselect._decide.relations import find_relations
+from mlpselect._decide.results import side_by_side, with_findings
+from mlpselect._decide.space import Space, read_space
+from mlpselect._errors import InputError
+from mlpselect._findings.finding import Finding
+from mlpselect._runner.threads import default_threads
+from mlpselect._spec.options import DECLARED, read_options
+from mlpselect._table.cells import read_cells
+
+OPTIONS = ("seed", "threads", "inputs", "categorical")
+_MOST_RUNS = 500
+_MOST_ROWS_FOR_RELATIONS = 400
+
+
+def suggest(
+    X: Any,
+    Y: Any,
+    goals: Mapping[Any, Any] | None = None,
+    *,
+    n: int = 1,
+    space: Mapping[Any, Any] | None = None,
+    constraints: str | Sequence[str] | None = None,
+    candidates: Any = None,
+    pending: Any = None,
+    failed: Any = None,
+    keep_relations: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """Choose the next experiments, by Bayesian optimisation. The table is the whole campaign.
+
+    Parameters
+    ----------
+    X, Y
+        The runs so far, or None. A row of Y may lack some results. One with none is pending, and
+        one that holds the word "failed" has failed.
+    goals : mapping, optional
+        As for `Model.optimize`. Without any, the runs are those that teach the model most. With
+        too few results for a model, they fill the space.
+    n : int
+    space, constraints : optional
+        As for `Model.optimize`. Give a space if the best runs may lie beyond those so far.
+    candidates : frame, optional
+        The runs that are possible. The result then has rows of it, under their own index.
+    pending, failed : frame, optional
+        The settings of further runs that are under way, or that gave no result.
+    keep_relations : bool
+        Whether new runs obey the equations that all rows so far do, such as a mixture's total.
+    **options
+        `seed`, `threads`, `inputs` and `categorical`, as for `select`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each run, the most useful first: the inputs, and then NAME, NAME_lower and
+        NAME_upper for each output. These 95% intervals are the search's own, and not calibrated.
+
+    Examples
+    --------
+    >>> x = [0.0, 0.2, 0.4, 0.8, 1.0]
+    >>> y = [(each - 0.6) ** 2 for each in x]
+    >>> suggest({"x": x}, {"y": y}, {"y": "min"})["x"].round(1).tolist()
+    [0.6]
+    """
+    others = {"pending": pending, "failed": failed, "candidates": candidates}
+    return _suggest(X, Y, goals, n, space, constraints, others, keep_relations, options)
+
+
+def _suggest(
+    X: Any,
+    Y: Any,
+    goals: Any,
+    n: Any,
+    space: Any,
+    constraints: Any,
+    others: Mapping[str, Any],
+    keep_relations: Any,
+    options: Mapping[str, Any],
+) -> pd.DataFrame:
+    count, settings = int(checks.whole_number(1, _MOST_RUNS)("n", n)), read_options(options)
+    campaign = read_campaign(X, Y, goals, space, others, settings)
+    wanted, inputs = read_goals(goals, campaign.outputs), campaign.inputs
+    relations = []
+    if checks.yes_or_no("keep_relations", keep_relations) and campaign.candidates is None:
+        sample = inputs.rows[:: len(inputs.rows) // _MOST_ROWS_FOR_RELATIONS + 1]
+        relations = find_relations(replace(inputs, rows=sample))
+    allowed = read_space(inputs, space, constraints, relations)
+    planner = Planner(
+        campaign, wanted, allowed, settings.seed, settings.threads or default_threads()
+    )
+    if campaign.candidates is None:
+        allowed.require_few_enough()
+        runs = allowed.tidy(planner.anywhere(count))
+        frame = pd.DataFrame(inputs.columns(runs, allowed.whole))
+        findings = [*allowed.notes, *(Finding("relation_kept", text=r.text) for r in relations)]
+    else:
+        offered = _allowed_rows(campaign, campaign.candidates, allowed)
+        rows = offered[planner.among(campaign.candidates[offered], count)]
+        runs, frame = (
+            campaign.candidates[rows],
+            _as_frame(others["candidates"], campaign).iloc[rows],
+        )
+        findings = []
+    if len(runs) < count:
+        findings.append(Finding("fewer_settings", count=len(runs), wanted=count))
+    unused = [n for n, v in options.items() if n not in OPTIONS and v != DECLARED[n].default]
+    if unused:
+        findings.append(Finding("unused_option", names=unused, reason="suggest has its own model"))
+    frame = side_by_side(frame, planner.predictions(runs))
+    frame.attrs = {}
+    return with_findings(frame, [*planner.findings, *findings])
+
+
+def _allowed_rows(campaign: Campaign, candidates: Floats, space: Space) -> Indices:
+    if not len(rows := np.flatnonzero(space.holds(candidates))):
+        given = [
+            f"the space of {name!r}"
+            for name in np.compress(space.is_given, campaign.inputs.names).tolist()
+        ]
+        texts = " and ".join([*given, *dict.fromkeys(rule.text for rule in space.rules)])
+        raise InputError(f"none of the {len(candidates):,} candidates keeps to {texts}.")
+    return rows
+
+
+def _as_frame(candidates: Any, campaign: Campaign) -> pd.DataFrame:
+    if isinstance(candidates, pd.DataFrame) and read_cells(candidates, "candidates").named:
+        return candidates
+    cells, inputs = read_cells(candidates, "candidates"), campaign.inputs
+    is_whole_table = len(cells.names) == len(inputs.schema.names)
+    names = cells.names if cells.named else inputs.schema.names if is_whole_table else inputs.names
+    index = candidates.index if isinstance(candidates, pd.DataFrame | pd.Series) else None
+    return pd.DataFrame(dict(zip(names, cells.columns, strict=True)), index)

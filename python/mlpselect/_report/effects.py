@@ -1,0 +1,190 @@
+"""The frames of `Model.effects` and `Model.sensitivity`, drawn and in words."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlpselect._errors import InputError
+from mlpselect._extras import require
+from mlpselect._files.atomic import write_atomically
+from mlpselect._report import drawing
+from mlpselect._report.drawing import BLUE, GREY, ORANGE, PALE, VERBATIM, padded, short
+from mlpselect._report.numbers import significant
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+CURVE_PANEL, CONTOUR_PANEL = (2.5, 2.2), (4.6, 3.7)
+_MOST_COLUMNS, _MOST_PANELS = 5, 120
+_LIGHT = "#a9c4e6"
+_MOST_LEVEL_NAMES = 12
+_TURNS = 0.05  # of a curve's height: how far past both ends it must go to be said to turn
+
+
+def panels_of(effects: pandas.DataFrame) -> list[list[pandas.DataFrame]]:
+    """For each output, a frame for each panel."""
+    return [
+        [curve for _, curve in own.groupby("input", sort=False)]
+        for _, own in effects.groupby("output", sort=False)
+    ]
+
+
+def new_axes(effects: pandas.DataFrame, figure: Any) -> list[Axes]:
+    """Each output's curves start a row. Contours stand side by side."""
+    panels = panels_of(effects)
+    is_pair, count = "input_2" in effects, len(panels[0])
+    if is_pair or count == 1:
+        count, panels = len(panels), panels[:1]
+    lines = math.ceil(count / (2 if is_pair else _MOST_COLUMNS))
+    columns, size = math.ceil(count / lines), CONTOUR_PANEL if is_pair else CURVE_PANEL
+    figure.set_size_inches(max(size[0] * columns, 4), max(size[1] * lines * len(panels), 3))
+    return [
+        figure.add_subplot(lines * len(panels), columns, k * lines * columns + j + 1)
+        for k in range(len(panels))
+        for j in range(count)
+    ]
+
+
+def draw_effects(effects: pandas.DataFrame, axes: Sequence[Axes]) -> None:
+    places = iter(axes)
+    for curves in panels_of(effects):
+        for curve in curves:
+            if "input_2" in effects:
+                _draw_pair(curve, next(places))
+            else:
+                draw_curve(curve, scale_of(curves), ax=next(places))
+
+
+def scale_of(curves: Sequence[pandas.DataFrame]) -> tuple[float, float]:
+    """One for all curves of an output. A band is cut off where it would flatten them."""
+    centre, lower, upper = np.vstack([c[["prediction", "lower", "upper"]] for c in curves]).T
+    reach = max(np.ptp(centre) / 2, np.median(upper - lower))
+    return padded(max(lower.min(), centre.min() - reach), min(upper.max(), centre.max() + reach))
+
+
+def draw_curve(curve: pandas.DataFrame, scale: tuple[float, float], *, ax: Axes) -> None:
+    """It is dashed, or its points are hollow, outside the training rows."""
+    first, is_outside = curve.iloc[0], curve["outside"].to_numpy()
+    centre, lower, upper = curve[["prediction", "lower", "upper"]].to_numpy().T
+    x = _place_on(ax.xaxis, curve["value"], curve["category"])
+    if first["category"] or len(curve) <= 2:
+        ax.vlines(x, lower, upper, color=_LIGHT, linewidth=3)
+        ax.scatter(x, centre, 28, np.where(is_outside, "white", BLUE), edgecolors=BLUE, zorder=3)
+        ax.margins(x=0.25)
+    else:
+        ax.fill_between(x, lower, upper, color=PALE, linewidth=0)
+        ax.plot(x, centre, "--", color=BLUE, linewidth=0.9)
+        ax.plot(x, np.where(is_outside, np.nan, centre), color=BLUE, linewidth=1.8)
+        ax.locator_params(axis="x", nbins=4)
+    ax.set_ylim(scale)
+    ax.set_xlabel(short(first["input"], 24), **VERBATIM)
+    ax.set_ylabel(short(first["output"], 24), **VERBATIM)
+    if first["moves_with"]:
+        text = (
+            f"with {short(first['moves_with'], 24)}"
+            if "," not in first["moves_with"]
+            else "others follow"
+        )
+        ax.set_title(text, size="small", color=GREY, **VERBATIM)
+
+
+def draw_indices(indices: pandas.DataFrame, *, ax: Axes) -> None:
+    """Of one output."""
+    shown = indices.head(drawing.MOST_NAMES)
+    places = np.arange(len(shown))
+    ax.barh(places, shown["total"], 0.65, color=_LIGHT, label="total")
+    ax.barh(places, shown["first_order"], 0.65, color=BLUE, label="alone")
+    ax.hlines(places, shown["total_lower"], shown["total_upper"], color=ORANGE, linewidth=1.2)
+    marks = np.where(shown["dependent"], " *", "")
+    drawing.name_the_rows(
+        ax, [name + mark for name, mark in zip(shown["input"], marks, strict=True)]
+    )
+    note = "\n* depends on other inputs" * bool(shown["dependent"].any())
+    ax.set_xlabel(
+        f"share of the variance of {short(shown['output'].iloc[0], 24)}{note}", **VERBATIM
+    )
+    ax.set_xlim(0, None)
+    drawing.legend_above(ax)
+
+
+def save_picture(effects: pandas.DataFrame, path: str) -> None:
+    figure, drawn = require("matplotlib.figure", "plot").Figure(layout="constrained"), io.BytesIO()
+    require_few_panels(effects)
+    draw_effects(effects, new_axes(effects, figure))
+    figure.savefig(drawn, format=Path(path).suffix[1:].lower(), dpi=130)
+    write_atomically(path, drawn.getvalue())
+
+
+def require_few_panels(effects: pandas.DataFrame) -> int:
+    if (count := sum(map(len, panels_of(effects)))) > _MOST_PANELS:
+        raise InputError(
+            f"that would be {count:,} panels, and the limit is {_MOST_PANELS}. Name some inputs."
+        )
+    return count
+
+
+def shares_table(indices: pandas.DataFrame) -> pandas.DataFrame:
+    def share(name: str) -> list[str]:
+        rows = indices[[name, f"{name}_lower", f"{name}_upper"]].to_numpy()
+        return [f"{value:.2f} ({low:.2f} to {high:.2f})" for value, low, high in rows]
+
+    pairs = zip(indices["interacts_with"], indices["interaction"], strict=True)
+    partners = [name and f"{short(name)} ({size:.2f})" for name, size in pairs]
+    columns = {"alone": share("first_order"), "total": share("total"), "interacts with": partners}
+    return indices[["output", "input"]].assign(**columns)
+
+
+def course_of(curve: pandas.DataFrame) -> str:
+    """The predictions at the two ends, and any peak or dip between them."""
+    values = curve["prediction"].to_numpy()
+    if curve["category"].iloc[0]:
+        ends = curve.iloc[[int(values.argmin()), int(values.argmax())]]
+        pairs = zip(ends["prediction"], ends["category"], strict=True)
+        return " → ".join(f"{significant(value)} ({short(name, 16)})" for value, name in pairs)
+    low, high = sorted(values[[0, -1]])
+    past = _TURNS * np.ptp(values)
+    turns = [
+        k for k in (values.argmax(), values.argmin()) if not low - past <= values[k] <= high + past
+    ]
+    return " → ".join(significant(value) for value in values[np.array([0, *sorted(turns), -1])])
+
+
+def _draw_pair(grid: pandas.DataFrame, ax: Axes) -> None:
+    """What lies outside the training rows is paled."""
+    first = grid.iloc[0]
+    x = _place_on(ax.xaxis, grid["value"], grid["category"])
+    y = _place_on(ax.yaxis, grid["value_2"], grid["category_2"])
+    shape = len(np.unique(x)), len(np.unique(y))
+    x, y, values, outside = (
+        np.reshape(each, shape) for each in (x, y, grid["prediction"], grid["outside"])
+    )
+    if first["category"] or first["category_2"] or min(shape) < 3:
+        drawn: Any = ax.pcolormesh(x, y, values, shading="nearest")
+        ax.plot(x[outside], y[outside], "x", color="white", markersize=3)
+    else:
+        drawn = ax.contourf(x, y, values, 12)
+        if outside.any():
+            ax.contourf(x, y, outside.astype(float), [0.5, 1.5], colors="white", alpha=0.75)
+    ax.figure.colorbar(drawn, ax=ax).set_label(short(first["output"]), **VERBATIM)
+    ax.set_xlabel(short(first["input"]), **VERBATIM)
+    ax.set_ylabel(short(first["input_2"]), **VERBATIM)
+
+
+def _place_on(axis: Any, values: pandas.Series[float], categories: pandas.Series[str]) -> Any:
+    """An amount's values, or the places of a category's levels, which are then named."""
+    if not categories.iloc[0]:
+        return values.to_numpy()
+    places, levels = categories.factorize()
+    step = math.ceil(len(levels) / _MOST_LEVEL_NAMES)
+    names = [short(level, 14) for level in levels[::step]]
+    is_crowded = axis.axis_name == "x" and sum(map(len, names)) > 18
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    axis.set_ticks(range(0, len(levels), step), names, **slant, **VERBATIM)
+    return places
