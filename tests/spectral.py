@@ -29,3 +29,20 @@ def scan(amounts, seed, grid=GRID, shift=0.0, broadening=1.0, gain=0.0, offset=0
 def replacement(amounts, seed, grid=GRID, **changes):
     usual = {"shift": 3.0, "broadening": 1.05, "gain": 0.05, "offset": 0.03}
     return scan(amounts, seed, grid, **usual | changes)
+
+
+PEAKS = {"fat": 1210.0, "water": 1450.0}
+
+
+def mixtures(n=50, seed=0, channels=60, noise=1e-4):
+    """Two constituents and a broad interferent, with an offset and a gain for each sample."""
+    rng = np.random.default_rng(seed)
+    axis = np.linspace(1100, 1100 + 8 * (channels - 1), channels)
+    amounts = rng.uniform(1, 2, (n, 3))
+    shapes = np.exp(-(((axis - np.c_[[*PEAKS.values(), 1330]]) / np.c_[[14, 14, 150]]) ** 2))
+    spectra = 0.1 * amounts @ shapes + 2 + np.sin(axis / 90)
+    spectra = spectra * rng.normal(1, 0.03, (n, 1)) + rng.normal(0, 0.05, (n, 1))
+    X = pd.DataFrame(
+        spectra + rng.normal(0, noise, spectra.shape), columns=[f"{w:g}" for w in axis]
+    )
+    return X, pd.DataFrame(amounts[:, :2] + rng.normal(0, 0.01, (n, 2)), columns=list(PEAKS))

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from mlpselect._select import cross_validate as cross_validate
     from mlpselect._select import fit as fit
     from mlpselect._select import select as select
+    from mlpselect._spec.band_process import BandProcess as BandProcess
     from mlpselect._spec.candidates import Network as Network
     from mlpselect._spec.gaussian_process import GaussianProcess as GaussianProcess
     from mlpselect._spec.options import Options as Options
@@ -67,6 +68,7 @@ _HOMES = {
     "_spec.candidates": ["Network"],
     "_findings.finding": ["Flag", "Notice"],
     "_spec.regressions": ["PLS", "Polynomial"],
+    "_spec.band_process": ["BandProcess"],
     "_spec.gaussian_process": ["GaussianProcess"],
     "_spec.options": ["Options"],
     "_model.posterior": ["ParameterLaw"],

@@ -67,7 +67,9 @@ class Tab:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def run(self, script):
-        reply = self.send("Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True)
+        reply = self.send(
+            "Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True
+        )
         assert "exceptionDetails" not in reply, reply
         assert not self.seen("Runtime.exceptionThrown"), self.seen("Runtime.exceptionThrown")
         return reply["result"].get("value")
@@ -83,7 +85,9 @@ class Tab:
     def press(self, *keys):
         for key in keys:
             details = {"key": key, "windowsVirtualKeyCode": KEYS[key]}
-            self.send("Input.dispatchKeyEvent", type="keyDown", text="\r" * (key == "Enter"), **details)
+            self.send(
+                "Input.dispatchKeyEvent", type="keyDown", text="\r" * (key == "Enter"), **details
+            )
             self.send("Input.dispatchKeyEvent", type="keyUp", **details)
 
     def type_into(self, selector, text):

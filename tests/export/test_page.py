@@ -74,7 +74,9 @@ def test_every_control_works_by_keyboard(tab, show):
     fitted = model("blend")
     show(fitted)
     start = settings(tab, fitted)
-    tab.press("Tab", "Tab", "Tab", "Tab", "ArrowRight", "ArrowRight", "Tab", "End", "Tab", "Tab", "End")
+    tab.press(
+        "Tab", "Tab", "Tab", "Tab", "ArrowRight", "ArrowRight", "Tab", "End", "Tab", "Tab", "End"
+    )
     now = settings(tab, fitted)
     assert now.a[0] == pytest.approx(start.a[0] + 0.02, abs=0.006)
     assert (now.kind[0], now.b[0]) == ("zinc", pytest.approx(0.06, abs=0.001))
@@ -88,7 +90,9 @@ def test_every_control_works_by_keyboard(tab, show):
     tab.each("#reset", "e.focus()")
     tab.press("Enter")
     assert settings(tab, fitted).equals(start)
-    assert tab.run("[...document.querySelectorAll('input, select')].every((e) => e.labels.length || e.getAttribute('aria-labelledby'))")
+    assert tab.run(
+        "[...document.querySelectorAll('input, select')].every((e) => e.labels.length || e.getAttribute('aria-labelledby'))"
+    )
 
 
 def drawn(tab, card, output, path):
@@ -150,7 +154,9 @@ def test_names_stay_text_and_nothing_is_fetched_or_wider_than_a_phone(tab, show)
     assert tab.each(".name", "e.textContent") == list(map(printable, fitted.output_names))
     assert tab.each("option", "e.textContent") == ["*/ x", "=A1", "z\\"]
     assert tab.run("document.scripts.length") == 2
-    assert [each["request"]["url"][:5] for each in tab.seen("Network.requestWillBeSent")] == ["file:"]
+    assert [each["request"]["url"][:5] for each in tab.seen("Network.requestWillBeSent")] == [
+        "file:"
+    ]
     assert max(tab.each("html, input, select, svg", "e.getBoundingClientRect().right")) <= 320
     assert tab.run("document.documentElement.scrollWidth") <= 320
     tab.drag("[aria-labelledby=name4]", 0.5, 0.3)

@@ -84,7 +84,9 @@ def test_a_recalculated_workbook_agrees_with_python(name, done):
 def test_names_stay_text_bad_rows_say_so_and_a_row_can_be_copied_down(done):
     fitted = model("awkward")
     header, _, good, *bad, empty, copied = values_in(done / "faults.xlsx", 13)
-    frame = fitted.predict_frame(dict(zip(header, [[1002], ["z\\"], [0.04], [7], [4]], strict=False)))
+    frame = fitted.predict_frame(
+        dict(zip(header, [[1002], ["z\\"], [0.04], [7], [4]], strict=False))
+    )
     assert header == (*fitted.input_names, *frame.columns)
     assert good[5:12] == pytest.approx(tuple(frame.iloc[0, :7]))
     assert copied == good

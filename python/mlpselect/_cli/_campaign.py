@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._decide.campaign import FAILED, is_failure
 from mlpselect._cli._task import read_file
+from mlpselect._decide.campaign import FAILED, is_failure
 from mlpselect._errors import InputError
 from mlpselect._findings.wording import listing
 from mlpselect._table.cells import read_cells
@@ -65,7 +65,9 @@ def read_sheets(
     if not named:
         shown = first if frames or offered is None else offered
         sure = [*categorical, *(name for name in names if has_column(name, spaces))]
-        unused = [n for n in shown.columns if n not in [*left_out, *sure] and not _is_setting(shown, n)]
+        unused = [
+            n for n in shown.columns if n not in [*left_out, *sure] and not _is_setting(shown, n)
+        ]
         if unused:
             notes.append(f"Not used as inputs: {listing(unused)}. --inputs overrides this.")
         left_out += unused

@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._kennard_stone import chosen_test_rows
 from mlpselect._checks import shown
 from mlpselect._cli._candidates import build_candidates
 from mlpselect._cli._flags import LAYOUT_FLAGS, number_or_word
+from mlpselect._cli._kennard_stone import chosen_test_rows
 from mlpselect._cli._new_rows import complete_rows
 from mlpselect._cli._test_rows import find_test_rows
 from mlpselect._errors import InputError

@@ -48,7 +48,8 @@ def imitate(trained: Trained, X: Any, loss: Any, max_weights: Any, seed: Any) ->
     z, width = inputs(x), inputs.width
 
     least, least_of_spread = (
-        min(count_weights(width, hidden, outputs) for hidden in [(), (1,)]) for outputs in (d, 2 * d)
+        min(count_weights(width, hidden, outputs) for hidden in [(), (1,)])
+        for outputs in (d, 2 * d)
     )
     if most < least + least_of_spread:
         raise InputError(
@@ -92,7 +93,9 @@ def shortfalls(imitation: Spec, loss: float, max_weights: int) -> tuple[Notice, 
     assert isinstance(imitation, Imitation)
     findings = []
     if imitation.loss > loss:
-        findings.append(Finding("loose_imitation", found=imitation.loss, loss=loss, most=max_weights))
+        findings.append(
+            Finding("loose_imitation", found=imitation.loss, loss=loss, most=max_weights)
+        )
     if imitation.spread_error**2 > loss:
         findings.append(
             Finding("loose_imitation.spread", found=imitation.spread_error, most=max_weights)

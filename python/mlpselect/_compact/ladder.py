@@ -49,7 +49,9 @@ class Lesson:
 
     def problem(self, hidden: tuple[int, ...]) -> Problem:
         weights = count_weights(self.inputs.width, hidden, self.targets.shape[1])
-        rows = slice(self.kept_aside, self.kept_aside + max(ROWS_PER_WEIGHT * weights, _FEWEST_ROWS))
+        rows = slice(
+            self.kept_aside, self.kept_aside + max(ROWS_PER_WEIGHT * weights, _FEWEST_ROWS)
+        )
         typical = self.variances[rows].mean(axis=0)
         # Half for each of the two ways to judge.
         row_weights = (1 + (typical / self.variances[rows]).mean(axis=1)) / 2

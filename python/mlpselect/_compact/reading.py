@@ -25,7 +25,9 @@ def input_map_for(predictor: Mixture, x: Floats, centres: Floats) -> InputMap:
     warp, steps = None, chief.steps[:0]
     if len(columns) == len(chief.columns):
         columns, warp, steps = chief.columns, chief.warp, chief.steps
-    values, centre, scale = preprocessed(warp.forward(x[:, columns]) if warp else x[:, columns], steps)
+    values, centre, scale = preprocessed(
+        warp.forward(x[:, columns]) if warp else x[:, columns], steps
+    )
     if len(columns) <= _WIDE:
         return InputMap(columns, steps, centre, None, np.where(scale > 0, scale, 1), warp)
     unit = np.where(scale > 0, scale, np.inf)[:, None]

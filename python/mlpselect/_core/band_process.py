@@ -38,7 +38,7 @@ class BandJob:
     least_noise: float = 1e-11
     # The weights part only once their common size is known, and stop short of the evidence's peak,
     # which on few rows is overfitted.
-    tied_rounds: int = 15
+    tied_rounds: int = 5
     free_rounds: int = 15
 
     @property

@@ -68,7 +68,9 @@ class Improvement:
         for each, normal in zip(self._surrogates, self._normals, strict=True):
             covariances = each.covariances(self._rivals, self._rivals)
             prior = 1 + np.exp(2 * each.logs[:, -2, None, None])
-            root: Any = np.linalg.cholesky(covariances + _JITTER * prior * np.eye(len(self._rivals)))
+            root: Any = np.linalg.cholesky(
+                covariances + _JITTER * prior * np.eye(len(self._rivals))
+            )
             self._whitening.append(np.linalg.inv(root))
             values.append(
                 _by_scenario(each.means(self._rivals)) + _mixed(normal, root.swapaxes(1, 2))

@@ -263,5 +263,7 @@ def _frame(
         ]
         chance = np.exp(Chance(trained, limits, _FINAL_POINTS).log_probability(x))
         for name, column in ("probability", chance), ("unmet", missed):
-            predicted.insert(predicted.shape[1] - 2, unused_name(name, [*predicted.columns]), column)
+            predicted.insert(
+                predicted.shape[1] - 2, unused_name(name, [*predicted.columns]), column
+            )
     return side_by_side(pd.DataFrame(space.inputs.columns(settings, space.whole)), predicted)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from mlpselect._engines.base import Family, Request, Size
+from mlpselect._engines.pls_by_output import fit_by_output
 from mlpselect._engines.pls_fitting import MOST_CHOSEN_FACTORS, fit_pls, inner_folds
 from mlpselect._engines.polynomial import MonomialEngine
 from mlpselect._errors import InputError
+from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.polynomial import FactorMember
 from mlpselect._spec.regressions import PLS
 from mlpselect._validation.training import TrainingSet
@@ -22,14 +24,18 @@ class PartialLeastSquares(MonomialEngine):
         rows = training.standardised_for(spec).rows
         (n, inputs), outputs = rows.x.shape, rows.y.shape[1]
         most = min(inputs, n - 1)
-        if training.table.n_gaps:
-            raise InputError("PLS needs every output in every row.")
         if spec.factors and 0 < most < spec.factors:
             raise InputError(
                 f"factors={spec.factors} is more than the {most} that {n:,} rows of {inputs:,} "
                 f"inputs allow. Ask for at most {most}, or leave factors out."
             )
         return Size(Family.LINEAR, (min(spec.factors or MOST_CHOSEN_FACTORS, most) + 1) * outputs)
+
+    def _predictor(self, request: Request) -> Mixture:
+        assert isinstance(request.spec, PLS)
+        if request.spec.tuned or request.training.table.n_gaps:
+            return fit_by_output(request)
+        return super()._predictor(request)
 
     def _member_and_freedom(self, request: Request) -> tuple[FactorMember, float]:
         spec, data, table = request.spec, request.data, request.training.table

@@ -17,7 +17,7 @@ _INNER_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class _Factors:
+class Factors:
     """The scores (x - x_mean) @ rotations are uncorrelated, and have variance 1."""
 
     x_mean: Floats
@@ -26,16 +26,21 @@ class _Factors:
     loadings: Floats  # factors x outputs
 
     @classmethod
-    def of(cls, x: Floats, y: Floats, row_weights: Floats, count: int) -> _Factors:
+    def of(cls, x: Floats, y: Floats, row_weights: Floats, count: int) -> Factors:
         """Fewer than `count`, if the rows allow no more."""
         shares = row_weights / row_weights.sum()
         x_mean = x[0] + shares @ (x - x[0])  # so that a constant column centres to exactly 0
         y_mean, roots = shares @ y, np.sqrt(shares[:, None])
         x, y = roots * (x - x_mean), roots * (y - y_mean)
         count = min(count, len(x) - 1, x.shape[1])
-        rotations = pls_directions(x, y, count) if x.size else np.empty((0, 0))
+        rotations = pls_directions(x, y, count) if x.size else np.empty((x.shape[1], 0))
         rotations = rotations / np.linalg.norm(x @ rotations, axis=0)
         return cls(x_mean, y_mean, rotations, (x @ rotations).T @ y)
+
+    def as_output(self, j: int, outputs: int) -> Factors:
+        """Of one output: as a fit of several, which gives 0 for the others."""
+        place = np.eye(outputs)[j]
+        return replace(self, y_mean=self.y_mean * place, loadings=self.loadings * place)
 
     def path(self, x: Floats, count: int) -> tuple[Floats, Floats]:
         """With 0 to `count` factors: the predictions, and the squared lengths of the scores."""
@@ -75,7 +80,7 @@ def fit_pls(
     errors, leverages = np.zeros((count + 1, *y.shape)), np.zeros((count + 1, len(y)))
     for fold in np.unique(fold_of) if len(y) > 1 else ():
         out = fold_of == fold
-        predictions, lengths = _Factors.of(x[~out], y[~out], row_weights[~out], count).path(
+        predictions, lengths = Factors.of(x[~out], y[~out], row_weights[~out], count).path(
             x[out], count
         )
         errors[:, out], leverages[:, out] = predictions - y[out], (1 + lengths) / (~out).sum()
@@ -86,21 +91,27 @@ def fit_pls(
         errors[count] / np.sqrt(1 + leverages[count, :, None]), row_weights, freedom
     )
 
-    fit = _Factors.of(x, y, row_weights, count)
-    count, to_scores = len(fit.loadings), column_sizes[:, None] * (basis @ fit.rotations)
-    directions = to_scores / inputs.scale[:, None]
+    fit = Factors.of(x, y, row_weights, count)
+    to_scores = column_sizes[:, None] * (basis @ fit.rotations)
+    return member_of(fit, inputs, to_scores, noise, len(x)), freedom
+
+
+def member_of(
+    fit: Factors, inputs: InputMap, to_scores: Floats, noise: Floats, rows: int
+) -> FactorMember:
+    """`to_scores` takes what `inputs` gives to the factors' scores."""
+    count, directions = len(fit.loadings), to_scores / inputs.scale[:, None]
     if inputs.directions is not None:
         directions = inputs.directions @ directions
-    deviations = np.sqrt(np.diagonal(noise) / len(x))
+    deviations = np.sqrt(np.diagonal(noise) / rows)
     nowhere = np.empty((count, 0)), np.empty((len(noise), 0))
-    member = FactorMember(
+    return FactorMember(
         inputs=replace(inputs, directions=directions, scale=np.ones(count)),
         terms=np.arange(1, count + 1)[:, None],
         term_means=fit.x_mean @ fit.rotations,
         output_means=fit.y_mean,
         coefficients=fit.loadings,
         covariance=noise,
-        n_rows=float(len(x)),
+        n_rows=float(rows),
         spreads=(Spread(np.arange(len(noise)), np.ones(count), *nowhere, deviations),),
     )
-    return member, freedom

@@ -28,12 +28,7 @@ class MonomialEngine(Engine):
     member_type: type[PolynomialMember]
 
     def fit(self, requests: Sequence[Request], runner: Runner, label: str) -> list[Fitted]:
-        def fit_one(request: Request) -> Fitted:
-            member, freedom = self._member_and_freedom(request)
-            law = Law(math.inf, freedom, 1.0, adds_uncertainty=True, reach=math.inf)
-            return Fitted.of(request, Mixture(request.data.outputs, law, (member,), np.ones(1)))
-
-        return runner.run_here(fit_one, requests, label)
+        return runner.run_here(lambda r: Fitted.of(r, self._predictor(r)), requests, label)
 
     def read_member(self, entry: Entry, inputs: InputMap, outputs: int) -> PolynomialMember:
         terms = _read_terms(entry["terms"], inputs.width)
@@ -52,6 +47,11 @@ class MonomialEngine(Engine):
             n_rows=entry["n_rows"].number(above=0, finite=True),
             spreads=spreads,
         )
+
+    def _predictor(self, request: Request) -> Mixture:
+        member, freedom = self._member_and_freedom(request)
+        law = Law(math.inf, freedom, 1.0, adds_uncertainty=True, reach=math.inf)
+        return Mixture(request.data.outputs, law, (member,), np.ones(1))
 
     def _member_and_freedom(self, request: Request) -> tuple[PolynomialMember, float]:
         raise NotImplementedError

@@ -45,7 +45,9 @@ def _start(trained: Trained, inputs: Inputs, steps: Floats) -> Floats:
         [
             [
                 round(value, places + more) if low < high else value
-                for value, places, low, high in zip(row, digits, inputs.low, inputs.high, strict=True)
+                for value, places, low, high in zip(
+                    row, digits, inputs.low, inputs.high, strict=True
+                )
             ]
             for row in [typical.tolist(), *inputs.rows[nearest[:10]].tolist()]
             for more in (0, 2, 12)

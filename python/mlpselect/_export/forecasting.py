@@ -102,6 +102,6 @@ def _of_a_blend(row: Row, blend: Blend, pairs: Pairs) -> tuple[Values, Values]:
     function, noise = (
         (join(each) * stretch).fold("add", len(pairs)) for each in zip(*parts, strict=True)
     )
-    offsets = join([_average(row, part) for part in blend.parts]) - _centre(row, blend)
+    offsets = join([_centre(row, part) for part in blend.parts]) - _centre(row, blend)
     disagreement = (offsets * offsets * recipe.centre.ravel()).fold("add", d)
     return function + disagreement.take(pairs.first) * (pairs.first == pairs.second), noise

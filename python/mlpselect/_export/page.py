@@ -44,7 +44,9 @@ def page_text(plan: Plan, trained: Trained) -> str:
         "program": _program(plan),
         "controls": [asdict(each) for each in controls],
         "mixtures": mixtures,
-        "axes": np.transpose([np.quantile(lower, 0.02, axis=0), np.quantile(upper, 0.98, axis=0)]).tolist(),
+        "axes": np.transpose(
+            [np.quantile(lower, 0.02, axis=0), np.quantile(upper, 0.98, axis=0)]
+        ).tolist(),
     }
     return filled(
         "page.html.jinja",

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlpselect._arrays import Indices
-from mlpselect._export.program import TINY, Values, choose
+from mlpselect._arrays import Floats, Indices
+from mlpselect._export.program import TINY, Values, choose, join
 from mlpselect._model.trained import Trained
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
-from mlpselect._table.spectra import filter_matrix
+from mlpselect._table.spectra import Detrend, Filter, Msc, Step, read_steps
 from mlpselect._table.transforms import MAX_EXPONENT, Transform
 
 _NO_LIMIT = 1e307  # spreadsheets have no infinity
@@ -40,26 +40,39 @@ class Row:
         values = self.encoded(inputs.columns)
         if inputs.warp:
             values = _warped(values, inputs.warp)
-        values = after_steps(values, inputs.steps) - inputs.centre
+        values = after_steps(values, inputs.steps, inputs.reference) - inputs.centre
         return (values if inputs.directions is None else values @ inputs.directions) / inputs.scale
 
 
-def after_steps(values: Values, steps: Sequence[str]) -> Values:
-    for step in steps:
-        if step == "snv":
-            values = _standard_normal_variate(values)
-        else:
-            values = values.then("filter", values.size, filter_matrix(step, _window(step)).T)
+def after_steps(values: Values, steps: Sequence[str], reference: Floats | None = None) -> Values:
+    for step in read_steps(steps, values.size, reference):
+        before, own, after = np.split(np.arange(values.size), [step.first, step.span.stop])
+        parts = [values.take(before)] if len(before) else []
+        parts.append(_after_step(values.take(own), step))
+        values = join([*parts, values.take(after)] if len(after) else parts)
     return values
 
 
-def _window(step: str) -> int:
-    return int(step.split(":")[1])
+def _after_step(values: Values, step: Step) -> Values:
+    match step:
+        case Filter():
+            return values.then("filter", values.size, step.taps.T)
+        case Detrend():
+            return values - values @ step.basis @ step.basis.T
+        case Msc():
+            values = _centred(values)
+            gain = values @ step.gauge[:, None]
+            return values / (gain + gain("equal", 0)) + float(step.reference.mean())
+    return _standard_normal_variate(values)
+
+
+def _centred(values: Values) -> Values:
+    values = values - values.take([0])
+    return values - values.fold("add") / values.size
 
 
 def _standard_normal_variate(values: Values) -> Values:
-    values = values - values.take([0])
-    values = values - values.fold("add") / values.size
+    values = _centred(values)
     values = values / values("abs").fold("max")("max", TINY)  # so that no square underflows
     return values / values.length()("max", TINY) * math.sqrt(values.size - 1)
 

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._core.band_process import CONSTANT_VARIANCE
 from mlpselect._core.loader import native
 from mlpselect._errors import InputError
 from mlpselect._export.operations import carried_out, matern, rates_of
 from mlpselect._export.program import Values, join
 from mlpselect._operations import Monomials
+from mlpselect._predictors.band_process import BandMember
 from mlpselect._predictors.compact import MOST_LOG, CompactMember
 from mlpselect._predictors.gaussian_process import ProcessMember
 from mlpselect._predictors.member import Member
@@ -139,6 +141,24 @@ def _of_a_process(member: ProcessMember, z: Values, pairs: Pairs) -> Spread:
     means = carried_out(z, [kernel_sums]) + constant * member.coefficients.sum(axis=2).ravel()
     offsets = _offsets(means.take(np.arange(means.size).reshape(outputs, draws).T), outputs)
     sizes = ((variances + offsets * offsets).fold("add", outputs) / draws)("sqrt")
+    return Spread(pairs.outer(sizes) * pairs.correlation(member.covariance))
+
+
+@spread_of.register
+def _of_a_band_process(member: BandMember, z: Values, pairs: Pairs) -> Spread:
+    kernel, variances = member.kernel, []
+    scores, rates = z @ kernel.projection, rates_of(kernel.length_scales)
+    for j, (columns, bends) in enumerate(
+        zip(kernel.column_variances, kernel.bend_variances, strict=True)
+    ):
+        weighted = z * columns
+        to_rows = weighted @ member.rows.T + CONSTANT_VARIANCE
+        for k in np.flatnonzero(bends):
+            to_rows += matern(scores, member.scores, rates[k]) * bends[k]
+        explained = to_rows @ member.whitenings[j].T
+        prior = weighted.dot(z) + (bends.sum() + CONSTANT_VARIANCE)
+        variances.append(prior - explained.dot(explained))
+    sizes = join(variances)("max", 0)("sqrt")
     return Spread(pairs.outer(sizes) * pairs.correlation(member.covariance))
 
 

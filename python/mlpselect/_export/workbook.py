@@ -94,7 +94,9 @@ def _headers(plan: Plan) -> list[str]:
 
 def _results(plan: Plan, formulas: Formulas, shown: int) -> list[str]:
     outputs, is_complete = range(len(plan.output_names)), cell(shown)
-    values = [formulas.formula(each, j) for j in outputs for each in (plan.prediction, *plan.bounds)]
+    values = [
+        formulas.formula(each, j) for j in outputs for each in (plan.prediction, *plan.bounds)
+    ]
     distance, entries = formulas.formula(plan.distance, 0), f"{cell(0)}:{cell(plan.x.size - 1)}"
     otherwise = f'IF(COUNTA({entries})=0,"","check the inputs")'
     return [
@@ -131,7 +133,11 @@ def _lay_out(sheet: Any, headers: list[str], width: int, level_ranges: dict[int,
     for j, levels in level_ranges.items():
         cells = "{0}2:{0}1048576".format(get_column_letter(j + 1))
         sheet.data_validations.append(DataValidation("list", levels, sqref=cells, allowBlank=True))
-    style = {"font": Font(bold=True), "fill": _BLUE, "alignment": Alignment("right", wrap_text=True)}
+    style = {
+        "font": Font(bold=True),
+        "fill": _BLUE,
+        "alignment": Alignment("right", wrap_text=True),
+    }
     sheet.append([_text(sheet, header, **style) for header in headers])
 
 

@@ -11,6 +11,8 @@ from typing import Any
 FOR_INFORMATION = frozenset(
     {
         "newton",
+        "spectrum_found",
+        "spectrum_gaps",
         "components_chosen",
         "inputs_dropped",
         "dropped_rows",
@@ -29,6 +31,8 @@ FOR_INFORMATION = frozenset(
     }
 )
 
+_SPECTRUM = "The {count:,} inputs from {first!r} to {last!r} were taken as a spectrum"
+_NO_SPECTRUM = "If they are not one, give ranges='none' (--ranges none)."
 _FEWER_WEIGHTS = "Use fewer units or inputs, components= (--components), or prior='evidence'."
 _SIZE = "{free} free weights against {distinct} distinct rows"
 _UNCONVERGED = "stopped before converging. Raise decay or tolerance."
@@ -134,6 +138,15 @@ WORDING = {
     "newton": "Leave-one-out used one Newton step a row, with exact refits only where that is not "
     "to be trusted (the default above {rows:,} rows, or fewer with many outputs). "
     "refit='warm' refits all.",
+    "spectrum_found": _SPECTRUM + ". " + _NO_SPECTRUM,
+    "spectrum_found.beside": _SPECTRUM + ", with {names:list} beside it. " + _NO_SPECTRUM,
+    "spectrum_gaps": "The spectrum has a gap after {names:list}. No derivative or trend is taken "
+    "across a gap. To cut ranges after the derivatives, give ranges= (--ranges), not inputs=.",
+    "channels_reordered": "The channels are out of order, first at {name!r}. They were sorted by "
+    "the numbers in their names: check that those are the wavelengths.",
+    "channels_uneven": "The channels are unevenly spaced, from {least:.3g} to {most:.3g} apart. "
+    "Derivatives are taken per channel, so their window covers more of the axis in some places "
+    "than in others. To avoid that, resample the spectra to an even grid.",
     "components_chosen": "The {inputs:,} inputs of these {rows:,} rows were reduced to components, "
     "chosen on fresh folds: networks did best on {count} {kind} component{count:s}{steps}. Set "
     "components= (--components) to a number, or to 'none', to decide for yourself.",

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mlpselect._table.samples import warn_of_order
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._model import uncertainty
 from mlpselect._table.gaps import mean_where_measured, measured_only
+from mlpselect._table.samples import warn_of_order
 
 if TYPE_CHECKING:
     from mlpselect import Model

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpselect._table.samples import warn_of_order
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
 from mlpselect._model import uncertainty
@@ -28,6 +27,7 @@ from mlpselect._recorded import recorded
 from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
+from mlpselect._table.samples import warn_of_order
 
 if TYPE_CHECKING:
     import pandas
@@ -344,7 +344,8 @@ class Model:
     def factors(self) -> int | None:
         """How many a PLS model has."""
         leader = self._leader
-        return leader.inputs.width if isinstance(leader, FactorMember) else None
+        is_alone = len(self._trained.predictor.members) == 1
+        return leader.inputs.width if isinstance(leader, FactorMember) and is_alone else None
 
     @property
     def hyperparameters(self) -> pandas.DataFrame | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -12,7 +13,7 @@ import numpy as np
 from mlpselect._arrays import Floats
 from mlpselect._core.loader import native
 from mlpselect._operations import Affine, MaternSum, Operation
-from mlpselect._predictors.densities import cholesky
+from mlpselect._predictors.joint_draws import Doubt, joint_deviations
 from mlpselect._table.inputs import InputMap
 
 if TYPE_CHECKING:
@@ -22,11 +23,6 @@ if TYPE_CHECKING:
 _KEPT_CELLS = 32_000_000
 # Outside the member, since the core's objects can be neither pickled nor copied.
 _KEPT: WeakKeyDictionary[ProcessMember, list[list[ConditionedProcess]]] = WeakKeyDictionary()
-# Draws are exactly joint over this many distinct rows. Any others follow those, and add a rest.
-_JOINT_ROWS = 1_000
-_ROWS_AT_ONCE = 4_000
-# As a share of the prior variance: a covariance's smaller eigenvalues are rounding.
-_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +61,7 @@ class ProcessMember:
         return np.asarray(slopes / self.logs.shape[1])
 
     def uncertainty(self, z: Floats) -> Floats:
-        variances = [
-            self._means(j, z).var(axis=0) + _mean_variance(processes, z)
-            for j, processes in enumerate(self._conditioned())
-        ]
+        variances = [self._variance(j, own, z) for j, own in enumerate(self._conditioned())]
         return self.correlated(np.column_stack(variances))
 
     def correlated(self, variances: Floats) -> Floats:
@@ -77,27 +70,15 @@ class ProcessMember:
         return np.asarray(self._correlation * sizes[:, :, None] * sizes[:, None, :])
 
     def deviations(self, z: Floats, generator: np.random.Generator, count: int) -> Floats:
-        distinct, places = np.unique(z, axis=0, return_inverse=True)
-        anchors = distinct[np.sort(generator.permutation(len(distinct))[:_JOINT_ROWS])]
-        mixing = cholesky(self._correlation).T
-        shared, values = (
-            generator.standard_normal((count, len(rows), len(mixing))) @ mixing
-            for rows in (anchors, distinct)
+        doubts = (
+            Doubt(
+                partial(self._between, j, processes),
+                partial(self._variance, j, processes),
+                np.exp(2 * self.logs[j, :, -2].max()) + self.constant_variance,
+            )
+            for j, processes in enumerate(self._conditioned())
         )
-        for j, processes in enumerate(self._conditioned()):
-            # The symmetric root, so that a normal number stands for the same row in every output.
-            sizes, axes = np.linalg.eigh(self._between(j, processes, anchors, anchors))
-            prior_variance = np.exp(2 * self.logs[j, :, -2].max()) + self.constant_variance
-            kept = sizes > _ROUNDING * prior_variance
-            whitening, normal = axes[:, kept] / np.sqrt(sizes[kept]), shared[..., j] @ axes[:, kept]
-            for first in range(0, len(distinct), _ROWS_AT_ONCE):
-                block = slice(first, first + _ROWS_AT_ONCE)
-                rows = distinct[block]
-                root = self._between(j, processes, rows, anchors) @ whitening
-                variance = self._means(j, rows).var(axis=0) + _mean_variance(processes, rows)
-                rest = np.sqrt(np.maximum(variance - (root**2).sum(axis=1), 0))
-                values[:, block, j] = normal @ root.T + rest * values[:, block, j]
-        return values[:, places.ravel()]
+        return joint_deviations(doubts, self._correlation, z, generator, count)
 
     def operations(self) -> list[Operation]:
         outputs, draws, _ = self.logs.shape
@@ -127,6 +108,10 @@ class ProcessMember:
             native().process_means(logs, self.constant_variance, self.centres, coefficients, z)
         )
 
+    def _variance(self, j: int, processes: list[ConditionedProcess], z: Floats) -> Floats:
+        within = np.mean([process.variance(z) for process in processes], axis=0)
+        return np.asarray(self._means(j, z).var(axis=0) + within)
+
     def _between(self, j: int, processes: list[ConditionedProcess], a: Floats, b: Floats) -> Floats:
         """One output's covariance between rows, the draws' disagreement included."""
         left, right = self._means(j, a), self._means(j, b)
@@ -154,7 +139,3 @@ class ProcessMember:
 def count_hyperparameters(inputs: int, outputs: int) -> int:
     """Each output has its length scales, a signal, a noise and a mean."""
     return (inputs + 3) * outputs
-
-
-def _mean_variance(processes: list[ConditionedProcess], z: Floats) -> Floats:
-    return np.asarray(np.mean([process.variance(z) for process in processes], axis=0))

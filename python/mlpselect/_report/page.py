@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlpselect._report.predictions import row_and_name
 from mlpselect import plot
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings.finding import only_informs
@@ -21,7 +20,7 @@ from mlpselect._report.figures import figures_table
 from mlpselect._report.input_sections import input_sections
 from mlpselect._report.markup import code, element, lines, picture, section, table
 from mlpselect._report.numbers import number, significant
-from mlpselect._report.predictions import held_out_rows, ran_fresh_folds
+from mlpselect._report.predictions import held_out_rows, ran_fresh_folds, row_and_name
 
 if TYPE_CHECKING:
     import pandas
@@ -274,7 +273,11 @@ def _suspects(selection: Selection, suspects: pandas.DataFrame) -> str:
     names = dict(zip(suspects["row"], suspects.get("sample", ()), strict=False))
     listed = [
         [
-            *(row_and_name(each["row"], names), number(each["distance"], 1), number(each["trust"], 2)),
+            *(
+                row_and_name(each["row"], names),
+                number(each["distance"], 1),
+                number(each["trust"], 2),
+            ),
             *(each["output"], *_told_apart(each["observed"], each["predicted"])),
         ]
         for each in suspects.head(_MOST_SUSPECTS).to_dict("records")

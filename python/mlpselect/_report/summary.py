@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from mlpselect._spec.blinds import as_blinds
 from mlpselect._findings.wording import listing
 from mlpselect._report.numbers import significant
 from mlpselect._report.predictions import Accuracy, accuracy_of, ran_fresh_folds
+from mlpselect._spec.blinds import as_blinds
 
 if TYPE_CHECKING:
     from mlpselect import Selection

@@ -230,6 +230,37 @@ class Selection:
 
         return suspect_rows(self)
 
+    @property
+    def channels(self) -> pandas.Series[float] | None:
+        """The spectrum's wavelengths, by column name and in order. None if there is no spectrum."""
+        from mlpselect._result.spectra import channel_positions
+
+        return channel_positions(self)
+
+    def against_pls(self) -> pandas.DataFrame:
+        """For each output, the held-out RMSE of `model` and of tuned PLS, and their difference."""
+        from mlpselect._result.spectra import against_pls_frame
+
+        return against_pls_frame(self)
+
+    def pls_curve(self) -> pandas.DataFrame:
+        """PLS's RMSECV for each output, pretreatment and number of factors, and its choice."""
+        from mlpselect._result.spectra import pls_curve_frame
+
+        return pls_curve_frame(self)
+
+    def bands(self, count: int = 20) -> pandas.DataFrame:
+        """How much each of about `count` bands of the spectrum moves each output's predictions."""
+        from mlpselect._result.bands import bands_frame
+
+        return bands_frame(self, count)
+
+    def pretreated(self, preprocess: str | Sequence[str] | None = None) -> pandas.DataFrame:
+        """The training spectra after some steps: by default, those that `model` leans on most."""
+        from mlpselect._result.spectra import pretreated_frame
+
+        return pretreated_frame(self, preprocess)
+
     def to_frame(self) -> pandas.DataFrame:
         """One row for each candidate. Figures that were not computed are NaN."""
         import pandas

@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mlpselect._spec.blinds import as_blinds
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._errors import InputError
 from mlpselect._recorded import recorded
 from mlpselect._registry import PRIORS
+from mlpselect._spec.blinds import as_blinds
 from mlpselect._spec.candidates import FIELD_CHECKS, CandidateLike, Network, Spec
 from mlpselect._spec.yardstick import as_yardstick, is_estimator
 

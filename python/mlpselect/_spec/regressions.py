@@ -62,6 +62,9 @@ class PLS(Spec):
     scale : bool
         Whether to give each input unit variance first. Leave it off for spectra, and turn it on
         for inputs in different units.
+    tuned : bool
+        Whether each output gets a fit of its own, with the factors and, for spectra, the
+        pretreatment that have the least RMSECV.
     inputs, preprocess, transform : optional
         As for `Network`.
 
@@ -76,6 +79,7 @@ class PLS(Spec):
     factors: int | None = None
     _: KW_ONLY
     scale: bool = False
+    tuned: bool = False
     inputs: tuple[str | int, ...] | None = None
     preprocess: tuple[str, ...] | None = None
     transform: str | tuple[str, ...] | None = None
@@ -84,9 +88,10 @@ class PLS(Spec):
         if self.factors is not None:
             factors = checks.whole_number(1, limits.MAX_FACTORS)("factors", self.factors)
             object.__setattr__(self, "factors", factors)
-        object.__setattr__(self, "scale", checks.yes_or_no("scale", self.scale))
+        for name in ("scale", "tuned"):
+            object.__setattr__(self, name, checks.yes_or_no(name, getattr(self, name)))
         super().__post_init__()
 
     def __str__(self) -> str:
         size = f" of {self.factors} factor{'s' * (self.factors != 1)}" if self.factors else ""
-        return "scaled " * self.scale + "PLS" + size
+        return "tuned " * self.tuned + "scaled " * self.scale + "PLS" + size

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._table.cells import row_label
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
+from mlpselect._table.cells import row_label
 from mlpselect._table.columns import resolve_columns
 from mlpselect._table.table import Table
 
@@ -54,7 +54,14 @@ def _read_pair(key: object, pair: Any) -> tuple[float, float]:
     )
 
 
-def refuse_beyond(limits: Floats, y: Floats, names: tuple[str, ...], rows: Any, samples: tuple[str, ...] | None, what: str) -> None:
+def refuse_beyond(
+    limits: Floats,
+    y: Floats,
+    names: tuple[str, ...],
+    rows: Any,
+    samples: tuple[str, ...] | None,
+    what: str,
+) -> None:
     if (beyond := (y < limits[0]) | (y > limits[1])).any():
         row, j = np.argwhere(beyond)[0]
         raise InputError(

@@ -21,6 +21,7 @@ from mlpselect._table.output_limits import refuse_beyond, with_limits
 from mlpselect._table.table import AUTO_GROUPS, Table, read_training_table, without_group_labels
 from mlpselect._train.race import Race, enter
 from mlpselect._train.result import judge_blend
+from mlpselect._train.spectral import train_on_spectra, with_spectrum
 from mlpselect._train.survey import survey
 from mlpselect._train.trust import with_trust
 from mlpselect._verdict.conclusion import conclude
@@ -96,12 +97,22 @@ def read_train_arguments(
         settings = replace(settings, components="auto")
     template = [Network(0, inputs=settings.inputs)]
     table = read_training_table(
-        X, Y, template, settings, groups, weights, missing_outputs=True, missing_inputs=True, test=test
+        X,
+        Y,
+        template,
+        settings,
+        groups,
+        weights,
+        missing_outputs=True,
+        missing_inputs=True,
+        test=test,
     )
     table = with_limits(ungrouped_if_few(table, settings) if is_auto else table, limits)
     rows = read_test(test, table, list(template), settings.leave_out, missing_outputs=True)
     if rows and table.limits is not None:
-        refuse_beyond(table.limits, rows.y, table.outputs.names, rows.source_rows, rows.sample_names, "test Y")
+        refuse_beyond(
+            table.limits, rows.y, table.outputs.names, rows.source_rows, rows.sample_names, "test Y"
+        )
     return table, settings, rows
 
 
@@ -119,8 +130,12 @@ def train_on_table(
     count = next((count for most, count in _FOLDS if samples <= most), _FOLDS_OF_A_LONG_TABLE)
     folds = max(min(count, samples), 2) if settings.folds is None else settings.folds
     settings = replace(settings, folds=folds, refit="fresh", repeats=settings.repeats or 1)
-    contest = Contest(table, settings, line_up.LINEAR)
+    contest = Contest(with_spectrum(table, settings), settings, line_up.LINEAR)
     contest.has_light_folds = True
+    if contest.table.spectrum:
+        return train_on_spectra(contest, test, found)
+    if settings.bands:
+        found = [*found, Finding("unused_option", names=["bands"], reason="no spectrum was found")]
     looked = survey(contest)
     if table.has_filled_inputs:
         contest = with_trust(contest, looked.applied_to(complete(line_up.PILOT, settings)))

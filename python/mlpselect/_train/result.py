@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -27,6 +27,8 @@ from mlpselect._verdict.outcome import WORTHWHILE
 
 # What was done for the parts of a blend, and so is not true of the baseline.
 _OF_THE_PARTS = ("transform_chosen", "inputs_unskewed", "inputs_dropped")
+# What ends an output's line, from the model's scores, the baseline's, and the output's number.
+Against = Callable[[Scores, Scores, int], str]
 
 
 def judge_blend(
@@ -36,8 +38,12 @@ def judge_blend(
     findings: Sequence[Finding],
     *,
     is_partial: bool,
+    against: Against | None = None,
 ) -> Judgement:
-    """`baseline` is the best linear model of the columns as they are."""
+    """`baseline` is the best linear model of the columns as they are.
+
+    Given `against`, it is only a yardstick, and is not kept for being simpler.
+    """
     table, prior = contest.table, contest.options.prior
     assert baseline.fresh
     winner = baseline
@@ -46,7 +52,7 @@ def judge_blend(
         blending = _blending(useful)
         # Which parts are useful was chosen on these folds too, so the score starts from all.
         blended = _blending(parts).scores()
-        if useful != [baseline] and _is_gain(blended, baseline.fresh):
+        if useful != [baseline] and (against or _is_gain(blended, baseline.fresh)):
             fit_to_all_rows(contest, useful)
             winner = _blend_entry(contest, useful, blending, blended)
             contest.entries.append(winner)
@@ -71,7 +77,10 @@ def judge_blend(
         Decision(scores, "u", best, winner),
         labels,
         outcome,
-        ["\n".join(_errors(own, scores[baseline], is_partial)), _what_it_is(winner, outcome, own)],
+        [
+            "\n".join(_errors(own, scores[baseline], is_partial, against)),
+            _what_it_is(winner, outcome, own),
+        ],
         None,
         [*doubts.about_the_scores(contest, own, noise)],
         [*intervals_out_of_range(own), *findings, *set_aside_findings(entries, labels)],
@@ -121,7 +130,9 @@ def _blend_entry(
     )
 
 
-def _errors(own: Scores, linear: Scores, is_partial: bool) -> Iterator[str]:
+def _errors(
+    own: Scores, linear: Scores, is_partial: bool, against: Against | None
+) -> Iterator[str]:
     tally, unpredicted = own.tally, score_flags.unpredicted_outputs(own)
     for j, name in enumerate(tally.table.outputs.names):
         r2 = 1 - tally.mean(own.squared_errors[:, j], j) / (
@@ -134,6 +145,8 @@ def _errors(own: Scores, linear: Scores, is_partial: bool) -> Iterator[str]:
             yield f"{line}: there is no signal that these rows can show."
         elif own is linear:
             yield f"{line}."
+        elif against:
+            yield line + against(own, linear, j)
         else:
             yield f"{line}, where a linear model gives {significant(linear.rmse[j])}."
 

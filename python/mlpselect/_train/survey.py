@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Floats, Indices
 from mlpselect._engines import line_up
 from mlpselect._findings.finding import Finding
 from mlpselect._selection import components
@@ -69,22 +69,33 @@ def survey(contest: Contest) -> Survey:
         fields["components"] = reduced.components
         findings.append(components.components_finding(contest, reduced))
     pilot = pilot._but(**fields)
-    rows = np.sort(np.random.default_rng([options.seed, 7]).permutation(len(table))[:_PILOT_ROWS])
+    rows = _pilot_rows(contest)
     if options.preprocess is None and not fields and (names := _skewed_inputs(table, pilot)):
         plain, even = _trial(contest, table.subset(rows), pilot, pilot._but(preprocess=UNSKEW))
         if even.u > plain.u:
             fields["preprocess"] = (UNSKEW,)
             findings.append(Finding("inputs_unskewed", names=names))
-    if options.transform is None and len(table.free_outputs) == len(table.outputs.names):
-        kinds = tuple(_transforms(contest, table.subset(rows), pilot._but(**fields)))
-        if chosen := [
-            (name, kind)
-            for name, kind in zip(table.outputs.names, kinds, strict=True)
-            if kind != "none"
-        ]:
-            fields["transform"] = kinds if len(set(kinds)) > 1 else kinds[0]
-            findings += (Finding("transform_chosen", name=name, kind=kind) for name, kind in chosen)
+    if options.transform is None:
+        transform, chosen = choose_transforms(contest, pilot._but(**fields))
+        fields |= {"transform": transform} if transform else {}
+        findings += chosen
     return Survey(fields, is_wide, tuple(findings))
+
+
+def choose_transforms(contest: Contest, pilot: Spec) -> tuple[Any, list[Finding]]:
+    """A value for `transform`: the option's, if that is set."""
+    table, options = contest.table, contest.options
+    if options.transform is not None or len(table.free_outputs) < len(table.outputs.names):
+        return options.transform, []
+    kinds = tuple(_transforms(contest, table.subset(_pilot_rows(contest)), pilot))
+    pairs = zip(table.outputs.names, kinds, strict=True)
+    chosen = [Finding("transform_chosen", name=name, kind=k) for name, k in pairs if k != "none"]
+    return (kinds if len(set(kinds)) > 1 else kinds[0]) if chosen else None, chosen
+
+
+def _pilot_rows(contest: Contest) -> Indices:
+    generator = np.random.default_rng([contest.options.seed, 7])
+    return np.sort(generator.permutation(len(contest.table))[:_PILOT_ROWS])
 
 
 def _skewed_inputs(table: Table, spec: Spec) -> list[str]:

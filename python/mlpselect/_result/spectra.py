@@ -1,0 +1,144 @@
+"""A calibration against PLS, and the spectra that it was fitted to."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlpselect._engines.base import Request
+from mlpselect._engines.pls_by_output import tune
+from mlpselect._engines.pretreated import spectrum_read_by
+from mlpselect._errors import InputError
+from mlpselect._spec.candidates import Network
+from mlpselect._spec.regressions import PLS
+from mlpselect._table.spectra import apply_steps, reference_for
+from mlpselect._table.spectrum import Spectrum
+from mlpselect._validation.scores import Scores
+from mlpselect._validation.training import TrainingSet
+
+if TYPE_CHECKING:
+    import pandas
+
+    from mlpselect._result.candidate import Candidate
+    from mlpselect._result.selection import Selection
+
+
+def spectrum_of(selection: Selection) -> Spectrum | None:
+    table = selection._table
+    if table.spectrum is None and (selection.baseline or selection.options.ranges):
+        return None  # it was looked for
+    return spectrum_read_by(table, Network(0, inputs=selection.model._trained.used_inputs))
+
+
+def required_spectrum(selection: Selection) -> Spectrum:
+    if spectrum := spectrum_of(selection):
+        return spectrum
+    raise InputError(
+        "no spectrum was found among the inputs. If they are one, give ranges='all' (--ranges all)."
+    )
+
+
+def channel_positions(selection: Selection) -> pandas.Series[float] | None:
+    import pandas
+
+    if (spectrum := spectrum_of(selection)) is None:
+        return None
+    return pandas.Series(spectrum.positions, channel_names(selection, spectrum), name="position")
+
+
+def channel_names(selection: Selection, spectrum: Spectrum) -> list[str]:
+    schema = selection._table.inputs
+    return [schema.names[j] for j in schema.owners[spectrum.columns]]
+
+
+def pretreated_frame(selection: Selection, preprocess: Any) -> pandas.DataFrame:
+    import pandas
+
+    table, spectrum = selection._table, required_spectrum(selection)
+    steps = _leading_steps(selection) if preprocess is None else preprocess
+    steps = Network(0, preprocess=steps)._spectral_steps
+    x, placed = table.x[:, spectrum.columns], spectrum.placed(steps)
+    values = apply_steps(x, placed, reference_for(x, placed))
+    frame = pandas.DataFrame(values, table.source_rows, channel_names(selection, spectrum))
+    frame.attrs["preprocess"] = _in_words(steps)
+    return frame.loc[:, spectrum.kept].rename_axis("row")
+
+
+def _leading_steps(selection: Selection) -> tuple[str, ...]:
+    """Those with the most weight in the model. Each piece has its own copy of a filter."""
+    weights: dict[tuple[str, ...], float] = {}
+    for part, own in selection.model._trained.predictor.weighted_parts:
+        for member, share in zip(part.members, part.shares, strict=True):
+            words: list[str] = []
+            for word, _, span in (step.partition("@") for step in member.inputs.steps):
+                if not span or span.startswith("0:"):
+                    words.append(word)
+                else:
+                    words[-1] = max(words[-1], word, key=_window)
+            weights[tuple(words)] = weights.get(tuple(words), 0) + share * own.sum()
+    return max(weights, key=lambda steps: weights[steps])
+
+
+def _window(word: str) -> int:
+    return int(word.split(":")[1])
+
+
+def rmse_difference(own: Scores, other: Scores, j: int) -> tuple[float, float]:
+    """Of one output, with its standard error from the row-by-row differences, to first order."""
+    unit = own.tally.table.output_scale[j]
+    first, second = (s.squared_errors[:, j] / (2 * s.rmse[j] / unit or 1) for s in (own, other))
+    return own.rmse[j] - other.rmse[j], unit * own.tally.standard_error(first - second, j)
+
+
+def against_pls_frame(selection: Selection) -> pandas.DataFrame:
+    import pandas
+
+    own, pls = selection._model_scores, _pls_candidate(selection)._fresh
+    assert pls
+    frame = pandas.DataFrame(
+        [
+            (name, own.rmse[j], pls.rmse[j], *rmse_difference(own, pls, j))
+            for j, name in enumerate(selection.output_names)
+        ],
+        columns=["output", "rmse", "pls_rmse", "difference", "standard_error"],
+    )
+    curve = pls_curve_frame(selection)
+    return frame.merge(curve.loc[curve["chosen"], ["output", "preprocess", "factors"]], how="left")
+
+
+def pls_curve_frame(selection: Selection) -> pandas.DataFrame:
+    import pandas
+
+    table, options, frames = selection._table, selection.options, []
+    request = Request(TrainingSet(table), _pls_candidate(selection).network, options, options.seed)
+    (views, tunings), outputs = tune(request), request.data.outputs
+    standardised = np.nan_to_num(request.data.outputs(table.y))
+    for k, (j, each) in enumerate(zip(outputs.free, tunings, strict=True)):
+        y, weights = table.y[each.rows, j], table.weights[each.rows]
+        for v, view in enumerate(views):
+            factors, unit = np.arange(len(each.errors[v])) + 1, np.eye(len(tunings))[k]
+            held_out = standardised[each.rows] + each.errors[v, :, :, None] * unit
+            errors = (np.array([outputs.to_data(z)[:, j] for z in held_out]) - y) / outputs.scale[k]
+            columns = {
+                "output": table.outputs.names[j],
+                "preprocess": _in_words(view.steps),
+                "factors": factors,
+                "rmsecv": outputs.scale[k] * np.sqrt(errors**2 @ weights / weights.sum()),
+                "chosen": (factors == each.factors) & (v == each.view),
+            }
+            frames.append(pandas.DataFrame(columns))
+    return pandas.concat(frames, ignore_index=True)
+
+
+def _pls_candidate(selection: Selection) -> Candidate:
+    for each in [selection.baseline, *selection.candidates]:
+        if each and isinstance(each.network, PLS) and each.network.tuned and each._fresh:
+            return each
+    raise InputError(
+        "this result holds no tuned PLS. Use train on spectra, or give select PLS(tuned=True)."
+    )
+
+
+def _in_words(steps: tuple[str, ...]) -> str:
+    return "+".join(steps) or "none"
