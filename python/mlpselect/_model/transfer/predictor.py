@@ -109,3 +109,10 @@ class Transferred(Mixture):
 
     def _stretched(self, covariance: Floats) -> Floats:
         return np.asarray(covariance * np.outer(self.stretch, self.stretch))
+
+
+def as_fitted(trained: Trained) -> Trained:
+    """The model before any transfer."""
+    while isinstance(trained.predictor, Transferred):
+        trained = trained.predictor.original
+    return trained
