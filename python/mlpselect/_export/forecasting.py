@@ -8,6 +8,8 @@ from mlpselect._export.operations import carried_out
 from mlpselect._export.program import Values, join, weighted_sum
 from mlpselect._export.reading import Row, in_data_units
 from mlpselect._export.spreads import Pairs, Spread, spread_of
+from mlpselect._export.transferred import as_original, with_transfer_error
+from mlpselect._model.transfer.predictor import Transferred
 from mlpselect._predictors.blend import LEAST_VARIANCE, Blend
 from mlpselect._predictors.forecast import AVERAGING_ROUNDS, reach_of
 from mlpselect._predictors.member import Member
@@ -41,6 +43,8 @@ def _transformed_centre(row: Row) -> Values:
 
 
 def _centre(row: Row, predictor: Mixture) -> Values:
+    if isinstance(predictor, Transferred):
+        return _centre(as_original(row, predictor), predictor.original.predictor)
     parts = [(_average(row, part), w) for part, w in predictor.weighted_parts if w.any()]
     return weighted_sum([centre for centre, _ in parts], np.array([w for _, w in parts]))
 
@@ -64,6 +68,9 @@ def _outputs(row: Row, member: Member) -> Values:
 
 def _covariances(row: Row, predictor: Mixture, pairs: Pairs) -> tuple[Values, Values]:
     """The function's, with the members' disagreement, and the noise's scale matrix."""
+    if isinstance(predictor, Transferred):
+        own = _covariances(as_original(row, predictor), predictor.original.predictor, pairs)
+        return with_transfer_error(*own, predictor, pairs)
     if isinstance(predictor, Blend):
         return _of_a_blend(row, predictor, pairs)
     members, shares = predictor.members, predictor.shares

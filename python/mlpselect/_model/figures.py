@@ -11,6 +11,7 @@ import pandas as pd
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._model import uncertainty
+from mlpselect._model.monitoring import monitoring_columns
 from mlpselect._table.gaps import mean_where_measured, measured_only
 from mlpselect._table.samples import warn_of_order
 
@@ -23,7 +24,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
 
     The columns are output, n, rmse, bias, sep, slope, r2, rpd, coverage (the share of rows inside
     their intervals at `level`) and log_density (the mean; of all outputs jointly, so the same in
-    every row).
+    every row). Then come expected_rmse and the tests' p-values.
     """
     trained, level = model._trained, checks.probability("level", level)
     x = trained.read_inputs(X)
@@ -43,6 +44,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
     return frame.assign(
         coverage=mean_where_measured((lower <= y) & (y <= upper), y),
         log_density=trained.predictor.log_density(x, y).mean(),
+        **monitoring_columns(trained, x, y),
     )
 
 

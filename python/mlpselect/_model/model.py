@@ -11,6 +11,7 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
+from mlpselect._findings.finding import as_notices, warn_once
 from mlpselect._model import uncertainty
 from mlpselect._model.calibration import Coverage
 from mlpselect._model.disclosure import disclosures, warn_of
@@ -18,6 +19,7 @@ from mlpselect._model.domain.distance import DistanceParts
 from mlpselect._model.file import reader, writer
 from mlpselect._model.posterior import ParameterLaw, parameter_law
 from mlpselect._model.trained import Trained
+from mlpselect._model.transfer.predictor import Transferred, as_fitted
 from mlpselect._predictors.blend import Blend
 from mlpselect._predictors.gaussian_process import ProcessMember
 from mlpselect._predictors.member import Member
@@ -88,11 +90,55 @@ class Model:
         x, level = self._trained.read_inputs(X), checks.probability("level", level)
         return prediction_frame(self._trained, x, level, getattr(X, "index", None))
 
-    def score(self, X: Any, Y: Any, level: float = 0.95) -> pandas.DataFrame:
-        """RMSE, bias, SEP, slope, R², RPD, coverage and log density on rows with known outputs."""
+    def score(
+        self,
+        X: Any,
+        Y: Any,
+        level: float = 0.95,
+        *,
+        report: str | os.PathLike[str] | None = None,
+    ) -> pandas.DataFrame:
+        """RMSE, bias, SEP, slope, R², RPD, coverage and log density on rows with known outputs.
+
+        Columns bias_p, slope_p and error_p test for a bias, a slope, and an error above
+        expected_rmse. A test fails below 0.05. `report` names an HTML file to write.
+        """
         from mlpselect._model.figures import model_figures
 
-        return model_figures(self, X, Y, level)
+        figures = model_figures(self, X, Y, level)
+        if report is not None:
+            from mlpselect._model.validation import Validation
+            from mlpselect._report.validation_page import write_validation
+
+            write_validation(report, self, figures, Validation.of(self, X, Y, level))
+        return figures
+
+    def transfer(self, X_new: Any, Y: Any = None, *, X_original: Any = None) -> Model:
+        """This model for another instrument, with intervals and a domain of its own.
+
+        Parameters
+        ----------
+        X_new : array or frame
+            A few samples as the new instrument scans them; about 15 do well. Columns that are named
+            by other wavelengths are resampled.
+        Y : array or frame, optional
+            Their reference values, which correct the bias and slope.
+        X_original : array or frame, optional
+            The same samples on the original instrument. They standardise the spectra, which does
+            better. Rows are paired by a text index if the frames share one, or else by position.
+        """
+        from mlpselect._model.transfer.run import transfer
+
+        trained, findings = transfer(self._trained, X_new, Y, X_original)
+        warn_once(as_notices(findings))
+        return Model(trained)
+
+    @property
+    def transfer_figures(self) -> pandas.DataFrame | None:
+        """For each output, what its last transfer did: the RMSE before and after, bias and slope."""
+        from mlpselect._model.transfer.run import transfer_figures
+
+        return transfer_figures(self._trained)
 
     def jacobian(self, X: Any) -> Floats:
         """The derivatives of `predict` in the data's units, shape (rows, outputs, inputs).
@@ -323,7 +369,7 @@ class Model:
         """A blend's parts, with their weight in the prediction of each output."""
         import pandas
 
-        predictor, spec = self._trained.predictor, self._trained.spec
+        predictor, spec = as_fitted(self._trained).predictor, self._trained.spec
         if not (isinstance(predictor, Blend) and isinstance(spec, BlendOf)):
             return None
         names = [self.output_names[j] for j in predictor.outputs.free]
@@ -355,7 +401,7 @@ class Model:
         leader = self._leader
         if not isinstance(leader, ProcessMember):
             return None
-        return hyperparameter_frame(self._trained, leader)
+        return hyperparameter_frame(as_fitted(self._trained), leader)
 
     @property
     def objective(self) -> float | None:
@@ -406,10 +452,10 @@ class Model:
 
         It maps raw inputs (every column of the training X, with 0/1 columns for each category
         after the first) to raw outputs. None under SNV, a warp of skewed inputs or an output
-        transform, which are not affine.
+        transform, which are not affine, and after a transfer.
         """
         trained, outputs = self._trained, self._trained.predictor.outputs
-        leader = self._network
+        leader = None if isinstance(trained.predictor, Transferred) else self._network
         affine = leader.inputs.as_affine(len(trained.inputs.owners)) if leader else None
         if leader is None or affine is None or outputs.transform.kind != "none":
             return None
@@ -425,8 +471,9 @@ class Model:
         fit = f"{self.options.prior} prior, {modes} mode{'s' * (modes != 1)}, " if modes else ""
         if self.factors is not None:
             fit = f"{self.factors} factor{'s' * (self.factors != 1)}, "
+        moved = ", transferred" * isinstance(self._trained.predictor, Transferred)
         return (
-            f"<Model: {self.network}, {inputs} input{'s' * (inputs != 1)} -> "
+            f"<Model: {self.network}{moved}, {inputs} input{'s' * (inputs != 1)} -> "
             f"{', '.join(map(repr, self.output_names))}; {fit}{self.n_rows} rows>"
         )
 
@@ -436,7 +483,7 @@ class Model:
 
     @property
     def _leader(self) -> Member | None:
-        predictor = self._trained.predictor
+        predictor = as_fitted(self._trained).predictor
         return None if isinstance(predictor, Blend) else predictor.members[0]
 
     def _shaped(self, values: Floats) -> Floats:

@@ -14,6 +14,7 @@ from mlpselect._arrays import Floats, frozen
 from mlpselect._engines import engine_for
 from mlpselect._errors import InputError
 from mlpselect._model.trained import Trained
+from mlpselect._model.transfer.predictor import Transferred
 from mlpselect._predictors.member import Member
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._recorded import recorded
@@ -107,6 +108,8 @@ def parameter_law(trained: Trained, kind: Literal["prior", "posterior"], mode: i
     With c = 1 for the prior and 2 for the posterior, and A = sum of J' inverse(S/m) J + decay I:
     weights ~ N(fitted, inverse(c A)), precision ~ Wishart(c m + d + 1, inverse(c S)).
     """
+    if isinstance(trained.predictor, Transferred):
+        raise InputError(f"{kind}() belongs to the model that this one was transferred from.")
     is_gaussian = math.isinf(trained.predictor.law.noise_freedom)
     if not (is_gaussian and engine_for(trained.spec, trained.options).traits.maximises_likelihood):
         raise InputError(

@@ -30,6 +30,8 @@ from mlpselect._model.expected_error import ExpectedError
 from mlpselect._model.model import Mode, Model
 from mlpselect._model.posterior import ParameterLaw
 from mlpselect._model.trained import Trained
+from mlpselect._model.transfer.predictor import Transferred
+from mlpselect._model.transfer.standardisation import Standardisation
 from mlpselect._model.uncertainty import Region
 from mlpselect._predictors.blend import Blend, Recipe
 from mlpselect._predictors.forecast import Forecast
@@ -208,6 +210,11 @@ KINDS = {
     ),
     "mixture": _listed(Mixture, "outputs law members shares input_law"),
     "blended": _listed(Blend, "outputs law members shares parts recipe input_law"),
+    "transferred": _listed(
+        Transferred,
+        "outputs law members shares input_law original standardisation stretch added_noise figures",
+    ),
+    "standardisation": _listed(Standardisation, "sources taps into back offset"),
     "input_law": _listed(InputLaw, "columns categories warp centre scale lowest highest loadings"),
     "recipe": _listed(Recipe, "centre spread scale freedom"),
     "law": _listed(Law, "noise_freedom freedom inflation adds_uncertainty reach"),

@@ -26,17 +26,17 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
+def figure_text(name: str, row: Mapping[Any, Any]) -> str:
+    value = row[name]
+    if isinstance(value, float) and math.isnan(value):
+        return ""
+    return _COLUMNS[name][1](_beside(value, row["rmse"]) if name == "bias" else value)
+
+
 def figures_table(figures: pandas.DataFrame) -> tuple[list[str], list[list[str]]]:
     """Headers and rows, from either `selection_figures` or `model_figures`."""
-
-    def cell(name: str, row: Mapping[Any, Any]) -> str:
-        value = row[name]
-        if name == "bias":
-            value = _beside(value, row["rmse"])
-        return "" if isinstance(value, float) and math.isnan(value) else _COLUMNS[name][1](value)
-
     names = [name for name in _COLUMNS if name in figures]
-    rows = [[cell(name, row) for name in names] for row in figures.to_dict("records")]
+    rows = [[figure_text(name, row) for name in names] for row in figures.to_dict("records")]
     return [_COLUMNS[name][0] for name in names], rows
 
 

@@ -23,3 +23,10 @@ def with_error(value: float | None, error: float | None) -> str:
         return ""
     decimals = 3 if error < 0.1 else 2 if error < 10 else 0
     return f"{number(value, decimals)} ± {number(error, decimals)}"
+
+
+def told_apart(observed: float, predicted: float) -> list[str]:
+    """With as many digits as it takes to show their difference."""
+    error = abs(predicted - observed)
+    digits = next((k for k in range(4, 16) if error > abs(observed) * 10.0 ** (2 - k)), 4)
+    return [significant(observed, digits), significant(predicted, digits)]

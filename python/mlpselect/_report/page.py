@@ -19,7 +19,7 @@ from mlpselect._report.drawing import MOST_NAMES, short
 from mlpselect._report.figures import figures_table
 from mlpselect._report.input_sections import input_sections
 from mlpselect._report.markup import code, element, lines, picture, section, table
-from mlpselect._report.numbers import number, significant
+from mlpselect._report.numbers import number, significant, told_apart
 from mlpselect._report.predictions import held_out_rows, ran_fresh_folds, row_and_name
 
 if TYPE_CHECKING:
@@ -213,13 +213,6 @@ def _coverage(selection: Selection) -> str:
     )
 
 
-def _told_apart(observed: float, predicted: float) -> list[str]:
-    """With as many digits as it takes to show their difference."""
-    error = abs(predicted - observed)
-    digits = next((k for k in range(4, 16) if error > abs(observed) * 10.0 ** (2 - k)), 4)
-    return [significant(observed, digits), significant(predicted, digits)]
-
-
 def _weighty_rows(selection: Selection, suspects: pandas.DataFrame) -> str:
     names, scored, listed = selection.output_names, held_out_rows(selection).by_row(), []
     values = scored.log_densities
@@ -237,7 +230,7 @@ def _weighty_rows(selection: Selection, suspects: pandas.DataFrame) -> str:
         listed.append(
             [
                 *(scored.label(row), number(values[place], 2), number(rest), names[j]),
-                *_told_apart(scored.observed[place, j], scored.predicted[place, j]),
+                *told_apart(scored.observed[place, j], scored.predicted[place, j]),
             ]
         )
     return section(
@@ -278,7 +271,7 @@ def _suspects(selection: Selection, suspects: pandas.DataFrame) -> str:
                 number(each["distance"], 1),
                 number(each["trust"], 2),
             ),
-            *(each["output"], *_told_apart(each["observed"], each["predicted"])),
+            *(each["output"], *told_apart(each["observed"], each["predicted"])),
         ]
         for each in suspects.head(_MOST_SUSPECTS).to_dict("records")
     ]
