@@ -55,13 +55,14 @@ def transfer_file(model: Model, path: str, flags: Mapping[str, Any]) -> Transfer
             X_new, X_original = X_new.set_axis(ours), X_original.set_axis(theirs)
         notes.append(f"Paired the samples by {'name' if is_named else 'the order of the rows'}.")
     try:
-        moved, findings = transfer(model, X_new, Y, X_original)
+        trained, findings = transfer(model._trained, X_new, Y, X_original)
     except InputError as error:
         files = {"X_new": repr(path), "X_original": repr(other), "Y": "the reference values"}
         words = re.sub(r"\((Y|X_original); ", "(", str(error))
         raise InputError(
             re.sub(r"\b(X_new|X_original|Y)\b", lambda m: files[m[0]], words)
         ) from None
+    moved = Model(trained)
     figures, notices = moved.transfer_figures, as_notices(findings)
     assert figures is not None
     notes += [each for each in notices if each.code == "resampled"]

@@ -29,8 +29,6 @@ from mlpselect._table.table import number_rows
 if TYPE_CHECKING:
     import pandas
 
-    from mlpselect import Model
-
 _Fit = Callable[[Floats, Floats], list[Standardisation]]
 
 _MOST_FOLDS = 20
@@ -43,8 +41,9 @@ _STILL_INSIDE = 0.8  # the share of samples that shows the instrument to be as i
 _WEAK = 0.7  # of an output's deviation: an error that leaves half of its variance unexplained
 
 
-def transfer(model: Model, X_new: Any, Y: Any, X_original: Any) -> tuple[Model, list[Finding]]:
-    trained = model._trained
+def transfer(
+    trained: Trained, X_new: Any, Y: Any, X_original: Any
+) -> tuple[Trained, list[Finding]]:
     grids, new, y, original = _read(trained, X_new, Y, X_original)
     numbers = number_rows(new if original is None else original) % _MOST_FOLDS
     folds = [numbers == fold for fold in np.unique(numbers)]
@@ -63,7 +62,7 @@ def transfer(model: Model, X_new: Any, Y: Any, X_original: Any) -> tuple[Model, 
         calibration=Deferred.ready(calibration),
         domain=carried.domain,
     )
-    return type(model)(moved), list(_findings(trained, predictor, grids))
+    return moved, list(_findings(trained, predictor, grids))
 
 
 def _read(
