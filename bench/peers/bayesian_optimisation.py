@@ -3,6 +3,8 @@
 A category is one-hot.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import torch
@@ -36,8 +38,8 @@ def next_runs(campaign: Campaign, done: pd.DataFrame, y: np.ndarray, seed: int) 
     if campaign.shared_budget:
         columns = torch.tensor(np.flatnonzero(np.isin(owners, campaign.shared_budget)))
         search["inequality_constraints"] = [(columns, -torch.ones(len(columns)).double(), -1.0)]
-        # With the default walk through the polytope, drawing the starts takes a minute a batch.
-        search["options"] = {"n_burnin": 200, "n_thinning": 2}
+        # Exactly the uniform starts that its default walk takes a minute a batch to approximate.
+        search["ic_gen_kwargs"] = {"generator": partial(_within_budget, len(owners), columns)}
     if levels := [j for j, name in enumerate(owners) if isinstance(campaign.space[name], list)]:
         each = [{j: float(j == chosen) for j in levels} for chosen in levels]
         chosen, _ = optimize_acqf_mixed(worth, fixed_features_list=each, **search)
@@ -51,6 +53,11 @@ def next_runs(campaign: Campaign, done: pd.DataFrame, y: np.ndarray, seed: int) 
             np.array(span)[own.argmax(1)] if is_category else np.interp(own[:, 0], [0, 1], span)
         )
     return pd.DataFrame(runs)
+
+
+def _within_budget(width: int, columns: torch.Tensor, n: int, q: int, seed: int) -> torch.Tensor:
+    points = torch.rand(10 * n * q, width).double()
+    return points[points[:, columns].sum(dim=1) <= 1][: n * q].reshape(n, q, width)
 
 
 def _encoded(campaign: Campaign, runs: pd.DataFrame) -> torch.Tensor:
