@@ -86,7 +86,8 @@ class Options(Mapping[str, Any]):
     )  # fmt: skip
     bands: int | None = _option(
         None, FITTING, int, checks.whole_number(1, limits.MAX_BANDS),
-        "The bands of a spectrum that are weighed apart. 1 weighs all channels alike. [20]",
+        "The bands of a spectrum that are weighed apart. 1 weighs all channels alike. "
+        "[several widths]",
     )  # fmt: skip
     seed: int = _option(
         0, FITTING, int, checks.whole_number(0, 2**64 - 1), "Seed of the starts and folds. [0]"

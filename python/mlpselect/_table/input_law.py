@@ -20,6 +20,9 @@ _MOST_FACTORS = 20
 _MOST_CELLS, _ROWS = 500_000, (200, 2_000)
 # Of filling and learning in turn. Each leaves about the missing share of the last one's error.
 _ROUNDS = 5
+# More columns are as a rule a spectrum's channels, whose straight relations a warp of each would
+# bend. It would also take a third of train's time.
+_MOST_WARPED = 90
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +116,7 @@ def fit_input_law(x: Floats, schema: Schema, is_read: Bools | None = None) -> In
     """Of the encoded columns that are read; by default, all."""
     columns = np.arange(x.shape[1]) if is_read is None else np.flatnonzero(is_read)
     values = x[:, columns]
-    warp = fit_unskewing(values)
+    warp = fit_unskewing(values) if len(columns) <= _MOST_WARPED else None
     values = warp.forward(values) if warp else values
     centre, scale = centre_and_scale(values)
     law = InputLaw(
