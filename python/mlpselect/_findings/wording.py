@@ -59,6 +59,13 @@ _REPEATED = (
 # CODE, or CODE.CASE where one code has several wordings. Beside Python's own formats there are
 # those of _FORMATS, and {value:?text}, which is the text if the value is true.
 WORDING = {
+    # Compact models.
+    "loose_imitation": "The closest imitation of at most {most:,} weights is expected to raise an "
+    "output's RMSE by {found:.1%}, not the {loss:.1%} asked for. Its intervals allow for that. "
+    "Raise max_weights (--max-weights) for a closer one.",
+    "loose_imitation.spread": "With at most {most:,} weights, the widths of the imitation's "
+    "intervals are typically {found:.0%} off the model's. Raise max_weights (--max-weights) for "
+    "closer ones.",
     # Candidates that were not scored.
     "saturated": f"Not scored: with {_SIZE} in a fold it can fit them exactly. {_FEWER_WEIGHTS}",
     "saturated.fit": f"The network is saturated: with {_SIZE} it can fit them exactly, and may "

@@ -295,6 +295,30 @@ class Model:
         writer.save(self._trained, path)
         warn_of(disclosures(self._trained))
 
+    def compact(
+        self, X: Any = None, *, loss: float = 0.02, max_weights: int = 1000, seed: int = 0
+    ) -> Model:
+        """The smallest network that imitates this model's centre and spread inside its domain.
+
+        If none is close enough, it gives the closest, and warns.
+
+        Parameters
+        ----------
+        X : array or frame, optional
+            Inputs like those that it will be used on. By default, the training inputs that the
+            model remembers.
+        loss : float
+            The share by which any output's RMSE may be expected to rise.
+        max_weights : int
+            For the centre and the spread together.
+        seed : int
+        """
+        from mlpselect._compact.imitate import imitate
+
+        trained, findings = imitate(self._trained, X, loss, max_weights, seed)
+        warn_once(as_notices(findings))
+        return Model(trained)
+
     def export(
         self,
         path: str | os.PathLike[str],
