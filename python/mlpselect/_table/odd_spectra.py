@@ -8,12 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._table.spectrum import Spectrum
+from mlpselect._table.spectrum_search import find_spectrum
+from mlpselect._table.table import Table, number_rows
 
 FEWEST_SAMPLES = 15
 _FOLDS = 10
 _SAMPLES_PER_COMPONENT, _MOST_COMPONENTS = 5, 20
 _DIRECTIONS = 60  # that the folds are worked in: the components, and room for odd shapes
 _CORE, _ROUNDS = 0.75, 3  # so up to a quarter of the spectra may be odd
+# Faults are rare. More spectra than this share, if they are like each other, are another kind of
+# sample that the calibration is meant for.
+_RARE = 0.1
 # Odd is this many times the usual distance, and this many robust deviations out in its logarithm.
 # The second is the larger in a collection as mixed as soils.
 _LEAST_RATIO, _DEVIATIONS = 3.5, 3.0
@@ -36,26 +42,54 @@ def find_oddness(spectra: Floats, samples: Indices) -> Oddness:
 
     Rows with one number in `samples`, and equal rows, are held out together.
     """
-    first, copies = np.unique(spectra, axis=0, return_index=True, return_inverse=True)[1:]
-    units = np.unique(samples[first][copies.ravel()], return_inverse=True)[1]
+    copies = number_rows(spectra)
+    units = number_rows(samples[np.unique(copies, return_index=True)[1]][copies, None])
+    if units.max() + 1 < FEWEST_SAMPLES:  # a few batches are no samples, and each has many spectra
+        units = copies
     centred = spectra - np.median(spectra, axis=0)
-    if units.max() + 1 < FEWEST_SAMPLES or not centred.any():
+    if units.max() + 1 < FEWEST_SAMPLES or spectra.shape[1] < 2:
         return Oddness(np.zeros(len(spectra)), np.zeros(len(spectra), np.intp))
     count = min((units.max() + 1) // _SAMPLES_PER_COMPONENT, _MOST_COMPONENTS, len(centred.T) // 2)
     u = _in_units_of_noise(centred / np.abs(centred).max(), count)
     axes = _directions(u, _DIRECTIONS)
-    scores, core = u @ axes, np.ones(len(u), bool)
+    scores = u @ axes
     beyond = ((u - scores @ axes.T) ** 2).sum(axis=1)
-    for round_ in range(2 * _ROUNDS):
+
+    def judged(core: Bools) -> Floats:
         distances = _held_out_distances(scores, beyond, core, units % _FOLDS, count)
-        ratios = distances / max(np.median(distances), _ROUNDING)
+        return np.asarray(distances / max(np.median(distances), _ROUNDING))
+
+    ratios = among_all = judged(np.ones(len(u), bool))
+    for round_ in range(2 * _ROUNDS - 1):
         # The core is first narrowed, and then takes back all that is ordinary.
-        core = ratios <= max(np.quantile(ratios, _CORE), _LEAST_RATIO * (round_ >= _ROUNDS))
+        ratios = judged(ratios <= max(np.quantile(ratios, _CORE), _LEAST_RATIO * (round_ >= _ROUNDS)))
+    if np.mean(ratios > _limit(ratios)) > _RARE:
+        ratios = judged(among_all <= _limit(among_all))
+    ratios = ratios / _limit(ratios)
+    u = u - u[ratios <= 1].mean(axis=0)
+    basis = axes @ _directions(u[ratios <= 1] @ axes, count)
+    return Oddness(ratios, np.abs(u - u @ basis @ basis.T).argmax(axis=1))
+
+
+def oddness_in(table: Table, spectrum: Spectrum) -> Oddness:
+    """Its channels are encoded columns. A range that the models leave out is not judged."""
+    columns = spectrum.columns[spectrum.kept]
+    found = find_oddness(table.x[:, columns], table.sample_numbers)
+    return Oddness(found.ratios, columns[found.channels])
+
+
+def without_odd_spectra(table: Table, columns: Indices) -> Table:
+    """If these encoded columns hold a spectrum."""
+    known = table.spectrum
+    spectrum = known.within(columns) if known else find_spectrum(table.x, table.inputs, columns)
+    if spectrum is None or not (is_odd := oddness_in(table, spectrum).is_odd).any():
+        return table
+    return table.subset(np.flatnonzero(~is_odd))
+
+
+def _limit(ratios: Floats) -> float:
     spread = _MAD_TO_DEVIATION * np.median(np.abs(np.log(np.maximum(ratios, _ROUNDING))))
-    u = u - u[core].mean(axis=0)
-    basis = axes @ _directions(u[core] @ axes, count)
-    strays = np.abs(u - u @ basis @ basis.T).argmax(axis=1)
-    return Oddness(ratios / max(_LEAST_RATIO, math.exp(_DEVIATIONS * spread)), strays)
+    return max(_LEAST_RATIO, math.exp(_DEVIATIONS * spread))
 
 
 def _directions(u: Floats, count: int) -> Floats:
