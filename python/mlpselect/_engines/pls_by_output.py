@@ -37,15 +37,14 @@ def tune(request: Request) -> tuple[list[Pretreated], list[Tuning]]:
     table, rows = training.table, training.rows
     spectrum = spectrum_read_by(table, spec) if spec.tuned or table.spectrum else None
     views = list(pretreated(table, spec, rows, spectrum, is_open=spec.tuned))
-    xs, tunings = [view.z * _column_sizes(view, spec) for view in views], []
+    xs, tunings = np.array([_narrowed(view.z * _column_sizes(view, spec)) for view in views]), []
     for y in data.outputs(table.y[rows]).T:
         own = np.flatnonzero(~np.isnan(y))
         generator = np.random.default_rng([request.seed, 4]) if request.options.shuffle else None
         fold_of = inner_folds(table.sample_numbers[rows[own]], generator)
         weights, spanned = data.rows.weights[own], len(own) - np.bincount(fold_of).max() - 1
-        count = spec.factors or max(min(MOST_CHOSEN_FACTORS, spanned, xs[0].shape[1]), 1)
-        paths = [_held_out_path(x[own], y[own], weights, fold_of, count) for x in xs]
-        errors, leverages = map(np.array, zip(*paths, strict=True))
+        count = spec.factors or max(min(MOST_CHOSEN_FACTORS, spanned, xs.shape[2]), 1)
+        errors, leverages = _held_out_paths(xs[:, own], y[own], weights, fold_of, count)
         squares = errors**2 @ weights
         squares[:, : (spec.factors or 1) - 1] = math.inf
         view, best = np.unravel_index(squares.argmin(), squares.shape)
@@ -89,28 +88,37 @@ def _column_sizes(view: Pretreated, spec: PLS) -> Floats:
     return np.where(is_beside, np.linalg.norm(sizes) / math.sqrt(is_beside.sum() or 1), sizes)
 
 
-def _held_out_path(
-    x: Floats, y: Floats, row_weights: Floats, fold_of: Indices, count: int
+def _narrowed(x: Floats) -> Floats:
+    """PLS is the same in any orthonormal basis, and the rows' own is shorter than a spectrum."""
+    return np.linalg.qr(x.T, mode="r").T if x.shape[1] > 2 * len(x) else x
+
+
+def _held_out_paths(
+    xs: Floats, y: Floats, row_weights: Floats, fold_of: Indices, count: int
 ) -> tuple[Floats, Floats]:
-    """Errors and leverages, factors x rows, with all folds advanced together in each product.
+    """Errors and leverages, views x factors x rows. Each product advances all views and folds.
 
     A fold gives its own rows no weight, and their scores follow from the same steps as the others'.
     """
     is_out = fold_of == np.unique(fold_of)[:, None]
     shares = row_weights * ~is_out
     shares /= shares.sum(axis=1, keepdims=True)
-    scores = np.ones((len(shares), count + 1, len(y)))  # the first stands for the mean
-    rest, errors = y - shares @ y[:, None], np.empty((count, len(y)))
+
+    def mean(values: Floats) -> Floats:
+        return np.asarray(np.einsum("fn,vfn->vf", shares, values)[..., None])
+
+    scores = np.ones((len(xs), len(shares), count + 1, len(y)))  # the first stands for the mean
+    rest, errors = y - shares @ y[:, None], np.empty((len(xs), count, len(y)))
     for k in range(1, count + 1):
-        score = (shares * rest) @ x @ x.T
-        score -= (shares * score).sum(axis=1, keepdims=True)
-        before = np.sqrt((shares * score**2).sum(axis=1, keepdims=True))
+        score = (shares * rest) @ xs @ xs.swapaxes(1, 2)
+        score -= mean(score)
+        before, earlier = np.sqrt(mean(score**2)), scores[:, :, :k]
         for _ in range(2):  # once leaves rounding errors, which late factors would be made of
-            overlaps = scores[:, :k] @ (shares * score)[:, :, None]
-            score -= (overlaps.swapaxes(1, 2) @ scores[:, :k])[:, 0]
-        length = np.sqrt((shares * score**2).sum(axis=1, keepdims=True))
-        scores[:, k] = score = score / np.where(length > _SPENT * before, length, math.inf)
-        rest = rest - score * (shares * score * rest).sum(axis=1, keepdims=True)
-        errors[k - 1] = -(rest * is_out).sum(axis=0)
+            overlaps = earlier @ (shares * score)[..., None]
+            score -= (overlaps.swapaxes(2, 3) @ earlier)[:, :, 0]
+        length = np.sqrt(mean(score**2))
+        scores[:, :, k] = score = score / np.where(length > _SPENT * before, length, math.inf)
+        rest = rest - score * mean(score * rest)
+        errors[:, k - 1] = -(rest * is_out).sum(axis=1)
     inverse_rows = is_out / (~is_out).sum(axis=1, keepdims=True)
-    return errors, np.einsum("fkn,fn->kn", scores**2, inverse_rows).cumsum(axis=0)[1:]
+    return errors, np.einsum("vfkn,fn->vkn", scores**2, inverse_rows).cumsum(axis=1)[:, 1:]
