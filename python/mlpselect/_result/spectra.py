@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from mlpselect._result.selection import Selection
 
 
+def is_calibration(selection: Selection) -> bool:
+    """Whether `train` made it from spectra."""
+    return selection.baseline is not None and selection._table.spectrum is not None
+
+
 def spectrum_of(selection: Selection) -> Spectrum | None:
     table = selection._table
     if table.spectrum is None and (selection.baseline or selection.options.ranges):
