@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mlpselect._findings.wording import listing
 from mlpselect._result.spectra import is_calibration
 from mlpselect._verdict.score_flags import unpredicted_outputs
 
@@ -26,5 +25,5 @@ def wavelength_lines(selection: Selection) -> list[str]:
             (first if first == last else f"{first} to {last}") + f" ({share:.0%})"
             for first, last, share in zip(top["first"], top["last"], top["share"], strict=True)
         ]
-        lines.append(f"{name}: rests most on {listing(spans)}.")
+        lines.append(f"{name}: rests most on {', '.join(spans)}.")
     return lines
