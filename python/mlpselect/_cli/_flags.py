@@ -31,6 +31,7 @@ _METAVARS = {
     **dict.fromkeys(("prior", "activation", "reduction", "transform", "noise", "refit"), "NAME"),
     **dict.fromkeys(("components", "folds"), "NUMBER"),
     "inputs": "COLUMNS",
+    "leave_out": "SAMPLES",
     "preprocess": "STEPS",
     "checkpoint": "FOLDER",
     "time_budget": "SECONDS",
@@ -219,7 +220,8 @@ def option_flags(
         if value_type is bool:
             decorators.append(click.option(f"--{flag}/--no-{flag}", default=None, help=help))
         elif value_type is list and kind != NETWORK:
-            decorators.append(list_flag(f"--{flag}", metavar="COLUMNS", help=help))
+            metavar = _METAVARS.get(name, "COLUMNS")
+            decorators.append(list_flag(f"--{flag}", metavar=metavar, help=help))
         else:
             decorators.append(
                 click.option(

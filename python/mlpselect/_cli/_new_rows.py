@@ -10,11 +10,13 @@ import pandas as pd
 from mlpselect._arrays import Bools
 from mlpselect._errors import InputError
 from mlpselect._files.grid import name_lines
+from mlpselect._findings.finding import as_notices
 from mlpselect._findings.wording import listing
 from mlpselect._model.model import Model
-from mlpselect._table.cells import read_cells
+from mlpselect._table.cells import read_cells, with_name
 from mlpselect._table.columns import find_columns
 from mlpselect._table.labels import is_label
+from mlpselect._table.stand_ins import stand_in_findings
 
 _ADVICE = " Fill them in, or leave those rows out with --drop-missing."
 
@@ -31,14 +33,14 @@ def usable_rows(
     elif (gaps := X.isna().any(axis=1)).any():
         notes.append(
             f"An input is missing in {gaps.sum()} of {len(X)} rows, whose intervals allow for "
-            f"that: {name_lines(lines_of(X[gaps]))}."
+            f"that: {places_of(X[gaps])}."
         )
     if not Y.empty:
         read_cells(Y, what).refuse_missing(0, Y.isna().all(axis=1).to_numpy(), _ADVICE)
     if (gaps := Y.isna().any(axis=1)).any():
         notes.append(
             f"An output is missing in {gaps.sum()} of {len(Y)} rows, which count for the other "
-            f"outputs: {name_lines(lines_of(Y[gaps]))}."
+            f"outputs: {places_of(Y[gaps])}."
         )
     return np.ones(len(X), dtype=bool)
 
@@ -55,7 +57,7 @@ def complete_rows(used: pd.DataFrame, what: str, drop_missing: bool, notes: list
     elif not complete.all():
         notes.append(
             f"Left out {(~complete).sum()} of {len(used)} rows of {what} for a missing value: "
-            f"{name_lines(lines_of(used[~complete]))}."
+            f"{places_of(used[~complete])}."
         )
     return complete
 
@@ -63,7 +65,19 @@ def complete_rows(used: pd.DataFrame, what: str, drop_missing: bool, notes: list
 def lines_of(rows: pd.DataFrame) -> list[int]:
     """Where some rows of a frame from `read_table` lie in its file."""
     lines = rows.attrs["lines"]
-    return [lines[row] for row in rows.index]
+    return [lines[row] for row in rows.index.get_level_values(0)]
+
+
+def places_of(rows: pd.DataFrame) -> str:
+    """For a message: "lines 3 (sample 'A7'), 8 (sample 'B2')"."""
+    names = read_cells(rows, "the table").sample_names or [""] * len(rows)
+    return name_lines(list(map(with_name, lines_of(rows), names)))
+
+
+def stand_in_warnings(used: pd.DataFrame) -> list[str]:
+    numbers, cells = used.select_dtypes("number"), read_cells(used, "the table")
+    found = stand_in_findings(numbers.to_numpy(float), list(numbers.columns), cells.row_label)
+    return [*as_notices(found)]
 
 
 def input_columns(model: Model, table: pd.DataFrame, path: str, notes: list[str]) -> list[str]:

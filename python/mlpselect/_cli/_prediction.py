@@ -9,14 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._new_rows import input_columns, lines_of, usable_rows
+from mlpselect._cli._new_rows import input_columns, places_of, stand_in_warnings, usable_rows
 from mlpselect._files.cells import is_number
-from mlpselect._files.grid import name_lines
 from mlpselect._files.reading import Wanted
 from mlpselect._files.tables import as_frame, picking, read_files
 from mlpselect._model.categories import categorical_inputs
 from mlpselect._model.model import Model
 from mlpselect._model.prediction_frame import unused_name
+from mlpselect._table.samples import with_sample_names
 
 _REASONS = {
     "t2": "is far from the centre of the training rows",
@@ -51,6 +51,7 @@ def predict_file(
     table = as_frame(read)
     notes = list(table.attrs["notes"])
     inputs = input_columns(model, table, path, notes)
+    table = with_sample_names(table, [*inputs, *model.output_names])
     complete = usable_rows(model, table[inputs], repr(path), drop_missing, notes)
     X = table.loc[complete, inputs].set_axis(model.input_names, axis=1)
     predicted = model.predict_frame(X, level)
@@ -64,8 +65,9 @@ def predict_file(
     carried = _carried(copied, predicted, model.output_names, len(table))
     if drop_missing:
         carried.insert(0, unused_name("row", {*carried, *predicted}), carried.index + 1)
-    frame = pd.concat([carried[complete], predicted], axis=1)
-    return Prediction(frame, notes, _outside_warnings(model, X, predicted))
+    frame = pd.concat([carried[complete].set_axis(X.index), predicted], axis=1)
+    warnings = [*stand_in_warnings(table[inputs]), *_outside_warnings(model, X, predicted)]
+    return Prediction(frame, notes, warnings)
 
 
 def _text(cells: Iterable[object], typed: bool) -> list[object]:
@@ -98,6 +100,6 @@ def _outside_warnings(model: Model, X: pd.DataFrame, predicted: pd.DataFrame) ->
     return [
         f"{outside.sum()} of {len(outside)} rows lie{'s' * int(outside.sum() == 1)} outside the "
         f"training data, where predictions and intervals may be far off: "
-        f"{name_lines(lines_of(X[outside]))}. Line {lines_of(X)[worst]} "
+        f"{places_of(X[outside])}. L{places_of(X.iloc[[worst]])[1:]} "
         f"{_REASONS[max(ratios, key=lambda name: ratios[name][0])]}."
     ]

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from mlpselect._arrays import Bools
 from mlpselect._checks import shown
 from mlpselect._cli._candidates import build_candidates
 from mlpselect._cli._flags import LAYOUT_FLAGS, number_or_word
@@ -23,7 +26,9 @@ from mlpselect._files.tables import as_frame, picking, read_files, read_layouts
 from mlpselect._spec.candidates import FIELD_CHECKS, Spec
 from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
 from mlpselect._spec.words import check_count, read_range
+from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, has_column, parse_columns
+from mlpselect._table.samples import with_sample_names
 from mlpselect._table.table import asks_for_found_groups
 from mlpselect._table.task import Task, limits_for, split_table, those_present
 from mlpselect._train.entry import check_train_keywords
@@ -95,8 +100,10 @@ def task_from(
         varying["inputs"] = input_sets
     parts = [part for text in other_targets for part in (text, *text.split(","))]
     finds_groups = asks_for_found_groups(flags.get("groups"), frame.columns)
+    if "leave_out" in options:
+        options["leave_out"] = _split_names(options["leave_out"], frame)
     task = split_table(
-        frame[~is_test],
+        frame,
         targets=columns(flags["targets"]),
         inputs=list(dict.fromkeys(chain(*input_sets))) if input_sets else None,
         set_aside=[*those_present(parts, columns), *excluded, *split_column],
@@ -104,6 +111,7 @@ def task_from(
         weights=columns(flags.get("weights")),
         categorical=columns(options.get("categorical")),
         options=options,
+        rows=~is_test,
     )
     task.notes.extend(notes)
     if is_test[: len(task.X)].any():
@@ -113,11 +121,34 @@ def task_from(
     return replace(
         task,
         candidates=candidates,
-        test=_test_pair(task, frame[is_test], flags),
+        options=_with_rows_left_out(task),
+        test=_test_pair(task, frame, is_test, flags),
         groups=False if is_apart else task.groups,
         train=check_train_keywords(bool(flags.get("train")), candidates, limits),
         limits=limits_for(task, limits) if other_targets[1:] else limits,
     )
+
+
+def _split_names(text: str, frame: pd.DataFrame) -> list[str]:
+    """At the commas, but for those inside a sample's name."""
+    cells = frame.select_dtypes(exclude="number").to_numpy().ravel()
+    whole = [cell for cell in set(cells) if isinstance(cell, str) and "," in cell and cell in text]
+    name = "|".join([*map(re.escape, sorted(whole, key=len, reverse=True)), "[^,]+"])
+    return [found.strip() for found in re.findall(rf"\s*({name})\s*(?:,|$)", text) if found.strip()]
+
+
+def _with_rows_left_out(task: Task) -> dict[str, Any]:
+    """Where samples have no names, --leave-out takes the row numbers that messages give."""
+    wanted, rows = task.options.get("leave_out"), task.X.index
+    if not wanted or rows.nlevels > 1:
+        return task.options
+    ranges = list(map(read_range, wanted))
+    if not all(each and each[0] >= 1 and each[-1] <= len(rows) for each in ranges):
+        raise InputError(
+            "no column that is left out of the inputs names the samples, so --leave-out takes row "
+            f"numbers from 1 to {len(rows)}, and not {shown(','.join(wanted))}."
+        )
+    return task.options | {"leave_out": [int(rows[number - 1]) for number in chain(*ranges)]}
 
 
 def _candidates(
@@ -210,19 +241,28 @@ def _counts(text: str) -> list[str]:
 
 
 def _test_pair(
-    task: Task, test: pd.DataFrame, flags: Mapping[str, Any]
+    task: Task, frame: pd.DataFrame, is_test: Bools, flags: Mapping[str, Any]
 ) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-    """From the file of --test, or else from `test`. What is skipped joins the task's notes."""
+    """From the file of --test, or else from `frame`. What is skipped joins the task's notes."""
     if (path := flags.get("test")) is not None:
         alone = {**flags, "join": None, "on": None, "join_layout": None}
-        test = read_file(path, alone, task.options.get("categorical") or ())
-        task.notes.extend(f"{path}: {note}" for note in test.attrs["notes"])
-    if test.empty:
+        frame = read_file(path, alone, task.options.get("categorical") or ())
+        task.notes.extend(f"{path}: {note}" for note in frame.attrs["notes"])
+    elif not is_test.any():
         return None
     try:
-        used = test.iloc[:, find_columns([*task.X, *task.Y], list(test.columns))]
+        names = list(frame.columns[find_columns([*task.X, *task.Y], list(frame.columns))])
     except InputError as error:
         raise InputError(f"in the test file, {error}") from None
+    unwanted = task.options.get("leave_out") or ()
+    used = with_sample_names(frame, names, unwanted)[names]
+    used = used if path is not None else used[is_test]
     if not flags.get("train") or flags["drop_missing"]:
-        used = used[complete_rows(used, "the test data", bool(flags["drop_missing"]), task.notes)]
+        # A row that is left out may hold anything.
+        is_kept = np.isin(read_cells(used, "").sample_names or [""] * len(used), unwanted)
+        if not is_kept.all():
+            is_kept[~is_kept] = complete_rows(
+                used[~is_kept], "the test data", bool(flags["drop_missing"]), task.notes
+            )
+        used = used[is_kept]
     return used.iloc[:, : task.X.shape[1]], used.iloc[:, task.X.shape[1] :]

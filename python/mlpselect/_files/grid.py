@@ -75,7 +75,7 @@ def excerpt(cells: Sequence[str]) -> str:
     return repr(text if len(text) <= _EXCERPT_LENGTH else text[:_EXCERPT_LENGTH] + "...")
 
 
-def name_lines(lines: Sequence[int]) -> str:
+def name_lines(lines: Sequence[int | str]) -> str:
     """Write line numbers for a message: "line 3", "lines 3, 8"."""
     more = f" and {len(lines) - _LINES_LISTED} more" if len(lines) > _LINES_LISTED else ""
     listed = ", ".join(map(str, lines[:_LINES_LISTED]))

@@ -60,7 +60,7 @@ class Cells:
         """Of each row given. Whole numbers without a title only count the rows."""
         levels = [level for level in _levels(self.index) if not _counts_rows(level)]
         parts = [
-            [_as_label(cell) or "" for cell in level]
+            [as_label(cell) or "" for cell in level]
             if level.dtype.kind == "f"
             else [text.strip() if isinstance(text, str) else "" for text in level.astype(str)]
             for level in levels
@@ -74,10 +74,13 @@ class Cells:
         rows, columns = np.flatnonzero(is_kept), [column[is_kept] for column in self.columns]
         return replace(self, columns=columns, n_rows=len(rows), source_rows=rows)
 
-    def place(self, row: int) -> str:
+    def row_label(self, row: int) -> str:
         row = row if self.source_rows is None else int(self.source_rows[row])
         line = "" if self.lines is None else f", line {self.lines[row]} of the file"
-        return f"row {row_label(row, self.sample_names)}{line}"
+        return f"{row_label(row, self.sample_names)}{line}"
+
+    def place(self, row: int) -> str:
+        return f"row {self.row_label(row)}"
 
     def complaint(self, column: int, problem: str, rows: Bools) -> str:
         count, first = int(rows.sum()), self.place(int(rows.argmax()))
@@ -124,7 +127,7 @@ class Cells:
     def labels(self, column: int) -> list[str | None]:
         """The column as category names, the same for 3, 3.0 and '3'. None where missing."""
         self.refuse_uncalculated(column)
-        return [_as_label(cell) for cell in self.columns[column]]
+        return [as_label(cell) for cell in self.columns[column]]
 
     def refuse_uncalculated(self, column: int) -> None:
         rows = np.array([isinstance(c, str) and c == UNCALCULATED for c in self.columns[column]])
@@ -147,8 +150,11 @@ class Cells:
 
 def row_label(position: int, sample_names: Sequence[str] | None) -> str:
     """What follows the word "row" in every message."""
-    name = sample_names[position] if sample_names else ""
-    return f"{position + 1} (sample {name[:40]!r})" if name else str(position + 1)
+    return with_name(position + 1, sample_names[position] if sample_names else "")
+
+
+def with_name(number: int, name: str) -> str:
+    return f"{number} (sample {name[:40]!r})" if name else str(number)
 
 
 def as_number(cell: Any) -> float | None:
@@ -167,7 +173,7 @@ def as_number(cell: Any) -> float | None:
         return math.inf
 
 
-def _as_label(cell: Any) -> str | None:
+def as_label(cell: Any) -> str | None:
     number = as_number(cell)
     if number is not None and math.isnan(number):
         return None

@@ -14,7 +14,7 @@ _LABEL_HEADER = re.compile(
     r"[ _.-]?(id|name|code|no\.?|nr\.?|num|number|#)?|unnamed.*|no\.?|#|name|index|label|rownames",
     re.IGNORECASE,
 )
-_DATE_OR_TIME = re.compile(r"\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\1\d{1,4}.*|\d{1,2}:\d\d.*")
+DATE_OR_TIME = re.compile(r"\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\1\d{1,4}.*|\d{1,2}:\d\d.*")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 # As numbers, these would lose their leading zeros or their last digits.
 CODE = re.compile(r"0\d+|\d{17,}")
@@ -22,6 +22,10 @@ CODE = re.compile(r"0\d+|\d{17,}")
 
 def has_label_header(name: str) -> bool:
     return bool(_LABEL_HEADER.fullmatch(name.strip()))
+
+
+def says_sample(name: str) -> bool:
+    return has_label_header(name) and bool(re.search("sample|specimen", name, re.IGNORECASE))
 
 
 def is_numeric_label(name: str, values: np.ndarray) -> bool:
@@ -37,7 +41,7 @@ def is_label(cells: Cells, column: int) -> bool:
     if values.dtype.kind in "fiub":
         return is_numeric_label(name, values.astype(float))
     texts = [text for text in cells.labels(column) if text is not None]
-    if has_label_header(name) or all(map(_DATE_OR_TIME.fullmatch, texts)):
+    if has_label_header(name) or all(map(DATE_OR_TIME.fullmatch, texts)):
         return bool(texts)
     if _are_codes(texts):
         return len(set(texts)) > len(texts) / 2

@@ -7,37 +7,74 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlpselect._arrays import Bools
+from mlpselect._checks import is_list
 from mlpselect._errors import InputError, SelectionWarning
 from mlpselect._findings.finding import Finding
 from mlpselect._findings.wording import listing
-from mlpselect._table.cells import Cells, as_number, read_cells, row_label
-from mlpselect._table.labels import has_label_header
+from mlpselect._table.cells import UNCALCULATED, Cells, as_label, as_number, read_cells, row_label
+from mlpselect._table.labels import DATE_OR_TIME, has_label_header, says_sample
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def named_alike(given: Sequence[Cells], used: Collection[int]) -> list[Cells]:
     """All with the first names that an index has, or else those in a spare column of the first."""
     x, index = given[0], next((each.index for each in given if each.sample_names), None)
-    spare = (j for j in sorted({*range(len(x.names))} - {*used}) if _holds_names(x, j))
-    if index is None and (column := next(spare, None)) is not None:
+    if index is None and (column := name_column(x, used)) is not None:
         import pandas
 
-        index = pandas.Index(x.columns[column], name=x.names[column])
+        index = pandas.Index(_names_in(x, column), name=x.names[column])
     return [each if index is None else replace(each, index=index) for each in given]
 
 
-def _holds_names(cells: Cells, column: int) -> bool:
-    values = cells.columns[column]
-    if values.dtype.kind not in "OUiu":
-        return False
-    if has_label_header(cells.names[column]):
-        return all(np.ndim(value) == 0 for value in values)
-    are_words = all(isinstance(value, str) and as_number(value) is None for value in values)
-    return are_words and len(set(values)) == len(values)
+def with_sample_names(
+    frame: pd.DataFrame, used: Collection[str], sought: Collection[str | int] = ()
+) -> pd.DataFrame:
+    """The names in a column that is not `used` join the index, and so follow any choice of rows."""
+    import pandas
+
+    cells = read_cells(frame, "the table")
+    column = name_column(cells, [j for j, name in enumerate(cells.names) if name in used], sought)
+    if cells.sample_names or column is None:
+        return frame
+    names = pandas.Index(_names_in(cells, column), name=cells.names[column])
+    return frame.set_index(names, append=True)
+
+
+def name_column(
+    cells: Cells, used: Collection[int], sought: Collection[str | int] = ()
+) -> int | None:
+    """The spare column that best names the rows: first of all, one with the `sought` names."""
+    ranks, wanted = {}, set(map(str, sought))
+    for j in sorted({*range(len(cells.names))} - {*used}):
+        header, is_corner = cells.names[j], cells.names[j] == cells.attrs.get("row_names")
+        is_titled = is_corner or has_label_header(header)
+        if not (is_titled or cells.columns[j].dtype.kind in "OU"):
+            continue
+        names = _names_in(cells, j)
+        distinct, counts = set(names) - {""}, list(map(str, range(len(names) + 1)))
+        if not is_titled and all(as_number(name) is not None for name in distinct):
+            continue
+        if is_corner and not says_sample(header) and names in (counts[:-1], counts[1:]):
+            continue
+        is_sought = bool(wanted) and wanted <= distinct
+        # As for a label: replicates share a name, but fewer names than this are a category's.
+        if is_sought or (distinct and says_sample(header)) or 4 * len(distinct) > len(names):
+            is_date = all(map(DATE_OR_TIME.fullmatch, distinct))
+            ranks[j] = (is_sought, not is_date, says_sample(header), is_titled, len(distinct))
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _names_in(cells: Cells, column: int) -> list[str]:
+    """A spare column may hold anything."""
+    names = (None if is_list(cell) else as_label(cell) for cell in cells.columns[column])
+    return [name if name and name != UNCALCULATED else "" for name in names]
 
 
 def order_findings(given: Iterable[Cells]) -> Iterator[Finding]:

@@ -9,12 +9,14 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from mlpselect._arrays import Bools
 from mlpselect._errors import InputError
 from mlpselect._findings.wording import listing
 from mlpselect._spec.candidates import Spec
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import has_column
 from mlpselect._table.labels import group_labels, is_blank, is_label, may_be_label
+from mlpselect._table.samples import with_sample_names
 from mlpselect._table.table import AUTO_GROUPS, INPUTS_WERE_NAMED
 
 
@@ -47,16 +49,17 @@ def split_table(
     weights: list[str],
     categorical: list[str],
     options: Mapping[str, Any],
+    rows: Bools | slice = slice(None),
 ) -> Task:
     """With no candidates or test rows yet. `set_aside` is left out of the default inputs.
 
-    `groups` is None where they are to be found from the inputs.
+    `groups` is None where they are to be found from the inputs. `rows` are those to train on.
     """
     notes = list(frame.attrs.get("notes", ()))
     were_named = inputs is not None
     if inputs is None:
         taken = {*targets, *set_aside, *weights}
-        inputs = _default_inputs(frame, taken, groups or [], categorical, notes)
+        inputs = _default_inputs(frame[rows], taken, groups or [], categorical, notes)
     if both := [name for name in inputs if name in targets]:
         raise InputError(f"{listing(both)} is among both the inputs and the targets.")
     if not inputs:
@@ -66,6 +69,7 @@ def split_table(
             f"the target {listing(classes)} cannot be categorical: outputs are amounts."
         )
     categorical = [name for name in categorical if name in inputs]
+    frame = with_sample_names(frame, {*inputs, *targets}, options.get("leave_out") or ())[rows]
     X = frame[inputs]
     X.attrs[INPUTS_WERE_NAMED] = were_named
     return Task(
