@@ -11,6 +11,7 @@ import pytest
 import mlpselect as ms
 
 resource = pytest.importorskip("resource")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +24,9 @@ def files(tmp_path, monkeypatch):
 
 def run(line, unbuffered="", **keywords):
     command = [sys.executable, "-m", "mlpselect", *line.split()]
-    return subprocess.run(command, env=os.environ | {"PYTHONUNBUFFERED": unbuffered}, **keywords)
+    # A limit on the size of files would also cut Python's cached bytecode short.
+    settings = {"PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"}
+    return subprocess.run(command, env=os.environ | settings, **keywords)
 
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])

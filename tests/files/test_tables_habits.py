@@ -202,3 +202,17 @@ def test_an_unnamed_column_of_wavelengths_suggests_transposing(read, step, hinte
     rows = (f"{900 + step * at},0.{at}1,0.{at}7,0.{at}3" for at in range(30))
     notes = read(",a,b,c\n" + "\n".join(rows)).attrs["notes"]
     assert any("--transpose" in note for note in notes) == hinted
+
+
+def test_a_line_that_numbers_the_columns_is_no_sample(read):
+    values = (7 * np.random.default_rng(0).random((12, 5))).round(2)
+    text = "a,b,c,d,e\n1,2,3,4,5\n" + "\n".join(",".join(map(str, row)) for row in values)
+    with pytest.raises(ms.InputError, match="--header 1 or --header 2"):
+        read(text)
+    np.testing.assert_array_equal(read(text, header=1), values)
+    assert len(read("a,b,c,d,e\n1,2,3,4,5\n" + "3,1,4,1,5\n2,7,1,8,2\n" * 3)) == 7
+
+
+def test_words_for_below_the_limit_and_microsofts_nan(read):
+    frame = read("x,y\nBDL,-1.#IND\nbloq,-nan(ind)\n0.5,2\n", detection_limits="zero")
+    assert_holds(frame, {"x": [0, 0, 0.5], "y": [nan, nan, 2]})

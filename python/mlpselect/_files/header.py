@@ -61,7 +61,7 @@ class Shape:
     def in_numeric(self, row: Row) -> list[str]:
         # "<0.1" is a reading below a detection limit, so it marks a row as data.
         cells = [row.cells[at].strip() for at in self.numeric if at < len(row.cells)]
-        return [_limit(cell) if cell.startswith(("<", ">", "≤", "≥")) else cell for cell in cells]
+        return [_limit(cell) if cell.startswith(tuple("<>≤≥Bb")) else cell for cell in cells]
 
     def words(self, row: Row) -> list[str]:
         """Return the words that stand where numbers belong."""
@@ -298,6 +298,8 @@ def _is_axis(row: Row, below: list[Row], shape: Shape) -> bool:
         return bool(others)
     if not _is_ordered(values) or 2 * len(values) <= shape.count_numbers(row):
         return False
+    if values[0] <= 2 and values == [values[0] // 1 + at for at in range(len(shape.numeric))]:
+        return len(others) > 2 and all(any(v % 1 for v in each) for each in others)  # numbering
     # Where the samples' values rise too, as on a growth curve, it takes more than a far row.
     stands_out = _is_even(values) or 2 * sum(map(_is_ordered, others)) < len(others)
     return stands_out and _is_remote(row, below, shape)

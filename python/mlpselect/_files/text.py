@@ -159,7 +159,7 @@ def _find_encoding(file: BinaryIO, notes: list[str]) -> str:
     if match is None:
         raise InputError(
             "this is not a text table in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
-            "encoding, as in --encoding cp1250 or --encoding shift_jis."
+            "encoding, as in --encoding cp1250 or --encoding shift_jis. If it is packed, unpack it."
         )
     if match.encoding == "cp1252":
         notes.append("Read the text as Windows-1252. If names look wrong, give --encoding.")

@@ -30,7 +30,8 @@ FORMULA_ADVICE = (
     "LibreOffice: Ctrl+Shift+F9) and save it."
 )
 DETECTION_LIMIT = re.compile(
-    r"(?P<sign>[<>≤≥])=? ?(?P<limit>[+\-−]?[.,]?\d[\d.,]*(e[+-]?\d+)?|[LU]{1,2}O[DQ]|M?DL|RL)",
+    r"(?P<sign>[<>≤≥]|B(?=[DLQ]))=? ?"  # the B of BDL is "below"
+    r"(?P<limit>[+\-−]?[.,]?\d[\d.,]*(e[+-]?\d+)?|[LU]{1,2}O[DQ]|M?DL|[QR]L|LQ)",
     re.IGNORECASE,
 )
 LIMIT_ADVICE = (
