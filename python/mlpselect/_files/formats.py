@@ -18,7 +18,7 @@ from mlpselect._findings.wording import listing
 from mlpselect._table.cells import Column
 
 _TOO_LARGE = "the table unpacks to more than the limit of 1 GiB."
-# liac-arff refuses dates and ranges, and cuts the fraction off a value that was declared an integer.
+# liac-arff refuses dates and ranges, and cuts the fraction off a value declared an integer.
 _ARFF_TYPE = re.compile(
     r"""^([ \t]*@attribute)[ \t]+('[^'\n]*'|"[^"\n]*"|[^\s{]+)"""
     r"[ \t]*(?:(date\b.*)|((?:integer|real)\b.*))?",
