@@ -9,7 +9,9 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
-from mlpselect._result.spectra import channel_names, required_spectrum
+from mlpselect._model.trained import Trained
+from mlpselect._result.spectra import required_spectrum
+from mlpselect._table.spectrum import Spectrum
 
 if TYPE_CHECKING:
     import pandas
@@ -20,19 +22,24 @@ _MOST_ROWS = 200
 
 
 def bands_frame(selection: Selection, count: Any) -> pandas.DataFrame:
+    spectrum = required_spectrum(selection)
+    count = checks.whole_number(1, limits.MAX_BANDS)("count", count)
+    return band_effects(selection.model._trained, selection._table.x, spectrum, count)
+
+
+def band_effects(trained: Trained, x: Floats, spectrum: Spectrum, count: int) -> pandas.DataFrame:
     """A band's effect is the deviation of its channels times the model's slopes, summed."""
     import pandas
 
-    table, spectrum = selection._table, required_spectrum(selection)
-    bands = spectrum.bands(checks.whole_number(1, limits.MAX_BANDS)("count", count))
-    x, trained = table.x[:: 1 + (len(table) - 1) // _MOST_ROWS], selection.model._trained
-    outputs, names = trained.predictor.outputs, channel_names(selection, spectrum)
+    bands, x = spectrum.bands(count), x[:: 1 + (len(x) - 1) // _MOST_ROWS]
+    outputs, schema = trained.predictor.outputs, trained.inputs
+    names = [schema.names[j] for j in schema.owners[spectrum.columns]]
     slopes = outputs.matrix.T @ trained.predictor.slopes(x)[:, :, spectrum.columns]
     slopes *= np.exp(-outputs.transform.log_slope(trained.predictor.predict(x)))[:, :, None]
     terms = slopes * _without_scatter(x[:, spectrum.columns])[:, None]
     rows = [
         (name, names[a], names[b], *spectrum.positions[[a, b]], own[:, a : b + 1].sum(axis=1).std())
-        for name, own in zip(selection.output_names, terms.swapaxes(0, 1), strict=True)
+        for name, own in zip(trained.outputs.names, terms.swapaxes(0, 1), strict=True)
         for a, b in (np.flatnonzero(bands == band)[[0, -1]] for band in range(bands.max() + 1))
     ]
     frame = pandas.DataFrame(rows, columns=["output", "first", "last", "start", "end", "effect"])

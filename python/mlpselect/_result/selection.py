@@ -237,6 +237,16 @@ class Selection:
 
         return channel_positions(self)
 
+    def screen(self) -> pandas.DataFrame:
+        """The training samples with an odd spectrum or a doubtful reference value.
+
+        `row` counts from 0, and `distance` is in multiples of the limit.
+        """
+        from mlpselect._result.screen import screen_frame
+        from mlpselect._result.spectra import required_spectrum
+
+        return screen_frame(self._model_scores, required_spectrum(self))
+
     def against_pls(self) -> pandas.DataFrame:
         """For each output, the held-out RMSE of `model` and of tuned PLS, and their difference."""
         from mlpselect._result.spectra import against_pls_frame

@@ -10,6 +10,7 @@ from mlpselect._engines.base import Request
 from mlpselect._engines.pls_by_output import tune
 from mlpselect._engines.pretreated import spectrum_read_by
 from mlpselect._errors import InputError
+from mlpselect._model.trained import Trained
 from mlpselect._spec.candidates import Network
 from mlpselect._spec.regressions import PLS
 from mlpselect._table.spectra import apply_steps, reference_for
@@ -61,7 +62,7 @@ def pretreated_frame(selection: Selection, preprocess: Any) -> pandas.DataFrame:
     import pandas
 
     table, spectrum = selection._table, required_spectrum(selection)
-    steps = _leading_steps(selection) if preprocess is None else preprocess
+    steps = leading_steps(selection.model._trained) if preprocess is None else preprocess
     steps = Network(0, preprocess=steps)._spectral_steps
     x, placed = table.x[:, spectrum.columns], spectrum.placed(steps)
     values = apply_steps(x, placed, reference_for(x, placed))
@@ -70,10 +71,10 @@ def pretreated_frame(selection: Selection, preprocess: Any) -> pandas.DataFrame:
     return frame.loc[:, spectrum.kept].rename_axis("row")
 
 
-def _leading_steps(selection: Selection) -> tuple[str, ...]:
+def leading_steps(trained: Trained) -> tuple[str, ...]:
     """Those with the most weight in the model. Each piece has its own copy of a filter."""
     weights: dict[tuple[str, ...], float] = {}
-    for part, own in selection.model._trained.predictor.weighted_parts:
+    for part, own in trained.predictor.weighted_parts:
         for member, share in zip(part.members, part.shares, strict=True):
             words: list[str] = []
             for word, _, span in (step.partition("@") for step in member.inputs.steps):

@@ -12,6 +12,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding, Notice, as_flags, as_notices
 from mlpselect._result import criteria
 from mlpselect._result.candidate import Candidate
+from mlpselect._result.screen import screen_findings
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._selection.assembly import assemble
 from mlpselect._selection.contest import Contest, Entry
@@ -58,6 +59,7 @@ def conclude(
     on_test_rows = () if test is None else broken_promises(model._trained, scores, test)
     notices = [Notice(f"{recommended.label}: {f.message}", f.code) for f in recommended.flags]
     options = replace(contest.options, threads=contest.runner.threads)
+    notices += as_notices(screen_findings(scores, table.spectrum) if table.spectrum else ())
     return Selection(
         candidates=tuple(candidates.values()),
         recommended=recommended,

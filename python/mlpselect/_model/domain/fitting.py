@@ -15,6 +15,7 @@ from mlpselect._model.domain.leverage import fit_leverage
 from mlpselect._model.domain.relations import fit_relations
 from mlpselect._predictors.member import Member
 from mlpselect._spec.candidates import Spec
+from mlpselect._table.odd_spectra import without_odd_spectra
 from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.spectra import preprocessed, without_reference
 from mlpselect._table.table import Table
@@ -47,6 +48,7 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
     leader, owners = specs[0], table.inputs.owners
     used = dict.fromkeys(j for spec in specs for j in table.input_columns(spec))
     columns = np.concatenate([np.flatnonzero(owners == j) for j in used])
+    table = without_odd_spectra(table, np.sort(columns))
     alike = len({(each.inputs, each._spectral_steps) for each in specs}) == 1
     steps = leader._spectral_steps if alike else ()
     components = leader.components if alike and isinstance(leader.components, int) else None
