@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _MOST_DETAILS = 30
 _DETAIL_TITLES = {
     "figures": "Figures of the model",
+    "against_pls": "RMSECV against tuned PLS, with PLS's pretreatment and factors",
     "relevance": "Relevance of the inputs, in deviations of the outputs",
     "suspect_rows": "Suspect rows, counted from 1",
 }
@@ -71,6 +72,7 @@ def csv_text(frame: pandas.DataFrame) -> str:
 
 def print_selection(selection: Selection, form: str, *, with_relevance: bool = False) -> None:
     from mlpselect._report.terminal import answer_text, comparison_text, selection_text
+    from mlpselect._result.spectra import is_calibration
 
     leads_with_answer = form == "table" and selection.baseline is not None
     if leads_with_answer:
@@ -80,6 +82,10 @@ def print_selection(selection: Selection, form: str, *, with_relevance: bool = F
         click.echo(csv_text(selection.to_frame()), nl=False)
     else:
         details = {"figures": selection.figures()}
+        if is_calibration(selection):
+            details["against_pls"] = selection.against_pls()
+            if form == "json":
+                details |= {"pls_curve": selection.pls_curve(), "bands": selection.bands()}
         if with_relevance:
             details["relevance"] = selection.relevance()
         has_outliers = any(notice.code == "outliers_allowed" for notice in selection.warnings)

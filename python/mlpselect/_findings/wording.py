@@ -149,6 +149,10 @@ WORDING = {
     "spectrum_found.beside": _SPECTRUM + ", with {names:list} beside it. " + _NO_SPECTRUM,
     "spectrum_gaps": "The spectrum has a gap after {names:list}. No derivative or trend is taken "
     "across a gap. To cut ranges after the derivatives, give ranges= (--ranges), not inputs=.",
+    "axis_ignored": "preprocess filters straight across the gap after {names:list}, which puts a "
+    "false peak there. Give ranges='all' (--ranges all) to filter each piece alone.",
+    "axis_ignored.order": "preprocess filters the channels as they stand, and they are out of "
+    "order, first at {name!r}. Give ranges='all' (--ranges all) to have them sorted.",
     "channels_reordered": "The channels are out of order, first at {name!r}. They were sorted by "
     "the numbers in their names: check that those are the wavelengths.",
     "channels_uneven": "The channels are unevenly spaced, from {least:.3g} to {most:.3g} apart. "

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from mlpselect._findings.finding import lead_for
 from mlpselect._report import candidates, summary
 from mlpselect._report.markup import element, lines, table
+from mlpselect._report.wavelengths import wavelength_lines
 
 if TYPE_CHECKING:
     from mlpselect import Selection
@@ -23,7 +24,7 @@ def selection_html(selection: Selection) -> str:
         lines(["; ".join(candidates.marks(selection))]),
     ]
     checks = [
-        lines(summary.error_lines(selection)),
+        lines([*summary.error_lines(selection), *wavelength_lines(selection)]),
         *(element("p", f"{lead_for(notice)}: {notice}") for notice in selection.warnings),
     ]
     rest = [*checks, *comparison] if selection.baseline else [*comparison, *checks]

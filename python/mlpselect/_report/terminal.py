@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from mlpselect._report import candidates, summary
 from mlpselect._report.text import aligned, notice_text, paragraph
+from mlpselect._report.wavelengths import wavelength_lines
 
 if TYPE_CHECKING:
     from mlpselect import Selection
@@ -21,7 +22,7 @@ def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
 
 def answer_text(selection: Selection) -> str:
     verdict = filter(None, [*summary.verdict_lines(selection), selection.stopped])
-    blocks = verdict, summary.error_lines(selection)
+    blocks = filter(None, [verdict, summary.error_lines(selection), wavelength_lines(selection)])
     return "\n\n".join("\n".join(map(paragraph, block)) for block in blocks)
 
 

@@ -16,7 +16,7 @@ from mlpselect._selection.contest import Contest, Entry
 from mlpselect._spec.candidates import UNSKEW, Network, Spec
 from mlpselect._spec.options import Options, complete
 from mlpselect._table.spectrum import Spectrum
-from mlpselect._table.spectrum_search import axis_findings, spectrum_for
+from mlpselect._table.spectrum_search import spectrum_for
 from mlpselect._table.table import Table
 from mlpselect._train.race import enter
 from mlpselect._train.result import judge_blend
@@ -41,9 +41,9 @@ def with_spectrum(table: Table, options: Options) -> Table:
 def train_on_spectra(
     contest: Contest, test: TestRows | None, found: Sequence[Finding]
 ) -> Selection:
-    table, spectrum = contest.table, contest.table.spectrum
+    spectrum = contest.table.spectrum
     assert spectrum
-    findings = [*found, _recognised(contest, spectrum), *axis_findings(spectrum, table.inputs)]
+    findings = [*found, _recognised(contest, spectrum)]
     baseline = enter(contest, complete(line_up.TUNED_PLS, contest.options))
     contest.require_a_ranked_entry()
     parts: list[Entry] = []

@@ -18,6 +18,7 @@ from mlpselect._selection.assembly import assemble
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._table.findings import discrete_outputs, leak_findings, reading_findings
 from mlpselect._table.gaps import root_mean_squares
+from mlpselect._table.spectrum_findings import spectrum_findings
 from mlpselect._validation.folds import NEWTON_ROWS
 from mlpselect._validation.scores import Scores
 from mlpselect._verdict.error_flags import broken_promises
@@ -158,6 +159,8 @@ def contest_findings(contest: Contest, partial: bool) -> Iterator[Finding]:
     if options.refit == "newton":
         yield Finding("newton", rows=NEWTON_ROWS)
     yield from reading_findings(table)
+    if table.spectrum or options.ranges is None:
+        yield from spectrum_findings(table, [entry.spec for entry in contest.entries])
     columns = sorted({j for entry in contest.entries for j in table.input_columns(entry.spec)})
     by_row = table.groups is None and not isinstance(options.folds, tuple)
     yield from leak_findings(table, columns, by_row)
