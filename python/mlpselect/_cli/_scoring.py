@@ -8,10 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._new_rows import input_columns, lines_of, usable_rows
+from mlpselect._cli._new_rows import (
+    input_columns,
+    lines_of,
+    places_of,
+    stand_in_warnings,
+    usable_rows,
+)
 from mlpselect._cli._task import read_file
 from mlpselect._errors import InputError
-from mlpselect._files.grid import name_lines
 from mlpselect._findings.finding import as_notices
 from mlpselect._findings.wording import listing
 from mlpselect._model.categories import categorical_inputs
@@ -20,6 +25,7 @@ from mlpselect._model.monitoring import failed_tests
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, parse_columns
 from mlpselect._table.labels import has_label_header
+from mlpselect._table.samples import with_sample_names
 
 
 @dataclass(frozen=True)
@@ -37,17 +43,20 @@ def score_file(model: Model, path: str, level: float, flags: Mapping[str, Any]) 
     notes = list(table.attrs["notes"])
     targets = target_columns(model, list(table.columns), flags["targets"], path)
     inputs = input_columns(model, table.drop(columns=targets), path, notes)
+    table = with_sample_names(table, inputs + targets)
     complete = usable_rows(model, table[inputs + targets], repr(path), flags["drop_missing"], notes)
     X = table.loc[complete, inputs].set_axis(model.input_names, axis=1)
     Y = table.loc[complete, targets].set_axis(model.output_names, axis=1)
-    figures, given = model.score(X, Y, level), sample_column(table)
-    names = [given[row] for row in X.index] if given else [f"line {at}" for at in lines_of(X)]
-    warnings: list[str] = [*as_notices(failed_tests(figures))]
+    figures, given = model.score(X, Y, level), read_cells(X, "X").sample_names or [""] * len(X)
+    names = [
+        f"line {at} ({name})" if name else f"line {at}"
+        for at, name in zip(lines_of(X), given, strict=True)
+    ]
+    warnings = [*stand_in_warnings(table[inputs + targets]), *as_notices(failed_tests(figures))]
     if (outside := model.outside(X)).any():
-        named = listing([names[row] for row in outside.nonzero()[0]])
         warnings.append(
             f"The figures include rows that lie outside the training data, {outside.sum()} of "
-            f"{len(X)}: {named if given else name_lines(lines_of(X[outside]))}."
+            f"{len(X)}: {places_of(X[outside])}."
         )
     return Score(figures, notes, warnings, X, Y, names)
 

@@ -18,8 +18,8 @@ def run_and_show(file: str, flags: Mapping[str, Any]) -> None:
     from mlpselect._cli._task import read_task
 
     save, report = flags["save"], flags["report"]
-    check_writable("--save", save, file, flags["test"], report)
-    check_writable("--report", report, file, flags["test"])
+    check_writable("--save", save, file, flags["test"], flags["join"], report)
+    check_writable("--report", report, file, flags["test"], flags["join"])
     if report:
         require("matplotlib", "plot")
     task = read_task(file, flags)

@@ -218,8 +218,8 @@ WORDING = {
     "extreme_input": f"Input {_EXTREME}",
     "extreme_output": f"Output {_EXTREME}",
     "stand_in": "{value:.10g} looks like a stand-in for 'not measured', but was taken as a number: "
-    "it is in {count:,} {which}row{count:s} of {names:list} (first: row {row}). If so, the scores "
-    "are wrong: replace it with NaN, or declare it with --missing={value:.10g}.",
+    "it is in {count:,} {which}row{count:s} of {names:list} (first: row {row}). If so, the "
+    "results are wrong: replace it with NaN, or declare it with --missing={value:.10g}.",
     "left_out": "{count:,} of {given:,} {which}rows were left out as asked: {rows:plain}.",
     "index_order": "The index of {second} has labels of {first} in another order: row {row} is "
     "{ours!r} in {first} and {theirs!r} in {second}. Rows were paired by position. To pair them "
