@@ -15,16 +15,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 from joblib import Memory
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 from scipy.stats import gmean
-from sklearn.cross_decomposition import PLSRegression
 
 import mlpselect as ms
 from spectra import SETS, splits_of, tuned_pls
 from tables import Array
 
 INSTRUMENTS = ("mp5", "mp6")
-PDS_WINDOWS, PDS_FACTORS = (1, 5, 11, 21), (1, 2, 3)
+PDS_WINDOWS, PDS_FACTORS = (1, 5, 11, 21), 3
 BUMP, BUMP_WIDTH, WRONG_BY = 0.03, 60, 1.0
 
 
@@ -48,27 +48,37 @@ def standardised(old: Array, new: Array, x: Array) -> Iterator[tuple[str, Array]
     yield "offset", x + mean
     yield "DS", x @ np.linalg.pinv(new, 1e-10) @ old + mean
     for window in PDS_WINDOWS:
-        factors = [count for count in PDS_FACTORS if count <= window]
-        moved = np.empty((len(factors), *x.shape))
-        for j in range(x.shape[1]):
-            near = slice(max(j - window // 2, 0), j + window // 2 + 1)
-            pls = PLSRegression(factors[-1], scale=False).fit(new[:, near], old[:, j])
-            moved[:, :, j] = (pls.transform(x[:, near]) * pls.y_loadings_).cumsum(axis=1).T
-        yield from ((f"PDS {window}/{k}", z + mean) for k, z in zip(factors, moved, strict=True))
+        # A PLS model for each channel, all at once: 700 of scikit-learn's would take minutes.
+        rows = np.pad(np.vstack([new, x]), [(0, 0), (window // 2, window // 2)])
+        rest, moved, few = sliding_window_view(rows, window, axis=1), mean, len(new)
+        for factors in range(1, min(PDS_FACTORS, window) + 1):
+            t = np.einsum("npw,pw->np", rest, np.einsum("npw,np->pw", rest[:few], old))
+            t /= np.linalg.norm(t[:few], axis=0)
+            rest = rest - t[:, :, None] * np.einsum("npw,np->pw", rest[:few], t[:few])
+            moved = moved + t[few:] * (t[:few] * old).sum(axis=0)
+            yield f"PDS {window}/{factors}", moved
 
 
-def corrected_pls(x: Array, y: Array, few: list[int], new: Array, later: Array) -> pd.DataFrame:
-    """Predictions for `later` under each standardisation, alone, with a bias, and with a slope."""
-    versions = dict(standardised(x[few], new, np.vstack([new, later])))
-    columns = {}
+def corrected_pls(x: Array, y: Array, few: list[int], scans: dict[str, Array]) -> dict:
+    """Predictions under each standardisation: alone, with a bias, and with a slope too.
+
+    Each instrument's scans are the transfer samples and then the test samples.
+    """
+    versions = {
+        (instrument, name): moved
+        for instrument, rows in scans.items()
+        for name, moved in standardised(x[few], rows[: len(few)], rows)
+    }
+    found = {}
     for j, values in enumerate(y.T):
         predicted = tuned_pls(x, values, np.vstack([*versions.values()])).reshape(len(versions), -1)
-        for name, each in zip(versions, predicted, strict=True):
+        for (instrument, name), each in zip(versions, predicted, strict=True):
             own, rest = np.split(each, [len(few)])
-            columns[name, j] = rest
-            columns[f"{name} + bias", j] = rest + (values[few] - own).mean()
-            columns[f"{name} + slope", j] = np.polyval(np.polyfit(own, values[few], 1), rest)
-    return pd.DataFrame(columns)
+            line = np.polyfit(own, values[few], 1)
+            found[instrument, j, name] = rest
+            found[instrument, j, f"{name} + bias"] = rest + (values[few] - own).mean()
+            found[instrument, j, f"{name} + slope"] = np.polyval(line, rest)
+    return found
 
 
 def transfers(numbers: range, cache: Callable, args: argparse.Namespace) -> None:
@@ -76,6 +86,7 @@ def transfers(numbers: range, cache: Callable, args: argparse.Namespace) -> None
     for s in numbers:
         X, Y, _, truth = next(splits_of("corn", range(s, s + 1)))
         model, few = cache(trained)(X, Y, args.bands).model, kennard_stone(X.values, args.samples)
+        scans = {}
         for instrument in INSTRUMENTS:
             new, _, later, _ = next(splits_of(f"corn-{instrument}", range(s, s + 1)))
             new, old, lab = new.iloc[few], X.iloc[few], Y.iloc[few]
@@ -88,11 +99,13 @@ def transfers(numbers: range, cache: Callable, args: argparse.Namespace) -> None
             for way, each in models.items():
                 figures = each.score(later, truth).assign(outside=each.outside(later).mean())
                 ours.append(figures.assign(instrument=instrument, way=way))
-            peer = cache(corrected_pls)(X.values, Y.values, few, new.values, later.values)
-            theirs += [
-                (instrument, Y.columns[j], way, ((values - truth.values[:, j]) ** 2).mean() ** 0.5)
-                for (way, j), values in peer.items()
-            ]
+            scans[instrument] = np.vstack([new, later])
+        theirs += [
+            (instrument, Y.columns[j], way, ((values - truth.values[:, j]) ** 2).mean() ** 0.5)
+            for (instrument, j, way), values in cache(corrected_pls)(
+                X.values, Y.values, few, scans
+            ).items()
+        ]
     runs = pd.concat(ours)
     peers = pd.DataFrame(theirs, columns=["instrument", "output", "way", "rmse"])
     table, pls = (

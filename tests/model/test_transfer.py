@@ -137,7 +137,8 @@ def test_inputs_beside_the_spectrum_pass_through():
         return references(amounts)["oil"] + 0.2 * X["heat"] + (X["cell"] == "b")
 
     X = beside(scan(CALIBRATION, 0), 0)
-    model = ms.fit(X, outputs(X, CALIBRATION), ms.PLS(10), threads=1)
+    with pytest.warns(ms.SelectionWarning, match="Beside the 120 channels"):
+        model = ms.fit(X, outputs(X, CALIBRATION), ms.PLS(10), threads=1)
     new, later = (
         beside(replacement(a, 3, OTHER_GRID), 1).iloc[:, ::-1] for a in (STANDARDS, LATER)
     )

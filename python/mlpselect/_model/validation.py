@@ -11,8 +11,9 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats
 from mlpselect._model import uncertainty
 from mlpselect._model.domain.distance import DistanceParts
-from mlpselect._model.transfer.grids import spectrum_of
 from mlpselect._model.transfer.samples import sample_names
+from mlpselect._table.spectrum import Spectrum
+from mlpselect._table.spectrum_search import find_spectrum
 
 if TYPE_CHECKING:
     from mlpselect import Model
@@ -28,15 +29,17 @@ class Validation:
     lower: Floats
     upper: Floats
     parts: DistanceParts
-    wavelengths: Floats  # empty, unless the inputs hold a spectrum
-    spectra: Floats
+    x: Floats  # encoded, with any gap filled
+    spectrum: Spectrum | None
 
     @classmethod
     def of(
         cls, model: Model, X: Any, Y: Any, level: float, names: Sequence[str] | None = None
     ) -> Validation:
         trained = model._trained
-        x, axis = trained.read_inputs(X), spectrum_of(trained)
+        x, extent = trained.read_inputs(X), trained.domain.get().extent
+        filled = trained.predictor.filled(x)
+        used = np.flatnonzero(np.isin(trained.inputs.owners, trained.used_inputs))
         lower, upper = uncertainty.interval(trained, x, level)
         return cls(
             level,
@@ -47,8 +50,8 @@ class Validation:
             lower,
             upper,
             trained.distance_parts(x),
-            axis.wavelengths,
-            x[:, np.searchsorted(trained.inputs.owners, axis.columns)],
+            filled,
+            find_spectrum(extent.rows if extent else filled, trained.inputs, used),
         )
 
     @property

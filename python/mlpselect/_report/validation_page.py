@@ -13,12 +13,15 @@ import numpy as np
 import mlpselect
 from mlpselect._files.atomic import write_atomically
 from mlpselect._model.monitoring import FALSE_ALARM, TESTS, failed_tests, tests_in_words
+from mlpselect._model.trained import Trained
+from mlpselect._model.transfer.calibration_rows import calibration_rows
 from mlpselect._model.validation import Validation
 from mlpselect._report import acceptance, drawing, spectral_plots
 from mlpselect._report.drawing import BLUE, GREY, PALE, VERBATIM, short
 from mlpselect._report.figures import figure_text
 from mlpselect._report.markup import code, document, element, picture, section, table
 from mlpselect._report.numbers import number, significant, told_apart
+from mlpselect._report.spectral_sections import T2_AND_Q, Samples, SpectralSections
 
 if TYPE_CHECKING:
     import pandas
@@ -62,7 +65,7 @@ def write_validation(
             "order given, where a drift shows as a trend.",
             *plots,
         ),
-        _domain(samples),
+        *_domain(model._trained, samples),
         _listed(samples, outputs),
         section(
             "Record",
@@ -137,17 +140,20 @@ def _in_order(samples: Validation, j: int, name: str, *, ax: Axes) -> None:
     spectral_plots.name_points(ax, np.column_stack([order, errors]), names)
 
 
-def _domain(samples: Validation) -> str:
-    painters = [partial(spectral_plots.t2_against_q, [("samples", samples.parts, samples.outside)])]
-    if len(samples.wavelengths):
-        lines = samples.wavelengths, samples.spectra, list(samples.outside)
-        painters.insert(0, partial(spectral_plots.spectra, *lines, ""))
-    return section(
-        "The samples against the calibration",
-        "T² is the distance along the ways in which the calibration's samples varied, and Q is "
-        "what those leave unexplained. Samples outside are red.",
-        picture("The samples, and T² against Q", 3.2, *painters),
-    )
+def _domain(trained: Trained, samples: Validation) -> list[str]:
+    later = Samples("these samples", samples.x, samples.outside)
+    if samples.spectrum is None:
+        painter = partial(spectral_plots.t2_against_q, [(later.label, samples.parts, later.marked)])
+        plot = picture("T² against Q", 3.2, painter)
+        return [section("The samples against the calibration", T2_AND_Q, plot)]
+    rebuilt = calibration_rows(trained.domain.get(), np.median(samples.x, axis=0))
+    calibration = Samples(spectral_plots.CALIBRATION, rebuilt, {})
+    sections = SpectralSections(trained, samples.spectrum, calibration)
+    return [
+        sections.spectra(later, "Samples outside the calibration"),
+        sections.bands(),
+        sections.scores(later, is_rebuilt=True),
+    ]
 
 
 def _listed(samples: Validation, outputs: Sequence[str]) -> str:
