@@ -1,4 +1,4 @@
-"""What the report of a selection gains when its inputs hold a spectrum."""
+"""What a selection's report gains when its inputs were treated as a spectrum."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from mlpselect._report.numbers import number, significant, told_apart
 from mlpselect._report.predictions import Predictions, held_out_rows, tested_rows
 from mlpselect._report.spectral_sections import Samples, SpectralSections, in_pairs
 from mlpselect._result.screen import ODD, Listed, screen
-from mlpselect._result.spectra import spectrum_of
 
 if TYPE_CHECKING:
     from mlpselect import Selection
@@ -32,7 +31,7 @@ class CalibrationParts(NamedTuple):
 
 def calibration_parts(selection: Selection) -> CalibrationParts:
     """All empty, without a spectrum."""
-    if (spectrum := spectrum_of(selection)) is None:
+    if (spectrum := selection._table.spectrum) is None:
         return CalibrationParts()
     trained, own, test = selection.model._trained, selection._table, selection._test
     listed, tested = screen(selection._model_scores, spectrum), tested_rows(selection)
