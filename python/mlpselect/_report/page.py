@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.resources import files
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,10 +14,11 @@ from mlpselect import plot
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings.finding import only_informs
 from mlpselect._report import candidates, settings, summary
+from mlpselect._report.calibration_page import calibration_parts
 from mlpselect._report.drawing import MOST_NAMES, short
 from mlpselect._report.figures import figures_table
 from mlpselect._report.input_sections import input_sections
-from mlpselect._report.markup import code, element, lines, picture, section, table
+from mlpselect._report.markup import code, document, element, lines, picture, section, table
 from mlpselect._report.numbers import number, significant, told_apart
 from mlpselect._report.predictions import held_out_rows, ran_fresh_folds, row_and_name
 
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 _MOST_PLOTTED_OUTPUTS, _MOST_OUTPUTS_IN_THE_VERDICT = 24, 3
 _WEIGHTY_ROWS, _MOST_SUSPECTS = 5, 30
 _RMSE_COLUMNS_BESIDE, _RMSE_COLUMNS_APART = 2, 6
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def write_report(
@@ -48,38 +47,39 @@ def page_html(selection: Selection, command: str | None = None, notes: Sequence[
     subject = " and ".join(map(short, names)) if len(names) <= 2 else f"{len(names)} outputs"
     title = f"Which {candidates.noun_for(selection)} for {subject}?"
     title = f"A model of {subject}" if selection.baseline else title
-    suspects = selection.suspect_rows()
     comparison, accuracy = (
         _candidates(selection),
         [_figures(selection), _predictions(selection), _coverage(selection)],
     )
-    style = files("mlpselect._report").joinpath("page.css").read_text(encoding="utf-8")
-    return "\n".join(
-        [
-            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            element("title", title),
-            f"<style>\n{style}</style>\n</head>\n<body>",
-            element("h1", title),
-            *(element("p", line, "data") for line in summary.heading(selection)),
-            *(element("p", f"Note: {note}", "data") for note in notes),
-            _verdict(selection),
-            *(
-                element("p", notice, "aside" if only_informs(notice) else "warning")
-                for notice in selection.warnings
-            ),
-            *([] if selection.baseline else [comparison]),
-            *accuracy,
-            _weighty_rows(selection, suspects),
-            _suspects(selection, suspects),
-            *input_sections(selection.model),
-            _relevance(selection),
-            *([comparison] if selection.baseline else []),
-            _settings(selection, command),
-            "</body>\n</html>\n",
-        ]
+    calibration = calibration_parts(selection)
+    return document(
+        title,
+        calibration.opening,
+        *(element("p", line, "data") for line in summary.heading(selection)),
+        *(element("p", f"Note: {note}", "data") for note in notes),
+        _verdict(selection),
+        *(
+            element("p", notice, "aside" if only_informs(notice) else "warning")
+            for notice in selection.warnings
+        ),
+        calibration.spectra,
+        *([] if selection.baseline else [comparison]),
+        *accuracy,
+        *([] if calibration.spectra else _rows_and_inputs(selection)),
+        *([comparison] if selection.baseline else []),
+        _settings(selection, command),
+        calibration.closing,
     )
+
+
+def _rows_and_inputs(selection: Selection) -> list[str]:
+    suspects = selection.suspect_rows()
+    return [
+        _weighty_rows(selection, suspects),
+        _suspects(selection, suspects),
+        *input_sections(selection.model),
+        _relevance(selection),
+    ]
 
 
 def _verdict(selection: Selection) -> str:
