@@ -109,11 +109,11 @@ def fit_transform(kind: str, y: Floats) -> Transform:
 
 
 def _best_powers(y: Floats, unit: Floats) -> Floats:
-    def log_likelihood(power: float) -> Floats:
-        trial = Transform("yeo-johnson", np.full(len(unit), power), unit)
-        spread = centre_and_scale(trial.forward(y))[1]
-        return np.asarray(
-            np.nanmean(trial.log_slope(y), axis=0) - np.log(np.where(spread > 0, spread, 1))
-        )
+    def best(column: Floats, unit: float) -> float:
+        values = column[~np.isnan(column), None]
+        trials = Transform("yeo-johnson", _POWERS, np.full(len(_POWERS), unit))
+        spread = centre_and_scale(trials.forward(values))[1]
+        slopes = trials.log_slope(values).mean(axis=0)
+        return float(_POWERS[np.argmax(slopes - np.log(np.where(spread > 0, spread, 1)))])
 
-    return np.asarray(_POWERS[np.argmax([log_likelihood(p) for p in _POWERS], axis=0)])
+    return np.array(list(map(best, y.T, unit)))
