@@ -7,6 +7,7 @@ ENGINES = (
     "pls",
     "gaussian_process",
     "band_process",
+    "network_each",
     "yardstick",
     "blend",
     "compact",

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from mlpselect._core.evidence import EvidenceFit, EvidenceJob
+from mlpselect._core.problem import Rows
 from mlpselect._engines.base import Fitted, Request, SearchPolicy, Traits
 from mlpselect._engines.networks import NetworkEngine, member_of, mixed, noise_freedom
 from mlpselect._errors import InputError
 from mlpselect._predictors.law import Law
 from mlpselect._runner import Runner
+from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._validation.folds import FoldHabits
 
@@ -62,8 +64,12 @@ class Evidence(NetworkEngine):
     def _is_light(self, request: Request) -> bool:
         return request.training.held_out_rows is not None
 
+    def job(self, request: Request, rows: Rows | None = None) -> EvidenceJob:
+        """`rows` take the place of the request's own."""
+        return EvidenceJob(**self._job_fields(request, rows))
+
     def fit(self, requests: Sequence[Request], runner: Runner, label: str) -> list[Fitted]:
-        jobs = [EvidenceJob(**self._job_fields(request)) for request in requests]
+        jobs = list(map(self.job, requests))
         return list(map(_collect, requests, runner.run(EvidenceJob.run, jobs, label)))
 
     def _work_of_a_solve(self, widths: list[int], weights: int, n: int, counted: float) -> float:
@@ -73,9 +79,13 @@ class Evidence(NetworkEngine):
         return super()._work_of_a_solve(widths, weights, n, counted)
 
 
+def law_of(spec: Spec) -> Law:
+    freedom = noise_freedom(spec)
+    return Law(freedom, min(freedom, _FREEDOM), 1.0, adds_uncertainty=True, reach=2.0)
+
+
 def _collect(request: Request, fits: Sequence[EvidenceFit]) -> Fitted:
-    freedom, rows, outputs = noise_freedom(request.spec), request.data.rows, request.data.outputs
-    law = Law(freedom, min(freedom, _FREEDOM), 1.0, adds_uncertainty=True, reach=2.0)
+    law, rows, outputs = law_of(request.spec), request.data.rows, request.data.outputs
     y = np.where(
         np.isnan(rows.y).any(axis=1, keepdims=True),
         request.training.table.y[request.training.rows],

@@ -111,10 +111,11 @@ class NetworkEngine(Engine):
         own_blocks = sum(((a + 1) * b) ** 2 for a, b in pairwise(widths))
         return counted * (weights**2 / 2 - own_blocks / 4) + weights**3 / 3
 
-    def _job_fields(self, request: Request) -> dict[str, Any]:
+    def _job_fields(self, request: Request, rows: Rows | None = None) -> dict[str, Any]:
         settings, (share, fewest) = self.settings(request.options), self.check_starts
         starts, decay = settings["starts"], settings["decay"] or 0.0
-        problem = problem_for(request.spec, request.data.rows, decay, request.options.tolerance)
+        rows = rows or request.data.rows
+        problem = problem_for(request.spec, rows, decay, request.options.tolerance)
         return {
             "problem": problem,
             "starts": min(starts, max(round(starts * share), fewest))

@@ -53,6 +53,7 @@ def _kinds() -> dict[str, type[Spec]]:
     return {
         word: kind
         for name, kind in kinds.items()
+        if kind._has_a_word
         for word in (name.replace("_", "-"), *kind._other_words)
     }
 

@@ -70,11 +70,16 @@ class Recipe:
         pooled = self.scale * np.exp(np.einsum("pd,pkd->kd", self.spread, np.log(variances)))
         # Each part's matrices, in units of its own deviations, keep their correlations and their
         # division into function and noise.
-        roots, shares = np.sqrt(pooled / variances), self.spread.mean(axis=1)
-        function, noise = (
-            np.einsum("p,pki,pkij,pkj->kij", shares, roots, each, roots)
-            for each in (parts.function, parts.noise)
+        roots = np.sqrt(pooled / variances)
+        own = roots * np.sqrt(self.spread)[:, None]
+        function = np.einsum("pki,pkij,pkj->kij", own, parts.function, own)
+        # Noise stays correlated between outputs that different parts predict.
+        noise = np.einsum(
+            "p,pki,pkij,pkj->kij", self.spread.mean(axis=1), roots, parts.noise, roots
         )
+        wanted = (own**2 * _diagonal(parts.noise)).sum(axis=0)
+        stretch = np.sqrt(wanted / np.maximum(_diagonal(noise), LEAST_VARIANCE))
+        noise *= stretch[:, :, None] * stretch[:, None]
         function += self.disagreement(parts.centres)[:, :, None] * np.eye(len(self.scale))
         mean = self.mean(parts.centres)
         return Forecast(

@@ -90,6 +90,7 @@ class Spec:
     __dataclass_fields__: ClassVar[dict[str, Any]]
     _engine: ClassVar[str | None] = None  # None: that of its prior
     _other_words: ClassVar[tuple[str, ...]] = ()  # on the command line, besides its engine's name
+    _has_a_word: ClassVar[bool] = True
 
     hidden: tuple[int, ...] | None = None
     prior: str | None = None

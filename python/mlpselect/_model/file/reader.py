@@ -91,10 +91,10 @@ def _trained(version: int, header: Entry) -> Trained:
     predictor = mixture(header, engine_for(spec, options))
     if isinstance(spec, BlendOf):
         list(header["parts"].items(len(spec.parts), len(spec.parts)))
-    else:
-        if isinstance(leader := predictor.members[0], NetworkMember):
-            is_named = spec.hidden == leader.hidden
-            header["members"].require(is_named, "led by the network that is named")
+    elif not isinstance(predictor, Blend) and isinstance(
+        leader := predictor.members[0], NetworkMember
+    ):
+        header["members"].require(spec.hidden == leader.hidden, "led by the network that is named")
     if header.known(["input_law"]):
         predictor = replace(predictor, input_law=_input_law(header["input_law"], inputs, available))
     return Trained(
