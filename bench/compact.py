@@ -31,6 +31,7 @@ def measure(name: str, folder: Path | None) -> dict[str, object]:
     seconds = time.process_time() - began
     before, after = (each.score(data.X_test, data.Y_test) for each in (model, small))
     widths = [np.subtract(*each.interval(data.X_test)) for each in (model, small)]
+    gaps = (small.predict(data.X_test) - model.predict(data.X_test)) / before.rmse.to_numpy()
     return {
         "table": name,
         "hidden": "x".join(map(str, small.network.hidden)) or "0",
@@ -38,6 +39,7 @@ def measure(name: str, folder: Path | None) -> dict[str, object]:
         "stated_loss": small.network.loss,
         "rmse_rise": (after.rmse / before.rmse).mean() - 1,
         "worst_rise": (after.rmse / before.rmse).max() - 1,
+        "gap": np.sqrt((gaps**2).mean()),  # between the predictions, in RMSEs
         "width_ratio": np.median(widths[1] / widths[0]),
         "coverage_before": before.coverage.mean(),
         "coverage_after": after.coverage.mean(),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -17,9 +18,10 @@ from mlpselect._compact.reading import input_map_for
 from mlpselect._core.problem import count_weights
 from mlpselect._decide.inputs import Inputs, decode
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Finding, Notice, as_notices
+from mlpselect._findings.finding import Finding
 from mlpselect._lazy import Deferred
 from mlpselect._model.trained import Trained
+from mlpselect._model.transfer.predictor import Transferred
 from mlpselect._predictors.compact import CompactMember
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._spec.candidates import Spec
@@ -35,12 +37,42 @@ _ROUGHER = 4.0
 _LEAST_SHARE = 1e-4  # of the variance, for either part: less makes no difference
 
 
-def imitate(trained: Trained, X: Any, loss: Any, max_weights: Any, seed: Any) -> Trained:
+def imitate(
+    trained: Trained, X: Any, loss: Any, max_weights: Any, seed: Any
+) -> tuple[Trained, list[Finding]]:
     loss = checks.real_number(zero_allowed=False, most=1)("loss", loss)
     most = int(checks.whole_number(1, limits.MAX_WEIGHTS)("max_weights", max_weights))
     rng = np.random.default_rng([checks.draws_and_seed(1, seed, 1)[1], 8])
+    x = None if X is None else trained.predictor.filled(trained.read_inputs(X))
+    small = _under_its_transfers(trained, x, loss, most, rng)
+    return small, list(_shortfalls(small.spec, loss, most))
+
+
+def _under_its_transfers(
+    trained: Trained, x: Floats | None, loss: float, most: int, rng: np.random.Generator
+) -> Trained:
+    """A transfer is linear, so it is kept as it is, around the imitation of the original."""
+    moved = trained.predictor
+    if not isinstance(moved, Transferred):
+        return _imitation(trained, x, loss, most, rng)
+    x = None if x is None else moved.as_original(x)
+    small = _under_its_transfers(moved.original, x, loss, most, rng)
+    is_shared = trained.domain.get() is moved.original.domain.get()
+    return replace(
+        trained,
+        spec=small.spec,
+        predictor=replace(
+            moved, original=small, members=small.predictor.members, shares=small.predictor.shares
+        ),
+        domain=small.domain if is_shared else trained.domain,
+    )
+
+
+def _imitation(
+    trained: Trained, given: Floats | None, loss: float, most: int, rng: np.random.Generator
+) -> Trained:
     predictor, d = trained.predictor, len(trained.widening)
-    questions = Questions(_known_rows(trained, X, rng), trained.domain.get(), rng)
+    questions = Questions(_known_rows(trained, given, rng), trained.domain.get(), rng)
     taught = questions.draw(max(ROWS_PER_WEIGHT * most, _KEPT_ASIDE))
     x = np.vstack([questions.draw(_KEPT_ASIDE), taught])
     centres, function, noise, correlation = _answers(predictor, x)
@@ -89,22 +121,16 @@ def imitate(trained: Trained, X: Any, loss: Any, max_weights: Any, seed: Any) ->
     )
 
 
-def shortfalls(imitation: Spec, loss: float, max_weights: int) -> tuple[Notice, ...]:
+def _shortfalls(imitation: Spec, loss: float, most: int) -> Iterator[Finding]:
     assert isinstance(imitation, Imitation)
-    findings = []
     if imitation.loss > loss:
-        findings.append(
-            Finding("loose_imitation", found=imitation.loss, loss=loss, most=max_weights)
-        )
+        yield Finding("loose_imitation", found=imitation.loss, loss=loss, most=most)
     if imitation.spread_error**2 > loss:
-        findings.append(
-            Finding("loose_imitation.spread", found=imitation.spread_error, most=max_weights)
-        )
-    return as_notices(findings)
+        yield Finding("loose_imitation.spread", found=imitation.spread_error, most=most)
 
 
-def _known_rows(trained: Trained, X: Any, rng: np.random.Generator) -> Inputs:
-    if X is None:
+def _known_rows(trained: Trained, x: Floats | None, rng: np.random.Generator) -> Inputs:
+    if x is None:
         inputs = Inputs.of_model(trained)
         if len(inputs.rows) < min(_FEWEST_KNOWN_ROWS, trained.n_rows / 4):
             raise InputError(
@@ -112,8 +138,7 @@ def _known_rows(trained: Trained, X: Any, rng: np.random.Generator) -> Inputs:
                 "imitate it on. Give the training inputs: compact(X) (--rows)."
             )
         return inputs
-    x = rng.permutation(trained.predictor.filled(trained.read_inputs(X)))[:_MOST_GIVEN_ROWS]
-    rows = decode(trained.inputs, trained.used_inputs, x)
+    rows = decode(trained.inputs, trained.used_inputs, rng.permutation(x)[:_MOST_GIVEN_ROWS])
     if len(np.unique(rows, axis=0)) < min(_FEWEST_KNOWN_ROWS, trained.n_rows / 4):
         raise InputError(f"X has too few distinct rows to imitate the model on: {len(rows)}.")
     return Inputs(trained.inputs, trained.used_inputs, rows, rows.min(axis=0), rows.max(axis=0))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 
 import numpy as np
 
@@ -18,10 +17,10 @@ from mlpselect._predictors.network import NetworkMember
 from mlpselect._table.inputs import InputMap
 
 ROWS_PER_WEIGHT = 6  # values without noise fix a weight with few
-_FEWEST_ROWS = 600
+_FEWEST_ROWS = 2_000  # they cost a small network little
 # Each has about half as many weights again as the last. Two layers need fewer than one, if large.
 _ONE_LAYER = (1, 2, 3, 4, 6)
-_FIRST_OF_TWO, _GROWTH = 6, 1.3
+_FIRST_OF_TWO, _GROWTH = 6, 1.25
 _STEPS_AT_ONCE, _MOST_ROUNDS = 15, 8
 _DECAY = 0.01
 
@@ -48,10 +47,10 @@ class Lesson:
         return np.asarray(np.maximum(by_row, in_total).max(axis=0))
 
     def problem(self, hidden: tuple[int, ...]) -> Problem:
-        weights = count_weights(self.inputs.width, hidden, self.targets.shape[1])
-        rows = slice(
-            self.kept_aside, self.kept_aside + max(ROWS_PER_WEIGHT * weights, _FEWEST_ROWS)
-        )
+        outputs = self.targets.shape[1]
+        # A row tells of every output, and costs as much. The outputs share much of what it tells.
+        needed = ROWS_PER_WEIGHT * count_weights(self.inputs.width, hidden, outputs) / outputs**0.5
+        rows = slice(self.kept_aside, self.kept_aside + max(round(needed), _FEWEST_ROWS))
         typical = self.variances[rows].mean(axis=0)
         # Half for each of the two ways to judge.
         row_weights = (1 + (typical / self.variances[rows]).mean(axis=1)) / 2
@@ -62,16 +61,17 @@ class Lesson:
 def sizes(inputs: int, outputs: int, most_weights: int) -> list[tuple[int, ...]]:
     """From the linear model up to the largest network that is allowed."""
 
-    def of_two_layers() -> Iterator[tuple[int, ...]]:
-        due = _FIRST_OF_TWO
-        for width in range(_FIRST_OF_TWO, most_weights):
-            hidden, next_one = ((w, math.ceil(2 * w / 3)) for w in (width, width + 1))
-            if width >= due or count_weights(inputs, next_one, outputs) > most_weights:
-                yield hidden
-                due = math.ceil(width * _GROWTH)
+    def is_allowed(hidden: tuple[int, ...]) -> bool:
+        return count_weights(inputs, hidden, outputs) <= most_weights
 
-    every = [(), *((width,) for width in _ONE_LAYER), *of_two_layers()] if inputs else [()]
-    return [hidden for hidden in every if count_weights(inputs, hidden, outputs) <= most_weights]
+    if not inputs:
+        return [()]
+    two_layers = ((width, math.ceil(2 * width / 3)) for width in count(_FIRST_OF_TWO))
+    deep: list[tuple[int, ...]] = []
+    for hidden in reversed(list(takewhile(is_allowed, two_layers))):
+        if not deep or hidden[0] * _GROWTH <= deep[0][0]:
+            deep.insert(0, hidden)
+    return [*filter(is_allowed, [(), *((width,) for width in _ONE_LAYER)]), *deep]
 
 
 def smallest_within(

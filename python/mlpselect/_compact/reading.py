@@ -22,20 +22,24 @@ def input_map_for(predictor: Mixture, x: Floats, centres: Floats) -> InputMap:
     if all(_reads_the_same(chief, each, x[:5]) for each in maps) and chief.width <= _WIDE:
         return chief
     columns = np.unique(np.concatenate([each.columns for each in maps]))
-    warp, steps = None, chief.steps[:0]
+    warp, steps, reference = None, chief.steps[:0], None
     if len(columns) == len(chief.columns):
-        columns, warp, steps = chief.columns, chief.warp, chief.steps
+        columns, warp, steps, reference = chief.columns, chief.warp, chief.steps, chief.reference
     values, centre, scale = preprocessed(
-        warp.forward(x[:, columns]) if warp else x[:, columns], steps
+        warp.forward(x[:, columns]) if warp else x[:, columns], steps, reference
     )
     if len(columns) <= _WIDE:
-        return InputMap(columns, steps, centre, None, np.where(scale > 0, scale, 1), warp)
+        return InputMap(
+            columns, steps, centre, None, np.where(scale > 0, scale, 1), warp, reference
+        )
     unit = np.where(scale > 0, scale, np.inf)[:, None]
     scaled = (values - centre) / unit.T
     linear = np.linalg.lstsq(scaled, centres - centres.mean(axis=0), rcond=_RCOND)[0]
     directions = np.column_stack([linear, principal_directions(scaled, _COMPONENTS)]) / unit
     sizes = centre_and_scale((values - centre) @ directions)[1]
-    return InputMap(columns, steps, centre, directions[:, sizes > 0], sizes[sizes > 0], warp)
+    return InputMap(
+        columns, steps, centre, directions[:, sizes > 0], sizes[sizes > 0], warp, reference
+    )
 
 
 def _reads_the_same(one: InputMap, other: InputMap, x: Floats) -> bool:

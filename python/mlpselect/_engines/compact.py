@@ -13,11 +13,9 @@ from mlpselect._files.container import Entry
 from mlpselect._predictors.compact import CompactMember, bare_network
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._runner import Runner
-from mlpselect._spec.compact import Imitation
+from mlpselect._spec.compact import NO_CANDIDATE, Imitation
 from mlpselect._table.inputs import InputMap
 from mlpselect._validation.training import TrainingSet
-
-_NO_CANDIDATE = "a compact model is no candidate. Fit a model, and then call its compact()."
 
 
 class CompactEngine(Engine):
@@ -25,10 +23,10 @@ class CompactEngine(Engine):
     member_type = CompactMember
 
     def size(self, spec: Imitation, training: TrainingSet) -> NoReturn:
-        raise InputError(_NO_CANDIDATE)
+        raise InputError(NO_CANDIDATE)
 
     def fit(self, requests: Sequence[Request], runner: Runner, label: str) -> NoReturn:
-        raise InputError(_NO_CANDIDATE)
+        raise InputError(NO_CANDIDATE)
 
     def read_member(self, entry: Entry, inputs: InputMap, outputs: int) -> CompactMember:
         def network(own: Entry, count: int) -> NetworkMember:

@@ -15,6 +15,7 @@ from mlpselect._files.atomic import write_atomically
 from mlpselect._model.trained import Trained
 
 _FORMS = ("onnx", "c", "html", "xlsx")
+_NEEDS = {"onnx": ("onnx", "onnx"), "xlsx": ("openpyxl", "excel")}  # a module, and its extra
 _USUAL_LEVEL = 0.95
 
 
@@ -26,6 +27,17 @@ def export(
     intervals: bool = False,
     level: float | None = None,
 ) -> None:
+    write_atomically(path, _contents(trained, *read_request(path, to, prefix, intervals, level)))
+
+
+def read_request(
+    path: str | os.PathLike[str],
+    to: str | None,
+    prefix: str | None,
+    intervals: bool,
+    level: float | None,
+) -> tuple[str, str, float | None]:
+    """The form, the prefix, and the level if there are to be intervals."""
     target = Path(path)
     if to is None and target.suffix[1:].lower() not in _FORMS:
         raise InputError(
@@ -39,7 +51,9 @@ def export(
         level = checks.probability("level", _USUAL_LEVEL if level is None else level)
     elif level is not None:
         raise InputError("level is that of the intervals. Add intervals=True (--intervals).")
-    write_atomically(target, _contents(trained, form, prefix, level))
+    if form in _NEEDS:
+        require(*_NEEDS[form])
+    return form, prefix, level
 
 
 def _contents(trained: Trained, form: str, prefix: str, level: float | None) -> str | bytes:
@@ -48,11 +62,9 @@ def _contents(trained: Trained, form: str, prefix: str, level: float | None) -> 
     if form == "html":
         return page_text(plan_of(trained, level), trained)
     if form == "xlsx":
-        require("openpyxl", "excel")
         from mlpselect._export.workbook import workbook_bytes
 
         return workbook_bytes(plan_of(trained, level), trained)
-    require("onnx", "onnx")
     from mlpselect._export.onnx_model import onnx_bytes
 
     return onnx_bytes(plan_of(trained, level))
