@@ -43,6 +43,18 @@ endif()
 if(MLPSELECT_SYSTEM_EIGEN)
   find_package(Eigen3 5 REQUIRED NO_MODULE)
   target_link_libraries(settings INTERFACE Eigen3::Eigen)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|ARM64)$")
+  # eigency has no wheel for Linux or Windows on ARM, and its source would compile modules that are
+  # of no use here. The headers are the same in every wheel, so pip unpacks another platform's.
+  set(unpacked "${CMAKE_BINARY_DIR}/eigency-5.0.1.1")
+  if(NOT EXISTS "${unpacked}/eigency/eigen")
+    execute_process(
+      COMMAND "${Python_EXECUTABLE}" -m pip install --quiet --no-deps --no-compile --only-binary=:all:
+              --platform=manylinux2014_x86_64 --python-version=3.11 "--target=${unpacked}"
+              eigency==5.0.1.1
+      COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+  target_include_directories(settings SYSTEM INTERFACE "${unpacked}/eigency/eigen")
 else()
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -c "import eigency; print(eigency.get_eigency_eigen_dir())"
@@ -60,6 +72,7 @@ endif()
 
 set(core_sources
     cpp/core/base/parallel.cpp
+    cpp/core/base/task_record.cpp
     cpp/core/engines/held_out.cpp
     cpp/core/engines/modes.cpp
     cpp/core/engines/race.cpp

@@ -42,7 +42,7 @@ clean:
 # it changes.
 .venv/tools: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(PIP) install scikit-build-core pybind11 eigency==5.0.1.1 cmake ninja
+	$(PIP) install scikit-build-core pybind11 cmake ninja "eigency==5.0.1.1; platform_machine != 'aarch64'"
 	touch $@
 
 .venv/installed: .venv/tools $(SOURCES)

@@ -22,3 +22,8 @@ def test_the_wheel_points_to_the_source_of_the_eigen_that_it_is_built_with():
     assert "https://mozilla.org/MPL/2.0/" in notice
     assert f"libeigen/eigen/-/tree/{pinned.rpartition('.')[0]}\n" in notice
     assert f"eigency/{pinned}/" in notice
+
+
+def test_every_way_to_build_takes_the_same_eigen():
+    builds = PROJECT + "".join((ROOT / name).read_text() for name in ("CMakeLists.txt", "Makefile"))
+    assert len(set(re.findall(r"eigency(?:==|-)([\d.]+)", builds))) == 1

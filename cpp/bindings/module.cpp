@@ -1,6 +1,7 @@
 // Converts, releases the GIL and calls the core. mlpselect/_core/native.pyi describes the result.
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
+#include "core/base/task_record.hpp"
 #include "core/model/hessian.hpp"
 #include "core/model/sensitivity.hpp"
 #include "core/solvers/minimiser.hpp"
@@ -27,6 +28,13 @@ py::list run_hold_out(const py::sequence& sources, int threads, const py::object
                         "converged"_a = r.converged));
   }
   return all;
+}
+
+py::list finished_task_record() {
+  py::list stages;
+  for (const auto& [threads, seconds, waits] : finish_task_record())
+    stages.append(py::dict("threads"_a = threads, "seconds"_a = seconds, "waits"_a = waits));
+  return stages;
 }
 
 // A problem evaluated at given weights.
@@ -130,6 +138,8 @@ void bind_searches(py::module_& m);
 PYBIND11_MODULE(MLPSELECT_MODULE, m) {
   m.attr("NOISE_FLOOR") = kNoiseFloor;
   m.def("affordable_threads", &affordable_threads, "wanted"_a);
+  m.def("start_task_record", &start_task_record);
+  m.def("finish_task_record", &finished_task_record);
   m.def("hold_out", &run_hold_out, "jobs"_a, "threads"_a, "progress"_a);
   m.def("weight_covariance", &run_weight_covariance, "problem"_a, "theta"_a, "precisions"_a);
   m.def("output_covariances", &run_output_covariances, "problem"_a, "theta"_a, "factor"_a,

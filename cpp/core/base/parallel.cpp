@@ -5,10 +5,13 @@
 #include <exception>
 #include <future>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
+
+#include "core/base/task_record.hpp"
 
 #if __has_include(<sys/mman.h>)
 #include <sys/mman.h>
@@ -72,12 +75,16 @@ void Team::for_each(Index count, double share, const std::function<void(Index)>&
   std::mutex mutex;
   std::exception_ptr failure;
   std::atomic<Index> next{0};
+  // Inside a task, all the team's threads are at work already.
+  const bool is_nested = stop_signal != nullptr;
+  std::optional<StageRecorder> recorder;
+  if (!is_nested && is_recording_tasks()) recorder.emplace(threads_);
   const auto take_tasks = [&] {
     const std::atomic<bool>* outer = std::exchange(stop_signal, &stopping_);
     for (Index i = next++; i < count && !stopping_; i = next++) {
       // No exception may leave a thread: keep the first, and stop the other tasks.
       try {
-        task(i);
+        recorder ? recorder->run([&] { task(i); }) : task(i);
         const std::lock_guard lock(mutex);
         done_ = done_ + share / static_cast<double>(count);
       } catch (...) {
@@ -88,8 +95,7 @@ void Team::for_each(Index count, double share, const std::function<void(Index)>&
     }
     stop_signal = outer;
   };
-  // Inside a task, all the team's threads are at work already.
-  const Index threads = stop_signal ? 1 : std::min<Index>(count, threads_);
+  const Index threads = is_nested || recorder ? 1 : std::min<Index>(count, threads_);
   std::vector<std::thread> helpers;
   try {
     for (Index t = 1; t < threads && next < count; ++t) helpers.emplace_back(take_tasks);

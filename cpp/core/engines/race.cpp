@@ -4,6 +4,8 @@
 #include <deque>
 #include <mutex>
 
+#include "core/base/task_record.hpp"
+
 namespace mlpselect {
 namespace {
 
@@ -68,7 +70,10 @@ std::vector<std::vector<Mode>> run_races(const std::vector<Race>& races, Team& t
   std::deque<Standings> standings(races.begin(), races.end());
   team.for_each(tasks.size(), share, [&](Index t) {
     const auto [r, start] = tasks[t];
-    const Mode* leader = standings[r].leader_of_first(std::max<Index>(0, start + 1 - races[r].lag));
+    const Task first_unseen{r, std::max<Index>(0, start + 1 - races[r].lag)};
+    record_wait(
+        [&](Index e) { return tasks[e].first == first_unseen.first && tasks[e] < first_unseen; });
+    const Mode* leader = standings[r].leader_of_first(first_unseen.second);
     standings[r].finish(start, races[r].run_start(start, leader));
   });
   std::vector<std::vector<Mode>> fits;

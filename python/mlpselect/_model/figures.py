@@ -10,7 +10,7 @@ import pandas as pd
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
-from mlpselect._model import uncertainty
+from mlpselect._model import answers, uncertainty
 from mlpselect._model.monitoring import monitoring_columns
 from mlpselect._table.gaps import mean_where_measured, measured_only
 from mlpselect._table.samples import warn_of_order
@@ -31,7 +31,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
     warn_of_order(X, Y, depth=2)
     y = uncertainty.read_outputs(trained, Y, len(x))
     predicted, (lower, upper) = (
-        trained.predictor.predict(x),
+        answers.predictions(trained, x),
         uncertainty.interval(trained, x, level),
     )
     frame = pd.DataFrame(
@@ -43,7 +43,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
     )
     return frame.assign(
         coverage=mean_where_measured((lower <= y) & (y <= upper), y),
-        log_density=trained.predictor.log_density(x, y).mean(),
+        log_density=answers.log_densities(trained, x, y).mean(),
         **monitoring_columns(trained, x, y),
     )
 

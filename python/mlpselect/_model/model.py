@@ -12,7 +12,8 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
 from mlpselect._findings.finding import as_notices, warn_once
-from mlpselect._model import uncertainty
+from mlpselect._model import answers, uncertainty
+from mlpselect._model.blocks import new_rows
 from mlpselect._model.calibration import Coverage
 from mlpselect._model.disclosure import disclosures, warn_of
 from mlpselect._model.domain.distance import DistanceParts
@@ -78,7 +79,7 @@ class Model:
 
     def predict(self, X: Any) -> Floats:
         """The mixture's centre, shape (rows, outputs). Under a transform this is a median."""
-        return self._shaped(self._trained.predictor.predict(self._trained.read_inputs(X)))
+        return self._shaped(answers.predictions(self._trained, new_rows(self._trained, X)))
 
     def predict_frame(self, X: Any, level: float = 0.95) -> pandas.DataFrame:
         """Columns NAME, NAME_lower and NAME_upper for each output, then distance and outside.
@@ -87,7 +88,7 @@ class Model:
         """
         from mlpselect._model.prediction_frame import prediction_frame
 
-        x, level = self._trained.read_inputs(X), checks.probability("level", level)
+        x, level = new_rows(self._trained, X), checks.probability("level", level)
         return prediction_frame(self._trained, x, level, getattr(X, "index", None))
 
     def score(
@@ -146,7 +147,7 @@ class Model:
         The last axis follows `input_names`, with NaN for a categorical input. If Y was 1-D, the
         shape is (rows, inputs).
         """
-        jacobian = self._trained.jacobian(self._trained.read_inputs(X))
+        jacobian = answers.jacobians(self._trained, new_rows(self._trained, X))
         return jacobian[:, 0] if self._trained.outputs.flat else jacobian
 
     def effects(
@@ -232,7 +233,7 @@ class Model:
 
     def distance(self, X: Any) -> Floats:
         """How far each row lies from the training inputs. Above 1, it is outside them."""
-        return self._trained.distance(self._trained.read_inputs(X))
+        return answers.distances(self._trained, new_rows(self._trained, X))
 
     def outside(self, X: Any) -> Bools:
         """Whether each row is unlike the training inputs, so that its interval may not hold."""
@@ -240,15 +241,14 @@ class Model:
 
     def distance_parts(self, X: Any) -> DistanceParts:
         """The distances of which `distance` is the largest, with Hotelling's T² and Q."""
-        return self._trained.distance_parts(self._trained.read_inputs(X))
+        return answers.distance_parts(self._trained, new_rows(self._trained, X))
 
     def log_density(self, X: Any, Y: Any) -> Floats:
         """The log predictive density of each row of Y, in the data's units, as U scores it."""
         warn_of_order(X, Y, depth=1)
-        x = self._trained.read_inputs(X)
-        return self._trained.predictor.log_density(
-            x, uncertainty.read_outputs(self._trained, Y, len(x))
-        )
+        x = new_rows(self._trained, X)
+        y = uncertainty.read_outputs(self._trained, Y, len(x))
+        return answers.log_densities(self._trained, x, y)
 
     def interval(self, X: Any, level: float = 0.95, *, noise: bool = True) -> tuple[Floats, Floats]:
         """(lower, upper) bounds that hold each output of a new row with that probability.
@@ -257,23 +257,24 @@ class Model:
         such rows.
         """
         level, noise = checks.probability("level", level), checks.yes_or_no("noise", noise)
-        x = self._trained.read_inputs(X)
+        x = new_rows(self._trained, X)
         lower, upper = uncertainty.interval(self._trained, x, level, noise=noise)
         return self._shaped(lower), self._shaped(upper)
 
     def std(self, X: Any, *, noise: bool = True) -> Floats:
         """Predictive standard deviations, scaled so that 1.96 of them hold 95% of new errors."""
-        return self._shaped(np.sqrt(np.diagonal(self.covariance(X, noise=noise), axis1=1, axis2=2)))
+        x, noise = new_rows(self._trained, X), checks.yes_or_no("noise", noise)
+        return self._shaped(uncertainty.deviations(self._trained, x, noise=noise))
 
     def covariance(self, X: Any, *, noise: bool = True) -> Floats:
         """The predictive covariance behind `std`, shape (rows, outputs, outputs)."""
-        x = self._trained.read_inputs(X)
+        x = new_rows(self._trained, X)
         return uncertainty.covariance(self._trained, x, noise=checks.yes_or_no("noise", noise))
 
     def region(self, X: Any, level: float = 0.95) -> uncertainty.Region:
         """Ellipsoids that hold all of a row's outputs at once with that probability."""
         level = checks.probability("level", level)
-        return uncertainty.region(self._trained, self._trained.read_inputs(X), level)
+        return uncertainty.region(self._trained, new_rows(self._trained, X), level)
 
     def sample(self, X: Any, draws: int = 1000, *, seed: int = 0, noise: bool = True) -> Floats:
         """New observations, drawn jointly over rows and outputs: shape (draws, rows, outputs)."""

@@ -5,29 +5,40 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mlpselect._arrays import Floats
+from mlpselect._model import footprint
+from mlpselect._model.blocks import NewRows, in_blocks
 from mlpselect._model.trained import Trained
-from mlpselect._model.uncertainty import interval
+from mlpselect._model.uncertainty import bounds_at, finite
 
 
-def prediction_frame(trained: Trained, x: Floats, level: float, index: Any = None) -> pd.DataFrame:
-    names, predicted = trained.outputs.names, trained.predictor.predict(x)
-    lower, upper = interval(trained, x, level)
-    distance = trained.distance(x)
-    columns: dict[str, Any] = {}
+def prediction_frame(trained: Trained, x: NewRows, level: float, index: Any = None) -> pd.DataFrame:
+    names, bounds = trained.outputs.names, bounds_at(trained, level, noise=True)
 
-    def add(name: str, values: Any) -> None:
-        columns[unused_name(name, {*names, *columns})] = values
+    def of(block: Floats) -> list[Floats]:
+        by_output = np.stack([trained.predictor.predict(block), *bounds(block)], axis=2)
+        return [np.column_stack([by_output.reshape(len(block), -1), trained.distance(block)])]
 
-    for j, name in enumerate(names):
-        columns[name] = predicted[:, j]
-        add(f"{name}_lower", lower[:, j])
-        add(f"{name}_upper", upper[:, j])
-    add("distance", distance)
-    add("outside", distance > 1)
-    return pd.DataFrame(columns, index=index if isinstance(index, pd.Index) else None)
+    (values,) = in_blocks(trained, footprint.of_spread_and_distance, of, x)
+    finite(values[:, :-1])
+    columns: list[str] = []
+
+    def add(name: str) -> None:
+        columns.append(unused_name(name, {*names, *columns}))
+
+    for name in names:
+        columns.append(name)
+        add(f"{name}_lower")
+        add(f"{name}_upper")
+    add("distance")
+    frame = pd.DataFrame(
+        values, index if isinstance(index, pd.Index) else None, columns, copy=False
+    )
+    frame[unused_name("outside", columns)] = values[:, -1] > 1
+    return frame
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -10,6 +12,8 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats, frozen
 from mlpselect._errors import InputError
+from mlpselect._model import footprint
+from mlpselect._model.blocks import NewRows, in_blocks
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.gaps import distance_as_if_complete
 from mlpselect._recorded import recorded
@@ -56,21 +60,51 @@ def read_outputs(trained: Trained, Y: Any, n_rows: int, what: str = "Y") -> Floa
 
 
 def interval(
-    trained: Trained, x: Floats, level: float, *, noise: bool = True
+    trained: Trained, x: NewRows, level: float, *, noise: bool = True
 ) -> tuple[Floats, Floats]:
+    lower, upper = in_blocks(trained, footprint.of_spread, bounds_at(trained, level, noise), x)
+    return finite(lower), finite(upper)
+
+
+def bounds_at(trained: Trained, level: float, noise: bool) -> Callable[[Floats], list[Floats]]:
+    """For one block of rows. The bounds may have overflowed."""
     outputs, calibration = trained.predictor.outputs, trained.calibration.get()
     # Held-out errors show the tails of the noise, which are not those of the function.
     gaussian = calibration.coverage.widening * NormalDist().inv_cdf((1 + level) / 2)
     multiples = calibration.multiples(level) if noise else gaussian
-    with _overflow_allowed():
-        mean, covariance = _centre_and_covariance(trained, x, noise)
-        centre = mean @ outputs.matrix + outputs.offset
-        half = multiples * outputs.deviations(covariance)
-        lower, upper = (outputs.transform.inverse(centre + side * half) for side in (-1, 1))
-    return _finite(outputs.within_limits(lower)), _finite(outputs.within_limits(upper))
+
+    def bounds(x: Floats) -> list[Floats]:
+        with _overflow_allowed():
+            mean, covariance = _centre_and_covariance(trained, x, noise)
+            centre = mean @ outputs.matrix + outputs.offset
+            half = multiples * outputs.deviations(covariance)
+            ends = centre - half, centre + half
+            return [outputs.within_limits(outputs.transform.inverse(end)) for end in ends]
+
+    return bounds
 
 
-def region(trained: Trained, x: Floats, level: float, *, noise: bool = True) -> Region:
+def region(trained: Trained, x: NewRows, level: float, *, noise: bool = True) -> Region:
+    parts = in_blocks(trained, footprint.of_spread, partial(_ellipsoids, trained, noise), x)
+    centre, covariance = (frozen(finite(each)) for each in parts)
+    return Region(centre, covariance, trained.calibration.get().radius(level), level, trained)
+
+
+def covariance(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
+    def of(block: Floats) -> list[Floats]:
+        return [_in_the_datas_units(trained, noise, block)]
+
+    return finite(in_blocks(trained, footprint.of_spread, of, x)[0])
+
+
+def deviations(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
+    def of(block: Floats) -> list[Floats]:
+        return [np.sqrt(np.einsum("kii->ki", _in_the_datas_units(trained, noise, block)))]
+
+    return finite(in_blocks(trained, footprint.of_spread, of, x)[0])
+
+
+def _ellipsoids(trained: Trained, noise: bool, x: Floats) -> tuple[Floats, Floats]:
     outputs = trained.predictor.outputs
     with _overflow_allowed():
         mean, covariance = _centre_and_covariance(trained, x, noise)
@@ -78,21 +112,16 @@ def region(trained: Trained, x: Floats, level: float, *, noise: bool = True) -> 
         centre, covariance = mean @ outputs.matrix + outputs.offset, matrix.T @ covariance @ matrix
     if outputs.limits is not None:
         centre = outputs.transform.forward(outputs.to_data(mean))
-    return Region(
-        frozen(_finite(centre)),
-        frozen(_finite(covariance)),
-        trained.calibration.get().radius(level),
-        level,
-        trained,
-    )
+    return centre, covariance
 
 
-def covariance(trained: Trained, x: Floats, *, noise: bool = True) -> Floats:
-    """An output transform is undone to first order, at the prediction."""
-    transform, ellipsoid = trained.predictor.outputs.transform, region(trained, x, 0.5, noise=noise)
+def _in_the_datas_units(trained: Trained, noise: bool, x: Floats) -> Floats:
+    """Covariances. An output transform is undone to first order, at the prediction."""
+    transform = trained.predictor.outputs.transform
+    centre, covariance = _ellipsoids(trained, noise, x)
     with _overflow_allowed():
-        stretch = np.exp(-transform.log_slope(transform.inverse(ellipsoid.centre)))
-        return _finite(ellipsoid.covariance * stretch[:, :, None] * stretch[:, None, :])
+        stretch = np.exp(-transform.log_slope(transform.inverse(centre)))
+        return np.asarray(covariance * stretch[:, :, None] * stretch[:, None, :])
 
 
 def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = True) -> Floats:
@@ -100,13 +129,13 @@ def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = T
     centre = trained.predictor.centre(x)
     with _overflow_allowed():
         values = trained.predictor.outputs.to_data(centre + (values - centre) * trained.widening)
-    _finite(values.swapaxes(0, 1))
+    finite(values.swapaxes(0, 1))
     return values
 
 
 def _centre_and_covariance(trained: Trained, x: Floats, noise: bool) -> tuple[Floats, Floats]:
     """Standardised, and not yet calibrated."""
-    forecast = trained.predictor.forecast(x)
+    forecast = trained.predictor.pooled(x)
     return forecast.mean(), forecast.covariance(noise=noise)
 
 
@@ -114,8 +143,10 @@ def _overflow_allowed() -> np.errstate:
     return np.errstate(over="ignore", invalid="ignore")
 
 
-def _finite(by_row: Floats) -> Floats:
-    if (overflowed := ~np.isfinite(by_row).reshape(len(by_row), -1).all(axis=1)).any():
+def finite(by_row: Floats) -> Floats:
+    # The extremes tell without an array of the same size.
+    if not np.isfinite([by_row.min(initial=0), by_row.max(initial=0)]).all():
+        overflowed = ~np.isfinite(by_row).reshape(len(by_row), -1).all(axis=1)
         raise InputError(
             f"row {overflowed.argmax() + 1} of X lies so far from the training rows that its error "
             "bars overflow. Check its values and their units."

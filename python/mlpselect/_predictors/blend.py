@@ -117,9 +117,7 @@ class Blend(Mixture):
     def _forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
         noise = self.typical_noise[None]
         if with_uncertainty:
-            return self.recipe.forecast(
-                Moments.of([part.forecast(x) for part in self.parts]), noise
-            )
+            return self.recipe.forecast(Moments.of([part.pooled(x) for part in self.parts]), noise)
         return Forecast(self.law, np.ones(1), self._centre(x)[None], noise, None)
 
     def _centre(self, x: Floats) -> Floats:

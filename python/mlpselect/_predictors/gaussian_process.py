@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mlpselect._core.native import ConditionedProcess
 
 # Factors of up to this many cells in all are kept between calls. Larger ones are made each time.
-_KEPT_CELLS = 32_000_000
+_KEPT_CELLS = 19_000_000  # 152 MB
 # Outside the member, since the core's objects can be neither pickled nor copied.
 _KEPT: WeakKeyDictionary[ProcessMember, list[list[ConditionedProcess]]] = WeakKeyDictionary()
 
@@ -50,6 +50,10 @@ class ProcessMember:
     def n_parameters(self) -> int:
         return count_hyperparameters(self.inputs.width, len(self.logs))
 
+    @property
+    def keeps_factors(self) -> bool:
+        return self.coefficients.size * sum(self.centres.shape) <= _KEPT_CELLS
+
     def outputs(self, z: Floats) -> Floats:
         return np.column_stack([self._means(j, z).mean(axis=0) for j in range(len(self.logs))])
 
@@ -61,7 +65,8 @@ class ProcessMember:
         return np.asarray(slopes / self.logs.shape[1])
 
     def uncertainty(self, z: Floats) -> Floats:
-        variances = [self._variance(j, own, z) for j, own in enumerate(self._conditioned())]
+        each = self._conditioned()  # one output's factors are let go before the next are made
+        variances = [self._variance(j, next(each), z) for j in range(len(self.logs))]
         return self.correlated(np.column_stack(variances))
 
     def correlated(self, variances: Floats) -> Floats:
@@ -129,7 +134,7 @@ class ProcessMember:
             ]
             for draws in zip(self.logs, self.centre_weights, strict=True)
         )
-        if self.coefficients.size * sum(self.centres.shape) > _KEPT_CELLS:
+        if not self.keeps_factors:
             return made
         if self not in _KEPT:
             _KEPT[self] = list(made)

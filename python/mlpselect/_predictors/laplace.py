@@ -28,9 +28,9 @@ class WeightCovariance:
     prior_variances: Floats | None = None
 
     @cached_property
-    def _by_columns(self) -> Floats:
+    def for_the_core(self) -> WeightCovariance:
         """The core reads this order in place. `factor` keeps its own, which a file records."""
-        return np.asfortranarray(self.factor)
+        return replace(self, factor=np.asfortranarray(self.factor))
 
     def of_outputs(self, member: NetworkMember, z: Floats) -> Floats:
         """J inverse(A) J' for each row."""
@@ -39,7 +39,7 @@ class WeightCovariance:
         step = min(1 + _PRODUCTS_AT_ONCE // (d * self.factor.size), _MOST_ROWS_AT_ONCE)
         parts = [
             native().output_covariances(
-                member.problem_at(z[i : i + step]), member.theta, self._by_columns, prior
+                member.problem_at(z[i : i + step]), member.theta, self.for_the_core.factor, prior
             )
             for i in range(0, len(z), step)
         ]

@@ -6,19 +6,24 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import starmap
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._predictors.core_networks import CoreNetworks
 from mlpselect._predictors.densities import cholesky
 from mlpselect._predictors.derivatives import shares_of_average, through_inputs
 from mlpselect._predictors.forecast import Forecast, reach_of
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.member import Member, VaryingNoise
+from mlpselect._predictors.network import NetworkMember
 from mlpselect._table.input_law import DRAWS, InputLaw
 from mlpselect._table.outputs import OutputMap
 
-_CELLS_AT_ONCE = 500_000  # of rows completed in every way
+_ROWS_AT_ONCE = 256  # completed rows, unless the caller's own are more
+# Outside the mixture, since the core's objects can be neither pickled nor copied.
+_IN_THE_CORE: WeakKeyDictionary[Mixture, CoreNetworks | None] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +62,20 @@ class Mixture:
     def forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
         return self.over_gaps(self._forecast(self.filled(x), with_uncertainty=with_uncertainty), x)
 
+    def pooled(self, x: Floats) -> Forecast:
+        """It has the mean and covariances of `forecast`, and is quicker, but gives no density."""
+        if (networks := self._in_the_core()) is None:
+            return self.forecast(x)
+        centre, function = networks.moments(self.filled(x))
+        one = Forecast(self.law, np.ones(1), centre[None], self.typical_noise[None], function[None])
+        return self.over_gaps(one, x)
+
     def centre(self, x: Floats) -> Floats:
         """Standardised."""
+        if not (self.input_law and len(rows := self.lacking(x))):
+            return self._centre(x)
         centre = self._centre(self.filled(x))
-        if len(rows := self.lacking(x)):
-            centre[rows] = self.possible_centres(x[rows]).mean(axis=0)
+        centre[rows] = self.possible_centres(x[rows]).mean(axis=0)
         return centre
 
     def draws(
@@ -96,7 +110,7 @@ class Mixture:
     def possible_centres(self, x: Floats) -> Floats:
         """DRAWS x rows x outputs: one for each way to complete the rows."""
         assert self.input_law
-        step = max(1, _CELLS_AT_ONCE // (DRAWS * x.shape[1]))
+        step = max(len(x), _ROWS_AT_ONCE) // DRAWS
         blocks = (self.input_law.completions(x[i : i + step]) for i in range(0, len(x), step))
         return np.hstack(
             [self._centre(np.concatenate(each)).reshape(*each.shape[:2], -1) for each in blocks]
@@ -125,7 +139,18 @@ class Mixture:
         return Forecast(self.law, self.shares, means, self.noise, uncertainty)
 
     def _centre(self, x: Floats) -> Floats:
+        if networks := self._in_the_core():
+            return networks.centre(x)
         return self._forecast(x, with_uncertainty=False).mean()
+
+    def _in_the_core(self) -> CoreNetworks | None:
+        """None unless this is a plain mixture of networks."""
+        if self not in _IN_THE_CORE:
+            networks = [member for member in self.members if isinstance(member, NetworkMember)]
+            is_plain = type(self) is Mixture and len(networks) == len(self.members)
+            reach = reach_of(self.law, self.shares, self.noise)
+            _IN_THE_CORE[self] = CoreNetworks(networks, self.shares, reach) if is_plain else None
+        return _IN_THE_CORE[self]
 
     def predict(self, x: Floats) -> Floats:
         return self.outputs.to_data(self.centre(x))

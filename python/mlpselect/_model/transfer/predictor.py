@@ -87,7 +87,7 @@ class Transferred(Mixture):
         one, typical = np.ones(1), self.typical_noise[None]
         if not with_uncertainty:
             return Forecast(self.law, one, self._centre(x)[None], typical, None)
-        inner = self.original.predictor.forecast(self.as_original(x))
+        inner = self.original.predictor.pooled(self.as_original(x))
         function = self._stretched(inner.covariance(noise=False)) + self.bias_covariance
         noise = inner.law.variance_factor * np.einsum("c,ckij->kij", inner.shares, inner.row_noise)
         noise = self._stretched(noise) + self.added_noise

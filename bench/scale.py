@@ -1,0 +1,22 @@
+"""Measure predictions on many rows, and work out how fits would scale to many cores.
+
+    python bench/scale.py [predict] [memory] [cores] [check]
+
+`predict` compares CPU times on one thread. `memory` needs Linux. `cores` and `check` need the table
+concrete, and `check` compares wall times, so it needs two idle cores.
+"""
+
+import argparse
+import warnings
+
+import mlpselect as ms
+from scale_parts import cores, memory, predict
+
+PARTS = {"predict": predict.run, "memory": memory.run, "cores": cores.run, "check": cores.check}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    warnings.simplefilter("ignore", ms.SelectionWarning)
+    for name in parser.parse_args().parts or PARTS:
+        PARTS[name]()

@@ -1,0 +1,114 @@
+"""New rows go through a model in blocks, on all threads, so that memory does not grow with them.
+
+A block's size depends on the model alone, so the results do not depend on the threads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlpselect._arrays import Floats
+from mlpselect._core.loader import native
+from mlpselect._errors import InputError
+from mlpselect._limits import MAX_MAGNITUDE
+from mlpselect._model.footprint import Footprint
+from mlpselect._model.trained import Trained
+from mlpselect._runner.threads import default_threads
+from mlpselect._table.cells import Cells, read_cells
+
+# In doubles. A block fits in a processor's cache, and 64 of them, 128 MiB, may be in hand at once.
+_CELLS_OF_A_BLOCK = 2**18
+_CELLS_IN_HAND = 64 * _CELLS_OF_A_BLOCK
+_FEWEST_ROWS = 24  # what the core's products take at once
+_CELLS_READ_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class _Unread:
+    """The caller's table, which is encoded one block at a time."""
+
+    trained: Trained
+    cells: Cells
+
+    def __len__(self) -> int:
+        return self.cells.n_rows
+
+    def __getitem__(self, rows: slice) -> Floats:
+        columns = [column[rows] for column in self.cells.columns]
+        part = replace(self.cells, columns=columns, n_rows=len(columns[0]), index=None)
+        try:
+            return self.trained.read_inputs(part)
+        except InputError:
+            # Only the whole table can say where the fault is, and how often it occurs.
+            return self.trained.read_inputs(self.cells)[rows]
+
+
+NewRows = Floats | _Unread
+
+
+def new_rows(trained: Trained, X: Any) -> NewRows:
+    """As `Trained.read_inputs`, but without a copy of a large table."""
+    if _is_encoded(trained, X):
+        return np.asarray(X)
+    cells = read_cells(X, "X")
+    if cells.n_rows * len(trained.inputs.owners) > _CELLS_READ_AT_ONCE:
+        return _Unread(trained, cells)
+    return trained.read_inputs(cells)
+
+
+def _is_encoded(trained: Trained, X: Any) -> bool:
+    return bool(
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.shape[1:] == (len(trained.inputs.names),) == (len(trained.used_inputs),)
+        and not any(trained.inputs.levels)
+        and X.size > 0
+        and X.min() >= -MAX_MAGNITUDE
+        and X.max() <= MAX_MAGNITUDE
+    )
+
+
+def in_blocks(
+    trained: Trained,
+    footprint: Callable[[Trained], Footprint],
+    function: Callable[..., Sequence[Floats]],
+    *tables: NewRows,
+) -> Sequence[Floats]:
+    """`function(*tables)`, whose arrays each have a row for each row of the tables."""
+
+    def of(rows: slice) -> Sequence[Floats]:
+        return function(*[np.ascontiguousarray(table[rows]) for table in tables])
+
+    if (n_rows := len(tables[0])) <= _FEWEST_ROWS:
+        return of(slice(None))
+    per_row, standing, fewest = footprint(trained)
+    step = max(_CELLS_OF_A_BLOCK // per_row, fewest, _FEWEST_ROWS)
+    if n_rows <= step:
+        return of(slice(None))
+    # One row gives the shapes, and works out what a model defers before the threads all ask for it.
+    results = [np.empty((n_rows, *each.shape[1:])) for each in of(slice(1))]
+
+    def fill(first: int) -> None:
+        rows = slice(first, first + step)
+        for result, part in zip(results, of(rows), strict=True):
+            result[rows] = part
+
+    firsts = range(0, n_rows, step)
+    room = _CELLS_IN_HAND // (step * per_row + standing)
+    _for_each(fill, firsts, min(trained.options.threads or room, room, default_threads()))
+    return results
+
+
+def _for_each(task: Callable[[int], None], items: Sequence[int], threads: int) -> None:
+    threads = max(
+        native().affordable_threads(2 * threads) // 2, 1
+    )  # each may start one in the core
+    with ThreadPoolExecutor(threads) as pool:
+        # The first error, or Ctrl-C, cancels the tasks that have not begun.
+        for first in range(0, len(items), queued := 64 * threads):
+            list((pool.map if threads > 1 else map)(task, items[first : first + queued]))

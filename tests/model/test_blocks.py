@@ -1,0 +1,143 @@
+"""Many rows go through a model in blocks: the same answers, in memory that does not grow."""
+
+import threading
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_limits
+
+import mlpselect as ms
+from export import kinds
+from mlpselect._model import blocks
+from mlpselect._predictors.mixture import Mixture
+from varied_models import QUICK
+
+NETWORKS = ["linear", "logistic", "evidence", "log", "snv", "wide", "mixed", "constant_leader"]
+KINDS = ["evidence", "log", "factors", "polynomial", "process", "sampled", "blend"]
+
+
+def answers(model, X, Y):
+    parts = model.distance_parts(X)
+    return [
+        model.predict(X),
+        *model.interval(X, 0.9),
+        model.std(X, noise=False),
+        model.covariance(X),
+        model.region(X).centre,
+        model.log_density(X, Y),
+        model.jacobian(X),
+        model.distance(X),
+        parts.t2,
+        parts.ratios["neighbour"],
+        model.predict_frame(X).to_numpy(float),
+    ]
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    def use():
+        monkeypatch.setattr(blocks, "_CELLS_OF_A_BLOCK", 1)
+        monkeypatch.setattr(blocks, "_CELLS_READ_AT_ONCE", 1)
+        monkeypatch.setattr(blocks, "default_threads", lambda: 3)
+
+    return use
+
+
+def on_any_threads(model):
+    trained = model._trained
+    return ms.Model(replace(trained, options=replace(trained.options, threads=None)))
+
+
+@pytest.fixture(scope="module")
+def five_outputs():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 3))
+    Y = np.tanh(X @ rng.normal(size=(3, 5))) + rng.normal(size=(60, 5)) / 10
+    return on_any_threads(ms.fit(X, Y, 2, prior="evidence", **QUICK))
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_core_gives_the_mixture_that_numpy_gives(name):
+    trained = kinds.model(name)._trained
+    X = kinds.rows_for(name)[0]
+    mixture, x = trained.predictor, trained.read_inputs(X)
+    assert mixture._in_the_core()
+    found, expected = mixture.pooled(x), mixture.forecast(x)
+    np.testing.assert_allclose(mixture.centre(x), expected.mean(), rtol=1e-9, atol=1e-11)
+    np.testing.assert_array_equal(found.mean(), mixture.centre(x))
+    for noise in False, True:
+        np.testing.assert_allclose(
+            found.covariance(noise=noise), expected.covariance(noise=noise), rtol=1e-7, atol=1e-11
+        )
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_blocks_give_what_one_pass_gives_and_threads_change_no_bit(name, small_blocks):
+    model, (X, Y) = kinds.model(name), kinds.table(name, 60, 2)
+    whole = answers(model, X, Y)
+    small_blocks()
+    alone, shared = answers(model, X, Y), answers(on_any_threads(model), X, Y)
+    for expected, found, threaded in zip(whole, alone, shared, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
+        np.testing.assert_array_equal(threaded, found)
+
+
+def test_a_fault_in_a_late_block_is_named_by_its_place_in_the_whole_table(
+    five_outputs, small_blocks
+):
+    small_blocks()
+    X = np.ones((100, 3))
+    X[[70, 99], 1] = np.nan
+    for table in X, X.astype(np.float32), pd.DataFrame(X):
+        with pytest.raises(ms.InputError, match=r"'x2' .* in 2 rows \(first: row 71\)"):
+            five_outputs.predict(table)
+    for value, words in (np.inf, "is infinite"), (-1e200, "exceeds"):
+        with pytest.raises(ms.InputError, match=words):
+            five_outputs.predict(np.array([[0, value, 0]]))
+    with pytest.raises(ms.InputError, match="is empty"):
+        five_outputs.predict(X[:0])
+
+
+def test_the_callers_array_is_left_as_it_was_in_any_layout(five_outputs):
+    X = np.random.default_rng(1).normal(size=(30, 3))
+    X.flags.writeable = False
+    for same in np.asfortranarray(X), np.repeat(X, 2, axis=0)[::2], X.tolist():
+        np.testing.assert_array_equal(five_outputs.interval(same), five_outputs.interval(X))
+
+
+def test_blocks_are_shared_out_within_the_hosts_limit(five_outputs, monkeypatch):
+    seen, predict = set(), Mixture.predict
+
+    def noting(self, x):
+        seen.add(threading.get_ident())
+        return predict(self, x)
+
+    monkeypatch.setattr(Mixture, "predict", noting)
+    X = np.zeros((100_000, 3))
+    with threadpool_limits(1):
+        five_outputs.predict(X)
+    assert seen == {threading.get_ident()}
+    monkeypatch.setattr(blocks, "default_threads", lambda: 2)
+    five_outputs.predict(X)
+    assert len(seen) > 1
+
+
+@pytest.mark.parametrize("call", ["predict", "std", "distance", "predict_frame"])
+def test_memory_beyond_the_answer_does_not_grow_with_the_rows(five_outputs, call, monkeypatch):
+    monkeypatch.setattr(blocks, "_CELLS_READ_AT_ONCE", 1)
+    X = pd.DataFrame(
+        np.random.default_rng(1).normal(size=(200_000 if call == "predict" else 30_000, 3))
+    )
+    with threadpool_limits(1):
+        getattr(five_outputs, call)(X[:2])
+        tracemalloc.start()
+        try:
+            answer = getattr(five_outputs, call)(X)
+            held, most = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert len(answer) == len(X)
+    assert most - held < 1.5 * 8 * blocks._CELLS_OF_A_BLOCK
