@@ -49,7 +49,8 @@ class Tab:
 
     def _read(self):
         while b"\0" not in self._unread:
-            assert (more := os.read(self._process.stdout.fileno(), 2**20)), "Chromium has stopped"
+            more = os.read(self._process.stdout.fileno(), 2**20)
+            assert more, "Chromium has stopped"
             self._unread += more
         message, _, self._unread = self._unread.partition(b"\0")
         return json.loads(message)

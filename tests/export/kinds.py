@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 import mlpselect as ms
+import spectral
 import varied_models
 from mlpselect._predictors.blend import Blend, Recipe
 from mlpselect._spec.blend import BlendOf
+from mlpselect._spec.network_each import NetworkEach
 from varied_models import CASES, QUICK, plant, shares
 
 
@@ -18,6 +20,38 @@ def skewed(n, seed):
     X, Y = plant(n, seed)
     Y.loc[::7, "y"] = np.nan
     return X.assign(b=np.exp(200 * X.b)), Y.assign(z=Y.z.clip(upper=4))
+
+
+def with_gaps(X, Y):
+    X = X.assign(ab=X.ab.mask(X.index % 11 == 0))
+    return ms.train(X, Y, limits={"z": (0, 4)}, threads=1, folds=3).model
+
+
+def cased(n, seed):
+    X, Y = plant(n, seed)
+    return X.assign(kind=X.kind.replace({"iron": "CO", "steel": "Co"})), Y
+
+
+def scans(n, seed):
+    return spectral.mixtures(min(n, 24), seed, channels=24)
+
+
+def on_another_instrument(n, seed):
+    X, Y = scans(n, seed)
+    return 1.05 * X + 0.02 * np.cos(np.arange(X.shape[1]) / 9), Y
+
+
+def transferred(X, Y):
+    old = scans(48, 0)[0]
+    return ms.fit(old, Y, ms.PLS(4), threads=1).transfer(X[:12], Y[:12], X_original=old[:12])
+
+
+def fitting(spec, **options):
+    return lambda X, Y: ms.fit(X, Y, spec, **options)
+
+
+def compact(name, **keywords):
+    return lambda X, Y: model(name).compact(max_weights=120, **keywords)
 
 
 def blend(X, Y):
@@ -31,11 +65,20 @@ def blend(X, Y):
 
 MORE = {
     "blend": (shares, blend),
-    "limits": (skewed, lambda X, Y: ms.train(X, Y, limits={"z": (0, 4)}, threads=1, folds=3).model),
+    "limits": (skewed, with_gaps),
     "unskewed": (skewed, lambda X, Y: ms.fit(X, Y.fillna(0), 1, preprocess="unskew", **QUICK)),
-    "sampled_linear": (plant, lambda X, Y: ms.fit(X, Y, 0, prior="sampled", **QUICK)),
+    "sampled_linear": (plant, fitting(0, prior="sampled", **QUICK)),
+    "each": (plant, fitting(NetworkEach(2), **QUICK)),
+    "cased": (cased, fitting(0, categorical=["kind"], **QUICK)),
+    "bands": (scans, fitting(ms.BandProcess(2, preprocess="msc,detrend"), folds=3, threads=1)),
+    "transferred": (on_another_instrument, transferred),
+    "compact": (shares, compact("process")),
+    "compact_bands": (scans, compact("bands")),
+    "compact_transferred": (on_another_instrument, compact("transferred")),
 }
-KINDS = [*CASES, *MORE]
+KINDS = [*(CASES | MORE)]
+# The slower runners need only these, which between them take every kind of step.
+EVERY_STEP = ["evidence", "log", "snv", "process_scores", "each", "bands", "transferred", "compact"]
 
 
 def table(name, n=48, seed=0):

@@ -2,6 +2,7 @@ import ctypes
 import json
 import shutil
 import subprocess
+import zipfile
 
 import numpy as np
 import onnx
@@ -10,10 +11,13 @@ import pytest
 from click.testing import CliRunner
 
 import mlpselect as ms
-from export.kinds import KINDS, assert_bounds_agree, model, rows_for
+from export.kinds import EVERY_STEP, KINDS, assert_bounds_agree, model, rows_for
 from mlpselect._cli import main
+from mlpselect._export.plan import plan_of
+from mlpselect._export.program import ELEMENTWISE, in_order
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
+QUICK_KINDS = [pytest.param(k, marks=[pytest.mark.slow] * (k == "limits")) for k in KINDS]
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
 
@@ -48,13 +52,32 @@ RUNNERS = [pytest.param(run_c, marks=needs_compiler), run_onnx]
 
 
 @pytest.mark.parametrize("run", RUNNERS)
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", QUICK_KINDS)
 @pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 def test_an_export_agrees_with_python(name, run, tmp_path):
     X, coded = rows_for(name)
     predictions, distances, *bounds = run(model(name), coded, tmp_path, intervals=True, level=0.9)
     assert_agrees(model(name), X, predictions, distances)
     assert_bounds_agree(name, X, bounds, 0.9)
+
+
+def test_the_models_for_the_slower_runners_take_every_kind_of_step():
+    plans = [plan_of(model(name)._trained, 0.9) for name in EVERY_STEP]
+    taken = {step.kind for plan in plans for step in in_order(plan.results)}
+    assert taken >= ELEMENTWISE | {"filter", "distances", "explained", "fold_min", "fold_max"}
+
+
+@pytest.mark.parametrize("ending", ["c", "onnx", "html", "xlsx"])
+def test_a_file_that_holds_training_rows_says_so(ending, tmp_path, monkeypatch):
+    monkeypatch.setattr("mlpselect._export.workbook._ROWS", (1, 1))
+    with pytest.warns(ms.TrainingRowsWarning, match="holds its training rows"):
+        model("bands").export(path := tmp_path / f"m.{ending}")
+    if ending == "xlsx":
+        with zipfile.ZipFile(path) as file:
+            text = b"".join(map(file.read, file.namelist()))
+    else:
+        text = path.read_bytes()
+    assert b"holds its training rows" in text
 
 
 def test_intervals_are_only_there_when_asked_for(tmp_path):
@@ -139,7 +162,7 @@ def test_bad_arguments_write_nothing(name, keywords, message, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", QUICK_KINDS)
 @pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 def test_a_graph_has_nothing_that_onnxruntime_1_15_refuses_in_double_precision(name, tmp_path):
     model(name).export(tmp_path / "m.onnx")

@@ -8,11 +8,12 @@ import pytest
 
 import mlpselect as ms
 from export.browser import CHROMIUM, browser
-from export.kinds import KINDS, assert_bounds_agree, assert_near, model, rows_for
+from export.kinds import EVERY_STEP, assert_bounds_agree, assert_near, model, rows_for
 from mlpselect._report.text import printable
 
 pytestmark = [
     pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed"),
+    pytest.mark.slow,
     pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning"),
 ]
 
@@ -59,7 +60,7 @@ def paste(tab, cells):
     }}""")
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", [*EVERY_STEP, "blend", "limits"])
 def test_pasted_rows_agree_with_python(name, tab, show):
     fitted, (X, _) = model(name), rows_for(name)
     show(fitted, height=200, level=0.8)
@@ -90,9 +91,7 @@ def test_every_control_works_by_keyboard(tab, show):
     tab.each("#reset", "e.focus()")
     tab.press("Enter")
     assert settings(tab, fitted).equals(start)
-    assert tab.run(
-        "[...document.querySelectorAll('input, select')].every((e) => e.labels.length || e.getAttribute('aria-labelledby'))"
-    )
+    assert all(tab.each("input, select", "e.labels.length || e.getAttribute('aria-labelledby')"))
 
 
 def drawn(tab, card, output, path):
@@ -145,6 +144,15 @@ def test_a_mixture_keeps_its_total_and_a_menu_chooses_among_many_outputs(tab, sh
     tab.type_into("#value0", "30")
     assert settings(tab, fitted).x2[0] == now.x2
     assert tab.each("#results", "e.className") == ["doubtful"]
+
+
+def test_levels_that_differ_in_case_are_told_apart(tab, show):
+    show(model("cased"))
+    for typed, level in [("CO", "CO"), ("Co", "Co"), ("ZINC", "zinc")]:
+        paste(tab, [1002, typed])
+        assert settings(tab, model("cased")).kind[0] == level
+    paste(tab, [1002, "co"])
+    assert tab.each("#verdict", "e.textContent") == ["Give a value for kind"]
 
 
 def test_names_stay_text_and_nothing_is_fetched_or_wider_than_a_phone(tab, show):

@@ -11,12 +11,11 @@ import pytest
 from openpyxl.formula.translate import Translator
 
 import mlpselect as ms
-from export.kinds import KINDS, assert_bounds_agree, assert_near, model, rows_for
+from export.kinds import EVERY_STEP, assert_bounds_agree, assert_near, model, rows_for
+from varied_models import QUICK
 
 OFFICE = shutil.which("soffice")
 needs_office = pytest.mark.skipif(OFFICE is None, reason="LibreOffice is not installed")
-TOO_LARGE = ("process", "process_scores", "blend", "limits")
-FITTING = [name for name in KINDS if name not in TOO_LARGE]
 ROWS = [0, 1, -4, -1]
 
 
@@ -50,10 +49,12 @@ def done(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
         warnings.simplefilter("ignore", ms.TrainingRowsWarning)
         patch.setattr("mlpselect._export.workbook._ROWS", (5, 5))
-        for name in FITTING:
+        for name in EVERY_STEP:
             model(name).export(path := folder / f"{name}.xlsx", level=0.8)
             fill_in(path, rows_for(name)[0].iloc[ROWS][list(model(name).input_names)].values)
         model("awkward").export(folder / "faults.xlsx")
+        model("cased").export(folder / "cased.xlsx")
+    fill_in(folder / "cased.xlsx", [[1002, kind, 0.04, 7, 4] for kind in ("CO", "Co", "co")])
     row = [1002, "Z\\ ", 0.04, 7, 4]
     fill_in(folder / "faults.xlsx", [row, ["n/a", *row[1:]], [1002, "*", *row[2:]]])
     book = openpyxl.load_workbook(folder / "faults.xlsx")
@@ -62,12 +63,13 @@ def done(tmp_path_factory):
         if cell.data_type == "f":
             copy.value = Translator(cell.value, cell.coordinate).translate_formula(copy.coordinate)
     book.save(folder / "faults.xlsx")
-    recalculate(folder, [f"{name}.xlsx" for name in [*FITTING, "faults"]])
+    recalculate(folder, [f"{name}.xlsx" for name in [*EVERY_STEP, "faults", "cased"]])
     return folder / "done"
 
 
 @needs_office
-@pytest.mark.parametrize("name", FITTING)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", EVERY_STEP)
 def test_a_recalculated_workbook_agrees_with_python(name, done):
     fitted, X = model(name), rows_for(name)[0].iloc[ROWS]
     p, d = len(fitted.input_names), len(fitted.output_names)
@@ -81,6 +83,7 @@ def test_a_recalculated_workbook_agrees_with_python(name, done):
 
 
 @needs_office
+@pytest.mark.slow
 def test_names_stay_text_bad_rows_say_so_and_a_row_can_be_copied_down(done):
     fitted = model("awkward")
     header, _, good, *bad, empty, copied = values_in(done / "faults.xlsx", 13)
@@ -92,6 +95,16 @@ def test_names_stay_text_bad_rows_say_so_and_a_row_can_be_copied_down(done):
     assert copied == good
     assert [row[-1] for row in bad] == ["check the inputs"] * 2
     assert not any([*bad[0][5:-1], *bad[1][5:-1], *empty])
+
+
+@needs_office
+@pytest.mark.slow
+def test_levels_that_differ_in_case_are_told_apart(done):
+    header, _, *good, unclear, _ = values_in(done / "cased.xlsx", 13)
+    for row in good:
+        X = {name: [value] for name, value in zip(header[:5], row, strict=False)}
+        assert row[5] == pytest.approx(model("cased").predict(X)[0, 0])
+    assert unclear[-1] == "check the inputs"
 
 
 @pytest.mark.usefixtures("quiet")
@@ -107,8 +120,17 @@ def test_a_workbook_has_only_plain_formulas_and_keeps_odd_characters(tmp_path):
     assert "_xlfn" not in text
 
 
-@pytest.mark.parametrize("name", ["process", "blend"])
-def test_a_model_that_is_too_large_is_pointed_to_compact(name, tmp_path):
-    with pytest.raises(ms.InputError, match=r"too large for a workbook.*--compact"):
-        model(name).export(tmp_path / "m.xlsx")
+@pytest.mark.usefixtures("quiet")
+def test_a_model_that_is_too_large_is_pointed_to_compact(tmp_path):
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    fitted = ms.fit(x, np.sin(x @ np.arange(16).reshape(2, 8) / 9), ms.GaussianProcess(), **QUICK)
+    with pytest.raises(ms.InputError, match=r"too large for a workbook.*cells.*--compact"):
+        fitted.export(tmp_path / "m.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("limit", ["_MOST_NUMBERS", "_LONGEST_FORMULA"])
+def test_the_other_limits_refuse_too(limit, tmp_path, monkeypatch):
+    monkeypatch.setattr(f"mlpselect._export.workbook.{limit}", 50)
+    with pytest.raises(ms.InputError, match=r"the limit is 50\..*--compact"):
+        model("linear").export(tmp_path / "m.xlsx")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 
 from mlpselect._export.operations import carried_out
@@ -101,14 +103,23 @@ def _spread(row: Row, mixture: Mixture, member: Member, pairs: Pairs) -> Spread:
 def _of_a_blend(row: Row, blend: Blend, pairs: Pairs) -> tuple[Values, Values]:
     """As `Recipe.forecast`."""
     recipe, d = blend.recipe, pairs.outputs
-    parts = [_covariances(row, part, pairs) for part in blend.parts]
+    lends = recipe.spread.any(axis=1)
+    shares = recipe.spread[lends]
+    parts = [
+        _covariances(row, part, pairs.only_for(own > 0))
+        for part, own in zip(compress(blend.parts, lends), shares, strict=True)
+    ]
     variances = join([pairs.diagonal(f + n) for f, n in parts])("max", LEAST_VARIANCE)
-    pooled = (variances("log") * recipe.spread.ravel()).fold("add", d)("exp") * recipe.scale
-    shares = np.repeat(recipe.spread.mean(axis=1), len(pairs))
-    stretch = pairs.outer((pooled / variances)("sqrt")) * shares
-    function, noise = (
-        (join(each) * stretch).fold("add", len(pairs)) for each in zip(*parts, strict=True)
-    )
+    pooled = (variances("log") * shares.ravel()).fold("add", d)("exp") * recipe.scale
+    roots = (pooled / variances)("sqrt")
+    own = pairs.outer(roots * np.sqrt(shares).ravel())
+    functions, noises = map(join, zip(*parts, strict=True))
+    function, noise = ((each * own).fold("add", len(pairs)) for each in (functions, noises))
+    if pairs.are_crossed:
+        each = noises * pairs.outer(roots) * np.repeat(shares.mean(axis=1), len(pairs))
+        shape = each.fold("add", len(pairs))
+        stretch = pairs.diagonal(noise) / pairs.diagonal(shape)("max", LEAST_VARIANCE)
+        noise = shape * pairs.outer(stretch("sqrt"))
     offsets = join([_centre(row, part) for part in blend.parts]) - _centre(row, blend)
     disagreement = (offsets * offsets * recipe.centre.ravel()).fold("add", d)
     return function + disagreement.take(pairs.first) * (pairs.first == pairs.second), noise

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
 
-from mlpselect._arrays import Floats, Indices
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._core.band_process import CONSTANT_VARIANCE
 from mlpselect._core.loader import native
 from mlpselect._errors import InputError
@@ -31,12 +31,20 @@ class Pairs:
     outputs: int
     first: Indices
     second: Indices
+    is_needed: Bools  # for each output. The variance of any other may be left at 0.
 
     @classmethod
     def of(cls, outputs: int, *, crossed: bool) -> Pairs:
         above = np.triu_indices(outputs if crossed else 0, 1)
         first, second = (np.concatenate([np.arange(outputs), each]) for each in above)
-        return cls(outputs, first, second)
+        return cls(outputs, first, second, np.ones(outputs, bool))
+
+    @property
+    def are_crossed(self) -> bool:
+        return len(self) > self.outputs
+
+    def only_for(self, outputs: Bools) -> Pairs:
+        return self if self.are_crossed else replace(self, is_needed=self.is_needed & outputs)
 
     def __len__(self) -> int:
         return len(self.first)
@@ -50,7 +58,8 @@ class Pairs:
         return values.take(starts + self.first) * values.take(starts + self.second)
 
     def dots(self, left: list[Values], right: list[Values]) -> Values:
-        return join([left[i].dot(right[j]) for i, j in zip(self.first, self.second, strict=True)])
+        zero, each = left[0].program.values(0.0), zip(self.first, self.second, strict=True)
+        return join([left[i].dot(right[j]) if self.is_needed[i] else zero for i, j in each])
 
     def diagonal(self, values: Values) -> Values:
         return values.take(range(self.outputs))
@@ -132,6 +141,8 @@ def _of_a_process(member: ProcessMember, z: Values, pairs: Pairs) -> Spread:
     signal, noise = np.moveaxis(np.exp(2 * member.logs[..., -2:]), -1, 0)
 
     def variance(j: int, k: int) -> Values:
+        if not pairs.is_needed[j]:
+            return z.program.values(0.0)
         size, prior = float(signal[j, k]), float(signal[j, k] + constant)
         nugget = noise[j, k] / member.centre_weights[j, k] + native().PROCESS_JITTER * prior
         tables = rows, rates[j, k], nugget / size, [constant / size]
@@ -157,7 +168,8 @@ def _of_a_band_process(member: BandMember, z: Values, pairs: Pairs) -> Spread:
             to_rows += matern(scores, member.scores, rates[k]) * bends[k]
         explained = to_rows @ member.whitenings[j].T
         prior = weighted.dot(z) + (bends.sum() + CONSTANT_VARIANCE)
-        variances.append(prior - explained.dot(explained))
+        left = prior - explained.dot(explained)
+        variances.append(left if pairs.is_needed[j] else z.program.values(0.0))
     sizes = join(variances)("max", 0)("sqrt")
     return Spread(pairs.outer(sizes) * pairs.correlation(member.covariance))
 

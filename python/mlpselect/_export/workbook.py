@@ -26,7 +26,7 @@ from mlpselect._model.prediction_frame import unused_name
 from mlpselect._model.trained import Trained
 from mlpselect._model.uncertainty import interval
 
-_MOST_COLUMNS = 16_384  # of a sheet
+_MOST_COLUMNS, _LONGEST_FORMULA = 16_384, 8_192  # in Excel
 # These keep a workbook to a few megabytes, and its opening to a few seconds.
 _MOST_NUMBERS = 500_000
 _FORMULAS = 60_000
@@ -38,7 +38,9 @@ _YELLOW, _BLUE, _ORANGE = (PatternFill("solid", c, c) for c in ("FFFBE6", "E6EEF
 
 def workbook_bytes(plan: Plan, trained: Trained) -> bytes:
     headers = _headers(plan)
-    _check_size(plan, len(headers))
+    columns = len(headers) + 1 + plan.x.size + count_cells(plan.results)
+    _check_size(columns, _MOST_COLUMNS, "cells in each row")
+    _check_size(count_numbers(plan.results), _MOST_NUMBERS, "numbers")
     inputs, book = Inputs.of_model(trained), Workbook(write_only=True)
     controls = controls_of(trained, inputs)
     # After the shown columns: whether the row is complete, its inputs as numbers, and the working.
@@ -49,6 +51,9 @@ def workbook_bytes(plan: Plan, trained: Trained) -> bytes:
         if levels
     }
     row = [*_results(plan, formulas, len(headers)), *_readings(plan, formulas, level_ranges)]
+    # Rows that are copied down have longer numbers.
+    longest = max(len(each.replace(ROW, "99999")) for each in (*row, *formulas.cells))
+    _check_size(longest, _LONGEST_FORMULA, "characters in one formula")
     start = inputs.encode(np.array([[control.start for control in controls]]))
     lower, upper = interval(trained, start, plan.level or 0)
     formats = [_format(width) for width in (upper - lower)[0] / 2 for _ in range(3)] + ["0.00"]
@@ -69,18 +74,12 @@ def workbook_bytes(plan: Plan, trained: Trained) -> bytes:
     return file.getvalue()
 
 
-def _check_size(plan: Plan, shown: int) -> None:
-    columns = shown + 1 + plan.x.size + count_cells(plan.results)
-    sizes = (
-        (columns, _MOST_COLUMNS, "cells in each row"),
-        (count_numbers(plan.results), _MOST_NUMBERS, "numbers"),
-    )
-    for count, most, what in sizes:
-        if count > most:
-            raise InputError(
-                f"this model is too large for a workbook: it needs {count:,} {what}, and the "
-                f"limit is {most:,}. {ADVICE_TO_COMPACT}"
-            )
+def _check_size(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise InputError(
+            f"this model is too large for a workbook: it needs {count:,} {what}, and the limit is "
+            f"{most:,}. {ADVICE_TO_COMPACT}"
+        )
 
 
 def _headers(plan: Plan) -> list[str]:
@@ -112,10 +111,14 @@ def _readings(plan: Plan, formulas: Formulas, level_ranges: dict[int, str]) -> l
         if levels is None:
             readings.append(f"IF(ISNUMBER({cell(j)}),{cell(j)},NA())")
             continue
-        # Not MATCH, which takes * and ? for patterns.
-        matches = f"EXACT(LOWER(TRIM({level_ranges[j]})),LOWER(TRIM({cell(j)})))"
-        code = f"SUMPRODUCT({matches}*COLUMN({level_ranges[j]}))"
-        readings.append(f"IF({code}>0,{code}-1,NA())")
+        # The level spelt so, or else the only one that differs in case or spaces. Not MATCH, which
+        # takes * and ? for patterns.
+        known, reading = level_ranges[j], "NA()"
+        for form in ("LOWER(TRIM({}))", "{}"):
+            matches = f"EXACT({form.format(known)},{form.format(cell(j))})"
+            code = f"SUMPRODUCT({matches}*COLUMN({known}))-1"
+            reading = f"IF(SUMPRODUCT({matches}*1)=1,{code},{reading})"
+        readings.append(reading)
     first, last = formulas.formula(plan.x, 0), formulas.formula(plan.x, plan.x.size - 1)
     return [f"COUNT({first}:{last})={plan.x.size}", *readings]
 
@@ -156,9 +159,9 @@ def _entries(sheet: Any, plan: Plan, controls: list[Control] | None) -> list[Any
 def _describe(sheet: Any, plan: Plan, controls: list[Control]) -> None:
     sheet.column_dimensions["A"].width = 28
     lines = [
-        "On the sheet Predict, type or paste inputs into the yellow cells. Each row is one prediction.",
+        "Type or paste inputs into the yellow cells of the sheet Predict, one case to a row.",
         f"Between _lower and _upper lie {plan.percent} of new results.",
-        "A row whose distance is above 1 is outside the training data. Do not trust its prediction.",
+        "A row whose distance is above 1 is outside the training data. Do not trust it.",
         "For more rows, copy a whole row down: its working is in hidden columns to the right.",
         f"The sheet {NUMBERS} holds the model. Leave it as it is.",
         f"Written by mlpselect {mlpselect.__version__}: {plan.description}.",

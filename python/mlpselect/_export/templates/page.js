@@ -121,8 +121,9 @@ function paste(event, first) {
   event.preventDefault();
   const row = x.slice();
   inputs.slice(first, first + cells.length).forEach(({ j, box }) => {
-    const text = cells[j - first].trim().toLowerCase();
-    const level = [...(box.options ?? [])].find((each) => each.textContent.toLowerCase() === text);
+    const text = cells[j - first].trim(), levels = [...(box.options ?? [])];
+    const alike = levels.filter((each) => each.textContent.toLowerCase() === text.toLowerCase());
+    const level = alike.length === 1 ? alike[0] : alike.find((each) => each.textContent === text);
     row[j] = Number(box.options ? level?.value : text || NaN);
   });
   setRow(row);
