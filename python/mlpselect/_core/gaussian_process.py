@@ -120,6 +120,10 @@ class ProcessJob:
             probe=x[:0] if probe is None else probe,
         )
 
+    def lightened(self) -> ProcessJob:
+        """For a fold that only checks: the first stage alone, and a quarter of the draws."""
+        return replace(self, stages=self.stages[:1], draws=self.draws // 4)
+
     def by_output(self) -> list[ProcessJob]:
         """With gaps (NaN) in `y`, a job for each output, for `ProcessFit.joined` to join.
 

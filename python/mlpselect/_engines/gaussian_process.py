@@ -92,7 +92,8 @@ def _job(request: Request) -> core.ProcessJob:
     weights = rows.weights / (rows.weights.mean() if request.spec.noise_std is None else 1)
     weights = np.maximum(weights, 1 / _EXTREME)
     given = _given_logs(request.spec, request.training)
-    return core.ProcessJob.of(rows.x, rows.y, weights, request.seed, given, request.data.held_out)
+    job = core.ProcessJob.of(rows.x, rows.y, weights, request.seed, given, request.data.held_out)
+    return job.lightened() if request.is_check else job
 
 
 def _without_copies(rows: Rows) -> Rows:

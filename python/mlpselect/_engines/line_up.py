@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.gaussian_process import GaussianProcess
+from mlpselect._spec.network_each import NetworkEach
 from mlpselect._spec.regressions import PLS, Polynomial
 
 
@@ -19,8 +20,11 @@ PILOT = evidence(6)
 QUADRATIC = Polynomial(2)
 PROCESS = GaussianProcess()
 SAMPLED = Network((16, 16), prior="sampled")
-# Tried as far as the allowance goes. Few units suit steps and ridges, which wide networks blur.
-NETWORKS = (evidence(2), evidence(4), evidence((6, 6)), evidence(10))
+# Tried as far as the allowance goes.
+NETWORKS = (evidence(4), evidence((6, 6)))
+FOR_EACH_OUTPUT = NetworkEach(4)
+# Narrow networks go astray beyond the training rows, so this is for where no other is affordable.
+CHEAPEST_NETWORK = evidence(2)
 # Each only while the one before it is among the best.
 LARGER_NETWORKS = (evidence((12, 12)), evidence((16, 16)))
-FOR_OUTLIERS = Network(4, prior="evidence", noise="student")
+FOR_OUTLIERS = tuple(Network(units, prior="evidence", noise="student") for units in (1, 4))

@@ -28,6 +28,7 @@ from mlpselect._validation.scores import Scores
 from mlpselect._validation.training import Standardised, TrainingSet
 
 CHAINS = 4
+# A fold that only checks takes this share of the steps and of the chains.
 _CHECK_EFFORT = 0.5
 # Towards 2 degrees of freedom the variance has no bound, and says nothing of an interval's width.
 _LEAST_FREEDOM_OF_A_VARIANCE = 3.0
@@ -81,11 +82,12 @@ class Sampled(Engine):
                 request.data.rows,
                 request.spec.hidden or (),
                 request.seed,
-                chains=min(self.settings(request.options)["starts"], DRAWS),
+                chains=math.ceil(min(self.settings(request.options)["starts"], DRAWS) * effort),
                 has_tails=request.spec.noise != "gaussian",
-                effort=_CHECK_EFFORT if request.is_check else 1,
+                effort=effort,
             )
             for request in requests
+            for effort in [_CHECK_EFFORT if request.is_check else 1]
         ]
         return list(map(_collect, requests, jobs, runner.run(SampledJob.run, jobs, label)))
 

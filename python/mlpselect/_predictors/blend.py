@@ -80,8 +80,9 @@ class Recipe:
         wanted = (own**2 * _diagonal(parts.noise)).sum(axis=0)
         stretch = np.sqrt(wanted / np.maximum(_diagonal(noise), LEAST_VARIANCE))
         noise *= stretch[:, :, None] * stretch[:, None]
-        function += self.disagreement(parts.centres)[:, :, None] * np.eye(len(self.scale))
         mean = self.mean(parts.centres)
+        apart = np.sqrt(self.centre)[:, None] * (parts.centres - mean)
+        function += np.einsum("pki,pkj->kij", apart, apart)
         return Forecast(
             self.law, np.ones(1), mean[None], typical_noise, function[None], noise[None]
         )

@@ -88,7 +88,13 @@ def _key_figures(selection: Selection, tested: Predictions | None, outside: list
 def _line(each: Listed, name: str) -> list[str]:
     values = ["", ""] if each.output is None else told_apart(each.observed, each.predicted)
     where = short(each.output or f"most at {each.channel}", 60)
-    return [short(name, 60), each.finding.replace("_", " "), number(each.distance, 1), where, *values]
+    return [
+        short(name, 60),
+        each.finding.replace("_", " "),
+        number(each.distance, 1),
+        where,
+        *values,
+    ]
 
 
 def _outliers(rows: list[list[str]]) -> str:
@@ -100,7 +106,8 @@ def _outliers(rows: list[list[str]]) -> str:
         "An odd spectrum is unlike the others: scan it again. A doubtful reference value is far "
         "from what its ordinary spectrum predicts when held out: ask the laboratory. None was "
         "dropped, but odd spectra do not count towards the domain."
-        + f" These are the first {_MOST_LISTED} of {len(rows)}." * (len(rows) > _MOST_LISTED),
+        + f" These are the first {_MOST_LISTED} of {len(rows)}."
+        * (len(rows) > _MOST_LISTED),
         table(headers, rows[:_MOST_LISTED], words=["sample", "finding", "where"]),
     )
 

@@ -53,7 +53,10 @@ class SpectralSections:
 
     def bands(self) -> str:
         x, spectrum = self.calibration.x, self.spectrum
-        frame, mean = band_effects(self.trained, x, spectrum, _BANDS), x[:, spectrum.columns].mean(0)
+        frame, mean = (
+            band_effects(self.trained, x, spectrum, _BANDS),
+            x[:, spectrum.columns].mean(0),
+        )
         painters = [
             partial(plots.bands, own, spectrum.positions, mean)
             for _, own in frame.groupby("output", sort=False)

@@ -43,7 +43,10 @@ def screen(scores: Scores, spectrum: Spectrum) -> list[Listed]:
         Listed(row, ODD, oddness.ratios[row], schema.names[schema.owners[oddness.channels[row]]])
         for row in np.flatnonzero(oddness.is_odd).tolist()
     ]
-    ratios, predicted = _doubt(scores, ~oddness.is_odd[tally.rows]), tally.by_row(scores.predictions)
+    ratios, predicted = (
+        _doubt(scores, ~oddness.is_odd[tally.rows]),
+        tally.by_row(scores.predictions),
+    )
     doubtful = []
     for k in np.flatnonzero(ratios.max(axis=1) > 1):
         row, j = int(tally.rows[k]), int(ratios[k].argmax())

@@ -62,7 +62,9 @@ def find_oddness(spectra: Floats, samples: Indices) -> Oddness:
     ratios = among_all = judged(np.ones(len(u), bool))
     for round_ in range(2 * _ROUNDS - 1):
         # The core is first narrowed, and then takes back all that is ordinary.
-        ratios = judged(ratios <= max(np.quantile(ratios, _CORE), _LEAST_RATIO * (round_ >= _ROUNDS)))
+        ratios = judged(
+            ratios <= max(np.quantile(ratios, _CORE), _LEAST_RATIO * (round_ >= _ROUNDS))
+        )
     if np.mean(ratios > _limit(ratios)) > _RARE:
         ratios = judged(among_all <= _limit(among_all))
     ratios = ratios / _limit(ratios)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from mlpselect._engines import line_up
 from mlpselect._engines.base import Searching
@@ -12,9 +14,10 @@ from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.idle_inputs import idle_inputs_finding, without_idle_inputs
-from mlpselect._selection.refits import Inputs
-from mlpselect._spec.candidates import Spec
+from mlpselect._selection.refits import Contender, Inputs
+from mlpselect._spec.candidates import UNSKEW, Spec
 from mlpselect._spec.options import complete
+from mlpselect._train.recipe import FAR_BEHIND
 from mlpselect._train.survey import Survey
 from mlpselect._verdict.error_flags import heavy_tailed_outputs
 
@@ -25,7 +28,7 @@ _FOR_SMALL_NETWORKS, _FOR_LARGER_NETWORKS, _FOR_IDLE_INPUTS = 1.5e7, 5e7, 5e6
 _LONG_TABLE, _LONG_ALLOWANCE = 2_000, 3.0
 # A larger network pays where the error is mostly misfit. That needs little noise (in output
 # deviations), and a smaller one that is not far behind the best (as a ratio of RMSE).
-_LITTLE_NOISE, _NOT_FAR_BEHIND = 0.35, 1.5
+_LITTLE_NOISE, _WORTH_GROWING = 0.35, 2.0
 # A Gaussian process is fitted for each output. Its cost is about even in rows between these.
 _PROCESS_ROWS, _MOST_PROCESS_CELLS = (300, 3_000), 4_000
 _MOST_QUADRATIC_INPUTS = 20  # 230 terms
@@ -46,24 +49,49 @@ class Race:
     def run(self) -> None:
         contest, table = self.contest, self.contest.table
         self._enter([*line_up.LINEAR, *[line_up.FOR_WIDE_TABLES] * self._survey.is_wide])
-        networks = self._enter(self._affordable(line_up.NETWORKS, _FOR_SMALL_NETWORKS))
+        networks = self._enter(self._small_networks())
         if self._leave_out_idle_inputs(networks):
-            networks = self._enter(self._affordable(line_up.NETWORKS, _FOR_SMALL_NETWORKS))
-        self._enter([line_up.SAMPLED])
+            networks = self._enter(self._small_networks())
         inputs = contest.training.standardised_for(self._completed(line_up.QUADRATIC)).inputs.width
         rows = min(max(len(table), _PROCESS_ROWS[0]), _PROCESS_ROWS[1])
-        self._enter(
-            [line_up.QUADRATIC] * (inputs <= _MOST_QUADRATIC_INPUTS)
-            + [line_up.PROCESS] * (rows * len(table.free_outputs) <= _MOST_PROCESS_CELLS)
+        outputs = len(table.free_outputs)
+        process = [line_up.PROCESS] * (rows * outputs <= _MOST_PROCESS_CELLS)
+        each = self._affordable([line_up.FOR_EACH_OUTPUT] * (outputs > 1), _FOR_SMALL_NETWORKS)
+        self._enter([line_up.SAMPLED, *each])
+        self._enter([line_up.QUADRATIC] * (inputs <= _MOST_QUADRATIC_INPUTS) + process)
+        self._hedge_the_unskewing(networks, process)
+        self._allow_for_outliers()
+        self._grow(networks)
+
+    def _small_networks(self) -> list[Spec]:
+        return self._affordable(line_up.NETWORKS, _FOR_SMALL_NETWORKS) or self._affordable(
+            [line_up.CHEAPEST_NETWORK], _FOR_SMALL_NETWORKS
         )
+
+    def _hedge_the_unskewing(self, networks: Sequence[Entry], others: Sequence[Spec]) -> None:
+        """Whether it helps turns on a few far rows, so the other choice competes too."""
+        if networks and self._survey.is_skewed:
+            steps = None if networks[0].spec.preprocess else UNSKEW
+            twins = self._enter(self._small_networks()[:1], preprocess=steps)
+            if twins and _error(twins[0]) < FAR_BEHIND * _error(networks[0]):
+                self._enter(others, preprocess=steps)
+
+    def _allow_for_outliers(self) -> None:
+        """Noise that is only uneven looks heavy-tailed too, but the sampled network then leads."""
         best = min(self.parts, key=_error).fresh
-        names = heavy_tailed_outputs(best) if best and not contest.options.noise else []
-        if names and self._enter(self._affordable([line_up.FOR_OUTLIERS], _FOR_SMALL_NETWORKS)):
+        if not best or self.contest.options.noise or not (names := heavy_tailed_outputs(best)):
+            return
+        to_beat = max(map(_density, self.parts))
+        robust = self._enter(self._affordable(line_up.FOR_OUTLIERS, _FOR_SMALL_NETWORKS))
+        self.parts = [e for e in self.parts if e not in robust or _density(e) > to_beat]
+        if any(entry in self.parts for entry in robust):
             self.findings.append(Finding("outliers_allowed", names=names))
+
+    def _grow(self, networks: Sequence[Entry]) -> None:
         for larger in self._affordable(line_up.LARGER_NETWORKS, _FOR_LARGER_NETWORKS):
             least, own = min(map(_error, self.parts)), min(map(_error, networks), default=1.0)
             is_cheap = self._work(larger) < _FOR_IDLE_INPUTS
-            if own > _NOT_FAR_BEHIND * least or (least > _LITTLE_NOISE and not is_cheap):
+            if own > _WORTH_GROWING * least or (least > _LITTLE_NOISE and not is_cheap):
                 break
             networks = self._enter([larger])
             if min(map(_error, networks), default=1.0) >= least:
@@ -73,8 +101,9 @@ class Race:
         spec = self._survey.applied_to(complete(spec, self.contest.options))
         return spec._but(inputs=self._inputs) if self._inputs else spec
 
-    def _enter(self, specs: Sequence[Spec]) -> list[Entry]:
-        entries = [enter(self.contest, self._completed(s), self._inputs_by_fold) for s in specs]
+    def _enter(self, specs: Sequence[Spec], **changes: Any) -> list[Entry]:
+        completed = [self._completed(spec)._but(**changes) for spec in specs]
+        entries = enter_all(self.contest, completed, self._inputs_by_fold)
         scored = [entry for entry in entries if entry.has_finite_score]
         self.parts += [entry for entry in scored if entry not in self.parts]
         return scored
@@ -95,7 +124,7 @@ class Race:
 
     def _leave_out_idle_inputs(self, networks: Sequence[Entry]) -> bool:
         cheap = [entry for entry in networks if self._work(entry.spec) <= _FOR_IDLE_INPUTS]
-        leaders = sorted(cheap, key=lambda entry: -entry.fresh.u if entry.fresh else 0)[:2]
+        leaders = sorted(cheap, key=_density, reverse=True)[:2]
         contest = self.contest
         if not leaders or isinstance((first := leaders[0].spec).components, int):
             return False
@@ -110,6 +139,17 @@ class Race:
         self._inputs, self._inputs_by_fold = fewer.spec.inputs, fewer.inputs_by_fold
         self.findings.append(idle_inputs_finding(contest, first, fewer.spec))
         return True
+
+
+def enter_all(
+    contest: Contest, specs: Sequence[Spec], inputs_by_fold: tuple[Inputs, ...] = ()
+) -> list[Entry]:
+    """Their folds share the threads, unless the time may run out before all are done."""
+    if len(specs) > 1 and contest.options.time_budget is None:
+        ready = [spec for spec in specs if not contest.describe(spec).obstacle]
+        with suppress(InputError):  # `enter` finds whose it is
+            contest.refit([Contender(spec, inputs_by_fold) for spec in ready], "Scoring")
+    return [enter(contest, spec, inputs_by_fold) for spec in specs]
 
 
 def enter(contest: Contest, spec: Spec, inputs_by_fold: tuple[Inputs, ...] = ()) -> Entry:
@@ -132,6 +172,11 @@ def fit_to_all_rows(contest: Contest, entries: Sequence[Entry]) -> None:
         waiting, contest.fit([e.spec for e in waiting], "Fitting"), strict=True
     ):
         entry.fitted, entry.is_passed_over = fitted, False
+
+
+def _density(entry: Entry) -> float:
+    assert entry.fresh
+    return entry.fresh.u
 
 
 def _error(entry: Entry) -> float:

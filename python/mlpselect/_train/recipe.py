@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from mlpselect._arrays import Floats, Indices
-from mlpselect._predictors.blend import Recipe
+from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._predictors.blend import LEAST_VARIANCE, Recipe
+from mlpselect._predictors.law import STUDENT_FREEDOM
 
 # The best weights of one table fit its luck, so those of many reweightings of it are averaged.
-_REWEIGHTINGS = 48
+_REWEIGHTINGS = 24
 # Both sets of weights are shrunk towards equal ones, about as this many further rows would.
 _PRIOR_ROWS = 4.0
 # A part with less weight is not worth its fit and its place in the file.
 _LEAST_WEIGHT = 0.04
-# An error counts in full up to this many of its row's own deviations, as in Huber's loss.
-_ORDINARY_ERROR = 3.0
+# A part is given no weight if its error is clearly more than this many times the best one's.
+FAR_BEHIND = 1.5
+# A row is an ordinary one up to this many times the median row's predictive variance.
+_ORDINARY_VARIANCE = 2.0
+_MEDIAN_SQUARE = 0.55  # of Student's t at 4 degrees of freedom
 # The variance is itself uncertain, so the tails are never quite Gaussian.
 _FREEDOM_RANGE = 2.1, 30.0
 
@@ -30,32 +34,61 @@ def fit_recipe(
     weights = weights[:, None] * ~np.isnan(y)
     errors, logs = np.nan_to_num(centres - y), np.log(variances)
     draws = np.random.default_rng(0).exponential(size=(_REWEIGHTINGS, samples.max() + 1))
-    sizes = np.median(np.abs(errors) / np.exp(logs / 2), axis=0)
-    trusted = weights * np.minimum(1, _ORDINARY_ERROR / np.maximum(sizes, 1e-300)) ** 2
+    expected = np.exp(logs.mean(axis=0))
     centre = np.column_stack(
-        [_centre(errors[..., j], trusted[:, j], draws[:, samples]) for j in range(outputs)]
+        [
+            _centre(errors[..., j], expected[:, j], weights[:, j], draws[:, samples])
+            for j in range(outputs)
+        ]
     )
     bare = Recipe(centre, np.full(centre.shape, 1 / count), np.ones(outputs), np.inf)
     squares = np.nan_to_num(bare.mean(centres) - y) ** 2
     return _with_spread(bare, squares, bare.disagreement(centres), logs, weights)
 
 
-def _centre(errors: Floats, weights: Floats, reweightings: Floats) -> Floats:
+def _centre(errors: Floats, variances: Floats, weights: Floats, reweightings: Floats) -> Floats:
     """Stacking, under the Bayesian bootstrap."""
-    from scipy.optimize import nnls
-
-    count, rows = len(errors), max(weights.sum(), 1)
-    total = np.zeros(count)
+    total = np.zeros(len(errors))
+    if not (is_measured := weights > 0).any():
+        return total + 1 / len(errors)
+    errors, reweightings = errors[:, is_measured], reweightings[:, is_measured]
+    weights = _trusted(errors, variances[is_measured], weights[is_measured])
+    rows, close = weights.sum() ** 2 / (weights @ weights), _are_close(weights * errors**2)
     for each in reweightings:
-        gram = (errors * (weights * each)) @ errors.T + 1e-300 * np.eye(count)
-        sizes = np.sqrt(np.diag(gram))
-        gram = gram / sizes / sizes[:, None] + _PRIOR_ROWS / rows * np.eye(count)
-        # The least w' G w with a total of 1 is, but for its scale, this non-negative regression.
-        system = np.vstack([np.linalg.cholesky(gram).T, sizes.min() / sizes])
-        best = nnls(system, np.append(np.zeros(count), 1))[0] / sizes
-        total += best / best.sum()
+        total[close] += _stacked(errors[close], weights * each, rows)
     total[total < min(_LEAST_WEIGHT * total.sum(), total.max())] = 0
     return np.asarray(total / total.sum())
+
+
+def _trusted(errors: Floats, variances: Floats, weights: Floats) -> Floats:
+    """Luck on a few far rows or outliers must not decide, so those count for less."""
+    variances = variances / np.median(variances)
+    # The variance of a squared error goes as the square of the error's variance.
+    weights = weights / np.maximum(variances / _ORDINARY_VARIANCE, 1) ** 2
+    squares = (_stacked(errors, weights, len(weights)) @ errors) ** 2 / variances
+    usual = max(np.median(squares) / _MEDIAN_SQUARE, LEAST_VARIANCE)
+    return np.asarray(weights / (1 + squares / usual / STUDENT_FREEDOM))
+
+
+def _are_close(squares: Floats) -> Bools:
+    """Whether each part is near the best one, or may be by its standard error."""
+    means = np.maximum(squares.mean(axis=1), 1e-300)
+    shares, best = squares / means[:, None], means.argmin()
+    errors = (shares - shares[best]).std(axis=1) / np.sqrt(squares.shape[1])
+    return np.asarray(np.log(means / means[best]) <= np.maximum(errors, 2 * np.log(FAR_BEHIND)))
+
+
+def _stacked(errors: Floats, weights: Floats, rows: float) -> Floats:
+    from scipy.optimize import nnls
+
+    count = len(errors)
+    gram = (errors * weights) @ errors.T + 1e-300 * np.eye(count)
+    sizes = np.sqrt(np.diag(gram))
+    gram = gram / sizes / sizes[:, None] + _PRIOR_ROWS / rows * np.eye(count)
+    # The least w' G w with a total of 1 is, but for its scale, this non-negative regression.
+    system = np.vstack([np.linalg.cholesky(gram).T, sizes.min() / sizes])
+    best = nnls(system, np.append(np.zeros(count), 1))[0] / sizes
+    return np.asarray(best / best.sum())
 
 
 def _with_spread(

@@ -38,6 +38,7 @@ class Survey:
     fields: dict[str, Any]  # for all parts of the blend
     is_wide: bool
     findings: tuple[Finding, ...]
+    is_skewed: bool = False  # and it was open whether to even the inputs out
 
     def applied_to(self, spec: Spec) -> Spec:
         return spec._but(**{n: v for n, v in self.fields.items() if n in spec._options()})
@@ -70,7 +71,8 @@ def survey(contest: Contest) -> Survey:
         findings.append(components.components_finding(contest, reduced))
     pilot = pilot._but(**fields)
     rows = _pilot_rows(contest)
-    if options.preprocess is None and not fields and (names := _skewed_inputs(table, pilot)):
+    names = _skewed_inputs(table, pilot) if options.preprocess is None and not fields else []
+    if names:
         plain, even = _trial(contest, table.subset(rows), pilot, pilot._but(preprocess=UNSKEW))
         if even.u > plain.u:
             fields["preprocess"] = (UNSKEW,)
@@ -79,7 +81,7 @@ def survey(contest: Contest) -> Survey:
         transform, chosen = choose_transforms(contest, pilot._but(**fields))
         fields |= {"transform": transform} if transform else {}
         findings += chosen
-    return Survey(fields, is_wide, tuple(findings))
+    return Survey(fields, is_wide, tuple(findings), bool(names))
 
 
 def choose_transforms(contest: Contest, pilot: Spec) -> tuple[Any, list[Finding]]:
