@@ -19,7 +19,7 @@ Measure = Callable[[Floats], Floats]  # settings -> a row of facts for each
 Judge = Callable[[Floats], Floats]
 
 _ELITE_SHARE, _CROSSOVER, _LOCAL_SHARE = 0.2, 0.9, 0.3
-_PATIENCE, _SETTLED = 8, 1e-6  # generations in which no population's median loss changes by this
+_PATIENCE, _SETTLED = 8, 1e-5  # generations in which no population's median loss changes by this
 _LOCAL_STEPS = (-3.0, -0.5)  # powers of ten, as shares of the range
 
 

@@ -31,6 +31,8 @@ _GENERATIONS, _PER_INPUT, _MOST_GENERATIONS = 30, 8, 200
 _TRUSTED = 0.99  # of the distance's limit, so that a setting stays inside when it is rounded
 _MARGIN = 1e-9  # in deviations: a prediction's last digits depend on the rows beside it
 _SEARCH_POINTS, _FINAL_POINTS = 32, 1024
+_FOR_A_MISS = 1e-3  # in deviations, so that the nearest setting misses no limit by a mere hair
+_NO_CHANCE = -1e3  # stands for the logarithm where the predictions miss, which saves working it out
 # Many settings hit a target. So small a charge for doubt picks among them, and leaves none for it.
 _FOR_DOUBT = 0.05
 _APART = (0.1, 0.01, 0.0)  # of some input's range, for alternatives: the first that gives enough
@@ -142,15 +144,16 @@ class _Search:
                 found.append(Finding("specification_unmet", limit=goal.limits_text, best=value))
         if found:
             return found
-        pairs = zip(self.limits, self._each_spared(), strict=True)
-        keys = [
-            g.limits_text for g, judge in pairs if not judge(self.tried.best(judge)[None]).any()
+        eased = [
+            f"the limit of {goal.name!r} to about {best[_PREDICTIONS + goal.column]:.4g}"
+            for goal, judge in zip(self.limits, self._each_spared(), strict=True)
+            if not judge((best := self.tried.best(judge))[None])[:2].any()
         ]
         missed = [
             goal.limits_text for goal in self.limits if self._shortfall([goal], nearest).any()
         ]
-        if keys:
-            return [Finding("specification_unmet.together", limits=" or ".join(keys))]
+        if eased:
+            return [Finding("specification_unmet.together", limits=", or ".join(eased))]
         return [Finding("specification_unmet.several", limits=" and ".join(missed))]
 
     def _falls_short(self) -> bool:
@@ -161,7 +164,11 @@ class _Search:
         return [self._meeting([goal]) for goal in self.limits]
 
     def _each_spared(self) -> list[Judge]:
-        return [self._meeting([g for g in self.limits if g is not goal]) for goal in self.limits]
+        """Each meets all limits but one, and then comes as near to that one as it can."""
+        return [
+            self._meeting([each for each in self.limits if each is not goal], [goal])
+            for goal in self.limits
+        ]
 
     def _run(self, judges: Sequence[Judge]) -> None:
         rounds = min(_GENERATIONS + _PER_INPUT * self.space.n_free, _MOST_GENERATIONS)
@@ -171,13 +178,16 @@ class _Search:
 
     def _measure(self, settings: Floats) -> Floats:
         predictor, x = self.trained.predictor, self.space.inputs.encode(settings)
-        chance = self.chance.log_probability(x) if self.chance else np.zeros(len(x))
-        facts = [self._distance(settings), chance, predictor.predict(x)]
+        predicted = predictor.predict(x)
+        facts = np.column_stack([self._distance(settings), np.full(len(x), _NO_CHANCE), predicted])
+        if self.chance and (meets := self._shortfall(self.limits, facts, margin=0) == 0).any():
+            facts[meets, _LOG_CHANCE] = self.chance.log_probability(x[meets])
         if any(goal.target is not None for goal in self.aims):
             outputs = predictor.outputs
-            stretch = np.exp(-outputs.transform.log_slope(facts[-1]))
-            facts.append(stretch * outputs.deviations(predictor.forecast(x).covariance()))
-        return np.column_stack(facts)
+            stretch = np.exp(-outputs.transform.log_slope(predicted))
+            doubt = stretch * outputs.deviations(predictor.forecast(x).covariance())
+            return np.hstack([facts, doubt])
+        return facts
 
     def _distance(self, settings: Floats) -> Floats:
         """Past an input's range, where the caller's space must have asked to go, a setting is
@@ -200,7 +210,8 @@ class _Search:
         for goal in goals:
             predicted = facts[:, _PREDICTIONS + goal.column]
             miss = np.maximum(goal.low - predicted, predicted - goal.high)
-            total += np.maximum(miss / self.scales[goal.column] + margin * (miss != 0), 0)
+            miss = miss / self.scales[goal.column] + margin * (miss != 0)
+            total += np.where(miss > 0, miss + _FOR_A_MISS, 0)
         return total
 
     def _excess_distance(self, facts: Floats) -> Floats:
@@ -215,8 +226,10 @@ class _Search:
 
         return judge
 
-    def _meeting(self, goals: Sequence[Goal]) -> Judge:
-        return lambda facts: np.array([self._excess_distance(facts), self._shortfall(goals, facts)])
+    def _meeting(self, *ranks: Sequence[Goal]) -> Judge:
+        return lambda facts: np.array(
+            [self._excess_distance(facts), *(self._shortfall(goals, facts) for goals in ranks)]
+        )
 
     def _alternatives(self, judge: Judge, count: int) -> Floats:
         """The best, and then the best that differ from it. They meet the limits if it does."""
