@@ -47,7 +47,8 @@ def test_a_derived_input_follows():
 
 def test_a_correlated_input_follows_and_an_independent_one_does_not():
     curve = twins().effects("a", settings=True)
-    assert abs(curve.a - curve.b).max() < 0.2
+    # In the rows, a - b has a deviation of 0.087. Were b held, the gap would reach 1.
+    assert abs(curve.a - curve.b).max() < 3 * 0.087
     assert curve.outside.mean() <= 0.1
     assert set(twins().effects("c").moves_with) == {""}
 
