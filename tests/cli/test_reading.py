@@ -70,6 +70,7 @@ def test_a_column_that_marks_the_training_rows_earns_a_warning(table, marks):
     assert json.loads(meant.stdout)["n_rows"] == 28
 
 
+@pytest.mark.slow
 def test_a_range_of_components_is_compared(table):
     table.assign(u=table.x**2, v=table.x**3).to_csv("t.csv")
     line = "select t.csv --targets y --inputs x,u,v --format csv --components"
@@ -95,3 +96,29 @@ def test_a_note_says_which_channels_a_range_took(table):
     pd.DataFrame(spectra).assign(y=table.y).to_csv("t.csv", index=False)
     said = run("select t.csv --targets y --hidden 0 --inputs 901:907").stderr
     assert "--inputs 901:907 is the 3 columns from '902.5' to '906.5'." in said
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], [1, 2, 3], [850, 852, 854]])
+@pytest.mark.parametrize("command", ["predict", "score"])
+def test_whole_numbers_as_labels_are_matched_in_any_order(table, labels, command):
+    X = pd.DataFrame(np.random.default_rng(1).random((40, 3)), columns=labels)
+    y = (X @ [1, 5, -3] + table["x"] / 9).rename("y")
+    ms.fit(X, y, 0).save("m")
+    X.assign(y=y).to_csv("same.csv", index=False)
+    X.iloc[:, [2, 0, 1]].assign(y=y).to_csv("other.csv", index=False)
+    same, other = (run(f"{command} m {name}.csv --header 1").stdout for name in ("same", "other"))
+    assert same == other
+
+
+def test_shuffled_labels_are_not_taken_for_a_sample(table):
+    pd.DataFrame(np.random.default_rng(1).random((9, 3)))[[2, 0, 1]].to_csv("t.csv", index=False)
+    with pytest.raises(ms.InputError, match="--header 1 or --header none"):
+        ms.read_table("t.csv")
+
+
+def test_uncalculated_formulas_matter_only_in_a_column_that_is_used(table):
+    table.assign(id="=ROW()", z="=1+1").to_excel("t.xlsx", index=False, engine="xlsxwriter")
+    line = "select t.xlsx --targets y --hidden 0 --threads 1"
+    refused = CliRunner().invoke(main, line.split())
+    assert re.search(r"'z' .* never calculated .* \(sample 'S0'\)", refused.stderr)
+    run(f"{line} --exclude z")

@@ -79,6 +79,7 @@ def test_the_column_that_holds_the_name_is_taken(table):
     assert "Did you mean 'C16'" in said(run(f"{SELECT} --leave-out c16", status=2))
 
 
+@pytest.mark.slow
 def test_an_outlier_is_named_in_the_warning_the_table_and_the_report(table, tmp_path):
     with_cell(table, "y", 9.0)
     assert "10 (sample 'C16')" in said(run(f"{SELECT} --report r.html"))

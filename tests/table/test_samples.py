@@ -122,6 +122,7 @@ def test_a_model_file_keeps_no_names(rows, tmp_path):
     assert b'"C16"' not in (tmp_path / "model").read_bytes()
 
 
+@pytest.mark.slow
 def test_messages_frames_plots_and_the_report_show_the_name(rows, tmp_path):
     from matplotlib.figure import Figure
 

@@ -73,3 +73,14 @@ def test_merged_levels_are_named(levels, declared, text):
     with pytest.warns(ms.SelectionWarning, match=text):
         model = ms.fit(*with_levels(*levels), 0, categorical=declared)
     assert predicted(model, *levels) == [5, 5, 20]
+
+
+@pytest.mark.parametrize("spelling", ["LEFT", "left.", "ｌｅｆｔ"])
+def test_a_typists_spelling_is_one_level_and_is_named(spelling):
+    X = {"side": [spelling, *["right", "left"] * 10], "x": np.sin(np.arange(21))}
+    y = X["x"] + np.arange(21) % 2 + np.cos(np.arange(21) ** 2) / 9
+    selection = ms.select(X, y, [0], starts=2, threads=1)
+    (warning,) = [each for each in selection.warnings if each.code == "levels_merged"]
+    assert repr(spelling) in warning
+    both = selection.model.predict({"side": [spelling, "left"], "x": [0, 0]})
+    assert both[0] == both[1]

@@ -53,7 +53,7 @@ def test_scaled_components_are_those_of_standardised_columns(tmp_path):
     [
         (40, lambda x, y: ms.select(x, y, **QUICK)),
         (40, lambda x, y: ms.select(x, y, [0], components="auto", **QUICK)),
-        (160, lambda x, y: ms.train(x, y, threads=1)),
+        pytest.param(160, lambda x, y: ms.train(x, y, threads=1), marks=pytest.mark.slow),
     ],
 )
 def test_components_that_the_product_chooses_are_scaled(columns, run):

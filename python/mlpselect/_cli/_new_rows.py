@@ -88,7 +88,10 @@ def input_columns(model: Model, table: pd.DataFrame, path: str, notes: list[str]
     except InputError as error:
         if (trained_on := model.unnamed_columns) is None:
             raise InputError(f"{path!r} lacks an input of the model: {error}") from None
-        return _by_position(model, trained_on, table, path, notes)
+    labels = {name: str(j) for j, name in enumerate(trained_on)}
+    if model._trained.inputs.numbered and not set(names).isdisjoint(labels.values()):
+        return [names[j] for j in find_columns([labels[n] for n in model.input_names], names)]
+    return _by_position(model, trained_on, table, path, notes)
 
 
 def _by_position(

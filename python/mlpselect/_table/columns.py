@@ -88,17 +88,17 @@ def _unique_places(names: Sequence[str]) -> dict[str, int]:
     return {name: index for index, name in enumerate(names) if counts[name] == 1}
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _value(name: str) -> str | float:
-    folded = _fold(name)
+    folded = fold(name)
     return float(folded.replace(",", ".")) if _NUMBER.fullmatch(folded) else folded
 
 
 def _matches(
-    name: str, names: Sequence[str], keys: Sequence[Callable[[str], object]] = (str, _fold, _value)
+    name: str, names: Sequence[str], keys: Sequence[Callable[[str], object]] = (str, fold, _value)
 ) -> list[int]:
     """Find the columns equal to `name` under the strictest of `keys` that finds any."""
     for key in keys:
@@ -115,7 +115,7 @@ def _range_ends(item: str) -> list[tuple[str, str]]:
 def _is_spelt_out(item: str, names: Sequence[str]) -> bool:
     """Tell whether `item` is a name or a range of names. "1,5" is not the header "1.5"."""
     return any(
-        all(_matches(name, names, [_fold]) for name in reading)
+        all(_matches(name, names, [fold]) for name in reading)
         for reading in [(item,), *_range_ends(item)]
     )
 
@@ -166,8 +166,8 @@ def _without_repeats(indices: list[int], names: Sequence[str]) -> list[int]:
 
 
 def _unknown(name: str, names: Sequence[str]) -> InputError:
-    folded = {_fold(other): other for other in names}
-    wanted = _fold(name)
+    folded = {fold(other): other for other in names}
+    wanted = fold(name)
     close = difflib.get_close_matches(wanted, folded, n=1)
     close += [other for other in folded if wanted and other.startswith(wanted)]
     if close:

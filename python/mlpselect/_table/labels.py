@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlpselect._table.cells import Cells, as_number
+from mlpselect._table.cells import UNCALCULATED, Cells, as_label, as_number
 
 _LABEL_HEADER = re.compile(
     r"(.*[ _.-])?(id|nr|date|datum|datetime|timestamp)|(sample|specimen|row|run|serial|case)"
@@ -40,7 +40,7 @@ def is_label(cells: Cells, column: int) -> bool:
     name, values = cells.names[column], cells.columns[column]
     if values.dtype.kind in "fiub":
         return is_numeric_label(name, values.astype(float))
-    texts = [text for text in cells.labels(column) if text is not None]
+    texts = _texts(cells, column)
     if has_label_header(name) or all(map(DATE_OR_TIME.fullmatch, texts)):
         return bool(texts)
     if _are_codes(texts):
@@ -54,17 +54,22 @@ def is_blank(cells: Cells, column: int) -> bool:
     values = cells.columns[column]
     if values.dtype.kind in "fiub":
         return bool(np.isnan(values).all())
-    texts = [text for text in cells.labels(column) if text is not None]
-    return len(texts) <= cells.n_rows / 4 and all(as_number(text) is None for text in texts)
+    texts = _texts(cells, column)
+    are_remarks = (as_number(text) is None and text != UNCALCULATED for text in texts)
+    return len(texts) <= cells.n_rows / 4 and all(are_remarks)
 
 
 def may_be_label(cells: Cells, column: int) -> bool:
     """Numbers that could be amounts, but look like a row count, dates or zero-padded codes."""
     values = cells.columns[column]
     if values.dtype.kind not in "fiu":
-        return _are_codes([text for text in cells.labels(column) if text is not None])
+        return _are_codes(_texts(cells, column))
     counts_rows = values[0] in (0, 1) and (values == values[0] + np.arange(len(values))).all()
     return bool(counts_rows or all(_COMPACT_DATE.fullmatch(f"{each:.9g}") for each in values))
+
+
+def _texts(cells: Cells, column: int) -> list[str]:
+    return [text for text in map(as_label, cells.columns[column]) if text is not None]
 
 
 def _are_codes(texts: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, Indices, frozen
 from mlpselect._errors import InputError
 from mlpselect._table.cells import Cells, as_number, read_cells
-from mlpselect._table.columns import find_columns
+from mlpselect._table.columns import find_columns, fold
 
 Levels = tuple[str, ...] | None
 MAX_LEVELS = 100
@@ -105,15 +105,20 @@ def encode(cells: Cells, column: int, levels: Levels) -> Floats:
 
 
 def _levels_meant(label: str, levels: Sequence[str], was_a_number: bool) -> list[str]:
-    """The level spelt so; else those in another case or of that value. A number has no spelling."""
+    """The level spelt so; else those spelt alike or of that value. A number has no spelling."""
     number = as_number(label)
     alike = [
         level
         for level in levels
-        if level.casefold() == label.casefold()
+        if _plain(level) == _plain(label)
         or (number is not None and as_number(level) == number)
     ]
     return [label] if label in alike and not was_a_number else alike
+
+
+def _plain(label: str) -> str:
+    """Without what differs from one typist to the next: case, spacing, width and a full stop."""
+    return fold(label).removesuffix(".")
 
 
 def merged_spellings(cells: Cells, column: int, levels: tuple[str, ...]) -> list[list[str]]:
@@ -134,9 +139,9 @@ def find_levels(cells: Cells, column: int, declared: bool) -> Levels:
     # Numbers with a stray word among them are a mistake to report, not categories.
     if not declared and (not labels or any(as_number(label) is not None for label in labels)):
         return None
-    # Unless the column is declared, spellings that differ only in letter case are one level.
+    # Unless the column is declared, spellings that differ only as typists do are one level.
     spellings = {
-        (label.casefold(), label * declared): label for label in sorted(set(labels), reverse=True)
+        (_plain(label), label * declared): label for label in sorted(set(labels), reverse=True)
     }
     levels = tuple(spellings[key] for key in sorted(spellings))
     if len(levels) > MAX_LEVELS or not (declared or _reads_as_categories(levels, len(labels))):

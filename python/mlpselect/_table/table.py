@@ -202,11 +202,12 @@ def read_training_table(
         is_filled=np.isnan(x) if missing_inputs else None,
         sample_names=x_cells.sample_names,
     )
-    table = usable_part(table, np.flatnonzero(is_usable & (row_weights > 0)))
+    is_usable &= row_weights > 0
+    if dropped := [f"row {label}" for label in table.row_labels(np.flatnonzero(~is_usable))]:
+        found.append(Finding("dropped_rows", dropped=len(dropped), given=n_given, rows=dropped))
+    table = usable_part(table, np.flatnonzero(is_usable))
     if options.ranges is not None:
         table = replace(table, spectrum=spectrum_for(table.x, table.inputs, used, options.ranges))
-    if dropped := len(x) - len(table):
-        found.append(Finding("dropped_rows", dropped=dropped, given=n_given))
     found += merged_levels(x_cells, levels)
     found += unscaled_components(table, [complete(spec, options) for spec in specs])
     if not _has_chosen_inputs(x_cells, specs, used, grouping):
