@@ -13,10 +13,9 @@ from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
 from mlpselect._compact.ladder import ROWS_PER_WEIGHT, Lesson, sizes, smallest_within
-from mlpselect._compact.questions import Questions
+from mlpselect._compact.questions import questions_for
 from mlpselect._compact.reading import input_map_for
 from mlpselect._core.problem import count_weights
-from mlpselect._decide.inputs import Inputs, decode
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
 from mlpselect._lazy import Deferred
@@ -28,8 +27,6 @@ from mlpselect._spec.candidates import Spec
 from mlpselect._spec.compact import Imitation
 
 _KEPT_ASIDE = 2_000  # they give each kind of row's mean square to about a tenth of itself
-_MOST_GIVEN_ROWS = 2_000
-_FEWEST_KNOWN_ROWS = 40
 _SHARE_OF_THE_SPREAD = 0.15  # of the weights, at least: an interval's width needs few digits
 _ROWS_AT_ONCE = 1_000
 # Intervals feel the total alone. Its division into function and noise may be this much rougher.
@@ -72,11 +69,11 @@ def _imitation(
     trained: Trained, given: Floats | None, loss: float, most: int, rng: np.random.Generator
 ) -> Trained:
     predictor, d = trained.predictor, len(trained.widening)
-    questions = Questions(_known_rows(trained, given, rng), trained.domain.get(), rng)
-    taught = questions.draw(max(ROWS_PER_WEIGHT * most, _KEPT_ASIDE))
-    x = np.vstack([questions.draw(_KEPT_ASIDE), taught])
+    count = max(ROWS_PER_WEIGHT * most, _KEPT_ASIDE)
+    x, is_held_out = questions_for(trained, given, _KEPT_ASIDE, count, rng)
     centres, function, noise, correlation = _answers(predictor, x)
-    inputs = input_map_for(predictor, x, centres)
+    variances = function + predictor.law.variance_factor * noise
+    inputs = input_map_for(predictor, x[_KEPT_ASIDE:], variances[_KEPT_ASIDE:])
     z, width = inputs(x), inputs.width
 
     least, least_of_spread = (
@@ -89,10 +86,11 @@ def _imitation(
             f"{least + least_of_spread:,} weights."
         )
     room = max(most - max(round(_SHARE_OF_THE_SPREAD * most), least_of_spread), least)
-    variances = function + predictor.law.variance_factor * noise
     lesson = Lesson(inputs, z, centres, variances * trained.widening**2, _KEPT_ASIDE)
     centre = smallest_within(lesson, (1 + loss) ** 2 - 1, sizes(width, d, room), rng)
     misfit = lesson.misfit(centre)
+    if is_held_out:
+        centre = lesson.finished(centre)
 
     # What the imitation gets wrong is more uncertainty about the function.
     function = function + misfit * variances
@@ -127,21 +125,6 @@ def _shortfalls(imitation: Spec, loss: float, most: int) -> Iterator[Finding]:
         yield Finding("loose_imitation", found=imitation.loss, loss=loss, most=most)
     if imitation.spread_error**2 > loss:
         yield Finding("loose_imitation.spread", found=imitation.spread_error, most=most)
-
-
-def _known_rows(trained: Trained, x: Floats | None, rng: np.random.Generator) -> Inputs:
-    if x is None:
-        inputs = Inputs.of_model(trained)
-        if len(inputs.rows) < min(_FEWEST_KNOWN_ROWS, trained.n_rows / 4):
-            raise InputError(
-                f"this model remembers only {len(inputs.rows)} of its training rows, too few to "
-                "imitate it on. Give the training inputs: compact(X) (--rows)."
-            )
-        return inputs
-    rows = decode(trained.inputs, trained.used_inputs, rng.permutation(x)[:_MOST_GIVEN_ROWS])
-    if len(np.unique(rows, axis=0)) < min(_FEWEST_KNOWN_ROWS, trained.n_rows / 4):
-        raise InputError(f"X has too few distinct rows to imitate the model on: {len(rows)}.")
-    return Inputs(trained.inputs, trained.used_inputs, rows, rows.min(axis=0), rows.max(axis=0))
 
 
 def _answers(predictor: Mixture, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:

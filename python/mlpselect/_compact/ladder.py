@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, pairwise, takewhile
 
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._compact.questions import KINDS
+from mlpselect._compact.questions import KINDS, PARTS
 from mlpselect._core.loader import native
 from mlpselect._core.problem import Problem, Rows, count_weights
 from mlpselect._predictors.compact import bare_network
@@ -56,6 +56,14 @@ class Lesson:
         row_weights = (1 + (typical / self.variances[rows]).mean(axis=1)) / 2
         given = Rows(self.z[rows], self.targets[rows], row_weights)
         return Problem(given, hidden, decay=_DECAY, noise_covariance=np.diag(typical))
+
+    def finished(self, network: NetworkMember) -> NetworkMember:
+        """Once it has been judged, it may learn from the rows that were kept aside too."""
+        taught = len(self.problem(network.hidden).rows.x)
+        first = self.kept_aside - min(taught // PARTS, self.kept_aside)
+        problem = replace(self, kept_aside=first).problem(network.hidden)
+        theta = native().minimise(problem, network.theta, _STEPS_AT_ONCE)["theta"]
+        return bare_network(self.inputs, network.hidden, theta, len(network.covariance))
 
 
 def sizes(inputs: int, outputs: int, most_weights: int) -> list[tuple[int, ...]]:

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._decide.inputs import Inputs
+from mlpselect._decide.inputs import Inputs, decode
+from mlpselect._errors import InputError
 from mlpselect._model.domain.distance import Domain, distances_between
+from mlpselect._model.trained import Trained
 from mlpselect._table.scaling import standardise
 
 KINDS = 2  # of made-up row, which take turns
+PARTS = 5  # of the known rows, if one part is held out
+_ROWS_PER_INPUT = 5  # with fewer, new rows lie in directions that no made-up row takes
+_FEWEST_KNOWN_ROWS, _MOST_GIVEN_ROWS = 40, 2_000
 _NEIGHBOURS = 12
 _FAR_PARTNERS = 0.3  # their share: they fill the gaps between clusters and a design's levels
 _BORROWED = 0.3  # of a row's inputs
@@ -20,7 +26,52 @@ _STEPS = (-0.3, 0.6)  # of the way to a partner: new rows also fall a little bey
 _ROUNDS, _ROWS_IN_A_ROUND = 12, 3_000
 
 
-class Questions:
+def questions_for(
+    trained: Trained, given: Floats | None, aside: int, count: int, rng: np.random.Generator
+) -> tuple[Floats, bool]:
+    """`aside` rows to judge by, `count` to teach, and whether those come from different rows."""
+    known, domain = _known_rows(trained, given, rng), trained.domain.get()
+    rows = rng.permutation(known.rows)
+    is_sparse = 2 * PARTS <= len(rows) < _ROWS_PER_INPUT * (~known.is_category).sum()
+    sources = np.split(rows, [len(rows) // PARTS]) if is_sparse else [rows, rows]
+    drawn = [
+        _Questions(replace(known, rows=own), domain, rng).draw(wanted)
+        for own, wanted in zip(sources, (aside, count), strict=True)
+    ]
+    return np.vstack(drawn), bool(is_sparse)
+
+
+def _known_rows(trained: Trained, given: Floats | None, rng: np.random.Generator) -> Inputs:
+    schema, used = trained.inputs, trained.used_inputs
+    fewest = min(_FEWEST_KNOWN_ROWS, trained.n_rows / 4)
+    if given is not None:
+        rows = decode(schema, used, rng.permutation(given)[:_MOST_GIVEN_ROWS])
+        if len(rows) < fewest:
+            raise InputError(f"X has too few rows to imitate the model on: {len(rows)}.")
+        return Inputs(schema, used, rows, rows.min(axis=0), rows.max(axis=0))
+    known, domain = Inputs.of_model(trained), trained.domain.get()
+    if len(known.rows) < min(trained.n_rows, len(domain.landmarks)) and not domain.steps:
+        more = decode(schema, used, _at_the_landmarks(domain, known.encode(known.rows), rng))
+        known = replace(known, rows=np.vstack([known.rows, more]))
+    if len(known.rows) < fewest:
+        raise InputError(
+            f"this model remembers only {len(known.rows)} of its training rows, too few to "
+            "imitate it on. Give the training inputs: compact(X) (--rows)."
+        )
+    return known
+
+
+def _at_the_landmarks(domain: Domain, x: Floats, rng: np.random.Generator) -> Floats:
+    """A wide table's model keeps few whole rows, but the scores of many. Those take the rest of
+    their values from the whole rows."""
+    x = x[rng.integers(len(x), size=len(domain.landmarks))]
+    along = (x[:, domain.columns] - domain.centre) / domain.scale @ domain.basis
+    moves = (domain.landmarks * domain.deviations - along) @ domain.basis.T
+    x[:, domain.columns] += moves * domain.scale
+    return x
+
+
+class _Questions:
     def __init__(self, inputs: Inputs, domain: Domain, rng: np.random.Generator) -> None:
         self._inputs, self._domain, self._rng = inputs, domain, rng
         scaled = standardise(inputs.rows)
