@@ -1,12 +1,15 @@
 """Small tables for `train`, and its results on them, which the tests share."""
 
 import warnings
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import mlpselect as ms
+from mlpselect._engines import line_up
 
 QUICK = {"folds": 3, "threads": 1}
 LIMITS = {"yield": (0, 100)}
@@ -16,6 +19,28 @@ def train(*arguments, **keywords):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ms.SelectionWarning)
         return ms.train(*arguments, **QUICK | keywords)
+
+
+@contextmanager
+def small_networks():
+    """All networks of the line-up become one small one, which makes `train` ten times as quick."""
+
+    def small(each):
+        if isinstance(each, tuple):
+            return tuple(dict.fromkeys(map(small, each)))
+        is_network = isinstance(each, ms.Network) and each.hidden
+        return ms.Network(3, prior="evidence", noise=each.noise) if is_network else each
+
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
+        warnings.simplefilter("ignore", ms.SelectionWarning)
+        for name in filter(str.isupper, vars(line_up)):
+            patch.setattr(line_up, name, small(getattr(line_up, name)))
+        yield
+
+
+def quick_train(*arguments, **keywords):
+    with small_networks():
+        return train(*arguments, **keywords)
 
 
 def reaction(n=60, seed=0):
@@ -61,8 +86,8 @@ def new_rows(name, n=400):
 @cache
 def result(name):
     make, keywords = CASES[name]
-    return train(*make(), test=new_rows(name, 100), **keywords)
+    return quick_train(*make(), test=new_rows(name, 100), **keywords)
 
 
 def codes(selection):
-    return [notice.code for notice in selection.warnings]
+    return {notice.code: notice for notice in selection.warnings}

@@ -1,0 +1,50 @@
+"""The result leads with the answer."""
+
+import html
+import re
+
+import numpy as np
+import pytest
+
+import mlpselect as ms
+from made_up import straight
+from mlpselect._report.numbers import significant
+from trained import result
+
+
+def places(text, *phrases):
+    return [" ".join(text.split()).index(phrase) for phrase in phrases]
+
+
+def views(selection, folder):
+    selection.write_report(folder / "r.html")
+    page = (folder / "r.html").read_text("utf-8").partition("<body>")[2]
+    pages = (html.unescape(re.sub("<[^>]*>", " ", each)) for each in (page, selection._repr_html_()))
+    return str(selection), *pages
+
+
+def test_errors_come_first_then_coverage_then_notes_and_then_the_candidates(tmp_path):
+    for text in views(result("gaps"), tmp_path):
+        phrases = "u: expect errors", "v: expect errors", "intervals held", "replicates", "gap to"
+        assert places(text, *phrases) == sorted(places(text, *phrases))
+        assert not re.search(r"\b(nan|None)\b", text.partition("To repeat this run")[0])
+
+
+@pytest.mark.parametrize("name", ["limited", "skewed", "gaps"])
+def test_the_stated_errors_are_those_of_the_held_out_predictions(name):
+    found = result(name)
+    lines, frame = found.headline.splitlines(), found.held_out
+    d = len(lines)
+    for j, output in enumerate(found.output_names):
+        squares = (frame.iloc[:, j] - frame.iloc[:, d + j]) ** 2
+        own = np.sqrt(np.average(squares.dropna(), weights=frame.iloc[:, -1][squares.notna()]))
+        assert lines[j].startswith(f"{output}: expect errors of about {significant(own)} ")
+        assert lines[j].endswith(f"a linear model gives {significant(found.baseline.rmse[j])}.")
+
+
+def test_steps_that_all_parts_share_do_not_widen_the_table():
+    assert max(map(len, str(result("skewed")).splitlines())) <= 100
+
+
+def test_select_points_to_train():
+    assert "use train" in ms.select(*straight(), [0]).verdict
