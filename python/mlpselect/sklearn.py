@@ -20,7 +20,7 @@ from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, Options
 from mlpselect._table.cells import read_cells
 from mlpselect._table.samples import labels_to_leave_out, named_alike
 from mlpselect._table.table import MIN_ROWS, Table, with_found_groups
-from mlpselect._train.entry import read_train_arguments, train_on_table, ungrouped_if_few
+from mlpselect._train.entry import read_train_arguments, settle_found_groups, train_on_table
 
 require("sklearn", "sklearn")
 
@@ -188,7 +188,7 @@ class AutoRegressor(_Regressor, _TrainParameters):  # type: ignore[misc]
         table = _with_copies_pooled(table, sample_weight, settings)
         if groups is None and _are_own_folds(settings):
             table = with_found_groups(table, list(range(len(table.inputs.names))))
-            table = ungrouped_if_few(table, settings)
+            table = settle_found_groups(table, settings)
         return train_on_table(table, settings)
 
 

@@ -18,7 +18,6 @@ from release.answers import FROZEN, Questioner, differences, read_frozen
 RELEASE = read_frozen("interface.json.gz")
 MEMBERS = {name: kind["members"] for name, kind in RELEASE["classes"].items()}
 PICKLES, MODELS = read_frozen("pickles.json.gz"), read_frozen("models.json.gz")
-RECORDS = read_frozen("records/expected.json.gz")
 RESULTS = [name for name in PICKLES if not name.startswith(("estimator", "errors"))]
 SELECTIONS = [name for name in PICKLES if name.startswith(("selection", "elimination"))]
 # Another machine rounds differently. A calibration that was put off is refitted by today's code.
@@ -138,14 +137,3 @@ def test_a_network_is_still_saved_as_the_release_saved_it(name, tmp_path):
     assert (new[0], new[3]) == (old[0], old[3])
     header = json.loads(old[2]) | {"written_by": ms.__version__}
     assert list(differences(json.loads(new[2]), header, 0)) == []
-
-
-@pytest.mark.parametrize("name", RECORDS["files"])
-def test_records_and_files_of_version_2_answer_as_they_did(name):
-    if name.endswith(".model"):
-        assert read_frozen(f"records/{name}").startswith(b"mlpselect model 2\n")
-        result = ms.load(FROZEN / "records" / name)
-    else:
-        result = pickle.loads(read_frozen(f"records/{name}"))
-    assert_answers(result, RECORDS["files"][name], RECORDS["members"])
-    assert repr(result)

@@ -23,6 +23,7 @@ def views(selection, folder):
     return str(selection), *pages
 
 
+@pytest.mark.slow
 def test_errors_come_first_then_coverage_then_notes_and_then_the_candidates(tmp_path):
     for text in views(result("gaps"), tmp_path):
         phrases = "u: expect errors", "v: expect errors", "intervals held", "replicates", "gap to"

@@ -19,10 +19,10 @@ def everything(model, X):
     yield model.effects(points=5).select_dtypes("number").iloc[:, -3:].to_numpy()
 
 
+@pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 def test_no_prediction_bound_or_draw_passes_a_limit(tmp_path):
     found, X = result("limited"), pd.concat([new_rows("limited", 40)[0], FAR])
-    with pytest.warns() if found.model.parts.index.str.contains("process").any() else np.errstate():
-        found.model.save(tmp_path / "m")
+    found.model.save(tmp_path / "m")
     for model in found.model, found.baseline.model, ms.load(tmp_path / "m"):
         assert model.limits == LIMITS
         for values in everything(model, X):

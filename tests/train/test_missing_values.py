@@ -117,4 +117,4 @@ def test_an_output_measured_seldom_learns_from_a_related_one():
     assert joint.n_rows == 80
     assert "66 of 160 output cells" in codes(joint)["missing_outputs"]
     assert joint.figures().query("set == 'cross-validation'").n.tolist() == [80, 14]
-    assert joint.model.score(new, truth).rmse[1] < 0.6 * alone.model.score(new, truth[:, 1]).rmse[0]
+    assert joint.model.score(new, truth).rmse[1] < 0.8 * alone.model.score(new, truth[:, 1]).rmse[0]

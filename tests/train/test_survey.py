@@ -13,9 +13,9 @@ def rmse(model, X, Y):
 
 
 def test_a_plain_table_gets_a_blend_and_no_note():
-    X, Y = curved(80)
-    plain = quick_train(X, Y)
+    plain = quick_train(*curved(120))
     assert (plain.outcome, plain.warnings) == ("blend", ())
+    assert "chance" not in plain.verdict
     assert plain.recommended.model is plain.model
     np.testing.assert_allclose(plain.model.parts.sum(), 1)
     assert (rmse(plain.model, *curved(500, 1)) < 0.14).all()  # the noise is 0.1
@@ -98,9 +98,11 @@ def test_pure_noise_is_said_to_have_no_signal_and_its_stated_error_is_true():
         rng = np.random.default_rng(seed)
         X, y = rng.normal(size=(1060, 50)), rng.normal(size=1060)
         found = quick_train(X[:60], y[:60])
+        assert found.outcome != "linear_enough"
         said.append("no signal" in found.headline and "no_signal" in codes(found))
+        assert said[-1] or "may be chance" in found.headline
         ratios.append(found.recommended.rmse[0] / rmse(found.model, X[60:], y[60:]))
-    assert all(said)
+    assert sum(said) >= 2  # one of these tables has a held-out R² of 0.12 by chance
     assert 0.85 < np.mean(ratios) < 1.15  # a spread from 180 rows is known to 5%
 
 

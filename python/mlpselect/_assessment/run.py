@@ -32,7 +32,7 @@ from mlpselect._validation.scores import FoldForecast, Scores, Tally
 from mlpselect._verdict import score_flags
 
 # Warnings of the inner selections that also bear on the figures of the outer folds.
-_ON_READING = "dropped_rows", "left_out", "missing_outputs"
+_ON_READING = "dropped_rows", "left_out", "missing_outputs", "replicates_grouped", "unused_option"
 _PASSED_ON = ("partial", "few_distinct_outputs", "few_values_allowed", "noise_free")
 
 

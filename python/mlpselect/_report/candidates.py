@@ -68,6 +68,11 @@ def candidate_columns(
             return "*"
         return "~" if is_yardstick(c) else "+" * (c in selection.supported)
 
+    def share(c: Candidate) -> str:
+        if c.label not in shares:
+            return ""
+        return f"{shares[c.label]:.0%}" if shares[c.label] else "bars only"
+
     def score(c: Candidate) -> str:
         return "not scored" if c.u is None else number(c.fresh_u if is_fresh else c.warm_u)
 
@@ -86,7 +91,7 @@ def candidate_columns(
     columns = [
         column("", mark),
         column(noun_for(selection), lambda c: c.label, holds_words=True),
-        column("share", lambda c: f"{shares[c.label]:.0%}" if c.label in shares else ""),
+        column("share", share),
         column("weights", lambda c: str(c.n_parameters or "")),
         column("effective", lambda c: number(c.effective_parameters, 1), is_minor=True),
         column("fresh U" if has_both else "U", score),

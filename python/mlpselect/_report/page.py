@@ -201,7 +201,7 @@ def _coverage(selection: Selection) -> str:
     if (on_test_rows := selection.test_coverage) is not None:
         shares["test rows"] = on_test_rows
     rows = [
-        [name, significant(coverage.widening[j]), *(f"{each[j]:.1%}" for each in shares.values())]
+        [name, significant(coverage.widening[j]), *(_percent(each[j]) for each in shares.values())]
         for j, name in enumerate(names)
     ]
     return section(
@@ -213,19 +213,24 @@ def _coverage(selection: Selection) -> str:
     )
 
 
+def _percent(share: float) -> str:
+    """The test rows may lack an output."""
+    return "" if np.isnan(share) else f"{share:.1%}"
+
+
 def _weighty_rows(selection: Selection, suspects: pandas.DataFrame) -> str:
     names, scored, listed = selection.output_names, held_out_rows(selection).by_row(), []
     values = scored.log_densities
     pull = scored.weights * (values - np.median(values))
     sizes = np.abs(scored.predicted - scored.observed)
-    rounding = np.spacing(np.abs(scored.observed).max(axis=0))
+    rounding = np.spacing(np.nanmax(np.abs(scored.observed), axis=0))
     with np.errstate(over="ignore"):
-        sizes /= np.maximum(np.median(sizes, axis=0), rounding)
+        sizes /= np.maximum(np.nanmedian(sizes, axis=0), rounding)
     # A row that is also a suspect shows the same output in both tables.
     shown = dict(zip(suspects["row"], map(names.index, suspects["output"]), strict=True))
     for place in np.argsort(pull)[:_WEIGHTY_ROWS]:
         row = scored.rows[place]
-        j = shown.get(row, int(np.argmax(sizes[place])))
+        j = shown.get(row, int(np.nanargmax(sizes[place])))
         rest = np.average(np.delete(values, place), weights=np.delete(scored.weights, place))
         listed.append(
             [

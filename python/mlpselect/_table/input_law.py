@@ -20,6 +20,8 @@ _MOST_FACTORS = 20
 _MOST_CELLS, _ROWS = 500_000, (200, 2_000)
 # Of filling and learning in turn. Each leaves about the missing share of the last one's error.
 _ROUNDS = 5
+# Of the correlations: from none to nearly all, which an input that another gives away needs.
+_SHARES_KEPT = 1 - np.geomspace(1, 1e-3, 25)
 # More columns are as a rule a spectrum's channels, whose straight relations a warp of each would
 # bend. It would also take a third of train's time.
 _MOST_WARPED = 90
@@ -144,14 +146,27 @@ def fit_input_law(x: Floats, schema: Schema, is_read: Bools | None = None) -> In
 
 
 def _loadings(z: Floats) -> Floats:
-    """Of the correlations, shrunk towards none by the share of them that chance would give."""
+    """Of the correlations, shrunk towards none."""
     centre, scale = centre_and_scale(z)
     unit = (z - centre) / np.where(scale > 0, scale, np.inf) / np.sqrt(len(z))
-    _, sizes, directions = np.linalg.svd(unit, full_matrices=False)
-    count = int((scale > 0).sum())
-    by_chance, seen = count * (count - 1) / len(z), (sizes**4).sum() - count
-    kept = 1 - by_chance / seen if seen > by_chance > 0 else 0.0
+    left, sizes, directions = np.linalg.svd(unit, full_matrices=False)
+    squares, count = len(z) * (left * sizes) ** 2, int((scale > 0).sum())
+    kept = min(_SHARES_KEPT, key=lambda share: _held_out_loss(share, squares, count))
     return np.ascontiguousarray((directions.T * sizes)[:, :_MOST_FACTORS] * np.sqrt(kept))
+
+
+def _held_out_loss(kept: float, squares: Floats, columns: int) -> float:
+    """Twice the mean negative log density of a row under the shrunk correlations of the others.
+
+    `squares` are of the rows' principal scores. Leaving a row out is a change of rank one.
+    """
+    rows, directions = squares.shape
+    stretch = rows / max(rows - 1, 1)
+    variances = kept * stretch * squares.mean(axis=0) + 1 - kept
+    distances = stretch**2 * squares @ (1 / variances)
+    left = np.maximum(1 - kept * distances / rows, np.finfo(float).eps)
+    volume = np.log(variances).sum() + (columns - directions) * np.log1p(-kept)
+    return float(volume + np.mean(np.log(left) + distances / left))
 
 
 @lru_cache(maxsize=64)

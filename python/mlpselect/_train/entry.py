@@ -76,10 +76,7 @@ def train(
     array([1.])
     """
     table, settings, test_rows = read_train_arguments(X, Y, test, groups, weights, limits, options)
-    found = [*_unused(options)]
-    if groups is None and table.groups is not None:
-        found.append(Finding("replicates_grouped", rows=len(table), count=table.groups.max() + 1))
-    selection = train_on_table(table, settings, test_rows, found)
+    selection = train_on_table(table, settings, test_rows)
     warn_once(selection.warnings)
     return selection
 
@@ -107,7 +104,8 @@ def read_train_arguments(
         missing_inputs=True,
         test=test,
     )
-    table = with_limits(ungrouped_if_few(table, settings) if is_auto else table, limits)
+    table = with_limits(settle_found_groups(table, settings) if is_auto else table, limits)
+    table = _noting(table, *_unused(options))
     rows = read_test(test, table, list(template), settings.leave_out, missing_outputs=True)
     if rows and table.limits is not None:
         refuse_beyond(
@@ -116,16 +114,20 @@ def read_train_arguments(
     return table, settings, rows
 
 
-def ungrouped_if_few(table: Table, settings: Options) -> Table:
-    """For replicates that were found. A design of a few settings cannot spare a whole one."""
+def settle_found_groups(table: Table, settings: Options) -> Table:
+    """Notes the replicates that were found. A design of a few settings cannot spare a whole one."""
     folds = settings.folds if isinstance(settings.folds, int) else 0
-    is_few = table.sample_numbers.max() + 1 < max(_FEWEST_SAMPLES, folds)
-    return replace(table, groups=None) if is_few else table
+    count = int(table.sample_numbers.max()) + 1
+    if table.groups is None or count < max(_FEWEST_SAMPLES, folds):
+        return replace(table, groups=None)
+    return _noting(table, Finding("replicates_grouped", rows=len(table), count=count))
 
 
-def train_on_table(
-    table: Table, settings: Options, test: TestRows | None = None, found: Sequence[Finding] = ()
-) -> Selection:
+def _noting(table: Table, *findings: Finding) -> Table:
+    return replace(table, notices=(*table.notices, *(each.notice() for each in findings)))
+
+
+def train_on_table(table: Table, settings: Options, test: TestRows | None = None) -> Selection:
     samples = int(table.sample_numbers.max()) + 1
     count = next((count for most, count in _FOLDS if samples <= most), _FOLDS_OF_A_LONG_TABLE)
     folds = max(min(count, samples), 2) if settings.folds is None else settings.folds
@@ -133,9 +135,9 @@ def train_on_table(
     contest = Contest(with_spectrum(table, settings), settings, line_up.LINEAR)
     contest.has_light_folds = True
     if contest.table.spectrum:
-        return train_on_spectra(contest, test, found)
-    if settings.bands:
-        found = [*found, Finding("unused_option", names=["bands"], reason="no spectrum was found")]
+        return train_on_spectra(contest, test, ())
+    no_bands = Finding("unused_option", names=["bands"], reason="no spectrum was found")
+    found = [no_bands] if settings.bands else []
     looked = survey(contest)
     if table.has_filled_inputs:
         contest = with_trust(contest, looked.applied_to(complete(line_up.PILOT, settings)))

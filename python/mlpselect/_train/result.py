@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from mlpselect._selection.decision import TOLD_APART, Decision
 from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.labels import labels_for
 from mlpselect._table.findings import discrete_outputs
+from mlpselect._table.table import Table
 from mlpselect._train.blending import Blending
 from mlpselect._train.race import fit_to_all_rows
 from mlpselect._validation.scores import Scores
@@ -23,7 +25,7 @@ from mlpselect._verdict import doubts, score_flags
 from mlpselect._verdict.error_flags import intervals_out_of_range
 from mlpselect._verdict.flags import set_aside_findings
 from mlpselect._verdict.judgement import Judgement
-from mlpselect._verdict.outcome import WORTHWHILE
+from mlpselect._verdict.outcome import WORTHWHILE, can_afford_a_network
 
 # What was done for the parts of a blend, and so is not true of the baseline.
 _OF_THE_PARTS = ("transform_chosen", "inputs_unskewed", "inputs_dropped")
@@ -44,9 +46,8 @@ def judge_blend(
 
     Given `against`, it is only a yardstick, and is not kept for being simpler.
     """
-    table, prior = contest.table, contest.options.prior
     assert baseline.fresh
-    winner = baseline
+    winner, labels = baseline, _labels(contest, ())
     if parts:
         useful = [parts[p] for p in _blending(parts).useful_parts()]
         blending = _blending(useful)
@@ -54,24 +55,26 @@ def judge_blend(
         blended = _blending(parts).scores()
         if useful != [baseline] and (against or _is_gain(blended, baseline.fresh)):
             fit_to_all_rows(contest, useful)
-            winner = _blend_entry(contest, useful, blending, blended)
+            labels = _labels(contest, () if against else useful)
+            winner = _blend_entry(contest, useful, labels, blending, blended)
+            labels[winner] = str(winner.spec)
             contest.entries.append(winner)
     fit_to_all_rows(contest, [baseline])
 
-    entries = contest.entries
-    labels = dict(zip(entries, labels_for([entry.spec for entry in entries], prior), strict=True))
     scores = {entry: entry.fresh for entry in contest.ranked if entry.fresh}
     best = max(scores, key=lambda entry: scores[entry].u)
     own = scores[winner]
     outcome = "blend" if winner is not baseline else "inconclusive"
     if winner is baseline and parts and not is_partial:
         gain, error = blended.lead_over(own, "rmse")
-        outcome = "linear_enough" if gain + TOLD_APART * error <= WORTHWHILE else "too_few_rows"
+        is_settled = gain + TOLD_APART * error <= WORTHWHILE
+        is_enough = is_settled and can_afford_a_network(contest, baseline)
+        outcome = "linear_enough" if is_enough else "too_few_rows"
     if winner is baseline:
         findings = [each for each in findings if each.code not in _OF_THE_PARTS]
     # A blend has tails of its own, and U does not choose it.
     noise = "student" if winner is not baseline else winner.spec.noise
-    if discrete := discrete_outputs(table):
+    if discrete := _discrete_within_limits(contest.table):
         findings = [*findings, Finding("few_values_allowed", names=discrete)]
     return Judgement(
         Decision(scores, "u", best, winner),
@@ -83,9 +86,38 @@ def judge_blend(
         ],
         None,
         [*doubts.about_the_scores(contest, own, noise)],
-        [*intervals_out_of_range(own), *findings, *set_aside_findings(entries, labels)],
+        [*intervals_out_of_range(own), *findings, *set_aside_findings(contest.entries, labels)],
         baseline=baseline,
     )
+
+
+def _labels(contest: Contest, parts: Sequence[Entry]) -> dict[Entry, str]:
+    """The notes name the transforms that all parts share, so only those without them are marked."""
+    entries = contest.entries
+    shared = {
+        name: value
+        for name in ("preprocess", "transform")
+        if len(values := {getattr(part.spec, name) for part in parts}) == 1
+        and (value := values.pop())
+        and {getattr(entry.spec, name) or None for entry in entries} == {value, None}
+    }
+    plain = {entry: entry.spec._but(**dict.fromkeys(shared)) for entry in entries}
+    distinct = list(dict.fromkeys(plain.values()))
+    names = dict(zip(distinct, labels_for(distinct, contest.options.prior), strict=True))
+    return {
+        entry: names[spec] + ", untransformed" * any(not getattr(entry.spec, n) for n in shared)
+        for entry, spec in plain.items()
+    }
+
+
+def _discrete_within_limits(table: Table) -> list[str]:
+    """Many rows may lie on a limit, which the model allows for."""
+    if table.limits is None:
+        return discrete_outputs(table)
+    is_within = (table.limits[0] < table.y) & (table.y < table.limits[1])
+    y = np.where(is_within | ~is_within.any(axis=0), table.y, np.nan)
+    within = discrete_outputs(replace(table, y=y))
+    return [name for name in discrete_outputs(table) if name in within]
 
 
 def _blending(parts: Sequence[Entry]) -> Blending:
@@ -103,17 +135,19 @@ def _is_gain(blend: Scores, linear: Scores) -> bool:
 
 
 def _blend_entry(
-    contest: Contest, parts: Sequence[Entry], blending: Blending, scores: Scores
+    contest: Contest,
+    parts: Sequence[Entry],
+    labels: Mapping[Entry, str],
+    blending: Blending,
+    scores: Scores,
 ) -> Entry:
     table, specs = contest.table, [entry.spec for entry in parts]
     fits = [entry.fitted for entry in parts if entry.fitted]
     predictors = [e.engine.slimmed(f.predictor) for e, f in zip(parts, fits, strict=True)]
-    every = [entry.spec for entry in contest.entries]
-    labels = dict(zip(every, labels_for(every, contest.options.prior), strict=True))
     columns, names = sorted(table.input_columns(*specs)), table.inputs.names
     inputs = tuple(names[j] if table.inputs.named else j for j in columns)
     spec = BlendOf(
-        tuple(labels[each] for each in specs),
+        tuple(labels[entry] for entry in parts),
         inputs=None if len(inputs) == len(names) else inputs,
         **{
             name: getattr(specs[0], name) if len({getattr(s, name) for s in specs}) == 1 else None
@@ -134,6 +168,7 @@ def _errors(
     own: Scores, linear: Scores, is_partial: bool, against: Against | None
 ) -> Iterator[str]:
     tally, unpredicted = own.tally, score_flags.unpredicted_outputs(own)
+    unsure = score_flags.unpredicted_outputs(own, standard_errors=TOLD_APART)
     for j, name in enumerate(tally.table.outputs.names):
         r2 = 1 - tally.mean(own.squared_errors[:, j], j) / (
             tally.mean(tally.squared_deviations[:, j], j) or np.nan
@@ -143,12 +178,14 @@ def _errors(
         line += f"(RMSE; R² {r2:.{digits}f})"
         if name in unpredicted and not is_partial:
             yield f"{line}: there is no signal that these rows can show."
-        elif own is linear:
-            yield f"{line}."
+            continue
+        if own is linear:
+            line += "."
         elif against:
-            yield line + against(own, linear, j)
+            line += against(own, linear, j)
         else:
-            yield f"{line}, where a linear model gives {significant(linear.rmse[j])}."
+            line += f", where a linear model gives {significant(linear.rmse[j])}."
+        yield line + " Its gain over a constant may be chance." * (name in unsure)
 
 
 def _what_it_is(winner: Entry, outcome: str, scores: Scores) -> str:

@@ -34,14 +34,15 @@ def outcome_of(
 
 def _would_have_shown(contest: Contest, decision: Decision[Entry], rivals: list[Entry]) -> bool:
     """Whether the rows were enough to show a worthwhile gain, had a rival offered one."""
-    linear = decision.chosen
-    inputs, outputs = (
-        contest.training.standardised_for(linear.spec).inputs.width,
-        len(contest.table.free_outputs),
-    )
-    # Estimating q weights from n rows costs about q / 2n in U. If that would swallow a worthwhile
-    # gain even for two units, a network's losing says nothing about the truth.
-    cost = count_weights(inputs, (2,), outputs) / (2 * linear.distinct_rows)
+    linear, outputs = decision.chosen, len(contest.table.free_outputs)
     worthwhile = WORTHWHILE * (outputs if decision.criterion == "u" else 1)
     gain, error = max(decision.lead(entry, linear) for entry in rivals)
-    return cost <= WORTHWHILE * outputs and gain + TOLD_APART * error <= worthwhile
+    return can_afford_a_network(contest, linear) and gain + TOLD_APART * error <= worthwhile
+
+
+def can_afford_a_network(contest: Contest, linear: Entry) -> bool:
+    """Estimating q weights from n rows costs about q / 2n in U. If that would swallow a worthwhile
+    gain even for two units, a network's losing says nothing about the truth."""
+    inputs = contest.training.standardised_for(linear.spec).inputs.width
+    outputs = len(contest.table.free_outputs)
+    return count_weights(inputs, (2,), outputs) / (2 * linear.distinct_rows) <= WORTHWHILE * outputs

@@ -86,7 +86,7 @@ def _rank_correlation_of(pairs: Indices, errors: Floats) -> float:
     return float(np.mean(ranks[pairs] * ranks[pairs + 1]) / (np.mean(ranks**2) or 1))
 
 
-def unpredicted_outputs(scores: Scores) -> list[str]:
+def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[str]:
     """Those that a constant predicts about as well.
 
     One outlier hides any gain in the squares, so a typical error that is halved counts too.
@@ -98,7 +98,8 @@ def unpredicted_outputs(scores: Scores) -> list[str]:
     def is_gain(j: int, of_constant: Floats, of_model: Floats, least_share: float) -> bool:
         gain = of_constant[:, j] - of_model[:, j]
         return tally.mean(gain, j) > max(
-            tally.standard_error(gain, j), least_share * tally.mean(of_constant[:, j], j)
+            standard_errors * tally.standard_error(gain, j),
+            least_share * tally.mean(of_constant[:, j], j),
         )
 
     def is_predicted(j: int) -> bool:
