@@ -31,10 +31,13 @@ from mlpselect._validation.training import TrainingSet
 # The predictive variance is itself uncertain, so its tails are a little heavy.
 _LAW = Law(math.inf, 16.0, 1.0, adds_uncertainty=True, reach=math.inf)
 # Narrow bands pay where a constituent has a peak of its own, and wide ones where it has not.
-BAND_COUNTS = (10, 40)
-# In log evidence for each row. The weights were fitted to these rows, so the evidence overstates
-# its case; fits whose errors are within about a tenth of each other count nearly alike.
-_TEMPERATURE = 0.1
+BAND_COUNTS = (1, 4, 10, 40)
+# The weights were fitted to these rows, so the evidence overstates its case, and the more so the
+# more weights there are. A fit pays this much log evidence for each root of its number of bands.
+_PRICE_OF_BANDS = 2.0
+# Two fits' log evidence differs by luck in proportion to the root of the rows. Those within about
+# this many such roots count nearly alike, since their mean errs less than the seeming best.
+_TEMPERATURE = 2.0
 _LEAST_SHARE = 0.03
 # A round costs rows^3, and the bands' weights are well known long before the function is.
 _WEIGHING_ROWS = 600
@@ -187,7 +190,9 @@ def _means(values: Floats, numbers: Indices) -> Floats:
 
 def _averaged(request: Request, problems: list[_Problem], fits: list[list[BandFit]]) -> Mixture:
     rows = (~np.isnan(problems[0].jobs[0].y)).sum(axis=0)
-    merits = np.array([[fit.log_evidence for fit in own] for own in fits]) / (rows * _TEMPERATURE)
+    evidence = np.array([[fit.log_evidence for fit in own] for own in fits])
+    counts = np.array([[[bands.count] for bands in problem.widths] for problem in problems])
+    merits = (evidence - _PRICE_OF_BANDS * np.sqrt(counts)) / (_TEMPERATURE * np.sqrt(rows))
     merits = np.maximum(merits, -_EXTREME)
     shares = _normalised(np.exp(merits - merits.max(axis=(0, 1))).sum(axis=1))
     shares = _normalised(shares * (shares >= _LEAST_SHARE))
