@@ -19,7 +19,9 @@ def places(text, *phrases):
 def views(selection, folder):
     selection.write_report(folder / "r.html")
     page = (folder / "r.html").read_text("utf-8").partition("<body>")[2]
-    pages = (html.unescape(re.sub("<[^>]*>", " ", each)) for each in (page, selection._repr_html_()))
+    pages = (
+        html.unescape(re.sub("<[^>]*>", " ", each)) for each in (page, selection._repr_html_())
+    )
     return str(selection), *pages
 
 

@@ -50,7 +50,9 @@ def test_an_interval_widens_by_what_the_missing_input_could_change(found, name, 
 
 def test_draws_and_bounds_agree_on_a_row_with_a_gap(found):
     X = plant(4, 1)[0].assign(b=np.nan)
-    np.testing.assert_allclose(found.model.sample(X, 2000).std(axis=0), found.model.std(X), rtol=0.2)
+    np.testing.assert_allclose(
+        found.model.sample(X, 2000).std(axis=0), found.model.std(X), rtol=0.2
+    )
 
 
 def test_a_row_is_predicted_alike_alone_and_from_a_file_or_a_pickle(found, tmp_path):
@@ -77,7 +79,10 @@ def test_a_gap_is_filled_by_the_gaussian_conditional_mean():
     covariance = np.array([[1, 0.8, 0.3], [0.8, 1, 0], [0.3, 0, 1]])
     x = np.random.default_rng(0).multivariate_normal([0, 0, 0], covariance, 2000)
     law = fit_input_law(x, Schema(("a", "b", "c"), (None,) * 3, True, False))
-    row, slopes = np.array([[np.nan, 1, -1]]), np.linalg.solve(covariance[1:, 1:], covariance[0, 1:])
+    row, slopes = (
+        np.array([[np.nan, 1, -1]]),
+        np.linalg.solve(covariance[1:, 1:], covariance[0, 1:]),
+    )
     assert law.filled(row)[0, 0] == pytest.approx(slopes @ [1, -1], abs=0.05)
     deviation = np.sqrt(1 - slopes @ covariance[0, 1:])
     assert law.completions(row)[:, 0, 0].std() == pytest.approx(deviation, abs=0.05)

@@ -233,7 +233,9 @@ def _is_numeric_header(row: Row, below: list[Row], shape: Shape) -> bool | None:
     remote = _is_remote(row, below, shape)
     even = _is_even(axis) and 2 * sum(map(_is_even, others)) < len(others)
     is_shuffled = len(axis) > 2 and axis != sorted(axis) == list(range(len(axis)))
-    if is_shuffled and 2 * sum(v % 1 > 0 for each in others for v in each) > len(axis) * len(others):
+    if is_shuffled and 2 * sum(v % 1 > 0 for each in others for v in each) > len(axis) * len(
+        others
+    ):
         return named or None  # a frame's labels 0, 1, ... in another order
     if named:
         has_name = bool(shape.words(row)) or any(map(str.strip, labels))

@@ -110,8 +110,7 @@ def _levels_meant(label: str, levels: Sequence[str], was_a_number: bool) -> list
     alike = [
         level
         for level in levels
-        if _plain(level) == _plain(label)
-        or (number is not None and as_number(level) == number)
+        if _plain(level) == _plain(label) or (number is not None and as_number(level) == number)
     ]
     return [label] if label in alike and not was_a_number else alike
 
