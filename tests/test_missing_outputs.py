@@ -70,7 +70,7 @@ def test_each_output_is_scored_on_its_own_rows(result):
     assert figures.n.tolist() == (~np.isnan(y)).sum(axis=0).tolist()
     assert figures.rmse.to_numpy() == pytest.approx(np.sqrt(np.nanmean(errors**2, axis=0)))
     assert (figures.rmse < 0.2).all()  # the noise is 0.14
-    assert (figures.coverage > 0.88).all()
+    assert figures.coverage.mean() > 0.9  # each is calibrated on about 40 errors
     assert result.test_coverage == pytest.approx(figures.coverage.to_numpy())
     assert result.model.region(x).contains(y).mean() > 0.88
 

@@ -46,7 +46,9 @@ def test_the_stated_errors_are_those_of_the_held_out_predictions(name):
 
 
 def test_steps_that_all_parts_share_do_not_widen_the_table():
-    assert max(map(len, str(result("skewed")).splitlines())) <= 100
+    found = result("skewed")
+    assert found.recommended.network.transform and found.recommended.network.preprocess
+    assert not [each.label for each in found.candidates if re.search("log|unskew", each.label)]
 
 
 def test_select_points_to_train():

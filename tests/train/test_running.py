@@ -88,6 +88,7 @@ INTERRUPTED = """
 import signal, time, mlpselect as ms
 from made_up import curved
 
+ms.train(*curved(12), folds=2, threads=1)  # so that the interrupt does not land in an import
 signal.signal(signal.SIGPROF, signal.default_int_handler)
 signal.setitimer(signal.ITIMER_PROF, 0.7)
 start = time.process_time()

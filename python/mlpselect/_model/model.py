@@ -136,7 +136,7 @@ class Model:
 
     @property
     def transfer_figures(self) -> pandas.DataFrame | None:
-        """For each output, what its last transfer did: the RMSE before and after, bias and slope."""
+        """What its last transfer did to each output: the RMSE before and after, bias and slope."""
         from mlpselect._model.transfer.run import transfer_figures
 
         return transfer_figures(self._trained)

@@ -147,8 +147,9 @@ def enter_all(
     """Their folds share the threads, unless the time may run out before all are done."""
     if len(specs) > 1 and contest.options.time_budget is None:
         ready = [spec for spec in specs if not contest.describe(spec).obstacle]
+        label = "Scoring " + " and ".join(spec._in_a_sentence for spec in ready)
         with suppress(InputError):  # `enter` finds whose it is
-            contest.refit([Contender(spec, inputs_by_fold) for spec in ready], "Scoring")
+            contest.refit([Contender(spec, inputs_by_fold) for spec in ready], label)
     return [enter(contest, spec, inputs_by_fold) for spec in specs]
 
 
