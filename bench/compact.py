@@ -2,7 +2,8 @@
 
     MLPSELECT_BENCH_DATA=FOLDER python bench/compact.py [TABLE ...] [--models FOLDER]
 
-The folder of models holds TABLE-0.model, trained on split 0. Without it, each is trained here.
+The folder of models holds TABLE.model, trained on split 0. Without it, each is trained here.
+``--save FOLDER`` keeps the compact models under the same names, for bench/exports.py.
 """
 
 import argparse
@@ -19,16 +20,18 @@ import suite
 
 def model_for(name: str, folder: Path | None) -> ms.Model:
     if folder:
-        return ms.load(folder / f"{name}-0.model")
+        return ms.load(folder / f"{name}.model")
     data = suite.split(name, 0)
     return ms.train(data.X_train, data.Y_train, threads=1).model
 
 
-def measure(name: str, folder: Path | None) -> dict[str, object]:
+def measure(name: str, folder: Path | None, kept: Path | None) -> dict[str, object]:
     model, data = model_for(name, folder), suite.split(name, 0)
     began = time.process_time()
     small = model.compact()
     seconds = time.process_time() - began
+    if kept:
+        small.save(kept / f"{name}.model")
     before, after = (each.score(data.X_test, data.Y_test) for each in (model, small))
     widths = [np.subtract(*each.interval(data.X_test)) for each in (model, small)]
     gaps = (small.predict(data.X_test) - model.predict(data.X_test)) / before.rmse.to_numpy()
@@ -47,21 +50,22 @@ def measure(name: str, folder: Path | None) -> dict[str, object]:
     }
 
 
-def arguments(description: str) -> argparse.Namespace:
+def parser_for(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("tables", nargs="*", default=list(suite.OUTPUTS))
     parser.add_argument("--models", type=Path)
     warnings.simplefilter("ignore", ms.SelectionWarning)
-    warnings.simplefilter("ignore", ms.TrainingRowsWarning)
-    return parser.parse_args()
+    return parser
 
 
 def report(rows: list[dict[str, object]]) -> None:
     results = pd.DataFrame(rows).set_index("table")
     results = pd.concat([results, results.median(numeric_only=True).to_frame("median").T])
-    print(results.round(3).to_string(na_rep=""))
+    print(results.to_string(na_rep="", float_format="{:.4g}".format))
 
 
 if __name__ == "__main__":
-    given = arguments(__doc__)
-    report([measure(name, given.models) for name in given.tables])
+    parser = parser_for(__doc__)
+    parser.add_argument("--save", type=Path)
+    given = parser.parse_args()
+    report([measure(name, given.models, given.save) for name in given.tables])

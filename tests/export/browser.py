@@ -102,3 +102,13 @@ class Tab:
         for kind, share in zip(kinds, [shares[0], *shares, shares[-1]], strict=True):
             place = {"x": box["x"] + share * box["width"], "y": box["y"] + box["height"] / 2}
             self.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+
+    def paste(self, cells):
+        """A spreadsheet's row, into the first box."""
+        text = "\t".join(map(str, cells)) + "\r\n"
+        self.run(f"""{{
+          const clipboardData = new DataTransfer();
+          clipboardData.setData("text", {text!r});
+          const event = new ClipboardEvent("paste", {{ clipboardData, bubbles: true }});
+          document.querySelector(".value").dispatchEvent(event);
+        }}""")

@@ -50,16 +50,6 @@ def assert_shows(tab, name, X, level=0.95):
     assert verdict.startswith("Outside" if model(name).outside(X)[0] else "Inside")
 
 
-def paste(tab, cells):
-    text = "\t".join(map(str, cells)) + "\r\n"
-    tab.run(f"""{{
-      const clipboardData = new DataTransfer();
-      clipboardData.setData("text", {text!r});
-      const event = new ClipboardEvent("paste", {{ clipboardData, bubbles: true }});
-      document.querySelector(".value").dispatchEvent(event);
-    }}""")
-
-
 @pytest.mark.parametrize("name", [*EVERY_STEP, "blend", "limits"])
 def test_pasted_rows_agree_with_python(name, tab, show):
     fitted, (X, _) = model(name), rows_for(name)
@@ -67,7 +57,7 @@ def test_pasted_rows_agree_with_python(name, tab, show):
     assert tab.each("#verdict", "e.textContent") == ["Inside the training data"]
     for i in (0, 1, -4, -1):
         row = X.iloc[[i]]
-        paste(tab, row[list(fitted.input_names)].iloc[0])
+        tab.paste(row[list(fitted.input_names)].iloc[0])
         assert_shows(tab, name, row, 0.8)
 
 
@@ -149,9 +139,9 @@ def test_a_mixture_keeps_its_total_and_a_menu_chooses_among_many_outputs(tab, sh
 def test_levels_that_differ_in_case_are_told_apart(tab, show):
     show(model("cased"))
     for typed, level in [("CO", "CO"), ("Co", "Co"), ("ZINC", "zinc")]:
-        paste(tab, [1002, typed])
+        tab.paste([1002, typed])
         assert settings(tab, model("cased")).kind[0] == level
-    paste(tab, [1002, "co"])
+    tab.paste([1002, "co"])
     assert tab.each("#verdict", "e.textContent") == ["Give a value for kind"]
 
 

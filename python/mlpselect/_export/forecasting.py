@@ -121,5 +121,5 @@ def _of_a_blend(row: Row, blend: Blend, pairs: Pairs) -> tuple[Values, Values]:
         stretch = pairs.diagonal(noise) / pairs.diagonal(shape)("max", LEAST_VARIANCE)
         noise = shape * pairs.outer(stretch("sqrt"))
     offsets = join([_centre(row, part) for part in blend.parts]) - _centre(row, blend)
-    disagreement = (offsets * offsets * recipe.centre.ravel()).fold("add", d)
-    return function + disagreement.take(pairs.first) * (pairs.first == pairs.second), noise
+    apart = pairs.outer(offsets * np.sqrt(recipe.centre).ravel())
+    return function + apart.fold("add", len(pairs)), noise
