@@ -13,6 +13,7 @@ import mlpselect as ms
 import spectral
 from export import kinds
 from mlpselect._cli import main
+from mlpselect._compact.questions import questions_for
 from varied_models import QUICK
 
 LOSS = 0.02
@@ -131,6 +132,16 @@ def test_spectra_are_read_through_a_few_directions():
     model = ms.fit(X, Y, ms.Polynomial(1), **QUICK)
     imitation = model.compact(max_weights=200)
     assert (rmse(imitation, X_new, Y_new) < 1.05 * rmse(model, X_new, Y_new)).all()
+
+
+def test_a_wide_design_is_asked_only_about_settings_that_can_be_run():
+    """Its model keeps fewer whole rows than it was trained on, and works the others out."""
+    rng = np.random.default_rng(0)
+    X = np.eye(10)[rng.integers(10, size=(300, 3))].reshape(300, 30)
+    linear = ms.fit(X, X @ rng.normal(size=30) + rng.normal(size=300), 0, **QUICK)
+    asked, _ = questions_for(linear._trained, None, 200, 200, rng)
+    assert set(asked.ravel()) == {0, 1}
+    assert (asked.reshape(-1, 3, 10).sum(axis=2) == 1).all()
 
 
 @pytest.mark.slow

@@ -52,6 +52,8 @@ def _known_rows(trained: Trained, given: Floats | None, rng: np.random.Generator
     known, domain = Inputs.of_model(trained), trained.domain.get()
     if len(known.rows) < min(trained.n_rows, len(domain.landmarks)) and not domain.steps:
         more = decode(schema, used, _at_the_landmarks(domain, known.encode(known.rows), rng))
+        # They come back with rounding errors, which would turn counts and switches into amounts.
+        more = np.where(known.is_whole, more.round() + 0.0, more).clip(known.low, known.high)
         known = replace(known, rows=np.vstack([known.rows, more]))
     if len(known.rows) < fewest:
         raise InputError(
