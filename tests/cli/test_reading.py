@@ -96,6 +96,8 @@ def test_a_note_says_which_channels_a_range_took(table):
     pd.DataFrame(spectra).assign(y=table.y).to_csv("t.csv", index=False)
     said = run("select t.csv --targets y --hidden 0 --inputs 901:907").stderr
     assert "--inputs 901:907 is the 3 columns from '902.5' to '906.5'." in said
+    said = run("select t.csv --targets y --hidden 0 --inputs 901-907").stderr
+    assert "--inputs 901-907 is the 3 columns from '902.5' to '906.5'." in said
 
 
 @pytest.mark.parametrize("labels", [[0, 1, 2], [1, 2, 3], [850, 852, 854]])
@@ -122,3 +124,63 @@ def test_uncalculated_formulas_matter_only_in_a_column_that_is_used(table):
     refused = CliRunner().invoke(main, line.split())
     assert re.search(r"'z' .* never calculated .* \(sample 'S0'\)", refused.stderr)
     run(f"{line} --exclude z")
+
+
+def refusal(line):
+    result = CliRunner().invoke(main, line.split())
+    assert result.exit_code == 2, result.output
+    return result.stderr
+
+
+def test_an_output_file_has_the_format_of_its_name(table):
+    model = ms.fit(table[["x"]], table["y"], 0)
+    model.save("m")
+    for name, read in [("p.tsv", pd.read_table), ("p.json", pd.read_json), ("p.csv", pd.read_csv)]:
+        run(f"predict m x.csv --output {name}")
+        assert read(name)["y"].tolist() == pytest.approx(model.predict(table[["x"]]))
+    assert "cannot write .gz" in refusal("predict m x.csv --output p.csv.gz")
+
+
+def test_codes_of_groups_and_of_test_rows_stay_apart(table):
+    table.assign(code=["1.1", "1.10", "1.2", "1.20"] * 10).to_csv("t.csv", index=False)
+    line = "select t.csv --targets y --hidden 0 --format json"
+    assert "Only 4 groups" in run(f"{line} --groups code").stderr
+    assert json.loads(run(f"{line} --test-column code=1.10").stdout)["n_rows"] == 30
+
+
+def test_a_refusal_names_the_flag_that_a_note_would_have(table, tmp_path):
+    text = table.rename(columns={"y": "výtěžek"}).to_csv(index=False)
+    (tmp_path / "t.csv").write_bytes(text.encode("cp1250"))
+    assert "--encoding" in refusal("select t.csv --targets výtěžek")
+    run("select t.csv --targets výtěžek --hidden 0 --encoding cp1250")
+
+
+def test_a_label_that_is_typed_once_for_its_block_is_not_dropped_silently(table):
+    table.assign(oven=["left", *[None] * 19, "right", *[None] * 19]).to_csv("t.csv", index=False)
+    table.assign(oven=[None, "spilt", *[None] * 37, "late"]).to_csv("u.csv", index=False)
+    assert "Warning: If a value of 'oven'" in run("select t.csv --targets y --hidden 0").stderr
+    assert "Fill it down" not in run("select u.csv --targets y --hidden 0").stderr
+
+
+@pytest.mark.parametrize("form", ["csv", "jdx"])
+def test_from_a_folder_of_scans_to_predictions(table, tmp_path, form):
+    """With a Kennard-Stone test set and venetian blinds, as a chemometrician would ask."""
+    scans = np.outer(table["y"], np.sin(np.arange(12) / 4)) + np.outer(table["x"], np.arange(12))
+    jcamp = "##TITLE={}\n##JCAMP-DX=4.24\n##NPOINTS=12\n##XYPOINTS=(XY..XY)\n{}##END=\n"
+    (tmp_path / "scans").mkdir()
+    for name, scan in zip(table["sample"], scans, strict=True):
+        points = "".join(f"{900 + 2 * j}, {value:.5f}\n" for j, value in enumerate(scan))
+        text = jcamp.format(name, points) if form == "jdx" else f"nm,absorbance\n{points}"
+        (tmp_path / f"scans/{name}.{form}").write_text(text)
+    table[["sample", "y"]][::-1].to_csv("y.csv", index=False)
+    said = run(
+        "select scans --join y.csv --targets y --model pls:2 --test-kennard-stone 25% "
+        "--folds venetian:5 --save m"
+    )
+    assert "30 rows, 10 test rows; 5 venetian-blind folds" in said.stdout
+    run("predict m scans --output all.csv")
+    assert pd.read_csv("all.csv")["y"].tolist() == pytest.approx(table["y"].tolist(), abs=1e-3)
+    turn = "--transpose" * (form == "csv")
+    assert not turn or turn in refusal("predict m scans/S3.csv")
+    run(f"predict m scans/S3.{form} {turn} --output one.csv")
+    assert pd.read_csv("one.csv")["y"].tolist() == pytest.approx([table["y"][3]], abs=1e-3)

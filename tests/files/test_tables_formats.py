@@ -29,6 +29,15 @@ def test_formulas_never_calculated_are_refused_where_they_are_used(tmp_path, eng
     assert frame["x"].tolist() == pytest.approx(x)
 
 
+def test_an_array_formula_is_uncalculated_in_its_whole_range(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx", engine="xlsxwriter") as writer:
+        pd.DataFrame({"x": [1, 4, 2], "f": 0, "g": 0, "y": 0}).to_excel(writer, index=False)
+        writer.sheets["Sheet1"].write_array_formula("B2:C4", "{=A2:A4*{2,3}}")
+    frame = ms.read_table(tmp_path / "a.xlsx")
+    assert (frame[["f", "g"]] == "#UNCALCULATED!").all(axis=None)
+    assert frame[["x", "y"]].to_numpy().tolist() == [[1, 0], [4, 0], [2, 0]]
+
+
 def test_saved_results_are_read_even_if_one_is_zero(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx", engine="xlsxwriter") as writer:
         pd.DataFrame({"x": [0, 4], "f": [0, 0]}).to_excel(writer, index=False)

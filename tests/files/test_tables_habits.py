@@ -48,7 +48,9 @@ def test_further_headers_of_numbers_are_skipped(read, axes, header):
     assert "Skipped more headers on line" in notes(frame)
 
 
-@pytest.mark.parametrize("cell", ["#SPILL!", "#VALEUR!", "#¡VALOR!", "#ЗНАЧ!", "#N/B", "########"])
+@pytest.mark.parametrize(
+    "cell", ["#SPILL!", "#VALEUR!", "#¡VALOR!", "#ЗНАЧ!", "#N/B", "#Error", "########"]
+)
 def test_an_error_value_in_the_first_cell_is_missing(read, cell):
     text = f"########\nx,y\n{cell},1\n#7,9\n2.5,2\n"
     assert_holds(read(text), {"x": [nan, 2.5], "y": [1.0, 2.0]})
@@ -56,6 +58,7 @@ def test_an_error_value_in_the_first_cell_is_missing(read, cell):
 
 def test_a_name_may_start_with_a_hash(read):
     assert read("id,y\nA,1\n#12,2\n#B,3\nC,4\nD,5\n")["id"].tolist() == ["A", "#12", "C", "D"]
+    assert read("id,y\n# 1,5\n# 2,3\n")["id"].tolist() == ["# 1", "# 2"]
     assert read("x,y\n#1,2\n#3,4\n#5,6\n7,8\n")["x"].tolist() == [7]
 
 
@@ -175,6 +178,11 @@ def test_another_encoding_is_asked_for_by_its_flag(read):
     [
         ("% Model: beam\n% made by me\n% x y z\n", ["x", "y", "z"]),
         ("% Model,beam.mph\n% Nodes,12\n% x,y,T (K)\n", ["x", "y", "T (K)"]),
+        ("% Model: beam\n% x   y   T (K)\n", ["x", "y", "T (K)"]),
+        ("a {K, in},b,y\n", ["a {K, in}", "b", "y"]),
+        ("a,b,c\nm,kg,s\nDouble,Double,Double\nX,X,Y\n", ["a", "b", "c"]),
+        ("a,b,c\nindependent,independent,dependent\n", ["a", "b", "c"]),
+        ("a,b,c\n14n,14n,8n\n", ["a", "b", "c"]),
         ("% written by a script at night\n", ["c1", "c2", "c3"]),
         ("% fat,% water,y\n%,%,g\n", ["% fat", "% water", "y"]),
         ("a {K, in},b (m (dry), in),y\n", ["a {K, in}", "b (m (dry), in)", "y"]),
@@ -202,6 +210,12 @@ def test_an_unnamed_column_of_wavelengths_suggests_transposing(read, step, hinte
     rows = (f"{900 + step * at},0.{at}1,0.{at}7,0.{at}3" for at in range(30))
     notes = read(",a,b,c\n" + "\n".join(rows)).attrs["notes"]
     assert any("--transpose" in note for note in notes) == hinted
+
+
+def test_a_given_header_settles_a_short_line_of_wavelengths(read):
+    values = np.random.default_rng(0).random((12, 4)).round(3)
+    text = "y,V1,V2,V3\ny,900,910,920\n" + "\n".join(",".join(map(str, row)) for row in values)
+    np.testing.assert_array_equal(read(text, header=1), values)
 
 
 def test_a_line_that_numbers_the_columns_is_no_sample(read):

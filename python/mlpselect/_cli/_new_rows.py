@@ -10,11 +10,12 @@ import pandas as pd
 from mlpselect._arrays import Bools
 from mlpselect._errors import InputError
 from mlpselect._files.grid import name_lines
+from mlpselect._files.tables import hinting
 from mlpselect._findings.finding import as_notices
 from mlpselect._findings.wording import listing
 from mlpselect._model.model import Model
 from mlpselect._table.cells import read_cells, with_name
-from mlpselect._table.columns import find_columns
+from mlpselect._table.columns import find_columns, has_column
 from mlpselect._table.labels import is_label
 from mlpselect._table.stand_ins import stand_in_findings
 
@@ -87,7 +88,12 @@ def input_columns(model: Model, table: pd.DataFrame, path: str, notes: list[str]
         return [names[j] for j in find_columns(model.input_names, names)]
     except InputError as error:
         if (trained_on := model.unnamed_columns) is None:
-            raise InputError(f"{path!r} lacks an input of the model: {error}") from None
+            first = [label or "" for label in read_cells(table, repr(path)).labels(0)]
+            turned = " It names a row, so give --transpose." * has_column(
+                model.input_names[0], first
+            )
+            with hinting(notes):
+                raise InputError(f"{path!r} lacks an input of the model: {error}{turned}") from None
     labels = {name: str(j) for j, name in enumerate(trained_on)}
     if model._trained.inputs.numbered and not set(names).isdisjoint(labels.values()):
         return [names[j] for j in find_columns([labels[n] for n in model.input_names], names)]

@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlpselect._errors import InputError
-from mlpselect._files.atomic import WriteError, is_stream
+from mlpselect._files.atomic import WriteError, is_stream, write_atomically
+from mlpselect._files.workbook_writer import names_workbook, write_workbook
 from mlpselect._report.figures import figures_text
 from mlpselect._report.numbers import significant
 from mlpselect._report.text import aligned, notice_text, paragraph, printable
+from mlpselect._table.caution import Caution
 
 if TYPE_CHECKING:
     import pandas
@@ -29,10 +31,6 @@ _DETAIL_TITLES = {
     "relevance": "Relevance of the inputs, in deviations of the outputs",
     "suspect_rows": "Suspect rows, counted from 1",
 }
-
-
-class Caution(str):
-    """A note that is shown as a warning."""
 
 
 def say(message: str) -> None:
@@ -54,7 +52,7 @@ def json_text(values: Any) -> str:
     return json.dumps(values, indent=2, allow_nan=False)
 
 
-def csv_text(frame: pandas.DataFrame) -> str:
+def csv_text(frame: pandas.DataFrame, separator: str = ",") -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(cell: Any) -> Any:
@@ -67,7 +65,24 @@ def csv_text(frame: pandas.DataFrame) -> str:
     for j, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "fiub":
             safe.isetitem(j, [as_text(cell) for cell in frame.iloc[:, j]])
-    return safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")
+    return safe.rename(columns=as_text).to_csv(index=False, sep=separator, lineterminator="\n")
+
+
+def keeps_types(path: str | None) -> bool:
+    """Whether `write_frame` tells numbers from text there. Refuses a name that it cannot honour."""
+    return names_workbook(path) or Path(path or "").suffix.lower() == ".json"
+
+
+def write_frame(frame: pandas.DataFrame, path: str) -> None:
+    """In the format that the name promises."""
+    ending = Path(path).suffix.lower()
+    if names_workbook(path):
+        write_workbook(path, frame)
+    elif ending == ".json":
+        write_atomically(path, json_text(plain_records(frame)) + "\n")
+    else:
+        write_atomically(path, csv_text(frame, "\t" if ending in (".tsv", ".tab") else ","))
+    say(f"Wrote {path}")
 
 
 def print_selection(selection: Selection, form: str, *, with_relevance: bool = False) -> None:

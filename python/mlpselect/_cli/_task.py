@@ -22,7 +22,7 @@ from mlpselect._cli._test_rows import find_test_rows
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_number
 from mlpselect._files.reading import Wanted
-from mlpselect._files.tables import as_frame, picking, read_files, read_layouts
+from mlpselect._files.tables import as_frame, hinting, picking, read_files, read_layouts
 from mlpselect._spec.candidates import FIELD_CHECKS, Spec
 from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
 from mlpselect._spec.words import check_count, read_range
@@ -38,15 +38,18 @@ _SIZES_FOR_COMPONENTS = "0-3"
 
 
 def read_file(path: str, flags: Mapping[str, Any], categories: Sequence[str] = ()) -> pd.DataFrame:
-    """The `categories`, and the columns of --categorical, are kept as written."""
+    """The `categories` are kept as written, and so are the columns whose values are codes."""
     text = flags.get("categorical")
+    # Several columns of groups are a design's settings, and so amounts.
+    codes = [flags.get("groups"), (flags.get("test_column") or "").partition("=")[0]]
 
     def declared(names: list[str]) -> list[str]:
         def find(part: str) -> list[str]:
             return [names[j] for j in parse_columns(part, names)]
 
         parts = [text, *text.split(",")] if text and not categories else []
-        return [*those_present(parts, find), *picking(categories)(names)]
+        alone = [found for code in codes if len(found := those_present([code or ""], find)) == 1]
+        return [*those_present(parts, find), *picking(categories)(names), *chain(*alone)]
 
     return as_frame(read_files(path, _layout(flags), Wanted(declared)))
 
@@ -75,6 +78,11 @@ def task_from(
     frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Sequence[str] = ()
 ) -> Task:
     """`other_targets` are not inputs either, unless --inputs says so."""
+    with hinting(frame.attrs.get("notes", ())):
+        return _task_from(frame, flags, other_targets)
+
+
+def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Sequence[str]) -> Task:
     options, varying = _split_options(flags)
     is_apart = bool(flags.get("train")) and flags.get("groups") == "none" and "none" not in frame
     given, flags = flags, {**flags, "groups": None} if is_apart else flags
@@ -169,7 +177,7 @@ def _range_notes(flags: Mapping[str, Any], names: list[str]) -> list[str]:
     lists = [("exclude", flags.get("exclude")), *(("inputs", t) for t in flags.get("inputs") or ())]
     for flag, text in lists if any(map(is_number, names)) else ():
         for part in (text or "").split(","):
-            ends = part.split(":")
+            ends = re.split("[:–-]", part)
             is_range = len(ends) == 2 and all(map(is_number, ends))
             if is_range and not all(has_column(end, names) for end in ends):
                 with suppress(InputError):  # whoever uses the columns will say why not

@@ -11,10 +11,10 @@ import pandas as pd
 
 from mlpselect._arrays import Bools
 from mlpselect._checks import shown
-from mlpselect._cli._output import Caution
 from mlpselect._errors import InputError
 from mlpselect._findings.wording import listing
 from mlpselect._spec.words import read_range
+from mlpselect._table.caution import Caution
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import parse_columns
 

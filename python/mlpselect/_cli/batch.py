@@ -12,9 +12,9 @@ import click
 
 from mlpselect._cli import _flags as shared
 from mlpselect._cli._cluster import cluster, scheduler_flag
-from mlpselect._cli._output import check_writable, csv_text, json_text, say, say_notes
+from mlpselect._cli._output import check_writable, csv_text, json_text, say, say_notes, write_frame
 from mlpselect._files.atomic import write_atomically
-from mlpselect._files.workbook_writer import names_workbook, write_workbook
+from mlpselect._files.workbook_writer import names_workbook
 from mlpselect._report.numbers import number, significant
 from mlpselect._report.text import aligned
 
@@ -152,9 +152,8 @@ def _write_summary(rows: Sequence[Row], path: str, form: str) -> None:
     from mlpselect._batch.summary import summary_frame
 
     ending = Path(path).suffix.lower()
-    as_json = ending == ".json" or (form == "json" and ending != ".csv")
-    if names_workbook(path):
-        write_workbook(path, summary_frame(rows))
+    if ending == ".json" or (form == "json" and ending not in (".csv", ".tsv", ".xlsx")):
+        write_atomically(path, _summary_text(rows, "json"))
+        say(f"Wrote {path}")
     else:
-        write_atomically(path, _summary_text(rows, "json" if as_json else "csv"))
-    say(f"Wrote {path}")
+        write_frame(summary_frame(rows), path)

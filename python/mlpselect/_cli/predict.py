@@ -8,16 +8,21 @@ import click
 
 from mlpselect import _checks as checks
 from mlpselect._cli import _flags as shared
-from mlpselect._cli._output import check_writable, csv_text, say, say_notes, say_warnings
-from mlpselect._files.atomic import write_atomically
-from mlpselect._files.workbook_writer import names_workbook, write_workbook
+from mlpselect._cli._output import (
+    check_writable,
+    csv_text,
+    keeps_types,
+    say_notes,
+    say_warnings,
+    write_frame,
+)
 
 
 @click.command("predict", cls=shared.Command)
 @click.argument("model")
 @click.argument("file")
 @click.option(
-    "--output", metavar="FILE", help="Write to this .csv or .xlsx file. [standard output]"
+    "--output", metavar="FILE", help="Write to this .csv, .tsv, .json or .xlsx. [standard output]"
 )
 @shared.level_flag
 @click.option("--drop-missing", is_flag=True, help="Leave out, and count, rows that lack an input.")
@@ -36,15 +41,11 @@ def command(
 
     checks.probability("--level", level)
     check_writable("--output", output, model, file, layout["join"])
-    as_workbook = names_workbook(output)
-    result = predict_file(load(model), file, level, drop_missing, layout, as_workbook)
+    typed = keeps_types(output)
+    result = predict_file(load(model), file, level, drop_missing, layout, typed)
     say_notes(result.notes)
     if output is None:
         click.echo(csv_text(result.frame), nl=False)
     else:
-        if as_workbook:
-            write_workbook(output, result.frame)
-        else:
-            write_atomically(output, csv_text(result.frame))
-        say(f"Wrote {output}")
+        write_frame(result.frame, output)
     say_warnings(result.warnings)

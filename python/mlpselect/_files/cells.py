@@ -12,7 +12,7 @@ _ERROR = (
 _MISSING_NUMBER = re.compile(
     r"(?i:|n\.?[ad]\.?|n/[ad]|[+-]?nan|<na>|null|none|nil|missing|\\n|\?+|\*+|\.+|[-–—]+"
     r"|-?nan\(ind\)|-?1[.,]#(ind|qnan)0*"  # as Microsoft's C prints NaN
-    rf"|#(nv|div/0!|value!|ref!|num!|name\?|null!|wert!|zahl!))|{_ERROR}"
+    rf"|#(nv|error|div/0!?|value!|ref!|num!|name\?|null!|wert!|zahl!))|{_ERROR}"
 )
 _ERROR_VALUE = re.compile(_ERROR)
 # Fewer spellings, because "none" and "-" are ordinary levels of a category.

@@ -169,7 +169,7 @@ def _mended(line: str, cells: list[str], delimiter: str, width: int) -> list[str
     """Undo what gives a header too many cells: a mark before it, or separators in brackets."""
     if len(cells) == width + 1 and _HEADER_MARK.fullmatch(cells[0]) and cells[-1].strip():
         return cells if all(map(is_number, cells[1:])) else cells[1:]
-    if "(" not in line and "[" not in line:
+    if not any(bracket in line for bracket in "([{"):
         return cells
     # Decoding has removed every byte-order mark, so one can stand in for the separator.
     hidden = re.sub(_BRACKETS, lambda unit: unit[0].replace(delimiter, "\ufeff"), line)
@@ -238,6 +238,7 @@ def _comments(rows: list[Row], text: Text, width: int) -> dict[int, Row]:
             below_names = bool(others) and row.line > others[0].line
             return len(row.cells) == width and (has_values or (width == 1 and below_names))
         name = r"#[\w/-]+" if has_values and len(marked) > len(others) else r"#\d[\w/-]*( \w+)?"
+        name += r"|# \d+" * (not starts)  # they cannot all be switched off
         return has_names and len(row.cells) >= max(width, 2) and bool(re.fullmatch(name, first))
 
     return {line: row for line, row in marked.items() if not is_sample(row)}
@@ -245,7 +246,7 @@ def _comments(rows: list[Row], text: Text, width: int) -> dict[int, Row]:
 
 def _percent_comments(rows: list[Row], text: Text, width: int, separator: str) -> dict[int, Row]:
     """MATLAB's and COMSOL's, at the top. One such line that fits the table is a header: "% fat"."""
-    mark = r"%(\t|$)" if separator == SPACES else "%( |$)"
+    mark = r"%(\s|$)" if separator == SPACES else "%( |$)"
     top = list(takewhile(lambda row: re.match(mark, text[row.line]), rows))
     return {} if len(top) == 1 and len(top[0].cells) == width else {r.line: r for r in top}
 

@@ -23,7 +23,8 @@ _UNIT = re.compile(
 _TYPE_OR_ROLE = re.compile(
     r"[cds]|continuous|discrete|string|str|text|char(acter)?|nominal|ordinal|categor(y|ical)|factor"
     r"|num(eric(al)?|ber)?|real|double|(float|int)\d*|integer|bool(ean)?|logical|object|date(time)?"
-    r"|time|<\w+>|class|meta|ignore|weight|id|label|(in|out)put|feature|predictor|target|response",
+    r"|time|<\w+>|class|meta|ignore|weight|id|label|(in|out)put|feature|predictor|target|response"
+    r"|(in)?dependent|\d+[dns]",  # the last is USGS's width and type
     re.IGNORECASE,
 )
 _LABEL_NAME = re.compile(r"(sample)?[ _]?(id|name|no\.?)?|label|wavelength", re.IGNORECASE)
@@ -122,8 +123,8 @@ def count_subheaders(names: Row, body: list[Row], shape: Shape, *, given: bool) 
         if shape.is_units(row) or _is_types_or_roles(row):
             continue
         if numbers:
-            # Three numbers may rise by chance, unless the names are numbers too.
-            enough = numbers >= (3 if shape.count_numbers(names) else 5)
+            # Three numbers may rise by chance, unless beside a word or below more numbers.
+            enough = numbers >= (3 if shape.count_numbers(names) or words else 5)
             if not (enough and _is_axis(row, _data_below(body, at, shape), shape)):
                 return at
         elif len(words) < 2 and "".join(row.cells).strip("-–— "):
@@ -174,6 +175,8 @@ def _distinct_values(row: Row, shape: Shape) -> list[float]:
 def _is_types_or_roles(row: Row) -> bool:
     cells = [cell.strip() for cell in row.cells if cell.strip()]
     known = sum(bool(_TYPE_OR_ROLE.fullmatch(cell)) for cell in cells)
+    if len(cells) > 2 and {cell.lower() for cell in cells} == {"x", "y"}:
+        return True
     return 2 * known > len(cells) and not any(map(is_number, cells))
 
 

@@ -1,8 +1,8 @@
 """Read a table from a file as people save it."""
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pandas as pd
@@ -163,7 +163,20 @@ def read_files(path: str | os.PathLike[str], keywords: Mapping[str, Any], wanted
     except InputError as error:
         advice = " For the joined file, write a flag such as --header 2 as --join-layout header=2."
         raise InputError(f"{error}{advice * os.path.isfile(join)}") from error.__cause__
-    return join_tables(first, second, on, (os.fspath(path), os.fspath(join)))
+    with hinting(first.notes):
+        return join_tables(first, second, on, (os.fspath(path), os.fspath(join)))
+
+
+@contextmanager
+def hinting(notes: Iterable[str]) -> Iterator[None]:
+    """A refusal would hide the notes, among which may be its cause."""
+    try:
+        yield
+    except InputError as error:
+        flags = [flag for flag in ("--encoding.", "--transpose.") if flag not in str(error)]
+        if hints := [note for note in notes if note.endswith(tuple(flags))]:
+            raise InputError(" ".join([str(error), *hints])) from error.__cause__
+        raise
 
 
 def as_frame(table: Table) -> pd.DataFrame:

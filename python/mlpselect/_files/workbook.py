@@ -101,8 +101,14 @@ def _put_results(
                 else:
                     calculated.add(formula.column)
     absent += [cell for cell in zeros if cell.column not in calculated]
+    bounds = require("openpyxl.utils", "excel").range_boundaries
+    width, last = max(map(len, rows.values()), default=0), max(rows, default=0)
     for cell in absent:
-        rows[cell.row][cell.column - 1] = UNCALCULATED
+        # An array formula is saved in its first cell, and the rest of its range as plain zeros.
+        left, top, right, bottom = bounds(getattr(cell.value, "ref", cell.coordinate))
+        for cells in filter(None, map(rows.get, range(top, min(bottom, last) + 1))):
+            cells += [""] * (width - len(cells))
+            cells[left - 1 : right] = [UNCALCULATED] * len(cells[left - 1 : right])
     if absent:
         places = listing([cell.coordinate for cell in absent], 5, str)
         notes.append(f"The formulas in {places} were never calculated. {FORMULA_ADVICE}")

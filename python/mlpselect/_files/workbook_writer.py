@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     import pandas
 
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14  # of a sheet
-_NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".arff", ".mat")
+_NOT_WRITTEN = (
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".feather", ".arff", ".mat", ".npy", ".npz"),
+    *(".h5", ".pkl", ".xml", ".html", ".pdf", ".docx", ".gz", ".bz2", ".xz", ".zip"),
+)
 
 
 def names_workbook(path: str | None) -> bool:

@@ -12,6 +12,7 @@ from mlpselect._table.channels import channels_between
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?")
 _POSITION = re.compile(r"[0-9]{1,9}")
+_DASHED = re.compile(r"\s*(\d+\.?\d*) ?[-–] ?(\d+\.?\d*)\s*")
 _NAMES_LISTED = 12
 
 
@@ -138,6 +139,8 @@ def _expand(item: str, names: Sequence[str], *, by_position: bool) -> Sequence[i
         return sum(bool(_matches(end, names)) or is_position(end) for end in ends)
 
     ends = max(_range_ends(item), key=known_ends, default=(item, item))
+    if (dashed := _DASHED.fullmatch(item)) and not _matches(item, names):
+        ends = dashed[1], dashed[2]
     positions = [end.strip() for end in ends if is_position(end) and int(end.strip()) <= len(names)]
     channels = [] if _matches(item, names) else channels_between(ends, names, positions)
     exact = [at for end in ends for at in _matches(end, names)]

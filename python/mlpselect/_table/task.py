@@ -13,6 +13,7 @@ from mlpselect._arrays import Bools
 from mlpselect._errors import InputError
 from mlpselect._findings.wording import listing
 from mlpselect._spec.candidates import Spec
+from mlpselect._table.caution import Caution
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import has_column
 from mlpselect._table.labels import group_labels, is_blank, is_label, may_be_label
@@ -112,6 +113,14 @@ def _default_inputs(
         for reason, names in reasons.items()
         if names
     ]
+    # As merged cells are saved in a CSV file: a value in the first row of each block.
+    if heads := [n for n in blank if frame[n].notna().iloc[0] and frame[n].nunique() > 1]:
+        notes.append(
+            Caution(
+                f"If a value of {listing(heads)} also stands for the empty cells below it, an "
+                "input is lost. Fill it down, or give the workbook with its merged cells."
+            )
+        )
     if doubtful:
         notes.append(
             f"Used as amounts, though they look like a row count, dates or codes: "
