@@ -9,9 +9,8 @@ import click
 
 from mlpselect._checks import shown
 from mlpselect._cli import _flags as shared
-from mlpselect._cli._output import csv_text, json_text, plain_records, say, say_warnings
+from mlpselect._cli._output import csv_text, json_text, plain_records, say_warnings
 from mlpselect._errors import InputError
-from mlpselect._files.atomic import write_atomically
 from mlpselect._report.numbers import significant
 from mlpselect._report.text import aligned
 
@@ -85,16 +84,6 @@ def show_frame(frame: pandas.DataFrame, form: str, *, may_turn: bool = False) ->
     else:
         click.echo(frame_text(frame, may_turn=may_turn))
     say_warnings(frame.attrs.get("warnings", ()))
-
-
-def write_frame(frame: pandas.DataFrame, path: str) -> None:
-    from mlpselect._files.workbook_writer import names_workbook, write_workbook
-
-    if names_workbook(path):
-        write_workbook(path, frame)
-    else:
-        write_atomically(path, csv_text(frame))
-    say(f"Wrote {path}")
 
 
 def frame_text(frame: pandas.DataFrame, *, may_turn: bool = False) -> str:

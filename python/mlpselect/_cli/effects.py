@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlpselect._cli import _flags as shared
-from mlpselect._cli._goals import frame_text, read_space_flags, show_frame, write_frame
-from mlpselect._cli._output import check_writable, json_text, plain_records, say, say_warnings
+from mlpselect._cli._goals import frame_text, read_space_flags, show_frame
+from mlpselect._cli._output import (
+    check_writable,
+    json_text,
+    plain_records,
+    say,
+    say_warnings,
+    write_frame,
+)
 from mlpselect._errors import InputError
 from mlpselect._files.workbook_writer import names_workbook
 

@@ -12,9 +12,8 @@ from mlpselect._cli._goals import (
     read_goal_flags,
     read_space_flags,
     show_frame,
-    write_frame,
 )
-from mlpselect._cli._output import check_writable, say_notes
+from mlpselect._cli._output import check_writable, say_notes, write_frame
 from mlpselect._files.workbook_writer import names_workbook
 from mlpselect._spec.options import DECLARED
 
