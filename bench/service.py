@@ -140,9 +140,9 @@ def faults(numbers: range, cache: Callable, args: argparse.Namespace) -> None:
         print(
             f"corn, split {s}: bump at {start:.0f} nm: {found.get(bumped, 'missed')}; "
             f"{Y.columns[j]}: {found.get(wrong, 'missed')}; "
-            f"{len(found.index.difference([bumped, wrong]))} of {len(X) - 2} others listed; outside: "
-            f"{result.model.outside(with_bump(later, start)).sum()} of {len(later)} later spectra "
-            f"with that bump, {result.model.outside(later).sum()} without"
+            f"{len(found.index.difference([bumped, wrong]))} of {len(X) - 2} others listed; "
+            f"outside: {result.model.outside(with_bump(later, start)).sum()} of {len(later)} "
+            f"later spectra with that bump, {result.model.outside(later).sum()} without"
         )
     for name in args.sets:
         for X, Y, _, _ in splits_of(name, numbers):

@@ -120,4 +120,4 @@ class _Questions:
         singly = rng.random((len(rows), 1)) < 0.5
         in_a_run = (first <= places) & (places < end)
         is_borrowed = np.where(singly, rng.random(rows.shape) < _BORROWED, in_a_run)
-        return np.where(is_borrowed, partners, rows)
+        return np.asarray(np.where(is_borrowed, partners, rows))

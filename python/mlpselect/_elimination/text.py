@@ -8,9 +8,9 @@ from mlpselect._findings.wording import listing
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import Decision
 from mlpselect._selection.shortlist import decide_contest
+from mlpselect._validation.signal import unpredicted_outputs
 from mlpselect._verdict import doubts, sentences
 from mlpselect._verdict.judgement import Judgement
-from mlpselect._verdict.score_flags import unpredicted_outputs
 
 _NAMES_IN_A_LABEL = 3
 _NAMES_IN_A_VERDICT = 30

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, islice
+from typing import NoReturn
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from mlpselect._engines.base import Engine, Fitted, Request, Size
 from mlpselect._engines.networks import member_of, noise_freedom
 from mlpselect._engines.noise_covariance import correlation_across_gaps
 from mlpselect._engines.pretreated import by_output
+from mlpselect._errors import InputError
+from mlpselect._files.container import Entry
 from mlpselect._lazy import Deferred
 from mlpselect._predictors.blend import Blend, Moments
 from mlpselect._predictors.forecast import Forecast
@@ -24,6 +27,7 @@ from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._runner import Runner
 from mlpselect._spec.network_each import NetworkEach
+from mlpselect._table.inputs import InputMap
 from mlpselect._validation.training import Standardised, TrainingSet
 
 # The prior variance of the weights that stand, at zero, for the other outputs.
@@ -55,6 +59,9 @@ class NetworkEachEngine(Engine):
             _collect(request, [*islice(fits, len(own))])
             for request, own in zip(requests, jobs, strict=True)
         ]
+
+    def read_member(self, entry: Entry, inputs: InputMap, outputs: int) -> NoReturn:
+        raise InputError("a network for each output is stored as a blend of networks.")
 
     def slimmed(self, predictor: Mixture) -> Mixture:
         assert isinstance(predictor, Blend)

@@ -90,7 +90,7 @@ def _column_sizes(view: Pretreated, spec: PLS) -> Floats:
 
 def _narrowed(x: Floats) -> Floats:
     """PLS is the same in any orthonormal basis, and the rows' own is shorter than a spectrum."""
-    return np.linalg.qr(x.T, mode="r").T if x.shape[1] > 2 * len(x) else x
+    return np.asarray(np.linalg.qr(x.T, mode="r")).T if x.shape[1] > 2 * len(x) else x
 
 
 def _held_out_paths(

@@ -103,7 +103,7 @@ def _spread(row: Row, mixture: Mixture, member: Member, pairs: Pairs) -> Spread:
 def _of_a_blend(row: Row, blend: Blend, pairs: Pairs) -> tuple[Values, Values]:
     """As `Recipe.forecast`."""
     recipe, d = blend.recipe, pairs.outputs
-    lends = recipe.spread.any(axis=1)
+    lends = np.asarray(recipe.spread.any(axis=1))
     shares = recipe.spread[lends]
     parts = [
         _covariances(row, part, pairs.only_for(own > 0))

@@ -73,7 +73,7 @@ def _width(member: Member) -> int:
     if isinstance(member, SampledMember):
         return 2 * d * len(member.draws.weights)
     if isinstance(member, ProcessMember):
-        return _COPIES * member.logs.shape[1] + member.coefficients.size // _WEIGHTS_TO_A_CELL
+        return int(_COPIES * member.logs.shape[1] + member.coefficients.size // _WEIGHTS_TO_A_CELL)
     return _COPIES * member.n_parameters // d
 
 

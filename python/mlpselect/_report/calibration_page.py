@@ -63,7 +63,7 @@ def calibration_parts(selection: Selection) -> CalibrationParts:
 
 
 def _name(position: int, names: Sequence[str] | None, row: str = "row") -> str:
-    return (names and names[position]) or f"{row} {position + 1}"
+    return (names[position] if names else "") or f"{row} {position + 1}"
 
 
 def _key_figures(selection: Selection, tested: Predictions | None, outside: list[int]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from mlpselect._result.spectra import is_calibration
-from mlpselect._verdict.score_flags import unpredicted_outputs
+from mlpselect._validation.signal import unpredicted_outputs
 
 if TYPE_CHECKING:
     from mlpselect import Selection

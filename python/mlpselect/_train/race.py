@@ -58,7 +58,7 @@ class Race:
         process = [line_up.PROCESS] * (rows * outputs <= _MOST_PROCESS_CELLS)
         each = self._affordable([line_up.FOR_EACH_OUTPUT] * (outputs > 1), _FOR_SMALL_NETWORKS)
         self._enter([line_up.SAMPLED, *each])
-        self._enter([line_up.QUADRATIC] * (inputs <= _MOST_QUADRATIC_INPUTS) + process)
+        self._enter([*[line_up.QUADRATIC] * (inputs <= _MOST_QUADRATIC_INPUTS), *process])
         self._hedge_the_unskewing(networks, process)
         self._allow_for_outliers()
         self._grow(networks)

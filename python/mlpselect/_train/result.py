@@ -21,7 +21,8 @@ from mlpselect._table.table import Table
 from mlpselect._train.blending import Blending
 from mlpselect._train.race import fit_to_all_rows
 from mlpselect._validation.scores import Scores
-from mlpselect._verdict import doubts, score_flags
+from mlpselect._validation.signal import unpredicted_outputs
+from mlpselect._verdict import doubts
 from mlpselect._verdict.error_flags import intervals_out_of_range
 from mlpselect._verdict.flags import set_aside_findings
 from mlpselect._verdict.judgement import Judgement
@@ -125,7 +126,7 @@ def _blending(parts: Sequence[Entry]) -> Blending:
 
 
 def _has_signal(scores: Scores) -> bool:
-    return len(score_flags.unpredicted_outputs(scores)) < len(scores.tally.table.outputs.names)
+    return len(unpredicted_outputs(scores)) < len(scores.tally.table.outputs.names)
 
 
 def _is_gain(blend: Scores, linear: Scores) -> bool:
@@ -167,8 +168,8 @@ def _blend_entry(
 def _errors(
     own: Scores, linear: Scores, is_partial: bool, against: Against | None
 ) -> Iterator[str]:
-    tally, unpredicted = own.tally, score_flags.unpredicted_outputs(own)
-    unsure = score_flags.unpredicted_outputs(own, standard_errors=TOLD_APART)
+    tally, unpredicted = own.tally, unpredicted_outputs(own)
+    unsure = unpredicted_outputs(own, standard_errors=TOLD_APART)
     for j, name in enumerate(tally.table.outputs.names):
         r2 = 1 - tally.mean(own.squared_errors[:, j], j) / (
             tally.mean(tally.squared_deviations[:, j], j) or np.nan

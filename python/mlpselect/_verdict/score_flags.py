@@ -12,13 +12,13 @@ from mlpselect._findings.finding import Finding
 from mlpselect._table.gaps import measured_only
 from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores
+from mlpselect._validation.signal import unpredicted_outputs
 
 FEWEST_TO_SPARE_SOME = 10
 # In log density: how far below the median a row must lie, and how much such rows must move U.
 _FAR_BELOW, _NOTICEABLE = 10.0, 0.2
 # With fewer, a standard error is itself uncertain by over a quarter.
 _FEWEST_UNITS = 8
-_LEAST_R2 = 0.05  # less takes under 3% off a constant's RMSE
 # Of neighbouring errors' ranks: the least that matters, and the same in standard errors of chance.
 _SERIAL_CORRELATION, _BEYOND_CHANCE = 0.3, 3.0
 
@@ -84,31 +84,6 @@ def _rank_correlation_of(pairs: Indices, errors: Floats) -> float:
     _, places, counts = np.unique(errors, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - counts / 2)[places] - len(errors) / 2
     return float(np.mean(ranks[pairs] * ranks[pairs + 1]) / (np.mean(ranks**2) or 1))
-
-
-def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[str]:
-    """Those that a constant predicts about as well.
-
-    One outlier hides any gain in the squares, so a typical error that is halved counts too.
-    """
-    tally, table = scores.tally, scores.tally.table
-    y = table.y[tally.rows]
-    spreads, errors = np.abs(y - np.nanmedian(y, axis=0)), tally.by_row(np.abs(scores.errors))
-
-    def is_gain(j: int, of_constant: Floats, of_model: Floats, least_share: float) -> bool:
-        gain = of_constant[:, j] - of_model[:, j]
-        return tally.mean(gain, j) > max(
-            standard_errors * tally.standard_error(gain, j),
-            least_share * tally.mean(of_constant[:, j], j),
-        )
-
-    def is_predicted(j: int) -> bool:
-        is_halved = np.nanmedian(errors[:, j]) < np.nanmedian(spreads[:, j]) / 2
-        return is_gain(j, tally.squared_deviations, scores.squared_errors, _LEAST_R2) or (
-            bool(is_halved) and is_gain(j, spreads, errors, 0)
-        )
-
-    return [name for j, name in enumerate(table.outputs.names) if not is_predicted(j)]
 
 
 def no_signal(scores: Scores) -> Iterator[Finding]:
