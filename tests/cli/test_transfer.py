@@ -85,7 +85,7 @@ def test_score_passes_a_sound_model_and_reports_a_drifted_one(run, tmp_path):
     later.loc[7, "1650"] += 0.01
     result = run("score old.model a.csv --report a.html", a=later)
     assert re.search(r"Warning: 'oil' is predicted 0\.(09|10)\d+ too low", result.stderr)
-    assert "1 of 30: '<S7>'" in result.stderr
+    assert "1 of 30: line 9 (sample '<S7>')" in " ".join(result.stderr.split())
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     opening = page.partition("<table>")[2].partition("</table>")[0]
     for header in ("RMSEP", "bias", "slope", "RPD", "reference range", "interval", "outside"):

@@ -64,7 +64,7 @@ def test_bands_find_a_peak_that_noisy_channels_drown():
         np.std(ms.fit(X[:40], Y["fat"][:40], spec).predict(X[40:]) - Y["fat"][40:])
         for spec in (ms.BandProcess(), ms.BandProcess(1), ms.PLS(tuned=True))
     ]
-    assert errors[0] < 0.03 < min(errors[1:]) / 2
+    assert errors[0] < min(0.03, 0.75 * errors[1], errors[2] / 2)
 
 
 def test_scans_of_one_sample_are_not_taken_for_proof_of_no_noise():

@@ -13,6 +13,7 @@ import mlpselect as ms
 from mlpselect._cli import main
 from mlpselect._core import gaussian_process as core
 from mlpselect._predictors import gaussian_process as predictor
+from mlpselect._predictors import joint_draws
 
 pytestmark = pytest.mark.usefixtures("quiet")
 
@@ -154,8 +155,8 @@ def test_draws_of_the_function_have_scikit_learns_covariance():
 
 
 def test_draws_beyond_the_joint_rows_keep_their_variance(monkeypatch):
-    monkeypatch.setattr(predictor, "_JOINT_ROWS", 3)
-    monkeypatch.setattr(predictor, "_ROWS_AT_ONCE", 4)
+    monkeypatch.setattr(joint_draws, "_JOINT_ROWS", 3)
+    monkeypatch.setattr(joint_draws, "_ROWS_AT_ONCE", 4)
     X, y = table(20)
     member, z = member_and_inputs(fit(X, np.column_stack([y, X[:, 1]])), table(9, seed=1)[0])
     draws = member.deviations(z, np.random.default_rng(0), 20_000)

@@ -27,6 +27,7 @@ def test_the_linear_model_without_decay_is_least_squares():
 @pytest.mark.parametrize("hidden", [0, 2, (3, 2)])
 @pytest.mark.parametrize("activation", ["tanh", "logistic"])
 @pytest.mark.parametrize("fields", [{}, {"components": 2}, {"inputs": [2, 0]}])
+@pytest.mark.filterwarnings("ignore:Components are taken of columns as they are")
 def test_layers_map_raw_inputs_to_the_predictions(hidden, activation, fields):
     X, Y = curved()
     X, Y = X * [1, 50, 0.1] + 7, Y * [3, 0.01] - 2

@@ -64,6 +64,12 @@ def part(page, title):
     return re.search(f"<h2>{title}</h2>(.*?)</section>", page, re.DOTALL)[1]
 
 
+def count_pictures(inputs, outputs):
+    """If the inputs are few, six outputs get their effects, and each two their indices."""
+    shown = min(outputs, 6) * (inputs < 100)
+    return 4 + outputs + shown + (shown + 1) // 2
+
+
 def pictures(page):
     return [base64.b64decode(each) for each in re.findall(r'src="data:[^,]*,([^"]*)"', page)]
 
@@ -108,7 +114,7 @@ def test_a_browser_draws_the_page_and_runs_no_name(selection, page, tmp_path):
     )
     seen = json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout, re.DOTALL)[1]))
     assert (seen["title"], seen["scripts"]) == ("Which network for 3 outputs?", 1)
-    assert seen["drawn"] == [True] * (4 + len(OUTPUTS))
+    assert seen["drawn"] == [True] * count_pictures(len(INPUTS), len(OUTPUTS))
     assert seen["overflowing"] == 0
     assert f"{selection.recommended.u:.3f}" in seen["marked"]
     assert all(name in seen["text"] for name in INPUTS[:4] + OUTPUTS)
@@ -140,7 +146,7 @@ def test_the_code_on_the_page_repeats_the_run(candidates, options):
 )
 def test_tables_of_any_shape_give_a_small_page(rows, inputs, outputs, options):
     page = page_html(ms.select(*table(rows, inputs, outputs), [0], **QUICK, **options))
-    assert len(pictures(page)) == 4 + outputs
+    assert len(pictures(page)) == count_pictures(inputs, outputs)
     assert len(page) < 1_000_000
     assert not re.search(r"\bnan\b", words(page))
 

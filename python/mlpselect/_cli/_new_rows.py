@@ -13,6 +13,7 @@ from mlpselect._files.grid import name_lines
 from mlpselect._files.tables import hinting
 from mlpselect._findings.finding import as_notices
 from mlpselect._findings.wording import listing
+from mlpselect._model.categories import has_numbered_inputs
 from mlpselect._model.model import Model
 from mlpselect._table.cells import read_cells, with_name
 from mlpselect._table.columns import find_columns, has_column
@@ -95,7 +96,7 @@ def input_columns(model: Model, table: pd.DataFrame, path: str, notes: list[str]
             with hinting(notes):
                 raise InputError(f"{path!r} lacks an input of the model: {error}{turned}") from None
     labels = {name: str(j) for j, name in enumerate(trained_on)}
-    if model._trained.inputs.numbered and not set(names).isdisjoint(labels.values()):
+    if has_numbered_inputs(model) and not set(names).isdisjoint(labels.values()):
         return [names[j] for j in find_columns([labels[n] for n in model.input_names], names)]
     return _by_position(model, trained_on, table, path, notes)
 

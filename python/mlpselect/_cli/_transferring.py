@@ -14,10 +14,9 @@ from mlpselect._cli._new_rows import input_columns
 from mlpselect._cli._scoring import sample_column, target_columns
 from mlpselect._cli._task import read_file
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Notice, as_notices
+from mlpselect._findings.finding import Notice
 from mlpselect._model.categories import categorical_inputs
-from mlpselect._model.model import Model
-from mlpselect._model.transfer.run import transfer
+from mlpselect._model.model import Model, transferred
 from mlpselect._report.numbers import number, significant
 from mlpselect._report.text import aligned, paragraph
 from mlpselect._table.columns import has_column
@@ -55,15 +54,14 @@ def transfer_file(model: Model, path: str, flags: Mapping[str, Any]) -> Transfer
             X_new, X_original = X_new.set_axis(ours), X_original.set_axis(theirs)
         notes.append(f"Paired the samples by {'name' if is_named else 'the order of the rows'}.")
     try:
-        trained, findings = transfer(model._trained, X_new, Y, X_original)
+        moved, notices = transferred(model, X_new, Y, X_original)
     except InputError as error:
         files = {"X_new": repr(path), "X_original": repr(other), "Y": "the reference values"}
         words = re.sub(r"\((Y|X_original); ", "(", str(error))
         raise InputError(
             re.sub(r"\b(X_new|X_original|Y)\b", lambda m: files[m[0]], words)
         ) from None
-    moved = Model(trained)
-    figures, notices = moved.transfer_figures, as_notices(findings)
+    figures = moved.transfer_figures
     assert figures is not None
     notes += [each for each in notices if each.code == "resampled"]
     return Transfer(moved, figures, Y is not None, notes, [n for n in notices if n not in notes])

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
-from mlpselect._findings.finding import as_notices, warn_once
+from mlpselect._findings.finding import Notice, as_notices, warn_once
 from mlpselect._model import answers, uncertainty
 from mlpselect._model.blocks import new_rows
 from mlpselect._model.calibration import Coverage
@@ -128,11 +128,9 @@ class Model:
             The same samples on the original instrument. They standardise the spectra, which does
             better. Rows are paired by a text index if the frames share one, or else by position.
         """
-        from mlpselect._model.transfer.run import transfer
-
-        trained, findings = transfer(self._trained, X_new, Y, X_original)
-        warn_once(as_notices(findings))
-        return Model(trained)
+        moved, notices = transferred(self, X_new, Y, X_original)
+        warn_once(notices)
+        return moved
 
     @property
     def transfer_figures(self) -> pandas.DataFrame | None:
@@ -529,3 +527,13 @@ def load(path: str | os.PathLike[str]) -> Model:
         If the file is missing, damaged, or of a newer format.
     """
     return Model(reader.load(path))
+
+
+def transferred(
+    model: Model, X_new: Any, Y: Any, X_original: Any
+) -> tuple[Model, tuple[Notice, ...]]:
+    """`Model.transfer`, for a caller that shows the notices itself."""
+    from mlpselect._model.transfer.run import transfer
+
+    trained, findings = transfer(model._trained, X_new, Y, X_original)
+    return Model(trained), as_notices(findings)

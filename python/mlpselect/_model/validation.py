@@ -11,6 +11,7 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats
 from mlpselect._model import uncertainty
 from mlpselect._model.domain.distance import DistanceParts
+from mlpselect._model.trained import Trained
 from mlpselect._model.transfer.samples import sample_names
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._table.spectrum_search import find_spectrum
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Validation:
+    trained: Trained
     level: float
-    fingerprint: str  # of the training table
     names: Sequence[str]
     observed: Floats
     predicted: Floats
@@ -42,8 +43,8 @@ class Validation:
         used = np.flatnonzero(np.isin(trained.inputs.owners, trained.used_inputs))
         lower, upper = uncertainty.interval(trained, x, level)
         return cls(
+            trained,
             level,
-            trained.fingerprint,
             names or sample_names(X) or [f"row {row + 1}" for row in range(len(x))],
             uncertainty.read_outputs(trained, Y, len(x)),
             trained.predictor.predict(x),

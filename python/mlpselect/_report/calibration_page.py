@@ -15,7 +15,8 @@ from mlpselect._report.markup import element, section, table
 from mlpselect._report.numbers import number, significant, told_apart
 from mlpselect._report.predictions import Predictions, held_out_rows, tested_rows
 from mlpselect._report.spectral_sections import Samples, SpectralSections, in_pairs
-from mlpselect._result.screen import ODD, Listed, screen
+from mlpselect._result.calibration import calibration_of
+from mlpselect._result.screen import ODD, Listed
 
 if TYPE_CHECKING:
     from mlpselect import Selection
@@ -31,19 +32,18 @@ class CalibrationParts(NamedTuple):
 
 def calibration_parts(selection: Selection) -> CalibrationParts:
     """All empty, without a spectrum."""
-    if (spectrum := selection._table.spectrum) is None:
+    if (found := calibration_of(selection)) is None:
         return CalibrationParts()
-    trained, own, test = selection.model._trained, selection._table, selection._test
-    listed, tested = screen(selection._model_scores, spectrum), tested_rows(selection)
-    names = {each.row: _name(own.source_rows[each.row], own.sample_names) for each in listed}
+    (trained, spectrum, own, test, listed), tested = found, tested_rows(selection)
+    names = {each.row: _name(own.positions[each.row], own.names) for each in listed}
     odd = {each.row: names[each.row] for each in listed if each.finding == ODD}
     calibration = Samples(spectral_plots.CALIBRATION, own.x, odd)
     rows, others = [_line(each, names[each.row]) for each in listed], []
-    distance = trained.distance(test.x if test else own.x)
-    if test and tested:
+    distance = (test or own).distance
+    if test:
         furthest = np.argsort(-distance)[: np.count_nonzero(distance > 1)].tolist()
-        outside = {k: _name(tested.rows[k], test.sample_names, "test row") for k in furthest}
-        others.append(Samples("test", trained.predictor.filled(test.x), outside))
+        outside = {k: _name(test.positions[k], test.names, "test row") for k in furthest}
+        others.append(Samples("test", test.x, outside))
         rows += [
             [short(name, 60), "test sample outside", number(distance[k], 1), "", "", ""]
             for k, name in outside.items()

@@ -65,12 +65,12 @@ def write_validation(
             "order given, where a drift shows as a trend.",
             *plots,
         ),
-        *_domain(model._trained, samples),
+        *_domain(samples.trained, samples),
         _listed(samples, outputs),
         section(
             "Record",
             f"mlpselect {mlpselect.__version__}. The model: {repr(model)[8:-1]}. Fingerprint of "
-            f"its training data: {samples.fingerprint[:16]}.",
+            f"its training data: {samples.trained.fingerprint[:16]}.",
             *(element("p", note, "note") for note in notes),
             code([command]) if command else "",
         ),

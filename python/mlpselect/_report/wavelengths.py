@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from mlpselect._result.calibration import outputs_without_signal
 from mlpselect._result.spectra import is_calibration
-from mlpselect._validation.signal import unpredicted_outputs
 
 if TYPE_CHECKING:
     from mlpselect import Selection
@@ -18,7 +18,7 @@ def wavelength_lines(selection: Selection) -> list[str]:
     if not is_calibration(selection):
         return []
     bands, lines = selection.bands(), []
-    bands = bands[~bands["output"].isin(unpredicted_outputs(selection._model_scores))]
+    bands = bands[~bands["output"].isin(outputs_without_signal(selection))]
     for name, own in bands[bands["share"] >= _LEAST_SHARE].groupby("output", sort=False):
         top = own.nlargest(_NAMED_BANDS, "share")
         spans = [

@@ -18,7 +18,7 @@ from mlpselect._predictors.gaps import log_student_of_measured
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._runner import Runner
 from mlpselect._selection.refits import Contender, refit_on_folds
-from mlpselect._spec.candidates import Spec
+from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.input_law import fit_input_law
 from mlpselect._table.table import Table
@@ -69,7 +69,7 @@ def assemble(
 
 def log_likelihood(table: Table, fitted: Fitted) -> float:
     rows, member = fitted.data.rows, fitted.predictor.members[0]
-    if member.inputs is fitted.data.inputs:
+    if isinstance(fitted.spec, Network) or member.inputs is fitted.data.inputs:
         errors, noise = rows.y - member.outputs(rows.x), member.covariance
     else:  # its engine made inputs of its own, as PLS does
         errors, noise = rows.y - fitted.predictor.centre(table.x), fitted.predictor.typical_noise
