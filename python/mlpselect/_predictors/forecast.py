@@ -67,6 +67,8 @@ class Forecast:
             scale = scale + self._known_uncertainty()
         gaps = np.isnan(observed)
         each = log_student_of_measured(observed - self.means, scale, self.law.freedom, gaps)
+        if len(each) == 1:
+            return np.asarray(each[0])
         with np.errstate(divide="ignore"):
             return np.asarray(np.logaddexp.reduce(each + np.log(self.shares)[:, None], axis=0))
 

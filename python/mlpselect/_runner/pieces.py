@@ -54,7 +54,8 @@ def in_row_order(result: Any) -> Any:
         return [in_row_order(each) for each in result]
     fields = vars(result).items()
     strided = {n: v for n, v in fields if isinstance(v, np.ndarray) and not v.flags.c_contiguous}
-    return dataclasses.replace(result, **{name: v.copy() for name, v in strided.items()})
+    copies = {name: values.copy() for name, values in strided.items()}
+    return dataclasses.replace(result, **copies) if copies else result
 
 
 def count_tasks(seconds: float, workers: int) -> float:

@@ -10,6 +10,7 @@ from mlpselect._arrays import Floats, Indices
 _DEPENDENT = 1e-6
 # Past a gap of this ratio, scaling leaves the nearer values too few digits to be fitted.
 _DWARFING = 1e5
+_EPSILON = np.finfo(float).eps
 
 
 def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
@@ -21,12 +22,12 @@ def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
         own = (column[~its] for column, its in zip(values.T, gaps.T, strict=True))
         each = [centre_and_scale(c[:, None] if len(c) else np.zeros((1, 1))) for c in own]
         return np.concatenate([c for c, _ in each]), np.concatenate([s for _, s in each])
-    centre = values[0] + (values - values[0]).mean(axis=0)
+    centre = values[0] + (values - values[0]).sum(axis=0) / len(values)
     centred = values - centre
     reach = np.abs(centred).max(axis=0)
-    varies = reach > 2 * np.finfo(float).eps * np.abs(centre)
+    varies = reach > 2 * _EPSILON * np.abs(centre)
     relative = centred / np.where(varies, reach, 1)
-    return centre, np.where(varies, reach * np.sqrt(np.mean(relative**2, axis=0)), 0)
+    return centre, reach * np.sqrt((relative**2).sum(axis=0) / len(values)) * varies
 
 
 def snap(standardised: Floats) -> Floats:
@@ -35,7 +36,7 @@ def snap(standardised: Floats) -> Floats:
     A change of units moves the last bits of the standardised values, and a search can amplify that
     into another mode. After rounding, the core nearly always sees exactly the same numbers.
     """
-    return np.asarray(np.round(standardised * 2.0**28) / 2.0**28)
+    return np.asarray(np.rint(standardised * 2.0**28) / 2.0**28)
 
 
 def independent_columns(values: Floats, tolerance: float = _DEPENDENT) -> Indices:
@@ -67,6 +68,6 @@ def dwarfing_row(values: Floats, ratio: float = _DWARFING, share: float = 0.25) 
     distances = np.abs(values - middle)
     order = np.argsort(distances)
     outer = distances[order[-1 - max(1, int(share * len(values))) :]]
-    rounding = 16 * np.finfo(float).eps * abs(middle)
+    rounding = 16 * _EPSILON * abs(middle)
     has_gap = ((outer[:-1] > rounding) & (outer[1:] > ratio * outer[:-1])).any()
     return int(order[-1]) if has_gap else None

@@ -43,10 +43,7 @@ class TrainingSet:
         self._directions: KnownDirections = {}
 
     def standardised_for(self, spec: Spec) -> Standardised:
-        key = tuple(
-            getattr(spec, name)
-            for name in ("inputs", "preprocess", "components", "reduction", "transform")
-        )
+        key = spec.inputs, spec.preprocess, spec.components, spec.reduction, spec.transform
         if key not in self._known:
             table, rows = self.table, self.rows
             table.require_values(rows, "a fold's training rows")
