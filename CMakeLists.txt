@@ -89,6 +89,7 @@ set(core_sources
     cpp/core/model/objective.cpp
     cpp/core/model/sensitivity.cpp
     cpp/core/posterior/prediction.cpp
+    cpp/core/solvers/curvature.cpp
     cpp/core/solvers/inverse_hessian.cpp
     cpp/core/solvers/levenberg_marquardt.cpp
     cpp/core/solvers/minimiser.cpp

@@ -58,7 +58,7 @@ def test_held_out_rows_get_the_error_bars_of_the_saved_covariance(core, teacher,
     fitted = Problem(rows, HIDDEN, noise_covariance=fit.covariance, noise_freedom=freedom)
     saved = core.weight_covariance(fitted, fit.theta, fit.precisions)
     found = core.output_covariances(at(x), fit.theta, *saved).T.reshape(-1, 2, 2)
-    np.testing.assert_array_equal(found, fit.probe_covariances)
+    np.testing.assert_allclose(found, fit.probe_covariances, rtol=1e-6)
 
 
 def test_a_factor_of_another_network_is_refused(core, teacher):

@@ -4,16 +4,24 @@
 #include <cmath>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 
 namespace mlpselect {
 namespace {
 
+// A round takes this many damped steps at most, and then as many quasi-Newton ones.
 constexpr Index kStepsPerRound = 4;
-constexpr double kStepTolerance = 1e-3;
-// A climb ends once the log evidence has not risen by kRise for kPatience rounds, or stands still.
-constexpr Index kPatience = 8;
-constexpr double kRise = 0.1;
-constexpr double kStill = 0.01;
+// Damped steps hand over once they gain less than this for each row.
+constexpr double kHandOverByRow = 0.01;
+constexpr double kStepTolerance = 0.01;
+// A climb ends once the log evidence has not risen for kPatience rounds, or stands still. A rise
+// of less than kRiseByRow for each row is a small part of any held-out score's standard error.
+constexpr Index kPatience = 5;
+constexpr double kLeastRise = 0.1, kRiseByRow = 0.002;
+// Of a rise. The linear model's evidence is exact, and its updates are followed to their end.
+constexpr double kStill = 0.1, kStillIfLinear = 1e-5;
+// New noise counts as a multiple of the old up to this sum of squared relative differences.
+constexpr double kMostUneven = 0.1;
 constexpr double kLeastPrecision = 1e-4, kMostPrecision = 1e10;
 // An input's precision stops rising when this much of one weight is still left to the data. An
 // input that only matters once the large effects are fitted can then come back.
@@ -58,40 +66,59 @@ IndexVector group_weights(const Network& network, bool pool_inputs) {
 
 }  // namespace
 
+double KeptCurvature::build(const Objective& objective, const Point& point) {
+  if (!next_scale_) largest_ = inner_.build(objective, point);
+  scale_ = std::exchange(next_scale_, std::nullopt).value_or(1);
+  return scale_ * largest_;
+}
+
+bool KeptCurvature::factorise(const Vector& decay, double damping) {
+  return inner_.factorise(decay / scale_, damping / scale_);
+}
+
+void KeptCurvature::solve(Vector& x) const {
+  inner_.solve(x);
+  x /= scale_;
+}
+
 EvidenceFitter::EvidenceFitter(const Problem& problem)
     : network_(problem.network),
       objective_(problem),
       point_(problem),
       laplace_(make_laplace(problem)),
-      minimiser_(objective_, laplace_->curvature()) {}
+      curvature_(laplace_->curvature()),
+      minimiser_(objective_, curvature_),
+      inverse_(network_.weight_count()),
+      quasi_newton_(objective_) {}
 
 Mode EvidenceFitter::climb(const Mode& start, Schedule schedule) {
-  // The linear model's evidence is exact, and its updates are followed to their end.
   const bool is_linear = network_.is_linear();
+  laplace_->curvature().allow_rounding(true);
   move_to(start);
+  const double rise = std::max(kLeastRise, kRiseByRow * objective_.total_weight());
   Mode best = start;
   double highest = -kInfinity, before = highest;
   Index last_rise = 0;
   bool converged = false;
   for (Index round = 0;; ++round) {
-    if (is_linear) minimiser_.restart(kLeastPrecision * 1e-8);
-    minimiser_.minimise(point_, is_linear ? 1e-12 : kStepTolerance, kStepsPerRound);
+    improve_weights();
     const double now = approximate_posterior();
-    if (now > highest + kRise || is_linear) last_rise = round;
+    if (now > highest + rise || is_linear) last_rise = round;
     if (now > highest || is_linear) {
       highest = now;
       best = here();
     }
-    const bool is_still = std::abs(now - before) < (is_linear ? 1e-6 : kStill);
+    const bool is_still = std::abs(now - before) < (is_linear ? kStillIfLinear : kStill) * rise;
     converged = round > schedule.pooled_rounds && (is_still || round >= last_rise + kPatience);
     if (converged || round + 1 == schedule.rounds) break;
     before = now;
     const EffectiveWeights effective = laplace_->effective_weights(objective_, point_);
     update_precisions(effective.by_weight, round < schedule.pooled_rounds);
     update_noise(effective.by_output);
-    objective_.evaluate(point_);
+    evaluate_under_new_noise();
   }
 
+  laplace_->curvature().allow_rounding(false);
   move_to(best);
   const double log_evidence = approximate_posterior();
   Mode mode = here();
@@ -99,6 +126,34 @@ Mode EvidenceFitter::climb(const Mode& start, Schedule schedule) {
   mode.log_evidence = log_evidence;
   mode.effective_weights = laplace_->effective_weights(objective_, point_).by_weight.sum();
   return mode;
+}
+
+void EvidenceFitter::evaluate_under_new_noise() {
+  const Matrix before = point_.noise.covariance();
+  objective_.evaluate(point_);
+  const Matrix change = point_.noise.precision().lazyProduct(before);
+  const double scale = change.diagonal().mean();
+  const double squares = change.cwiseProduct(change.transpose()).sum() / (scale * scale);
+  if (!network_.is_linear() && squares - change.rows() < kMostUneven) curvature_.keep(scale);
+}
+
+void EvidenceFitter::improve_weights() {
+  if (network_.is_linear()) {
+    // Under Gaussian noise F is quadratic, and one step solves it.
+    minimiser_.restart(kLeastPrecision * 1e-8);
+    minimiser_.minimise(point_, 1e-12, objective_.noise.is_student() ? kStepsPerRound : 1);
+    return;
+  }
+  const double hand_over = kHandOverByRow * objective_.total_weight();
+  if (minimiser_.minimise(point_, hand_over, kStepsPerRound).at_rounding) return;
+  inverse_.start_from(curvature_);
+  quasi_newton_.minimise(point_, inverse_, kStepTolerance, kStepsPerRound);
+}
+
+Prediction EvidenceFitter::predict(const Matrix& inputs) const {
+  const auto [factor, prior_variances] = laplace_->covariance();
+  const Eigen::Ref<const Matrix> in_place(factor);
+  return Predictions(network_, point_.theta, in_place, prior_variances)(inputs);
 }
 
 Mode EvidenceFitter::here() const {
@@ -115,11 +170,14 @@ void EvidenceFitter::move_to(const Mode& mode) {
 }
 
 double EvidenceFitter::approximate_posterior() {
-  Curvature& curvature = laplace_->curvature();
+  const Curvature& curvature = laplace_->curvature();
   for (;;) {
     if (!std::isfinite(point_.value)) throw std::domain_error("the rows to fit are not finite");
-    curvature.build(objective_, point_);
-    if (curvature.factorise(objective_.decay, 0)) break;
+    const bool was_to_round = curvature.will_round();
+    curvature_.build(objective_, point_);
+    const bool has_factor = curvature_.factorise(objective_.decay, 0);
+    if (was_to_round && !curvature.will_round()) continue;
+    if (has_factor) break;
     // On noise-free outputs, rounding can leave A without a factor. More noise restores it.
     objective_.noise.covariance.diagonal() *= 4;
     objective_.evaluate(point_);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/types.hpp"
+#include "core/kernels/kernels.hpp"
 
 namespace mlpselect {
 
@@ -10,9 +10,10 @@ inline Matrix padded_square(Index size) {
 }
 
 // A = L L', in panels of one run, with all memory allocated once.
-class Cholesky {
+template <class Scalar>
+class CholeskyOf {
  public:
-  explicit Cholesky(Index size);
+  explicit CholeskyOf(Index size);
 
   // Factorises A = matrix + diag(diagonal) + shift I. False if that is not positive definite.
   bool factorise(const Matrix& matrix, const Vector& diagonal, double shift = 0);
@@ -23,25 +24,35 @@ class Cholesky {
 
   // x <- inverse(A) x.
   void solve(Vector& x) const;
+  // x <- inverse(L') x, which gives standard normal draws the covariance inverse(A).
+  void colour(Vector& x) const;
 
   // B <- B inverse(L'), so that B B' becomes B inverse(A) B'. B has whole_runs(size) columns,
   // of which those before `first_column` (a whole number of runs) are zero.
-  void whiten(Out b, Index rows, Index first_column = 0) const;
+  void whiten(View<Scalar> b, Index rows, Index first_column = 0) const;
 
   // inverse(L'), which is upper triangular, in the layout of padded_square().
   Matrix inverse_factor() const;
   Vector inverse_diagonal() const;
   double log_determinant() const;
+  // The least share of a diagonal entry that the earlier columns left. Rounding errors of A grow
+  // by about its inverse.
+  double least_pivot_share() const { return least_pivot_share_; }
 
  private:
+  Scalar* padded_copy(const Vector& x) const;
+  void substitute_backwards(Scalar* y) const;
   bool factorise_corner(Index first);
-  void divide_by_corner(Out panel, Index rows, Index first) const;
+  void divide_by_corner(View<Scalar> panel, Index rows, Index first) const;
 
   Index size_;
   Index padded_;
-  Matrix lower_;
-  Vector reciprocals_;      // of L's diagonal
-  Matrix corner_inverses_;  // inverse(L') of each diagonal block, side by side
+  MatrixOf<Scalar> lower_;
+  Eigen::Matrix<Scalar, Eigen::Dynamic, 1> reciprocals_;  // of L's diagonal
+  MatrixOf<Scalar> corner_inverses_;  // inverse(L') of each diagonal block, side by side
+  double least_pivot_share_ = 0;
 };
+
+using Cholesky = CholeskyOf<double>;
 
 }  // namespace mlpselect

@@ -22,17 +22,19 @@ EIGEN_ALWAYS_INLINE void for_tiles(Index first, Index count, const Tile& tile) {
   }
 }
 
-template <int kPackets, int kColumns, bool kSubtract>
-EIGEN_ALWAYS_INLINE void product_tile(Out out, In a, Factor b, Index depth) {
-  Packet total[kColumns][kPackets];
+template <int kPackets, int kColumns, bool kSubtract, class Scalar>
+EIGEN_ALWAYS_INLINE void product_tile(View<Scalar> out, View<const Scalar> a, FactorOf<Scalar> b,
+                                      Index depth) {
+  PacketOf<Scalar> total[kColumns][kPackets];
   MLPSELECT_UNROLL for (int j = 0; j < kColumns; ++j) {
-    MLPSELECT_UNROLL for (int i = 0; i < kPackets; ++i) total[j][i] = broadcast(0);
+    MLPSELECT_UNROLL for (int i = 0; i < kPackets; ++i) total[j][i] = broadcast_as<Scalar>(0);
   }
   for (Index k = 0; k < depth; ++k, a.data += a.stride, b.data += b.row_stride) {
-    Packet left[kPackets];
-    MLPSELECT_UNROLL for (int i = 0; i < kPackets; ++i) left[i] = load(a.data + i * kWidth);
+    PacketOf<Scalar> left[kPackets];
+    MLPSELECT_UNROLL for (int i = 0; i < kPackets; ++i) left[i] =
+        load(a.data + i * kWidthOf<Scalar>);
     MLPSELECT_UNROLL for (int j = 0; j < kColumns; ++j) {
-      const Packet right = broadcast(b.data[j * b.column_stride]);
+      const PacketOf<Scalar> right = broadcast_as<Scalar>(b.data[j * b.column_stride]);
       MLPSELECT_UNROLL for (int i = 0; i < kPackets; ++i) {
         total[j][i] = multiply_add(left[i], right, total[j][i]);
       }
@@ -40,18 +42,19 @@ EIGEN_ALWAYS_INLINE void product_tile(Out out, In a, Factor b, Index depth) {
   }
   MLPSELECT_UNROLL for (int j = 0; j < kColumns; ++j) {
     MLPSELECT_UNROLL for (int i = 0; i < kPackets; ++i) {
-      double* to = out.column(j) + i * kWidth;
+      Scalar* to = out.column(j) + i * kWidthOf<Scalar>;
       store(to, kSubtract ? subtract(load(to), total[j][i]) : total[j][i]);
     }
   }
 }
 
-template <int kColumns, bool kSubtract>
-MLPSELECT_KERNEL void product_columns(Out out, In a, Factor b, Index rows, Index depth) {
+template <int kColumns, bool kSubtract, class Scalar>
+MLPSELECT_KERNEL void product_columns(View<Scalar> out, View<const Scalar> a, FactorOf<Scalar> b,
+                                      Index rows, Index depth) {
   // Few columns leave registers free, and more packets then hide the latency of the additions.
   constexpr int kPackets = kColumns <= 2 ? 4 : kProductPackets;
-  for_tiles<kPackets>(0, rows / kWidth, [&](auto packets, Index first) {
-    const Index row = first * kWidth;
+  for_tiles<kPackets>(0, rows / kWidthOf<Scalar>, [&](auto packets, Index first) {
+    const Index row = first * kWidthOf<Scalar>;
     product_tile<decltype(packets)::value, kColumns, kSubtract>(out.from(row, 0), a.from(row, 0), b,
                                                                 depth);
   });
@@ -75,25 +78,26 @@ MLPSELECT_KERNEL void shallow_product(Out out, In a, Factor b, Index rows, Index
   }
 }
 
-template <bool kSubtract>
-void product(Out out, In a, Factor b, Index rows, Index depth, Index columns) {
+template <bool kSubtract, class Scalar>
+void product(View<Scalar> out, View<const Scalar> a, FactorOf<Scalar> b, Index rows, Index depth,
+             Index columns) {
   for_tiles<kProductColumns>(0, columns, [&](auto width, Index j) {
-    const Factor part{b.data + j * b.column_stride, b.row_stride, b.column_stride};
+    const FactorOf<Scalar> part{b.data + j * b.column_stride, b.row_stride, b.column_stride};
     product_columns<decltype(width)::value, kSubtract>(out.from(0, j), a, part, rows, depth);
   });
 }
 
-template <int kLeft, int kRight>
-MLPSELECT_KERNEL void cross_tile(Out out, In a, In b, Index rows) {
-  Packet total[kRight][kLeft];
+template <int kLeft, int kRight, class Scalar>
+MLPSELECT_KERNEL void cross_tile(Out out, View<const Scalar> a, View<const Scalar> b, Index rows) {
+  PacketOf<Scalar> total[kRight][kLeft];
   MLPSELECT_UNROLL for (int j = 0; j < kRight; ++j) {
-    MLPSELECT_UNROLL for (int i = 0; i < kLeft; ++i) total[j][i] = broadcast(0);
+    MLPSELECT_UNROLL for (int i = 0; i < kLeft; ++i) total[j][i] = broadcast_as<Scalar>(0);
   }
-  for (Index row = 0; row < rows; row += kWidth) {
-    Packet right[kRight];
+  for (Index row = 0; row < rows; row += kWidthOf<Scalar>) {
+    PacketOf<Scalar> right[kRight];
     MLPSELECT_UNROLL for (int j = 0; j < kRight; ++j) right[j] = load(b.column(j) + row);
     MLPSELECT_UNROLL for (int i = 0; i < kLeft; ++i) {
-      const Packet left = load(a.column(i) + row);
+      const PacketOf<Scalar> left = load(a.column(i) + row);
       MLPSELECT_UNROLL for (int j = 0; j < kRight; ++j) {
         total[j][i] = multiply_add(left, right[j], total[j][i]);
       }
@@ -106,6 +110,17 @@ MLPSELECT_KERNEL void cross_tile(Out out, In a, In b, Index rows) {
       MLPSELECT_UNROLL for (int i = 0; i < kLeft; ++i) out.column(j)[i] += sum(total[j][i]);
     }
   }
+}
+
+template <class Scalar>
+void cross_product(Out out, View<const Scalar> a, Index a_columns, View<const Scalar> b,
+                   Index b_columns, Index rows) {
+  for_tiles<kCrossColumns>(0, b_columns, [&](auto right, Index j) {
+    for_tiles<4>(0, a_columns, [&](auto left, Index i) {
+      cross_tile<decltype(left)::value, decltype(right)::value>(out.from(i, j), a.from(0, i),
+                                                                b.from(0, j), rows);
+    });
+  });
 }
 
 // With 2x = k log 2 + 2r and |r| <= (log 2) / 4, tanh x = (2^k u - v) / (2^k u + v), where u / v
@@ -149,13 +164,18 @@ void subtract_product(Out out, In a, Factor b, Index rows, Index depth, Index co
   product<true>(out, a, b, rows, depth, columns);
 }
 
+void subtract_product(View<float> out, View<const float> a, FactorOf<float> b, Index rows,
+                      Index depth, Index columns) {
+  product<true>(out, a, b, rows, depth, columns);
+}
+
 void add_cross_product(Out out, In a, Index a_columns, In b, Index b_columns, Index rows) {
-  for_tiles<kCrossColumns>(0, b_columns, [&](auto right, Index j) {
-    for_tiles<4>(0, a_columns, [&](auto left, Index i) {
-      cross_tile<decltype(left)::value, decltype(right)::value>(out.from(i, j), a.from(0, i),
-                                                                b.from(0, j), rows);
-    });
-  });
+  cross_product(out, a, a_columns, b, b_columns, rows);
+}
+
+void add_cross_product(Out out, View<const float> a, Index a_columns, View<const float> b,
+                       Index b_columns, Index rows) {
+  cross_product(out, a, a_columns, b, b_columns, rows);
 }
 
 void add_lower_cross_product(Out out, In a, In b, Index columns, Index rows) {

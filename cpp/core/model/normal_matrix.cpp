@@ -22,16 +22,17 @@ std::vector<std::pair<Index, Index>> all_pairs(Index first, Index second, bool u
 }
 
 // out = the sum of a * b, row by row, over `terms` pairs of columns that lie `gap` apart.
-void multiply_columns(double* out, const double* a, const double* b, Index rows, Index terms = 1,
+template <class Scalar>
+void multiply_columns(Scalar* out, const Scalar* a, const Scalar* b, Index rows, Index terms = 1,
                       Index gap = 0) {
   using namespace simd;
-  for_packets(rows, [=](Index i) { store(out + i, multiply(load(a + i), load(b + i))); });
+  for_packets<Scalar>(rows, [=](Index i) { store(out + i, multiply(load(a + i), load(b + i))); });
   for (Index term = 1; term < terms; ++term) {
     a += gap;
     b += gap;
-    for (Index i = 0; i < rows; i += kWidth) {
+    for_packets<Scalar>(rows, [=](Index i) {
       store(out + i, multiply_add(load(a + i), load(b + i), load(out + i)));
-    }
+    });
   }
 }
 
@@ -66,11 +67,53 @@ NormalMatrix::NormalMatrix(const Problem& problem)
     deltas_ = shape.scratch(network_.units() * network_.outputs());
   }
   slopes_ = shape.scratch(constants_.cols() - network_.outputs() + 1);
-  input_products_ = shape.scratch(kInputPairsAtOnce);
-  unit_products_ = shape.scratch(std::min(kUnitPairsAtOnce, most_unit_pairs));
+  product_columns_ = kInputPairsAtOnce + std::min(kUnitPairsAtOnce, most_unit_pairs);
 }
 
 const Matrix& NormalMatrix::build(const Objective& objective, const Point& point) {
+  return build_in<double>(objective, point);
+}
+
+const Matrix& NormalMatrix::build_rounded(const Objective& objective, const Point& point) {
+  return build_in<float>(objective, point);
+}
+
+NormalMatrix::Block<double> NormalMatrix::block_in(double, In inputs, In values, Index rows) {
+  products_.resize(slopes_.rows(), product_columns_);
+  const Out products = view(products_);
+  return {inputs,        values,   view(slopes_),
+          view(deltas_), products, products.from(0, kInputPairsAtOnce),
+          rows};
+}
+
+NormalMatrix::Block<float> NormalMatrix::block_in(float, In inputs, In values, Index rows) {
+  const Index input_columns = network_.inputs() + 1,
+              value_columns = network_.output_layer().first_value;
+  if (rounded_.size() == 0) {
+    rounded_.setZero(
+        whole_lines<float>(rows) | kLine<float>,
+        product_columns_ + input_columns + value_columns + slopes_.cols() + deltas_.cols());
+  }
+  const View<float> room = view(rounded_);
+  Index used = product_columns_;
+  const auto rounded = [&](In from, Index columns) {
+    for (Index j = 0; j < columns; ++j) {
+      Eigen::VectorXf::Map(room.column(used + j), rows) =
+          Vector::Map(from.column(j), rows).cast<float>();
+    }
+    return room.from(0, std::exchange(used, used + columns));
+  };
+  return {rounded(inputs, input_columns),
+          rounded(values, value_columns),
+          rounded(view(slopes_), slopes_.cols()),
+          rounded(view(deltas_), deltas_.cols()),
+          room,
+          room.from(0, kInputPairsAtOnce),
+          whole_lines<float>(rows)};
+}
+
+template <class Scalar>
+const Matrix& NormalMatrix::build_in(const Objective& objective, const Point& point) {
   const Columns& row_weights = objective.row_weights_at(point);
   const Index rows = row_weights.block_rows();
   for (LayerPair& pair : layer_pairs_) pair.sums.setZero();
@@ -81,9 +124,8 @@ const Matrix& NormalMatrix::build(const Objective& objective, const Point& point
       objective.whitened_deltas(point, b, o, slopes_.rightCols(1).data(),
                                 view(deltas_).from(0, o * network_.units()));
     }
-    for (LayerPair& pair : layer_pairs_) {
-      add_block(pair, objective.table().inputs.block(b), values, rows);
-    }
+    const auto block = block_in(Scalar(), objective.table().inputs.block(b), values, rows);
+    for (LayerPair& pair : layer_pairs_) add_block(pair, block);
   }
   find_constants(point);
   for (const LayerPair& pair : layer_pairs_) spread(pair);
@@ -108,16 +150,20 @@ void NormalMatrix::find_constants(const Point& point) {
   constants_.rightCols(d) = point.noise.whitener();
 }
 
-void NormalMatrix::add_block(LayerPair& pair, In inputs, In values, Index rows) {
+template <class Scalar>
+void NormalMatrix::add_block(LayerPair& pair, const Block<Scalar>& block) {
   const auto deltas_of = [&](std::size_t l) {
     const Index first = network_.layers()[l].first_delta;
-    return pair.uses_slopes ? view(slopes_).from(0, first - top_.first_delta)
-                            : view(deltas_).from(0, first);
+    return pair.uses_slopes ? block.slopes.from(0, first - top_.first_delta)
+                            : block.deltas.from(0, first);
   };
-  const In first_inputs = network_.layer_inputs(pair.first, inputs, values);
-  const In second_inputs = network_.layer_inputs(pair.second, inputs, values);
-  const In first_deltas = deltas_of(pair.first), second_deltas = deltas_of(pair.second);
-  const Out input_products = view(input_products_), unit_products = view(unit_products_);
+  const auto inputs_of = [&](std::size_t l) {
+    return l == 0 ? block.inputs : block.values.from(0, network_.layers()[l - 1].first_value);
+  };
+  const auto first_inputs = inputs_of(pair.first), second_inputs = inputs_of(pair.second);
+  const auto first_deltas = deltas_of(pair.first), second_deltas = deltas_of(pair.second);
+  const auto input_products = block.input_products, unit_products = block.unit_products;
+  const Index rows = block.rows;
 
   for (Index u = 0; u < pair.sums.cols(); u += kUnitPairsAtOnce) {
     stop_if_interrupted();
@@ -126,7 +172,7 @@ void NormalMatrix::add_block(LayerPair& pair, In inputs, In values, Index rows) 
       const auto [j, k] = pair.units[u + c];
       multiply_columns(unit_products.column(c), first_deltas.column(j), second_deltas.column(k),
                        rows, pair.uses_slopes ? 1 : network_.outputs(),
-                       network_.units() * deltas_.rows());
+                       network_.units() * block.deltas.stride);
     }
     for (Index i = 0; i < pair.sums.rows(); i += kInputPairsAtOnce) {
       const Index input_pairs = std::min(kInputPairsAtOnce, pair.sums.rows() - i);

@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/kernels/kernels.hpp"
 #include "core/model/objective.hpp"
 
 namespace mlpselect {
@@ -27,6 +28,8 @@ class NormalMatrix {
 
   // The lower triangle, in the layout of padded_square(). The decay is not in it.
   const Matrix& build(const Objective& objective, const Point& point);
+  // The same with the sums over rows in single precision, at twice the speed.
+  const Matrix& build_rounded(const Objective& objective, const Point& point);
   const Matrix& matrix() const { return matrix_; }
 
   // How many multiplications and additions the products take for each row.
@@ -41,9 +44,22 @@ class NormalMatrix {
     Matrix sums;  // input pairs x unit pairs
   };
 
+  // What the products read of one block of rows, and room for them.
+  template <class Scalar>
+  struct Block {
+    View<const Scalar> inputs, values, slopes, deltas;
+    View<Scalar> input_products, unit_products;
+    Index rows;
+  };
+
+  template <class Scalar>
+  const Matrix& build_in(const Objective& objective, const Point& point);
+  Block<double> block_in(double, In inputs, In values, Index rows);
+  Block<float> block_in(float, In inputs, In values, Index rows);
   void find_slopes(In values, const double* row_weights, Index rows);
   void find_constants(const Point& point);
-  void add_block(LayerPair& pair, In inputs, In values, Index rows);
+  template <class Scalar>
+  void add_block(LayerPair& pair, const Block<Scalar>& block);
   void spread(const LayerPair& pair);
 
   const Network& network_;
@@ -52,7 +68,9 @@ class NormalMatrix {
   Matrix deltas_;     // all units' deltas, for one whitened output after another
   Matrix slopes_;     // of the units from top_ on, times the root of the row's weight
   Matrix constants_;  // c: outputs x the units from top_ on
-  Matrix input_products_, unit_products_;
+  Index product_columns_;
+  Matrix products_;
+  MatrixOf<float> rounded_;  // the products, and a copy of what they read
   Matrix matrix_;
 };
 

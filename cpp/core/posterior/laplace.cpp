@@ -1,10 +1,14 @@
 #include "core/posterior/laplace.hpp"
 
-#include "core/model/sensitivity.hpp"
+#include "core/base/random.hpp"
 #include "core/posterior/row_space.hpp"
 
 namespace mlpselect {
 namespace {
+
+// These leave an error in the noise covariance of about a tenth of its standard error.
+constexpr Index kDraws = 16;
+constexpr double kShortStep = 1e-7;  // along which a network is linear
 
 class WeightLaplace final : public Laplace {
  public:
@@ -14,12 +18,16 @@ class WeightLaplace final : public Laplace {
         shares_(Matrix::Ones(network_.outputs(), network_.outputs())) {}
 
   Curvature& curvature() override { return space_; }
-  double log_determinant() const override { return space_.system().log_determinant(); }
+  double log_determinant() const override {
+    return space_.with_factor([](const auto& factor) { return factor.log_determinant(); });
+  }
 
-  // How the outputs share the effective weights changes slowly, and costs as much as four steps.
+  // How the outputs share the effective weights changes slowly.
   EffectiveWeights effective_weights(const Objective& objective, const Point& point) override {
-    const Vector gamma = 1 - objective.decay.array() * space_.system().inverse_diagonal().array();
-    if (network_.outputs() > 1 && (calls_++ % 4 == 0 || network_.is_linear())) {
+    const Vector variances =
+        space_.with_factor([](const auto& factor) { return factor.inverse_diagonal(); });
+    const Vector gamma = 1 - objective.decay.array() * variances.array();
+    if (network_.outputs() > 1 && calls_++ % 4 == 0) {
       find_shares(objective, point);
     }
     return {gamma, std::max(gamma.sum(), 0.0) * shares_};
@@ -27,28 +35,41 @@ class WeightLaplace final : public Laplace {
 
   WeightCovariance covariance() const override {
     const Index q = network_.weight_count();
-    return {space_.system().inverse_factor().topLeftCorner(q, q)};
+    const Matrix upper =
+        space_.with_factor([](const auto& factor) { return factor.inverse_factor(); });
+    return {upper.topLeftCorner(q, q)};
   }
 
  private:
+  // The scatter of the outputs' changes along draws from the posterior. The linear model's must be
+  // exact, so it moves along each column of the covariance's factor instead.
   void find_shares(const Objective& objective, const Point& point) {
-    const Index d = network_.outputs();
-    const auto whiten = [&](const Matrix& jacobian, Index rows, Matrix& product) {
-      space_.system().whiten(view(product = jacobian), rows);
-    };
-    const Matrix leverages =
-        output_covariances(objective.table(), network_, point, point.noise.whitener(), whiten);
+    const Index d = network_.outputs(), q = network_.weight_count();
+    const bool is_exact = network_.is_linear();
+    const double length = is_exact ? 1 : kShortStep;
     const Columns& row_weights = objective.row_weights_at(point);
-    shares_.setZero();
-    for (Index i = 0; i < row_weights.rows(); ++i) {
-      Matrix leverage = Matrix::Map(&leverages(0, i), d, d);
-      if (const Gaps* gaps = objective.gaps()) {
-        const Matrix projection = gaps->projection(i), half = projection.lazyProduct(leverage);
-        leverage = half.lazyProduct(projection);
+    const Index rows = row_weights.block_rows();
+    Point moved(objective.problem());
+    Matrix change = row_weights.scratch(d), weighted = change, scatter = Matrix::Zero(d, d);
+    Random random(0, 0);
+    Vector direction(q);
+    for (Index draw = 0; draw < (is_exact ? q : kDraws); ++draw) {
+      for (Index j = 0; j < q; ++j) direction[j] = is_exact ? j == draw : random.below(2) * 2 - 1;
+      space_.with_factor([&](const auto& factor) { factor.colour(direction); });
+      moved.theta = point.theta + length * direction;
+      objective.evaluate(moved);
+      for (Index b = 0; b < row_weights.blocks(); ++b) {
+        for (Index o = 0; o < d; ++o) {
+          change.col(o).head(rows) = Vector::Map(moved.residuals.block(b).column(o), rows) -
+                                     Vector::Map(point.residuals.block(b).column(o), rows);
+        }
+        scale_rows(view(weighted), view(change), row_weights.block(b).data, rows, d);
+        add_cross_product(view(scatter), view(weighted), d, view(change), d, rows);
       }
-      shares_ += row_weights(i, 0) * leverage;
     }
-    shares_ /= shares_.trace();
+    const Matrix half = point.noise.whitener().lazyProduct(scatter);
+    shares_ = half.lazyProduct(point.noise.whitener().transpose());
+    shares_ /= std::max(shares_.trace(), std::numeric_limits<double>::min());
   }
 
   const Network& network_;

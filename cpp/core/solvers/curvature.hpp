@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/kernels/cholesky.hpp"
+#include "core/kernels/simd.hpp"
 #include "core/model/normal_matrix.hpp"
 
 namespace mlpselect {
@@ -16,28 +17,39 @@ class Curvature {
   virtual bool factorise(const Vector& decay, double damping) = 0;
   // x <- inverse(A) x.
   virtual void solve(Vector& x) const = 0;
+
+  // A only steers the steps, so where they end does not depend on its precision. If allowed, it is
+  // built and factorised in single precision, until a factor shows that this is too coarse.
+  virtual void allow_rounding(bool) {}
+  virtual bool will_round() const { return false; }
 };
 
 // A itself, with a row and a column for each weight.
 class WeightSpace : public Curvature {
  public:
-  explicit WeightSpace(const Problem& problem)
-      : normal_(problem), system_(problem.network.weight_count()) {}
+  explicit WeightSpace(const Problem& problem);
 
-  double build(const Objective& objective, const Point& point) override {
-    return normal_.build(objective, point).diagonal().maxCoeff();
-  }
-  bool factorise(const Vector& decay, double damping) override {
-    return system_.factorise(normal_.matrix(), decay, damping);
-  }
-  void solve(Vector& x) const override { system_.solve(x); }
+  double build(const Objective& objective, const Point& point) override;
+  bool factorise(const Vector& decay, double damping) override;
+  void solve(Vector& x) const override;
 
-  const Matrix& normal_matrix() const { return normal_.matrix(); }
-  const Cholesky& system() const { return system_; }
+  void allow_rounding(bool is_allowed) override;
+  bool will_round() const override { return will_round_; }
+
+  // use(the last factorisation), in whichever precision it has.
+  template <class Use>
+  auto with_factor(const Use& use) const {
+    if (!is_rounded_) return use(*exact_);
+    [[maybe_unused]] const simd::FlushedUnderflow flushed;
+    return use(*rounded_);
+  }
 
  private:
+  const Network& network_;
   NormalMatrix normal_;
-  Cholesky system_;
+  std::optional<Cholesky> exact_;
+  std::optional<CholeskyOf<float>> rounded_;
+  bool will_round_ = false, is_rounded_ = false;
 };
 
 }  // namespace mlpselect

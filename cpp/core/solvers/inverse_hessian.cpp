@@ -6,11 +6,6 @@
 
 namespace mlpselect {
 
-void InverseHessian::start_from(const Cholesky& guess) {
-  guess_ = &guess;
-  columns_ = 0;
-}
-
 void InverseHessian::add_pair(const Vector& s, const Vector& a) {
   if (columns_ == pairs_.cols()) {
     const Index more = std::max<Index>(columns_, 16);
@@ -34,7 +29,7 @@ double InverseHessian::remove(const Vector& v, double sign) {
 void InverseHessian::apply(const Vector& v, Vector& result) {
   const Index q = v.size(), rows = whole_runs(q);
   result = v;
-  guess_->solve(result);
+  solve_(result);
   if (columns_ == 0) return;
   padded_.setZero(rows);
   padded_.head(q) = -v;

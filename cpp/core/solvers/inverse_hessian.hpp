@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "core/kernels/cholesky.hpp"
 
 namespace mlpselect {
@@ -9,7 +11,12 @@ class InverseHessian {
  public:
   explicit InverseHessian(Index size) : pairs_(column_stride(size), 0) {}
 
-  void start_from(const Cholesky& guess);
+  // `guess` solves with the Hessian, and must outlive its use here.
+  template <class Guess>
+  void start_from(const Guess& guess) {
+    solve_ = [&guess](Vector& x) { guess.solve(x); };
+    columns_ = 0;
+  }
   void add_pair(const Vector& s, const Vector& a);
   Index pairs() const { return columns_ / 2; }
 
@@ -23,7 +30,7 @@ class InverseHessian {
   void apply(const Vector& v, Vector& result);
 
  private:
-  const Cholesky* guess_ = nullptr;
+  std::function<void(Vector&)> solve_;
   Matrix pairs_;  // s, a, s, a, ...
   Index columns_ = 0;
   Vector padded_, overlaps_, s_, a_;

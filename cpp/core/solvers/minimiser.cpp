@@ -34,6 +34,7 @@ void Minimiser::start_at(const Vector& theta, double damping) {
   if (set_) set_->project(objective_.network(), point_.theta);
   objective_.evaluate(point_);
   levenberg_marquardt_.restart(damping);
+  curvature_.allow_rounding(true);
 }
 
 void Minimiser::start_after_steps_under(const Matrix& covariance, const Vector& theta,
@@ -56,7 +57,7 @@ Progress Minimiser::minimise(Index max_steps, double tolerance) {
     total.steps += damped.steps;
     if (damped.at_rounding) return {total.steps, true};
     if (!damped.converged && total.steps >= max_steps) break;
-    inverse_.start_from(curvature_.system());
+    inverse_.start_from(curvature_);
     const Progress finish = quasi_newton_.minimise(point_, inverse_, tolerance);
     total.steps += finish.steps / kCheapSteps;
     total.converged = finish.converged || before - point_.value < tolerance;
@@ -69,6 +70,7 @@ Progress Minimiser::minimise_after(NewtonStep& newton) {
   const Progress first =
       quasi_newton_.minimise(point_, newton.inverse_hessian(), tolerance_of(objective_.problem()));
   levenberg_marquardt_.restart(kWarmDamping);
+  curvature_.allow_rounding(true);
   const Progress rest = first.converged ? Progress{0, true} : minimise();
   return {1 + first.steps + rest.steps, rest.converged};
 }

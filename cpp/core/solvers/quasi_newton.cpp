@@ -8,11 +8,12 @@ namespace mlpselect {
 QuasiNewton::QuasiNewton(Objective& objective)
     : objective_(objective), output_solver_(objective), trial_(objective.problem()) {}
 
-Progress QuasiNewton::minimise(Point& point, InverseHessian& inverse, double tolerance) {
+Progress QuasiNewton::minimise(Point& point, InverseHessian& inverse, double tolerance,
+                               Index max_steps) {
   Progress progress;
   objective_.gradient(point, gradient_);
   inverse.apply(gradient_, newton_);
-  while (progress.steps < kMostSteps) {
+  while (progress.steps < max_steps) {
     const double slope = -gradient_.dot(newton_);
     if (!(slope <= 0)) break;
     // Where F is convex, a step cannot lower it by more than its slope.
@@ -21,6 +22,7 @@ Progress QuasiNewton::minimise(Point& point, InverseHessian& inverse, double tol
     ++progress.steps;
     step_ = trial_.theta - point.theta;
     std::swap(point, trial_);
+    if (progress.steps == max_steps) break;
 
     gradient_change_ = -gradient_;
     newton_change_ = -newton_;
