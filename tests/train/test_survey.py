@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from made_up import curved, straight
 from mlpselect._findings.finding import only_informs
-from trained import codes, decades, duplicates, new_rows, quick_train, result
+from trained import codes, decades, duplicates, new_rows, quick_train, result, train
 
 
 def rmse(model, X, Y):
@@ -109,3 +110,21 @@ def test_pure_noise_is_said_to_have_no_signal_and_its_stated_error_is_true():
 def test_an_option_that_train_sets_itself_is_not_ignored_silently():
     found = quick_train(*straight(40), prior="sampled", time_budget=1e-9)
     assert "prior had no effect" in codes(found)["unused_option"]
+
+
+def test_a_small_design_keeps_its_centre_points_apart_and_gets_its_curvature():
+    edges = [np.insert([u, v], j, 0) for j in range(3) for u in (-1, 1) for v in (-1, 1)]
+    X = np.vstack([edges, np.zeros((3, 3))])
+    y = 3 * X[:, 0] - X**2 @ [6, 4, 3] + 0.2 * np.random.default_rng(0).standard_normal(15)
+    result = train(X, y, folds=None)
+    assert "replicates_grouped" not in [each.code for each in result.warnings]
+    assert result.model.predict([[0.5, 0.5, 0.5]])[0] == pytest.approx(-1.75, abs=0.4)
+
+
+def test_under_a_log_no_unbounded_part_reads_a_skewed_input_as_it_is():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 0.6, (80, 2))
+    y = np.exp(0.6 * x.sum(axis=1) + 0.1 * rng.standard_normal(80))  # the pilot prefers them so
+    specs = [each.network for each in train(x, y, transform="log").candidates]
+    unbounded = [s for s in specs if s.prior == "sampled" or getattr(s, "degree", 0) == 2]
+    assert [spec.preprocess for spec in unbounded] == [("unskew",)] * 2

@@ -198,7 +198,7 @@ WORDING = {
     "inputs_unskewed": "Skewed inputs were evened out: {names:list}.",
     "outliers_allowed": "Errors in {names:list} are heavy-tailed, so a network that discounts "
     "outliers was tried too. suspect_rows() lists them.",
-    "few_values_allowed": "{names:list} keeps to a few values in many rows. Predictions lie "
+    "few_values_allowed": "Many rows share a few values of {names:list}. Predictions lie "
     "between them, so go by the RMSE, not by log densities.",
     "leaves_range": "The values of {names:list} seem to keep to a range, which the intervals of "
     "{share:.0%} of the rows leave. If it is a real limit, give limits={limits} ({flags}).",

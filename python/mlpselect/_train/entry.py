@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from mlpselect import _checks as checks
 from mlpselect._engines import line_up
 from mlpselect._errors import InputError
@@ -28,7 +30,8 @@ from mlpselect._verdict.conclusion import conclude
 
 # Folds for tables of up to so many samples. A small table cannot spare many rows, and a long one
 # shows its error on few folds.
-_FOLDS = ((100, 10), (3_000, 5))
+_SMALL_DESIGN, _SMALL_TABLE = 24, 100
+_FOLDS = ((_SMALL_DESIGN, _SMALL_DESIGN), (_SMALL_TABLE, 10), (3_000, 5))
 _FOLDS_OF_A_LONG_TABLE = 3
 _FEWEST_SAMPLES = 8  # below which scores by group are flagged as unsure
 
@@ -115,10 +118,16 @@ def read_train_arguments(
 
 
 def settle_found_groups(table: Table, settings: Options) -> Table:
-    """Notes the replicates that were found. A design of a few settings cannot spare a whole one."""
+    """Notes the replicates that were found.
+
+    A design of a few settings cannot spare a whole one. Nor can it spare its only repeated one,
+    the centre points, without which its curvature is unknown.
+    """
     folds = settings.folds if isinstance(settings.folds, int) else 0
     count = int(table.sample_numbers.max()) + 1
-    if table.groups is None or count < max(_FEWEST_SAMPLES, folds):
+    repeated = np.count_nonzero(np.bincount(table.sample_numbers) > 1)
+    is_centre = repeated == 1 and count <= _SMALL_TABLE and len(table) - count < count / 2
+    if table.groups is None or is_centre or count < max(_FEWEST_SAMPLES, folds):
         return replace(table, groups=None)
     return _noting(table, Finding("replicates_grouped", rows=len(table), count=count))
 

@@ -176,7 +176,7 @@ def _errors(
         )
         digits = 2 if r2 < 0.995 else 4
         line = f"{' '.join(name.split())}: expect errors of about {significant(own.rmse[j])} "
-        line += f"(RMSE; R² {r2:.{digits}f})"
+        line += f"(RMSE; R² {round(r2, digits) + 0:.{digits}f})"  # + 0 clears the sign of -0
         if name in unpredicted and not is_partial:
             yield f"{line}: there is no signal that these rows can show."
             continue

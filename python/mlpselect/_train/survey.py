@@ -74,13 +74,17 @@ def survey(contest: Contest) -> Survey:
     names = _skewed_inputs(table, pilot) if options.preprocess is None and not fields else []
     if names:
         plain, even = _trial(contest, table.subset(rows), pilot, pilot._but(preprocess=UNSKEW))
-        if even.u > plain.u:
-            fields["preprocess"] = (UNSKEW,)
-            findings.append(Finding("inputs_unskewed", names=names))
+        fields |= {"preprocess": (UNSKEW,)} if even.u > plain.u else {}
+    chosen: list[Finding] = []
     if options.transform is None:
         transform, chosen = choose_transforms(contest, pilot._but(**fields))
         fields |= {"transform": transform} if transform else {}
-        findings += chosen
+    # Undoing a transform makes a trend exponential, which a skewed input's far rows would ride.
+    if names and (fields.get("transform") or options.transform not in (None, "none")):
+        fields["preprocess"] = (UNSKEW,)
+    if names and "preprocess" in fields:
+        findings.append(Finding("inputs_unskewed", names=names))
+    findings += chosen
     return Survey(fields, is_wide, tuple(findings), bool(names))
 
 
