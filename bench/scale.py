@@ -1,18 +1,18 @@
-"""Measure predictions on many rows, and work out how fits would scale to many cores.
+"""Measure the memory of many predictions, and work out how fits would scale to many cores.
 
-    python bench/scale.py [predict] [memory] [cores] [check]
+    python bench/scale.py [memory] [cores] [check]
 
-`predict` compares CPU times on one thread. `memory` needs Linux. `cores` and `check` need the table
-concrete, and `check` compares wall times, so it needs two idle cores.
+`memory` needs Linux. `cores` and `check` need the table concrete, and `check` compares wall times,
+so it needs two idle cores.
 """
 
 import argparse
 import warnings
 
 import mlpselect as ms
-from scale_parts import cores, memory, predict
+from scale_parts import cores, memory
 
-PARTS = {"predict": predict.run, "memory": memory.run, "cores": cores.run, "check": cores.check}
+PARTS = {"memory": memory.run, "cores": cores.run, "check": cores.check}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

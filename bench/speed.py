@@ -1,9 +1,8 @@
-"""Time mlpselect beside its peers, and write the figures into docs/speed.md.
+"""Time mlpselect beside its peers.
 
     MLPSELECT_BENCH_DATA=FOLDER python bench/speed.py [PART ...]
 
-Each part's figures are kept under build/bench/speed/. The summary and the plot are redrawn once
-every part has some. Times are wall-clock, so leave the machine otherwise idle.
+Times are wall-clock, so leave the machine otherwise idle.
 """
 
 import argparse
@@ -12,7 +11,8 @@ import warnings
 from threadpoolctl import threadpool_limits
 
 import mlpselect as ms
-from speed_parts import held_out, limit, page, scale, selection, single_fit
+from scale_parts import predict
+from speed_parts import held_out, limit, sampler, scale, selection, single_fit
 
 PARTS = {
     "held-out": held_out.measure,
@@ -20,6 +20,8 @@ PARTS = {
     "small": selection.measure_small,
     "single-fit": single_fit.measure,
     "limit": limit.measure,
+    "sampler": sampler.measure,
+    "predict": predict.measure,
     "newton": scale.measure_newton,
     "scale": scale.measure,
 }
@@ -34,10 +36,7 @@ def main() -> None:
     warnings.simplefilter("ignore", ms.SelectionWarning)
     with threadpool_limits(1, user_api="blas"):
         for name in names:
-            figures = PARTS[name]()
-            print(f"{name}\n\n{figures.text}\n", flush=True)
-            page.write_part(name, figures)
-        page.write_summary(list(PARTS))
+            print(f"{name}\n\n{PARTS[name]()}\n", flush=True)
 
 
 if __name__ == "__main__":

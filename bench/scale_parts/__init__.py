@@ -1,1 +1,1 @@
-"""The parts of bench/scale.py."""
+"""The parts of bench/scale.py, and the timing of predictions."""

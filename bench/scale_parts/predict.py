@@ -4,6 +4,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -61,14 +62,14 @@ def seconds(call: Callable[[], object], times: int = 1) -> float:
     return (time.process_time() - began) / times
 
 
-def compare(what: str, ours: Callable[[], object], peer: Callable[[], object], times: int) -> None:
+def compare(what: str, ours: Callable[[], object], peer: Callable[[], object], times: int) -> str:
     pairs = [(seconds(ours, times), seconds(peer, times)) for _ in range(ROUNDS)]
     own, other = (1e3 * statistics.median(each) for each in zip(*pairs, strict=True))
     ratio = statistics.median(b / a for a, b in pairs)
-    print(f"| {what} | {own:.3g} | {other:.3g} | {ratio:.1f}× |")
+    return f"| {what} | {own:.3g} | {other:.3g} | {ratio:.1f}× |"
 
 
-def run() -> None:
+def measure() -> str:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(ROWS, INPUTS))
     x, row = X[:500], X[:1]
@@ -76,15 +77,17 @@ def run() -> None:
     model = ms.fit(x, y, UNITS, max_modes=1, starts=2, folds=3, repeats=1, threads=1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        regressor = MLPRegressor((UNITS,), activation="tanh", max_iter=5).fit(x, y)
+        regressor = MLPRegressor(hidden_layer_sizes=(UNITS,), activation="tanh", max_iter=5)
+        regressor.fit(x, y)
     plain = InNumpy(model, x)
-    print("| Work | mlpselect, ms | Peer, ms | Ratio |\n|---|--:|--:|--:|")
+    lines = ["| Work | mlpselect, ms | Peer, ms | Ratio |", "|---|--:|--:|--:|"]
     with threadpool_limits(1):
-        compare(
-            "`predict`, one row", lambda: model.predict(row), lambda: regressor.predict(row), 500
-        )
+        each = partial(model.predict, row), partial(regressor.predict, row)
+        lines.append(compare("`predict`, one row", *each, 500))
         for name in "predict", "interval":
             ours, peer = getattr(model, name), getattr(plain, name)
             np.testing.assert_allclose(ours(X[:20_000]), peer(X[:20_000], 999), atol=1e-9)
-            best = min(BLOCKS, key=lambda size: seconds(lambda: peer(X[:100_000], size)))  # noqa: B023
-            compare(f"`{name}`, a million rows", lambda: ours(X), lambda: peer(X, best), 1)  # noqa: B023
+            tried = {size: seconds(partial(peer, X[:100_000], size)) for size in BLOCKS}
+            each = partial(ours, X), partial(peer, X, min(tried, key=tried.get))
+            lines.append(compare(f"`{name}`, a million rows", *each, 1))
+    return "\n".join(lines)

@@ -16,20 +16,6 @@ DECAY = 0.01
 Result = TypeVar("Result")
 
 
-class Target(NamedTuple):
-    work: str
-    against: str
-    measured: float
-    wanted: float
-    is_share: bool = False
-    quality_holds: bool = True
-
-
-class Figures(NamedTuple):
-    text: str
-    targets: Sequence[Target] = ()
-
-
 class Work(NamedTuple):
     name: str
     table: TrainTest

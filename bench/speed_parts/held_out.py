@@ -10,11 +10,10 @@ import baseline
 from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from mlpselect._core.problem import Problem, RowLists
 from speed_parts import common
-from speed_parts.common import DECAY, Figures, Target, Work, duration, markdown, timed, times
+from speed_parts.common import DECAY, Work, duration, markdown, timed, times
 
-WANTED = {"Tecator": 100, "simulated": 200}
-# A timing counts only if this share of the folds ends at most this far above the baseline's F.
-SHARE_AS_LOW, MARGIN = 0.95, 0.001
+QUICK_FOR_NUMPY = ("Tecator", "simulated")
+MARGIN = 0.001  # a fold is as low if it ends at most this far above the baseline's F
 
 
 class Comparison(NamedTuple):
@@ -56,10 +55,10 @@ def compare(work: Work, every: int) -> Comparison:
     return Comparison(numpy_seconds, seconds, seconds_on_two, of_a_pair, share, numpy_u, u)
 
 
-def measure() -> Figures:
-    speeds, scores, targets = [], [], []
+def measure() -> str:
+    speeds, scores = [], []
     for work in (common.tecator(), common.simulated(), *common.public("energy", "concrete")):
-        found = compare(work, every=1 if work.name in WANTED else 5)
+        found = compare(work, every=1 if work.name in QUICK_FOR_NUMPY else 5)
         ratio, gain = found.numpy_seconds / found.seconds, found.seconds / found.seconds_on_two
         speeds.append(
             [
@@ -75,12 +74,6 @@ def measure() -> Figures:
         for name, values in (("NumPy", found.numpy_u), ("mlpselect", found.u)):
             cells = [f"{value:.3f}" for value in values]
             scores.append([work.name, name, *cells, *[""] * (7 - len(cells))])
-        if work.name in WANTED:
-            counts = found.share_as_low >= SHARE_AS_LOW
-            label = f"held-out loop, {work.name}"
-            targets.append(Target(label, "NumPy", ratio, WANTED[work.name], quality_holds=counts))
-        if work.name == "Tecator":
-            targets.append(Target("held-out loop, Tecator, two threads", "one thread", gain, 1.85))
     header = ["work", "NumPy", "mlpselect", "ratio", "second thread", "ceiling", "folds as low"]
     by_size = markdown(["U", "by", *map(str, range(1, 8))], scores)
-    return Figures(f"{markdown(header, speeds)}\n\n{by_size}", targets)
+    return f"{markdown(header, speeds)}\n\n{by_size}"

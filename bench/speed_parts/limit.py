@@ -11,7 +11,7 @@ import mlpselect as ms
 from mlpselect._core.loader import native
 from mlpselect._core.problem import Problem, Rows
 from speed_parts import common
-from speed_parts.common import Figures, Target, duration, figure, markdown, timed
+from speed_parts.common import duration, figure, markdown, timed
 
 # Rows, then the sizes of the layers.
 SHAPES = [
@@ -71,13 +71,12 @@ def stages_of_select() -> str:
     return markdown(["`select`, Tecator", "time", "search", "warm refits", "Python"], lines)
 
 
-def measure() -> Figures:
+def measure() -> str:
     peak = matrix_product_rate()
-    lines, shares = [], []
+    lines = []
     for n, sizes in SHAPES:
         seconds, operations = time_normal_matrix(n, sizes)
         q = baseline.n_parameters(sizes)
-        shares.append(operations / seconds / peak)
         plain = n * sizes[-1] * q * (q + 1)
         lines.append(
             [
@@ -85,16 +84,12 @@ def measure() -> Figures:
                 "–".join(map(str, sizes)),
                 q,
                 duration(seconds),
-                f"{shares[-1]:.0%}",
+                f"{operations / seconds / peak:.0%}",
                 f"{plain / seconds / peak:.0%}",
             ]
         )
     header = ["rows", "layers", "weights", "time", "operations done", "counted as JᵀJ"]
-    text = (
+    return (
         f"NumPy's matrix product runs at {figure(peak / 1e9)} GFLOP/s on one thread. "
         f"As shares of that:\n\n{markdown(header, lines)}\n\n{stages_of_select()}"
-    )
-    median = float(np.median(shares))
-    return Figures(
-        text, [Target("normal matrix, median shape", "matrix product", median, 0.6, True)]
     )

@@ -16,7 +16,7 @@ from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from mlpselect._core.loader import native
 from mlpselect._core.problem import Problem, RowLists
 from speed_parts import common
-from speed_parts.common import DECAY, Figures, duration, figure, markdown, timed, times
+from speed_parts.common import DECAY, duration, figure, markdown, timed, times
 from tables import Array
 
 LONG = (20, 20, 3)
@@ -58,13 +58,13 @@ def compare_newton(name: str, X: Array, Y: Array, units: int) -> list[object]:
     ]
 
 
-def measure_newton() -> Figures:
+def measure_newton() -> str:
     lines = [compare_newton("simulated", *tables.teacher(n, 0), 5) for n in (2_000, 20_000)]
     for name in ("energy", "concrete", "naval"):
         if whole := common.whole_table(name):
             lines.append(compare_newton(name, *whole, 8))
     header = ["work", "rows", "warm", "newton", "rows refitted", "error in U", "worst row"]
-    return Figures(markdown(header, lines))
+    return markdown(header, lines)
 
 
 def fit_long_table() -> tuple[float, float, float]:
@@ -139,5 +139,5 @@ def start_up() -> str:
     return markdown(["in a new process", "time", "relative"], lines)
 
 
-def measure() -> Figures:
-    return Figures("\n\n".join([large_work(), time_per_step(), start_up()]))
+def measure() -> str:
+    return "\n\n".join([large_work(), time_per_step(), start_up()])

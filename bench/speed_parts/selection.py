@@ -10,7 +10,7 @@ import mlpselect as ms
 from peers import nnet, sklearn_mlp
 from peers.common import Choice
 from speed_parts import common
-from speed_parts.common import Figures, Target, Work, duration, figure, markdown, timed, times
+from speed_parts.common import Work, duration, figure, markdown, timed, times
 from tables import Array
 
 PEERS = {
@@ -61,22 +61,8 @@ def run_peer(work: Work, select: Callable[..., Choice]) -> Run:
     return Run(choice.seconds, str(choice.hidden), rmse(choice.test_predictions, work.table.Y_test))
 
 
-def tecator_targets(runs: dict[str, Run]) -> list[Target]:
-    quick, whole, on_two = (runs[name] for name in OURS)
-    work, fresh = "`select` without `confirm`, Tecator", runs["nnet, fresh"]
-    is_better = bool((quick.rmse < fresh.rmse).all())
-    return [
-        Target(work, "scikit-learn", runs["scikit-learn"].seconds / quick.seconds, 100),
-        Target(work, "nnet, fresh", fresh.seconds / quick.seconds, 15, quality_holds=is_better),
-        Target("`select`, Tecator", "no `confirm`", quick.seconds / whole.seconds, 1 / 3, True),
-        Target(
-            "`select`, Tecator, two threads", "one thread", whole.seconds / on_two.seconds, 1.85
-        ),
-    ]
-
-
-def measure() -> Figures:
-    lines, targets = [], []
+def measure() -> str:
+    lines = []
     for work in (common.tecator(), common.simulated(), *common.public("energy", "concrete")):
         runs = {name: run_ours(work, options) for name, options in OURS.items()}
         runs |= {name: run_peer(work, select) for name, select in PEERS.items()}
@@ -94,10 +80,8 @@ def measure() -> Figures:
                     ", ".join(map(figure, run.rmse)),
                 ]
             )
-        if work.name == "Tecator":
-            targets = tecator_targets(runs)
     header = ["work", "by", "folds", "time", "relative", "units chosen", "test RMSE"]
-    return Figures(markdown(header, lines), targets)
+    return markdown(header, lines)
 
 
 def small_table(seed: int, n: int) -> tuple[Array, Array]:
@@ -107,7 +91,7 @@ def small_table(seed: int, n: int) -> tuple[Array, Array]:
     return X, np.tanh(X @ weights) + 0.1 * rng.standard_normal((n, 1))
 
 
-def measure_small() -> Figures:
+def measure_small() -> str:
     drawn = [small_table(seed, 40) for seed in range(SMALL_TABLES)]
     tests = [small_table(seed, 1000) for seed in range(SMALL_TABLES_OF_PEERS)]
 
@@ -126,4 +110,4 @@ def measure_small() -> Figures:
         choices = [peer(*table, X, [1, 2, 3], decay=0.01) for table, (X, _) in pairs]
         seconds = sum(choice.seconds for choice in choices)
         lines.append(line(name, len(choices), seconds, [c.test_predictions for c in choices]))
-    return Figures(markdown(["by", "tables", "time for each", "test RMSE"], lines))
+    return markdown(["by", "tables", "time for each", "test RMSE"], lines)

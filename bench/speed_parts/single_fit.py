@@ -13,7 +13,7 @@ from mlpselect._core.loader import native
 from mlpselect._core.problem import Problem, Rows
 from peers import ceres, minpack
 from speed_parts import common
-from speed_parts.common import DECAY, Figures, Target, duration, markdown, timed, times
+from speed_parts.common import DECAY, duration, markdown, timed, times
 
 PEERS = {
     "MINPACK": minpack.fit,
@@ -50,7 +50,7 @@ def race(rows: Rows, units: int, seed: int) -> Race:
     return Race(seconds, traces[fastest].seconds_to(line), fastest, ours / theirs)
 
 
-def measure() -> Figures:
+def measure() -> str:
     lines, ratios = [], []
     for work in (common.tecator(), common.simulated(), *common.public("energy", "concrete")):
         for units in (3, 6):
@@ -70,5 +70,4 @@ def measure() -> Figures:
                 ]
             )
     header = ["work", "fastest peer", "its time", "mlpselect", "ratio", "range", "final cost"]
-    target = Target("one least-squares fit", "MINPACK or Ceres", float(gmean(ratios)), 3)
-    return Figures(markdown(header, lines), [target])
+    return f"{markdown(header, lines)}\n\nIn geometric mean: {times(gmean(ratios))}"
