@@ -7,13 +7,16 @@ INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) install --no-build-isolation \
 SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find cpp python -type f ! -name '*.pyc' ! -name '*.so')
 
-.PHONY: demo test lint format sanitize bench clean
+.PHONY: demo test test-slow lint format sanitize bench clean
 
 demo: .venv/installed
 	$(BIN)/mlpselect demo
 
 test: .venv/extra-test
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 -m "not slow"
+
+test-slow: .venv/extra-test
+	$(BIN)/python -m pytest -n 2 -m slow
 
 lint: .venv/extra-test .venv/extra-lint
 	$(BIN)/ruff check .

@@ -22,7 +22,9 @@ def measure(title: str, model: ms.Model, rows: int) -> None:
         result = getattr(model, name)(X)
         seconds, peak = time.perf_counter() - began, resident("VmHWM")
         extra = (peak - before - np.asarray(result).nbytes) / 1e6
-        print(f"| {title} | {rows:,} | `{name}` | {seconds:.1f} | {max(extra, 0):.0f} |", flush=True)
+        print(
+            f"| {title} | {rows:,} | `{name}` | {seconds:.1f} | {max(extra, 0):.0f} |", flush=True
+        )
 
 
 def run() -> None:

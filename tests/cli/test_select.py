@@ -168,6 +168,8 @@ def test_every_option_is_a_flag():
 
 def test_the_demo_names_a_network_and_shows_all_five_criteria():
     text = CliRunner().invoke(main, ["demo"], catch_exceptions=False).stdout
+    trained, text = text.split("== select")
+    assert "fat: expect errors of about 0." in trained
     header = next(line for line in text.splitlines() if "weights" in line).split()
     assert {"U", "CV", "AIC", "BIC", "MSEP"} <= set(header)
     assert "Use 3 units." in text

@@ -1,12 +1,15 @@
-"""Every example in the README, the docs and the docstrings runs.
+"""Every example in the README, the docs and the docstrings runs, and prints what they say.
 
-A page's ```python and ```sh blocks run from top to bottom in one empty folder. Blocks of any other
-kind, such as ```text for output and ```console for installing and benchmarks, are not run.
+A page's ```python and ```sh blocks run from top to bottom in one empty folder. A ```text block is
+what the last of those printed. Others, such as ```console for installing, are not run.
 """
 
+import contextlib
 import doctest
 import importlib
+import io
 import os
+import re
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -14,6 +17,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 from markdown_it import MarkdownIt
+
+from docs.printed import agrees
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,17 +45,22 @@ def tokens(page):
 
 
 def run_page(page):
-    names = {"__name__": "__main__"}
+    names, printed = {"__name__": "__main__"}, ""
     for block in (token for token in tokens(page) if token.type == "fence"):
         line = block.map[0] + 1
         assert block.info not in ("py", "bash", "shell"), f"line {line}: write python or sh"
         if block.info == "python":
             # The blank lines make a traceback point at the line of the page.
-            exec(compile("\n" * line + block.content, str(page), "exec"), names)
+            with contextlib.redirect_stdout(io.StringIO()) as output:
+                exec(compile("\n" * line + block.content, str(page), "exec"), names)
+            printed = output.getvalue()
         elif block.info == "sh":
-            shell = ["bash", "-euo", "pipefail", "-c", block.content]
-            done = subprocess.run(shell, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-            assert done.returncode == 0, f"{page.name}, line {line}:\n{done.stderr}"
+            shell = ["bash", "-euo", "pipefail", "-c", f"exec 2>&1 </dev/null\n{block.content}"]
+            done = subprocess.run(shell, capture_output=True, encoding="utf-8")
+            printed = done.stdout
+            assert done.returncode == 0, f"{page.name}, line {line}:\n{printed}"
+        elif block.info == "text":
+            assert agrees(block.content, printed), f"{page.name}, line {line}:\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -58,7 +68,9 @@ def test_the_examples_of_a_page_run(page):
     run_page(page)
 
 
-@pytest.mark.parametrize("block", ["python\nassert 1 > 2", "sh\nfalse | cat\ntrue"])
+@pytest.mark.parametrize(
+    "block", ["python\nassert 1 > 2", "sh\nfalse | cat\ntrue", "sh\necho 2\n```\n```text\n3"]
+)
 def test_a_broken_example_is_noticed(block, tmp_path):
     page = tmp_path / "page.md"
     page.write_text(f"1. A step:\n\n   ```{block.replace(chr(10), chr(10) + '   ')}\n   ```\n")
@@ -66,12 +78,40 @@ def test_a_broken_example_is_noticed(block, tmp_path):
         run_page(page)
 
 
+@pytest.mark.parametrize(
+    ("shown", "printed", "is_right"),
+    [
+        ("a  0.52 b", "a 0.52\nb", True),
+        ("a 0.52", "a 0.53", False),
+        ("a 0.5", "a 0.52", False),
+        ("a", "a b", False),
+        ("a … d", "a b c d", True),
+        ("(0.5…)", "(0.4991)", True),
+        ("(0.5…)", "(0.71)", False),
+        ("… of 67.… …", "of 3, of 67.9 x", True),
+        ("is -1.9…", "is 1.95", False),
+    ],
+)
+def test_printed_output_may_differ_only_where_the_page_says(shown, printed, is_right):
+    assert agrees(shown, printed) == is_right
+
+
+def anchors(page):
+    blocks = tokens(page)
+    titles = [blocks[i + 1].content for i, t in enumerate(blocks) if t.type == "heading_open"]
+    return {"", *(re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles)}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_links_of_a_page_lead_to_files(page):
+def test_the_links_of_a_page_lead_to_files_and_headings(page):
+    def exists(target):
+        name, _, anchor = target.partition("#")
+        path = page.parent / name if name else page
+        return path.exists() and (path.suffix != ".md" or anchor in anchors(path))
+
     inline = [child for token in tokens(page) for child in token.children or ()]
     targets = {str(each.attrs.get("href", each.attrs.get("src", ""))) for each in inline}
-    files = {target.partition("#")[0] for target in targets if ":" not in target}
-    assert [name for name in files if not (page.parent / name).exists()] == []
+    assert [target for target in targets if ":" not in target and not exists(target)] == []
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=Path.as_posix)

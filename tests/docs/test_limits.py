@@ -1,4 +1,4 @@
-"""Each entry of the table in docs/limits.md is the limit that the code enforces, and vice versa."""
+"""Each entry of the table in docs/tables.md is the limit that the code enforces, and vice versa."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from mlpselect._model.file import reader
 from mlpselect._table import schema, spectra
 from mlpselect._validation import kennard_stone
 
-PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/tables.md").read_text("utf-8")
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30}
 # The words of an entry, for each name of _limits.py.
 WORDS = {
@@ -24,6 +24,7 @@ WORDS = {
     "MAX_DEGREE": "A polynomial's degree",
     "MAX_TERMS": "its terms",
     "MAX_FACTORS": "Factors of PLS",
+    "MAX_BANDS": "`bands`",
     "MAX_PROCESS_INPUTS": "Inputs of a Gaussian process",
     "MAX_CANDIDATES": "Candidates",
     "MAX_STARTS": "`starts`",
@@ -45,7 +46,7 @@ ELSEWHERE = {
     "A table's file, or a workbook once unpacked": reading.MAX_BYTES,
     "Channels for `preprocess`": spectra.MAX_CHANNELS,
     "Rows of `kennard_stone`": kennard_stone.MAX_ROWS,
-    "A [model file](model-file.md)'s header": container.MAX_HEADER_BYTES,
+    "A [model file](deploying.md#the-model-file)'s header": container.MAX_HEADER_BYTES,
     "its numbers": container.MAX_NUMBERS,
     "its networks": reader._MOST_ENTRIES,
 }

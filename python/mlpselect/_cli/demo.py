@@ -18,15 +18,17 @@ _TRAINING_ROWS = 172
 @shared.format_flag
 @shared.option_flags([RUNNING])
 def command(form: str, **flags: Any) -> None:
-    """Rank networks for fat and protein on the Tecator meat spectra."""
+    """Predict fat and protein from the Tecator meat spectra, with train and then with select.
+
+    JSON and CSV hold the selection alone.
+    """
     meat = mlpselect.datasets.tecator()
     X, Y = meat.filter(regex=r"^a\d+$"), meat[["fat", "protein"]]
-    train, test = slice(_TRAINING_ROWS), slice(_TRAINING_ROWS, None)
-    selection = mlpselect.select(
-        X[train], Y[train], range(8), test=(X[test], Y[test]), components=13, **flags
-    )
+    own, test = slice(_TRAINING_ROWS), slice(_TRAINING_ROWS, None)
+    flags["test"] = X[test], Y[test]
     if form == "table":
-        click.echo(
-            "Near-infrared spectra of meat, from a Tecator Infratec Food and Feed Analyzer\n"
-        )
-    print_selection(selection, form)
+        click.echo("Near-infrared spectra of meat, from a Tecator Infratec Food and Feed Analyzer")
+        click.echo("\n== train: what predicts best? ==\n")
+        print_selection(mlpselect.train(X[own], Y[own], **flags), form)
+        click.echo("\n== select: how many hidden units, on 13 principal components? ==\n")
+    print_selection(mlpselect.select(X[own], Y[own], range(8), components=13, **flags), form)

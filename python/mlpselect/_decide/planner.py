@@ -29,8 +29,8 @@ _FEWEST_VALUES = 3  # of one output
 _POOL, _POOL_OF_A_DESIGN = 512, 4096
 _NEARBY, _CARRIED, _MOST_CANDIDATES = 256, 256, 2048
 _POPULATION, _GENERATIONS, _MOST_GENERATIONS = 32, 8, 30
-# As shares of a range, in some input: from the other runs of the batch, and from one that failed.
-_APART, _APART_FROM_FAILURE = 0.01, 0.02
+# As a share of a range, in some input: from the batch's other runs, and from one that failed.
+_APART = 0.02
 _SAME = 1e-6
 _NEW, _CLOSE, _REPEAT, _BARRED = range(4)
 _QUANTILE = 1.96
@@ -173,7 +173,7 @@ class Planner:
         cases: dict[int, Bools] = {
             _BARRED: np.minimum(to_batch, to_failure) <= _SAME,
             _REPEAT: gaps(settings, campaign.done) <= _SAME,
-            _CLOSE: (to_batch < _APART) | (to_failure < _APART_FROM_FAILURE),
+            _CLOSE: np.minimum(to_batch, to_failure) < _APART,
         }
         return np.select(list(cases.values()), list(cases), _NEW)
 

@@ -42,7 +42,8 @@ def heading(selection: Selection) -> list[str]:
         scoring += f" on {options.subsample} random rows"
     tested = selection.test_predictions
     test = "" if tested is None else f", {len(tested)} test rows"
-    priors = priors_of([each.network for each in selection.candidates], options.prior)
+    specs = [] if selection.baseline else [each.network for each in selection.candidates]
+    priors = priors_of(specs, options.prior)  # train's are its own affair
     refit = options.refit if any(c.warm_u is not None for c in selection.candidates) else "fresh"
     then = ", then fresh folds" * (refit != "fresh" and ran_fresh_folds(selection))
     return [
