@@ -26,8 +26,9 @@ def main() -> None:
     style = {"fmt": ".", "color": COLOURS[0], "linewidth": 0.8}
     left.errorbar(fat, predicted - fat, bars, label="train, with 95% intervals", **style)
     left.set(title="train: errors on 43 new samples", xlabel="fat, %", ylabel="error")
-    left.legend(frameon=False)
+    left.legend(frameon=False, loc="lower left")
     ms.plot.scores(ms.select(X, Y, range(6), components=13), ax=right)
+    right.legend(*right.get_legend_handles_labels(), frameon=False, loc="lower left")
     right.set_title("select: how many hidden units?")
     save(figure, IMAGES / "answers.png")
 

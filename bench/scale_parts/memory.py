@@ -21,10 +21,8 @@ def measure(title: str, model: ms.Model, rows: int) -> None:
         before, began = resident("VmRSS"), time.perf_counter()
         result = getattr(model, name)(X)
         seconds, peak = time.perf_counter() - began, resident("VmHWM")
-        extra = (peak - before - np.asarray(result).nbytes) / 1e6
-        print(
-            f"| {title} | {rows:,} | `{name}` | {seconds:.1f} | {max(extra, 0):.0f} |", flush=True
-        )
+        extra = max(peak - before - np.asarray(result).nbytes, 0) / 1e6
+        print(f"| {title} | {rows:,} | `{name}` | {seconds:.1f} | {extra:.0f} |", flush=True)
 
 
 def run() -> None:

@@ -1,5 +1,6 @@
 """Random tables in random dialects come back exactly as they were written."""
 
+import contextlib
 import csv
 import io
 import math
@@ -105,3 +106,38 @@ def test_a_bad_line_far_down_a_long_file_is_named(with_odd_line, line):
 
 def test_a_footer_may_be_longer_than_the_sample(with_odd_line):
     assert with_odd_line("", footer=1000)["x2"].tolist() == list(range(LONG - 1000))
+
+
+DAMAGE = [
+    *(each.encode() for each in ",;\t |\"'#%()[]<>.-e\r\n\0"),
+    *(b"\n\n", b"NA", b"sep=", b"\xff", b"1e999", b"<0.1", b"#N/A", b"\xef\xbb\xbf", b"9" * 30),
+]
+FLAGS = [
+    *[{}] * 6,
+    *({"header": each} for each in (1, 2, "none")),
+    *({"detection_limits": each} for each in ("half", "missing")),
+    *(
+        {"transpose": True},
+        {"footer": 1},
+        {"decimal": ","},
+        {"missing": "1"},
+        {"separator": "space"},
+    ),
+]
+
+
+def check_damaged(seed, path):
+    rng, content = random.Random(seed), bytearray(random_file(seed, None)[0])
+    for _ in range(rng.randint(1, 6)):
+        at = int(rng.random() ** 2 * len(content))  # mostly near the header
+        content[at : at + rng.choice([0, 0, 1, 3, 40])] = rng.choice([b"", *DAMAGE])
+    path.write_bytes(content)
+    with contextlib.suppress(InputError):
+        frame = read_table(path, **rng.choice(FLAGS))
+        assert len(frame.attrs["lines"]) == len(frame) > 0, seed
+        assert frame.columns.is_unique, seed
+
+
+def test_a_damaged_file_is_read_or_refused(tmp_path):
+    for seed in range(200):
+        check_damaged(seed, tmp_path / "table.txt")
