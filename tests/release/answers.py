@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import mlpselect as ms
+from mlpselect._spec.candidates import Spec
 
 FROZEN = Path(__file__).with_name("frozen")
 # What depends on the calibration of error bars.
@@ -49,6 +50,10 @@ class Questioner:
             for name in sorted(set(self._members[kind]) - _WRITERS):
                 self.answers[f"{path}.{name}"] = self._ask(value, name, f"{path}.{name}")
             return kind
+        if isinstance(value, Spec):
+            return "a candidate that only the package makes"
+        if isinstance(value, pd.Series):
+            value = value.to_frame()
         if isinstance(value, pd.DataFrame):
             return {"index": self._plain(list(value.index), path)} | {
                 str(name): self._plain(list(column), path) for name, column in value.items()

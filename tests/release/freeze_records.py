@@ -17,7 +17,10 @@ from mlpselect._selection.assembly import calibrate_on_new_folds
 from release import interface, tables
 from release.answers import FROZEN
 from release.freeze import FOLDS, QUICK, expected_of, write
+from trained import small_networks
 
+# These search or sample anew at each call, in ways that a later release may improve.
+NOT_STORED = {"compact", "effects", "optimize", "sensitivity", "transfer"}
 MODELS = {
     "polynomial": ("shares", ms.Polynomial(2)),
     "pls": ("spectra", ms.PLS(preprocess="snv")),
@@ -30,12 +33,25 @@ MODELS = {
 
 @functools.cache
 def blend():
-    """Has limits, and a transform for each output."""
-    X, Y = tables.plant(40, 0)
+    """Has limits, gaps, and a transform for each output."""
+    X, Y = tables.plant(70, 0)
+    X.loc[3, "a"] = Y.loc[5, "z"] = np.nan
     chosen = {"limits": {"y": (0, 6)}, "transform": ["none", "log"]}
-    trained = ms.train(X, Y, threads=1, **chosen, **FOLDS)
+    with small_networks():
+        trained = ms.train(X, Y, threads=1, **chosen, **FOLDS)
     assert trained.outcome == "blend"
     return trained
+
+
+@functools.cache
+def calibration():
+    with small_networks():
+        return ms.train(*tables.scans(20, 0), preprocess="msc", bands=4, threads=1, **FOLDS)
+
+
+def transferred():
+    X, y = tables.scans(12, 3)
+    return calibration().model.transfer(1.05 * X + 0.1, y, X_original=X)
 
 
 def results():
@@ -47,6 +63,8 @@ def results():
     )  # fmt: skip
     yield "selection_mixed", "curve", mixed
     yield "trained", "plant", blend()
+    yield "calibration", "scans", calibration()
+    yield "model_transferred", "scans", transferred()
     yield "elimination", "curve", ms.eliminate_inputs(X, y, 1, **QUICK, **FOLDS)
     yield "assessment", "curve", ms.assess(X, y, kinds[:2], outer_folds=2, **QUICK, **FOLDS)
     yield "unit_estimate", "curve", ms.estimate_units(X, y, 2, starts=3, threads=1)
@@ -60,6 +78,8 @@ def models():
     for name, (table, spec) in MODELS.items():
         yield name, table, ms.fit(*getattr(tables, table)(24, 0), spec, threads=1, **FOLDS)
     yield "blend", "plant", blend().model
+    yield "compact", "plant", blend().model.compact(max_weights=80)
+    yield "transferred", "scans", transferred()
 
 
 def needs_refits(model):
@@ -70,7 +90,8 @@ def needs_refits(model):
 def main():
     warnings.simplefilter("ignore", ms.SelectionWarning)
     (FROZEN / "records").mkdir(exist_ok=True)
-    members = {name: kind["members"] for name, kind in interface.classes().items()}
+    classes = interface.classes().items()
+    members = {name: sorted(set(kind["members"]) - NOT_STORED) for name, kind in classes}
     expected, everything = {}, b""
     for name, table, result in results():
         write(f"records/{name}.pickle.gz", data := pickle.dumps(result))

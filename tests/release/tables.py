@@ -43,5 +43,14 @@ def spectra(n, seed):
     return X, amounts[:, 0] / amounts.sum(axis=1) + 0.01 * rng.standard_normal(n)
 
 
+def scans(n, seed):
+    """A spectrum that has an axis."""
+    rng = np.random.default_rng(seed)
+    amounts, nm = rng.uniform(0.5, 2, (n, 2)), np.arange(900, 1220, 10)
+    peaks = np.exp(-(((nm - np.array([[980], [1120]])) / 60) ** 2))
+    X = amounts @ peaks + rng.uniform(0, 1, (n, 1)) + 0.002 * rng.standard_normal((n, len(nm)))
+    return pd.DataFrame(X, columns=nm.astype(str)), amounts[:, 0] + 0.01 * rng.standard_normal(n)
+
+
 def new_rows(name):
     return globals()[name](4, 1)

@@ -17,6 +17,7 @@ RELEASE = read_frozen("examples.json")
 TODAY = list(examples_in(Path(__file__).parents[2]).values())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 @pytest.mark.parametrize("name", RELEASE)
 def test_the_examples_still_run(name, tmp_path, monkeypatch):

@@ -73,7 +73,7 @@ def lines_of(rows: pd.DataFrame) -> list[int]:
 def places_of(rows: pd.DataFrame) -> str:
     """For a message: "lines 3 (sample 'A7'), 8 (sample 'B2')"."""
     names = read_cells(rows, "the table").sample_names or [""] * len(rows)
-    return name_lines(list(map(with_name, lines_of(rows), names)))
+    return name_lines(list(map(with_name, lines_of(rows), names)), rows.attrs.get("place", "line"))
 
 
 def stand_in_warnings(used: pd.DataFrame) -> list[str]:

@@ -96,10 +96,10 @@ def _outside_warnings(model: Model, X: pd.DataFrame, predicted: pd.DataFrame) ->
     if not outside.any():
         return []
     worst = int(distance.argmax())
-    ratios = model.distance_parts(X.iloc[[worst]]).ratios
+    ratios, furthest = model.distance_parts(X.iloc[[worst]]).ratios, places_of(X.iloc[[worst]])
     return [
         f"{outside.sum()} of {len(outside)} rows lie{'s' * int(outside.sum() == 1)} outside the "
         f"training data, where predictions and intervals may be far off: "
-        f"{places_of(X[outside])}. L{places_of(X.iloc[[worst]])[1:]} "
+        f"{places_of(X[outside])}. {furthest[0].upper()}{furthest[1:]} "
         f"{_REASONS[max(ratios, key=lambda name: ratios[name][0])]}."
     ]

@@ -49,7 +49,7 @@ def score_file(model: Model, path: str, level: float, flags: Mapping[str, Any]) 
     Y = table.loc[complete, targets].set_axis(model.output_names, axis=1)
     figures, given = model.score(X, Y, level), read_cells(X, "X").sample_names or [""] * len(X)
     names = [
-        f"line {at} ({name})" if name else f"line {at}"
+        f"{X.attrs.get('place', 'line')} {at}" + f" ({name})" * bool(name)
         for at, name in zip(lines_of(X), given, strict=True)
     ]
     warnings = [*stand_in_warnings(table[inputs + targets]), *as_notices(failed_tests(figures))]

@@ -75,8 +75,8 @@ def excerpt(cells: Sequence[str]) -> str:
     return repr(text if len(text) <= _EXCERPT_LENGTH else text[:_EXCERPT_LENGTH] + "...")
 
 
-def name_lines(lines: Sequence[int | str]) -> str:
+def name_lines(lines: Sequence[int | str], place: str = "line") -> str:
     """Write line numbers for a message: "line 3", "lines 3, 8"."""
     more = f" and {len(lines) - _LINES_LISTED} more" if len(lines) > _LINES_LISTED else ""
     listed = ", ".join(map(str, lines[:_LINES_LISTED]))
-    return f"line{'s' * (len(lines) > 1)} {listed}{more}"
+    return f"{place}{'s' * (len(lines) > 1)} {listed}{more}"

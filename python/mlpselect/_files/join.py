@@ -57,7 +57,7 @@ def join_tables(left: Table, right: Table, on: str | None, files: tuple[str, str
         written |= {new: right.written[name][theirs]} if name in right.written else {}
         nominal += [new] * (name in right.nominal)
     row_names = left.row_names or (keys[0] if keys else None)
-    return Table(columns, written, left.lines[ours], notes, row_names, nominal)
+    return Table(columns, written, left.lines[ours], notes, row_names, nominal, left.place)
 
 
 def _choose_keys(

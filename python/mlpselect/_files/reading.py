@@ -54,6 +54,7 @@ class Table:
     notes: list[str]
     row_names: str | None = None
     nominal: list[str] = field(default_factory=list)  # the columns that the file calls categories
+    place: str = "line"  # what `lines` count
 
 
 def read_file(path: str | os.PathLike[str], layout: Layout, wanted: Wanted) -> Table:
@@ -162,7 +163,8 @@ def _from_grid(grid: Grid, layout: Layout, wanted: Wanted) -> Table:
     if layout.footer is None:
         _refuse_unlabelled_total(converted, body.lines, int((grid.lines > body.lines[-1]).sum()))
     written = {name: cells for name, cells in columns.items() if name in copies}
-    return Table(converted, written, body.lines, grid.notes, row_names)
+    place = "column" if layout.transpose else "line"
+    return Table(converted, written, body.lines, grid.notes, row_names, place=place)
 
 
 def _first_filled(cells: Column) -> int | None:
@@ -223,4 +225,6 @@ def _from_frame(frame: pd.DataFrame, layout: Layout, wanted: Wanted, notes: list
     lines = np.arange(1, len(frame) + 1)
     mark = layout.decimal or usual_mark(c for c in columns.values() if c.dtype == object)
     converted = Converter(layout, lines, mark, notes, {}).convert(columns, categories)
-    return Table(converted, written, lines, notes, frame.attrs.get("sample_column"), nominal)
+    scan_names = frame.attrs.get("sample_column")
+    place = "scan" if scan_names else "row"
+    return Table(converted, written, lines, notes, scan_names, nominal, place)

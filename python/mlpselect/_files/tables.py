@@ -185,4 +185,6 @@ def as_frame(table: Table) -> pd.DataFrame:
         frame[name] = frame[name].astype("category")
     lines = _Lines(table.lines.tolist())
     frame.attrs.update(notes=table.notes, lines=lines, row_names=table.row_names)
+    if table.place != "line":
+        frame.attrs["place"] = table.place
     return frame

@@ -65,7 +65,7 @@ class Options(Mapping[str, Any]):
 
     prior: str = _option(
         PRIORS[0], FITTING, str, FIELD_CHECKS["prior"],
-        "'conjugate' finds the smallest adequate network; 'evidence' predicts best; 'sampled' "
+        "'conjugate' finds the smallest adequate network; 'evidence' has lower errors; 'sampled' "
         "lets the noise depend on the inputs.",
     )  # fmt: skip
     decay: float | None = _option(

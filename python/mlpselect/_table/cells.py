@@ -281,7 +281,7 @@ def _counts_rows(level: Any) -> bool:
 def _lines(frame: Frame) -> Sequence[int] | None:
     """read_table's line numbers, followed through any selection of rows by the frame's index."""
     counts = [level for level in _levels(frame.pandas_index) if _counts_rows(level)]
-    if "lines" not in frame.attrs or not counts:
+    if "lines" not in frame.attrs or "place" in frame.attrs or not counts:
         return None
     lines, rows = np.asarray(frame.attrs["lines"]), np.asarray(counts[0])
     return lines[rows].tolist() if ((rows >= 0) & (rows < len(lines))).all() else None
