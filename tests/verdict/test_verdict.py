@@ -182,3 +182,12 @@ def test_only_candidates_in_the_deciding_table_are_supported():
         if each.fresh_u is not None:
             gap = selection.compare(best, each, fresh=True)
             assert (each.fresh_gap, each.fresh_gap_se) == pytest.approx(gap)
+
+
+def test_a_repair_that_only_hits_an_outputs_few_values_is_not_kept():
+    def table(n, seed):
+        X = np.random.default_rng([seed, 3]).standard_normal((n, 3))
+        return X, np.digitize(X @ [[1, 0], [0.5, -0.7], [0, 1]], [-0.5, 0.5]).astype(float)
+
+    selection = ms.select(*table(150, 0), [2], test=table(500, 100))
+    assert selection.recommended.test_log_density > -5  # that fit has -94

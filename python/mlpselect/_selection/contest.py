@@ -206,7 +206,11 @@ class Contest:
                 request = Request(self.training, entry.spec, self.options, self.options.seed)
                 folds = self._refitted[entry.contender].networks
                 if better := entry.engine.repaired(request, entry.fitted, folds, self.runner):
+                    fitted, warm = entry.fitted, entry.warm
                     self._score_warm([entry], [better])
+                    # A higher likelihood may be a fit that hits an output's few values exactly.
+                    if warm and entry.warm and not entry.warm.u >= min(warm.u, entry.fresh.u):
+                        entry.fitted, entry.warm = fitted, warm
 
     def _score_or_set_aside(self, entries: Sequence[Entry]) -> None:
         try:
