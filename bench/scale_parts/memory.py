@@ -1,5 +1,6 @@
 """The memory that predictions take beyond their input and output."""
 
+import ctypes
 import re
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ def measure(title: str, model: ms.Model, rows: int) -> None:
     X = np.random.default_rng(1).normal(size=(rows, len(model.input_names)))
     model.interval(X[:10])
     for name in "predict", "interval":
+        ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed would hide new needs
         Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
         before, began = resident("VmRSS"), time.perf_counter()
         result = getattr(model, name)(X)

@@ -76,6 +76,7 @@ def test_declared_categories_stay_as_written(read, text):
         ("x (ft, in), y [a,b]\n1.5, 20\n2.5, -3\n", ["x (ft, in)", "y [a,b]"]),
         ("x (K) y [m s-1]\n1.5 20\n2.5 -3\n", ["x (K)", "y [m s-1]"]),
         ("x\ty\ncontinuous\tcontinuous\n\tclass\n1.5\t20\n2.5\t-3\n", ["x", "y"]),
+        ("x,y\nDATA,DATA\n1.5,20\n2.5,-3\n", ["x", "y"]),
         ("x,y\nfloat,float\ninput,output\nmm,kg\n1.5,20\n2.5,-3\n", ["x", "y"]),
     ],
 )

@@ -24,6 +24,7 @@ _TYPE_OR_ROLE = re.compile(
     r"[cds]|continuous|discrete|string|str|text|char(acter)?|nominal|ordinal|categor(y|ical)|factor"
     r"|num(eric(al)?|ber)?|real|double|(float|int)\d*|integer|bool(ean)?|logical|object|date(time)?"
     r"|time|<\w+>|class|meta|ignore|weight|id|label|(in|out)put|feature|predictor|target|response"
+    r"|(meta)?data|type|role|variable|parameter|objective|result"
     r"|(in)?dependent|\d+[dns]",  # the last is USGS's width and type
     re.IGNORECASE,
 )
