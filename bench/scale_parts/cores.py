@@ -70,7 +70,7 @@ def seconds_to_start_a_thread() -> float:
 
 def calls_on_concrete() -> dict[str, Callable[..., object]]:
     X, Y = tables.load("concrete")
-    ms.select(X[:40], Y[:40], [0])  # for the imports
+    ms.train(X[:40], Y[:40])  # for the imports
     return {name: partial(call, X, Y, progress=False) for name, call in CALLS.items()}
 
 

@@ -234,3 +234,18 @@ def test_unsure_folds_do_not_narrow_the_intervals_of_a_sure_model():
 def test_a_search_with_no_room_for_a_network_says_that_rows_are_too_few():
     X, Y = straight(5, outputs=1)
     assert ms.select(X[:, :2], Y).outcome == "too_few_rows"
+
+
+@pytest.mark.parametrize("prior", ["conjugate", "evidence"])
+def test_working_ahead_on_many_threads_changes_nothing(prior, monkeypatch):
+    batches, work_ahead = [], Contest.work_ahead
+
+    def counted(contest, contenders):
+        batches.append(len(contenders))
+        work_ahead(contest, contenders)
+
+    monkeypatch.setattr(Contest, "work_ahead", counted)
+    options = {"prior": prior, "starts": 2, "folds": 3, "repeats": 1}
+    alone, ahead = (ms.select(*curved(), threads=count, **options) for count in (1, 8))
+    assert max(batches) > 1
+    assert alone.to_frame().equals(ahead.to_frame())

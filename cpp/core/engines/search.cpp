@@ -53,7 +53,7 @@ Race screening_race(const SearchJob& job) {
     const double goal = leader ? leader->objective + kNegligibleGap : kInfinity;
     return screen(minimiser, goal, kScreeningSteps, kScreeningTolerance);
   };
-  return {network.weight_count(), starts, std::max(kLeastLag, starts / 16), run_start};
+  return {network.weight_count(), starts, std::max(kLeastLag, starts / 8), run_start};
 }
 
 Race polishing_race(const SearchJob& job, const std::vector<Mode>& screened) {

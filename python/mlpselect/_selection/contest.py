@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -106,6 +107,7 @@ class Contest:
             isinstance(engine, WarmRefitting) for engine in engines_of(specs, options)
         )
         self._refitted: dict[Contender, Refitted] = {}
+        self._fitted_ahead: dict[Spec, Fitted] = {}
 
     def on_table(self, table: Table) -> Contest:
         """An empty contest for the same rows, with other weights or outputs."""
@@ -180,8 +182,21 @@ class Contest:
 
     def fit(self, specs: Sequence[Spec], label: str) -> list[Fitted]:
         """To all rows."""
-        requests = [Request(self.training, spec, self.options, self.options.seed) for spec in specs]
-        return fit_all(requests, self.runner, label)
+        known = {spec: self._fitted_ahead.pop(spec) for spec in self._fitted_ahead.keys() & specs}
+        new = [spec for spec in specs if spec not in known]
+        requests = [Request(self.training, spec, self.options, self.options.seed) for spec in new]
+        known.update(zip(new, fit_all(requests, self.runner, label), strict=True))
+        return [known[spec] for spec in specs]
+
+    def work_ahead(self, contenders: Sequence[Contender]) -> None:
+        """Fits them side by side for `add`, unless the first is ready. No result changes."""
+        specs = [each.spec for each in contenders]
+        if self.options.time_budget is not None or specs[0] in self._fitted_ahead:
+            return
+        with suppress(InputError):  # `add` finds whose it is
+            self._fitted_ahead.update(zip(specs, self.fit(specs, "Fitting"), strict=True))
+            if self._needs_fresh:
+                self.refit(contenders, "Refitting on folds")
 
     def refit(self, contenders: Sequence[Contender], label: str) -> list[Refitted]:
         """On the fresh folds."""

@@ -19,6 +19,7 @@ from mlpselect._spec.options import complete
 
 _ALWAYS_TRIED = 3  # units: one or two may gain nothing where three do
 _PATIENCE = 2
+_THREADS_OF_ONE_FIT = 4  # with more, the starts of one network leave threads idle
 # A gain that is worth work past the allowance: in standard errors, and in U, where it stands for
 # errors 5% smaller. Warm scores drift upwards by less, and many rows make trifles significant.
 _CLEAR_ERRORS, _CLEAR_GAIN = 3.0, 0.05
@@ -217,7 +218,24 @@ class _Search:
             network, ladder = min(steps, key=lambda step: self._work(step[0]))
             ladder.end = self._obstacle(network, self._allowed(ladder) - self.work_done)
             if ladder.end is None:
+                if self.contest.runner.threads > _THREADS_OF_ONE_FIT:
+                    self.contest.work_ahead(self._coming(network, ladders))
                 self._step(ladder, network)
+
+    def _coming(self, network: Spec, ladders: Sequence[_Ladder]) -> list[Contender]:
+        """That network, and those that the climb will try whatever the scores before them."""
+        later = [
+            (replace(self.base, hidden=(width,) * ladder.depth), ladder)
+            for ladder in ladders
+            for width in ladder.widths[: _PATIENCE - ladder.misses]
+        ]
+        coming, work = [network], self.work_done + self._work(network)
+        entered = {network, *(entry.spec for entry in self.contest.entries)}
+        for spec, ladder in sorted(later, key=lambda step: self._work(step[0])):
+            if spec not in entered and not self._obstacle(spec, self._allowed(ladder) - work):
+                coming.append(spec)
+                work += self._work(spec)
+        return [Contender(spec, self.inputs_by_fold) for spec in coming]
 
     def _allowed(self, ladder: _Ladder) -> float:
         """The work that the whole climb may reach with this ladder's next step."""
