@@ -16,7 +16,7 @@ test: .venv/extra-test
 	$(BIN)/python -m pytest -n 2 -m "not slow"
 
 test-slow: .venv/extra-test
-	$(BIN)/python -m pytest -n 2 -m slow
+	$(BIN)/python -m pytest -n 2 --dist loadgroup -m slow
 
 lint: .venv/extra-test .venv/extra-lint
 	$(BIN)/ruff check .

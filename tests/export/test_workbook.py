@@ -14,6 +14,8 @@ from export.office import OFFICE, fill_in, recalculate, values_in
 from varied_models import QUICK
 
 needs_office = pytest.mark.skipif(OFFICE is None, reason="LibreOffice is not installed")
+# Two LibreOffices that start at once can collide in the installation's cache, whatever the profile.
+one_worker = pytest.mark.xdist_group("office")
 ROWS = [0, 1, -4, -1]
 
 
@@ -43,6 +45,7 @@ def done(tmp_path_factory):
 
 
 @needs_office
+@one_worker
 @pytest.mark.slow
 @pytest.mark.parametrize("name", EVERY_STEP)
 def test_a_recalculated_workbook_agrees_with_python(name, done):
@@ -58,6 +61,7 @@ def test_a_recalculated_workbook_agrees_with_python(name, done):
 
 
 @needs_office
+@one_worker
 @pytest.mark.slow
 def test_names_stay_text_bad_rows_say_so_and_a_row_can_be_copied_down(done):
     fitted = model("awkward")
@@ -73,6 +77,7 @@ def test_names_stay_text_bad_rows_say_so_and_a_row_can_be_copied_down(done):
 
 
 @needs_office
+@one_worker
 @pytest.mark.slow
 def test_levels_that_differ_in_case_are_told_apart(done):
     header, _, *good, unclear, _ = values_in(done / "cased.xlsx", 13)
