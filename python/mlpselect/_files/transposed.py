@@ -9,6 +9,7 @@ from mlpselect._files.cells import is_number, is_word
 from mlpselect._files.grid import Grid, Row, Values
 from mlpselect._files.header import Shape
 from mlpselect._files.layout import lacks_corner, note_skipped, squared, without_trimmings
+from mlpselect._limits import MAX_COLUMNS
 from mlpselect._table.cells import Column, as_number
 from mlpselect._table.labels import has_label_header
 
@@ -68,7 +69,7 @@ def names_samples(first: Column) -> bool:
 
 def transposition_hint(columns: Mapping[str, Column], row_names: str | None) -> list[str]:
     for name, cells in list(columns.items())[: 2 if row_names else 1]:
-        if len(columns) < 4:
+        if len(columns) < 4 or len(cells) > MAX_COLUMNS:
             break
         is_corner = name == row_names or has_label_header(name)
         if _VARIABLES_NAME.fullmatch(name) and cells.dtype == object:

@@ -22,7 +22,7 @@ from mlpselect._train.survey import Survey
 from mlpselect._verdict.error_flags import heavy_tailed_outputs
 
 # In an engine's units of work, which are counts, so that the result does not depend on the clock.
-# A network of 1e7 takes about three seconds with its folds.
+# A network of 1e7 takes under a second with its folds.
 _FOR_SMALL_NETWORKS, _FOR_LARGER_NETWORKS, _FOR_IDLE_INPUTS = 1.5e7, 5e7, 5e6
 # On a long table an engine works on a part of the rows, and its least cost is that much higher.
 _LONG_TABLE, _LONG_ALLOWANCE = 2_000, 3.0
@@ -64,8 +64,11 @@ class Race:
         self._grow(networks)
 
     def _small_networks(self) -> list[Spec]:
-        return self._affordable(line_up.NETWORKS, _FOR_SMALL_NETWORKS) or self._affordable(
-            [line_up.CHEAPEST_NETWORK], _FOR_SMALL_NETWORKS
+        """The first may take a larger one's allowance, since all growth starts from it."""
+        return (
+            self._affordable(line_up.NETWORKS, _FOR_SMALL_NETWORKS)
+            or self._affordable(line_up.NETWORKS[:1], _FOR_LARGER_NETWORKS)
+            or self._affordable([line_up.CHEAPEST_NETWORK], _FOR_SMALL_NETWORKS)
         )
 
     def _hedge_the_unskewing(self, networks: Sequence[Entry], others: Sequence[Spec]) -> None:
