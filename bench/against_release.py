@@ -37,8 +37,8 @@ def built(commit: str) -> Path:
 def run_here(call: str, table: str, number: str) -> None:
     warnings.simplefilter("ignore", ms.SelectionWarning)
     X, Y, X_test, Y_test = suite.split(table, int(number))
-    ms.select(X[:20, :1], Y[:20, :1], [0], threads=1)  # for the imports
     fit, options = (ms.train, {}) if call == "train" else (ms.select, {"prior": "evidence"})
+    fit(*np.random.default_rng(0).normal(size=(2, 20)), threads=1)  # for the imports
     began = time.process_time()
     model = fit(X, Y, threads=1, **options).model
     seconds = time.process_time() - began

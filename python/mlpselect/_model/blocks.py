@@ -34,11 +34,14 @@ class _Unread:
 
     trained: Trained
     cells: Cells
+    given: Any
 
     def __len__(self) -> int:
         return self.cells.n_rows
 
     def __getitem__(self, rows: slice) -> Floats:
+        if type(self.given) is np.ndarray and _is_encoded(self.trained, block := self.given[rows]):
+            return block
         columns = [column[rows] for column in self.cells.columns]
         part = replace(self.cells, columns=columns, n_rows=len(columns[0]), index=None)
         try:
@@ -53,18 +56,18 @@ NewRows = Floats | _Unread
 
 def new_rows(trained: Trained, X: Any) -> NewRows:
     """As `Trained.read_inputs`, but without a copy of a large table."""
-    if _is_encoded(trained, X):
-        return np.asarray(X)
+    # A large array is checked block by block, on all threads and while it is in the cache.
+    if type(X) is np.ndarray and X.size <= _CELLS_READ_AT_ONCE and _is_encoded(trained, X):
+        return X
     cells = read_cells(X, "X")
     if cells.n_rows * len(trained.inputs.owners) > _CELLS_READ_AT_ONCE:
-        return _Unread(trained, cells)
+        return _Unread(trained, cells, X)
     return trained.read_inputs(cells)
 
 
-def _is_encoded(trained: Trained, X: Any) -> bool:
+def _is_encoded(trained: Trained, X: Floats) -> bool:
     return bool(
-        type(X) is np.ndarray
-        and X.dtype == np.float64
+        X.dtype == np.float64
         and X.shape[1:] == (len(trained.inputs.names),) == (len(trained.used_inputs),)
         and not any(trained.inputs.levels)
         and X.size > 0

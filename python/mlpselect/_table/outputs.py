@@ -31,7 +31,9 @@ class OutputMap:
         return (self.transform.forward(y) - self.offset)[:, self.free] / self.scale
 
     def to_data(self, z: Floats) -> Floats:
-        return self.within_limits(self.transform.inverse(z @ self.matrix + self.offset))
+        # NumPy's matrix product is slow over a single column.
+        spread = z * self.matrix[0] if len(self.matrix) == 1 else z @ self.matrix
+        return self.within_limits(self.transform.inverse(spread + self.offset))
 
     def within_limits(self, y: Floats) -> Floats:
         return y if self.limits is None else np.clip(y, *self.limits)
