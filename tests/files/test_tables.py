@@ -1,6 +1,7 @@
 import pickle
 from math import nan
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -226,3 +227,13 @@ def test_paths_that_hold_no_table(tmp_path):
 def test_gaps_in_many_columns_share_one_note(read):
     notes = read("x,y,z\n?,1,\n2,NaN,3\n4,5,6\n").attrs["notes"]
     assert notes == ["Read '?', 'NaN' as missing in 'x', 'y'."]
+
+
+@pytest.mark.parametrize("width", [3, 300])
+def test_the_frame_can_be_changed_and_added_to(tmp_path, width):
+    given = pd.DataFrame(np.arange(4.0 * width).reshape(4, width) ** 0.5).add_prefix("x")
+    given.assign(name=list("abcd")).to_csv(path := tmp_path / "t.csv", index=False)
+    frame = read_table(path)
+    frame.loc[0, ["x1", "name"]] = -1.0, "z"
+    frame["more"] = 1
+    assert frame.loc[0, ["x0", "x1", "name", "more"]].tolist() == [0.0, -1.0, "z", 1]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mlpselect import _checks as checks
@@ -16,6 +17,8 @@ from mlpselect._table.columns import resolve_columns
 
 _JOIN = ("join", "on", "join_layout")
 _SHARED_BY_JOIN = ("decimal", "encoding", "missing", "detection_limits")
+
+_MOST_PIECES = 50  # pandas warns at 100, and the caller may add columns
 
 
 class _Lines(tuple[int, ...]):
@@ -180,7 +183,9 @@ def hinting(notes: Iterable[str]) -> Iterator[None]:
 
 
 def as_frame(table: Table) -> pd.DataFrame:
-    frame = pd.DataFrame(table.columns)
+    """The frame takes over the table's arrays, unless pandas would warn of so many pieces."""
+    columns = {name: np.require(cells, requirements="W") for name, cells in table.columns.items()}
+    frame = pd.DataFrame(columns, copy=len(columns) > _MOST_PIECES)
     for name in table.nominal:
         frame[name] = frame[name].astype("category")
     lines = _Lines(table.lines.tolist())

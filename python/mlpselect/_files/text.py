@@ -98,7 +98,10 @@ class Delimited:
                 skip_blank_lines=False,
                 **EXACT,
             )
-        return [column.to_numpy() for _, column in frame.items()]
+        columns = [column.to_numpy() for _, column in frame.items()]
+        for cells in columns:
+            cells.flags.writeable = True  # pandas guards them for a frame that ends here
+        return columns
 
     def _blocks(self, kept: Column, mended: Mapping[int, bytes]) -> Iterator[bytes]:
         untouched = kept.copy()
