@@ -15,7 +15,7 @@ from studies.output import COLOURS, IMAGES, save
 def main() -> None:
     warnings.simplefilter("ignore", ms.SelectionWarning)
     X, Y, X_test, Y_test = tables.tecator()
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    figure = Figure(figsize=(10, 3.5), layout="constrained")
     left, right = figure.subplots(1, 2)
     fat, model = Y_test[:, 0], ms.train(X, Y).model
     predicted, (lower, upper) = model.predict(X_test)[:, 0], model.interval(X_test)
@@ -26,10 +26,11 @@ def main() -> None:
     style = {"fmt": ".", "color": COLOURS[0], "linewidth": 0.8}
     left.errorbar(fat, predicted - fat, bars, label="train, with 95% intervals", **style)
     left.set(title="train: errors on 43 new samples", xlabel="fat, %", ylabel="error")
-    left.legend(frameon=False, loc="lower left")
     ms.plot.scores(ms.select(X, Y, range(6), components=13), ax=right)
-    right.legend(*right.get_legend_handles_labels(), frameon=False, loc="lower left")
     right.set_title("select: how many hidden units?")
+    for axes in left, right:
+        axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 0.97))
+        axes.set_title(axes.get_title(), pad=26, weight="bold")
     save(figure, IMAGES / "answers.png")
 
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 import mlpselect as ms
 import tables
 from mlpselect._core.loader import native
@@ -71,6 +73,7 @@ def seconds_to_start_a_thread() -> float:
 def calls_on_concrete() -> dict[str, Callable[..., object]]:
     X, Y = tables.load("concrete")
     ms.train(X[:40], Y[:40])  # for the imports
+    threadpool_limits(1, user_api="blas")  # its idle threads spin, which would count as serial work
     return {name: partial(call, X, Y, progress=False) for name, call in CALLS.items()}
 
 
