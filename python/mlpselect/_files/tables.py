@@ -184,8 +184,11 @@ def hinting(notes: Iterable[str]) -> Iterator[None]:
 
 def as_frame(table: Table) -> pd.DataFrame:
     """The frame takes over the table's arrays, unless pandas would warn of so many pieces."""
-    columns = {name: np.require(cells, requirements="W") for name, cells in table.columns.items()}
-    frame = pd.DataFrame(columns, copy=len(columns) > _MOST_PIECES)
+    if len(table.columns) > _MOST_PIECES:
+        frame = pd.DataFrame(table.columns)
+    else:
+        own = {name: np.require(cells, requirements="W") for name, cells in table.columns.items()}
+        frame = pd.DataFrame(own, copy=False)
     for name in table.nominal:
         frame[name] = frame[name].astype("category")
     lines = _Lines(table.lines.tolist())

@@ -139,7 +139,7 @@ def decode(file: BinaryIO, encoding: str | None, notes: list[str]) -> Iterator[s
             while block := reader.read(_BLOCK) + reader.readline():
                 # Old programs end a file with Ctrl-Z, or pad it with NUL.
                 block = unicodedata.normalize("NFC", block.replace("\ufeff", "").rstrip("\x1a\0"))
-                if "\r" in block and "\r" in (block := block.replace("\r\n", "\n")):
+                if "\r" in block:
                     # Python's csv module, writing in Windows' text mode, ends lines with CR CR LF.
                     lines = (line.rstrip("\r") for line in block.split("\n"))
                     block = "\n".join(lines).replace("\r", "\n")
