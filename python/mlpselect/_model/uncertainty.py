@@ -76,7 +76,7 @@ def bounds_at(trained: Trained, level: float, noise: bool) -> Callable[[Floats],
     def bounds(x: Floats) -> list[Floats]:
         with _overflow_allowed():
             mean, covariance = _centre_and_covariance(trained, x, noise)
-            centre = mean @ outputs.matrix + outputs.offset
+            centre = outputs.to_transformed(mean)
             half = multiples * outputs.deviations(covariance)
             ends = centre - half, centre + half
             return [outputs.within_limits(outputs.transform.inverse(end)) for end in ends]
@@ -109,7 +109,7 @@ def _ellipsoids(trained: Trained, noise: bool, x: Floats) -> tuple[Floats, Float
     with _overflow_allowed():
         mean, covariance = _centre_and_covariance(trained, x, noise)
         matrix = trained.widening[:, None] * outputs.matrix
-        centre, covariance = mean @ outputs.matrix + outputs.offset, matrix.T @ covariance @ matrix
+        centre, covariance = outputs.to_transformed(mean), matrix.T @ covariance @ matrix
     if outputs.limits is not None:
         centre = outputs.transform.forward(outputs.to_data(mean))
     return centre, covariance

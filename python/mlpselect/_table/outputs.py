@@ -30,10 +30,13 @@ class OutputMap:
     def __call__(self, y: Floats) -> Floats:
         return (self.transform.forward(y) - self.offset)[:, self.free] / self.scale
 
-    def to_data(self, z: Floats) -> Floats:
+    def to_transformed(self, z: Floats) -> Floats:
         # NumPy's matrix product is slow over a single column.
         spread = z * self.matrix[0] if len(self.matrix) == 1 else z @ self.matrix
-        return self.within_limits(self.transform.inverse(spread + self.offset))
+        return np.asarray(spread + self.offset)
+
+    def to_data(self, z: Floats) -> Floats:
+        return self.within_limits(self.transform.inverse(self.to_transformed(z)))
 
     def within_limits(self, y: Floats) -> Floats:
         return y if self.limits is None else np.clip(y, *self.limits)

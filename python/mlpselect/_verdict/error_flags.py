@@ -124,7 +124,7 @@ def intervals_out_of_range(scores: Scores) -> Iterator[Finding]:
     bounds = []
     for fold in scores.folds:
         outputs = fold.outputs
-        centre = fold.forecast.mean() @ outputs.matrix + outputs.offset
+        centre = outputs.to_transformed(fold.forecast.mean())
         half = multiples * outputs.deviations(fold.forecast.covariance())
         bounds.append(
             outputs.within_limits(
