@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 import mlpselect as ms
 import tables
+from mlpselect._report.drawing import legend_above
 from studies.output import COLOURS, IMAGES, save
 
 
@@ -25,12 +26,11 @@ def main() -> None:
     bars = predicted - lower[:, 0], upper[:, 0] - predicted
     style = {"fmt": ".", "color": COLOURS[0], "linewidth": 0.8}
     left.errorbar(fat, predicted - fat, bars, label="train, with 95% intervals", **style)
-    left.set(title="train: errors on 43 new samples", xlabel="fat, %", ylabel="error")
+    left.set(xlabel="fat, %", ylabel="error")
+    legend_above(left)
     ms.plot.scores(ms.select(X, Y, range(6), components=13), ax=right)
-    right.set_title("select: how many hidden units?")
-    for axes in left, right:
-        axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 0.97))
-        axes.set_title(axes.get_title(), pad=26, weight="bold")
+    left.set_title("train: errors on 43 new samples", pad=26, weight="bold")
+    right.set_title("select: how many hidden units?", pad=26, weight="bold")
     save(figure, IMAGES / "answers.png")
 
 
