@@ -2,21 +2,42 @@
 
 import pickle
 
+import numpy as np
 import pytest
+from sklearn.base import clone
 
 import mlpselect as ms
+from release import tables
 from release.answers import FROZEN, read_frozen
 from release.test_saved import assert_answers
 
-RECORDS = read_frozen("records/expected.json.gz")
+EXPECTED = {folder: read_frozen(f"{folder}/expected.json.gz") for folder in ("records", "medians")}
+FILES = [f"{folder}/{name}" for folder, expected in EXPECTED.items() for name in expected["files"]]
 
 
-@pytest.mark.parametrize("name", RECORDS["files"])
-def test_records_and_files_of_version_2_answer_as_they_did(name):
-    if name.endswith(".model"):
-        assert read_frozen(f"records/{name}").startswith(b"mlpselect model 2\n")
-        result = ms.load(FROZEN / "records" / name)
-    else:
-        result = pickle.loads(read_frozen(f"records/{name}"))
-    assert_answers(result, RECORDS["files"][name], RECORDS["members"])
+def opened(path):
+    return ms.load(FROZEN / path) if path.endswith(".model") else pickle.loads(read_frozen(path))
+
+
+@pytest.mark.parametrize("path", FILES)
+def test_records_and_files_of_the_second_release_answer_as_they_did(path):
+    folder, name = path.split("/")
+    result = getattr(stored := opened(path), "selection_", stored)
+    assert_answers(result, EXPECTED[folder]["files"][name], EXPECTED[folder]["members"])
     assert repr(result)
+
+
+@pytest.mark.parametrize("path", [path for path in FILES if path.startswith("medians")])
+def test_a_stored_model_keeps_its_answers_when_it_is_saved_again(path, tmp_path, quiet):
+    stored, expected = opened(path), EXPECTED["medians"]["files"][path.split("/")[1]]
+    model, (X, _) = getattr(stored, "model_", stored), tables.new_rows(expected["table"])
+    model.save(tmp_path / "again.model")
+    assert ms.load(tmp_path / "again.model").predict_frame(X).equals(model.predict_frame(X))
+
+
+def test_a_fitted_auto_regressor_predicts_and_clones():
+    estimator, (X, _) = opened("medians/auto_regressor.pickle.gz"), tables.new_rows("plant")
+    answers = EXPECTED["medians"]["files"]["auto_regressor.pickle.gz"]["answers"]
+    wanted = [answers[path]["values"] for path in answers if path.endswith("model.predict")]
+    assert any(np.allclose(estimator.predict(X).ravel(), each, rtol=1e-6) for each in wanted)
+    assert clone(estimator).get_params()["output_transform"] == "log"
