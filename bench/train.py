@@ -1,4 +1,4 @@
-"""Score ``train`` on the 17 tables, beside the stored scores of its peers and of release 0.1.0.
+"""Score ``train`` on the 17 tables, beside the stored scores of its peers and of the first release.
 
     MLPSELECT_BENCH_DATA=FOLDER python bench/train.py [TABLE ...] [--splits 3] [--ngboost]
 

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from mlpselect._unit_count.estimate import estimate_units as estimate_units
     from mlpselect._validation.kennard_stone import kennard_stone as kennard_stone
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _serve_old_modules()
 _answer_to_threadpoolctl()

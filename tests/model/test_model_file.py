@@ -40,8 +40,7 @@ def split(path):
 
 
 def write(path, header, numbers):
-    version = 2 if "candidate" in header else 1
-    path.write_bytes(seal(json.dumps(header).encode() + b"\n", numbers, version))
+    path.write_bytes(seal(json.dumps(header).encode() + b"\n", numbers))
 
 
 def change(path, place, value):
@@ -113,7 +112,7 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     [
         (lambda data: b"", "is empty"),
         (lambda data: pickle.dumps([1]), "not an mlpselect model"),
-        (lambda data: data.replace(b"model 1", b"model 3", 1), "version 3, which is newer"),
+        (lambda data: data.replace(b"model 3", b"model 4", 1), "version 4, which is newer"),
         (lambda data: data[:-8], "cut short"),
         (lambda data: data + b"\n", "extra bytes"),
         (lambda data: data.replace(b"\n", b"\r\n"), "line ends"),

@@ -1,6 +1,5 @@
 """Frozen pickles and model files open whole, and answer as they did."""
 
-import json
 import pickle
 import re
 import subprocess
@@ -125,15 +124,3 @@ def test_a_pickle_opens_in_an_interpreter_that_has_imported_nothing():
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_file_answers_as_it_did(name):
     assert_answers(ms.load(FROZEN / f"{name}.model"), MODELS[name])
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_a_network_is_still_saved_as_the_release_saved_it(name, tmp_path):
-    """So the release reads today's files. It passes over keys that it does not know."""
-    ms.load(FROZEN / f"{name}.model").save(tmp_path / "again")
-    old, new = (
-        p.read_bytes().split(b"\n", 3) for p in (FROZEN / f"{name}.model", tmp_path / "again")
-    )
-    assert (new[0], new[3]) == (old[0], old[3])
-    header = json.loads(old[2]) | {"written_by": ms.__version__}
-    assert list(differences(json.loads(new[2]), header, 0)) == []

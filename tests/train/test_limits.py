@@ -46,11 +46,12 @@ def test_values_on_a_limit_earn_no_warning():
     assert codes(result("limited")) == {}
 
 
-def test_without_limits_it_says_which_to_give():
+def test_without_limits_those_that_the_values_keep_to_are_applied():
     X, Y = reaction()
-    warning = codes(quick_train(X, Y))["leaves_range"]
-    assert "limits={'yield': (0, 100)} (--limits yield=0:100)" in warning
-    assert "leaves_range" not in codes(quick_train(X, Y - 20))
+    selection = quick_train(X, Y)
+    assert selection.model.limits == {"yield": (0, 100)}
+    assert "'yield' from 0 to 100" in codes(selection)["limits_inferred"]
+    assert quick_train(X, Y, limits={}).model.limits == {}
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e6])

@@ -102,7 +102,7 @@ def decode(schema: Schema, used: tuple[int, ...], x: Floats) -> Floats:
 def _from_landmarks(domain: Domain, width: int) -> Extent:
     if domain.steps:
         raise InputError(
-            "this model was saved by release 0.1.0, which kept its training spectra only after "
+            "this model was saved by the first release, which kept its training spectra only after "
             "their pretreatment, so the inputs' ranges are unknown. Fit it again."
         )
     values = domain.landmarks * domain.deviations @ domain.basis.T * domain.scale + domain.centre

@@ -96,7 +96,6 @@ class Engine(Protocol):
 
     spec_type: type[Spec]
     member_type: type[Any] | None = None  # what `read_member` gives
-    file_version: int = 2  # the earliest format of model file that holds its models
     traits: Traits = Traits()
 
     @property

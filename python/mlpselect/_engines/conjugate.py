@@ -41,7 +41,6 @@ Count = TypeVar("Count", float, Floats)
 
 
 class Conjugate(NetworkEngine):
-    file_version = 1
     traits = Traits(FoldHabits(has_warm_refits=True), maximises_likelihood=True)
     policy = SearchPolicy(
         widths=((1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 24), (2, 3, 4, 6, 8, 10, 12, 16)),

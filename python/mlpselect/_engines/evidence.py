@@ -32,7 +32,6 @@ UNSATURABLE: dict[str, Any] = {
 
 
 class Evidence(NetworkEngine):
-    file_version = 1
     traits = Traits(FoldHabits(count=5, is_repeated=False), is_stacked=True)
     policy = SearchPolicy(
         widths=((1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48), (4, 6, 8, 12, 16, 20, 24, 32)),

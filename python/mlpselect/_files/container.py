@@ -17,7 +17,7 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 
-VERSION = 2  # the newest that is read
+VERSION = 3
 MAX_HEADER_BYTES = 4 * 2**20
 MAX_NUMBERS = 2**30
 _FIRST_LINE = re.compile(rb"mlpselect model (\d{1,9})(\r?)\n")
@@ -52,17 +52,17 @@ def unflatten(header: Any, numbers: Floats) -> Entry:
     return Entry(header, "", _Numbers(numbers))
 
 
-def pack(header: dict[str, Any], version: int) -> bytes:
+def pack(header: dict[str, Any]) -> bytes:
     plain, numbers = flatten(header)
     text = json.dumps(plain, separators=(",", ":")).encode() + b"\n"
     _check_size(len(text), len(numbers))
-    return seal(text, numbers.astype("<f8", copy=False).data.cast("B"), version)
+    return seal(text, numbers.astype("<f8", copy=False).data.cast("B"))
 
 
-def seal(text: bytes, numbers: bytes | memoryview, version: int = 1) -> bytes:
+def seal(text: bytes, numbers: bytes | memoryview) -> bytes:
     digest = hashlib.sha256(text)
     digest.update(numbers)
-    top = f"mlpselect model {version}\nsha256 {digest.hexdigest()} numbers {len(numbers) // 8}\n"
+    top = f"mlpselect model {VERSION}\nsha256 {digest.hexdigest()} numbers {len(numbers) // 8}\n"
     return b"".join([top.encode(), text, numbers])
 
 

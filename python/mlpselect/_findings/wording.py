@@ -7,10 +7,15 @@ import string
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from mlpselect._findings import decisions, exports
+
 # These report what was done, and ask for nothing.
 FOR_INFORMATION = frozenset(
     {
+        *decisions.FOR_INFORMATION,
+        *exports.FOR_INFORMATION,
         "newton",
+        "limits_inferred",
         "spectrum_found",
         "spectrum_gaps",
         "components_chosen",
@@ -25,9 +30,6 @@ FOR_INFORMATION = frozenset(
         "outliers_allowed",
         "few_values_allowed",
         "replicates_grouped",
-        "whole_numbers",
-        "relation_kept",
-        "space_filling",
     }
 )
 
@@ -59,13 +61,8 @@ _REPEATED = (
 # CODE, or CODE.CASE where one code has several wordings. Beside Python's own formats there are
 # those of _FORMATS, and {value:?text}, which is the text if the value is true.
 WORDING = {
-    # Compact models.
-    "loose_imitation": "The closest imitation of at most {most:,} weights is expected to raise an "
-    "output's RMSE by {found:.1%}, not the {loss:.1%} asked for. Its intervals allow for that. "
-    "Raise max_weights (--max-weights) for a closer one.",
-    "loose_imitation.spread": "With at most {most:,} weights, the widths of the imitation's "
-    "intervals are typically {found:.0%} off the model's. Raise max_weights (--max-weights) for "
-    "closer ones.",
+    **decisions.WORDING,
+    **exports.WORDING,
     # Candidates that were not scored.
     "saturated": f"Not scored: with {_SIZE} in a fold it can fit them exactly. {_FEWER_WEIGHTS}",
     "saturated.fit": f"The network is saturated: with {_SIZE} it can fit them exactly, and may "
@@ -169,28 +166,6 @@ WORDING = {
     "{stated:.3g} on held-out training rows. " + _TEST_ROWS_DIFFER,
     "unused_option": "{names:plain} had no effect: {reason}.",
     "failed": "{failed} of {count} selections failed ({names:list}). The first: {error}",
-    # From a model to a decision.
-    "dependent_inputs": "The indices of {names:list} are doubtful: those inputs depend on others "
-    "in the training rows, so the data cannot say which deserves the credit. See their effects.",
-    "whole_numbers": "Kept to whole numbers, as in the rows so far: {names:list}. A space with a "
-    "decimal point, such as (1.0, 8.0) (--space NAME=1.0:8.0), allows any value.",
-    "relation_kept": "The runs keep to {text}. "
-    "keep_relations=False (--no-keep-relations) frees them.",
-    "specification_unmet": "No setting meets the limit of {limit}: the best prediction is "
-    "{best:.4g}. The nearest setting is given.",
-    "specification_unmet.together": "Each limit can be met, but not all together. Easing {limits} "
-    "would be enough. The nearest setting is given.",
-    "specification_unmet.several": "Each limit can be met, but not all together, and easing one is "
-    "not enough. The nearest setting is given, which misses {limits}.",
-    "specification_unmet.unlikely": "No setting meets the limits with a probability of "
-    "{wanted:g}. The best has {chance:.2f}.",
-    "settings_outside": "The space leads outside the training rows, for {count} of {of} "
-    "setting{of:s}. Predictions and intervals may be far off there: confirm them by a run.",
-    "fewer_settings": "Only {count} distinct setting{count:s} could be given, not {wanted}.",
-    "space_filling": "These runs fill the space: there are too few results for a model so far, "
-    "or they are all equal.",
-    "goal_unused": "The goal for {names:list} took no part: "
-    "it needs 3 results that are not all equal.",
     # What train chose.
     "transform_chosen": "{name!r} is fitted after a {kind} transform, which scored clearly better.",
     "missing_inputs": "Cells missing among the inputs: {count:,}, in {names:list}. Their rows were "
@@ -200,8 +175,8 @@ WORDING = {
     "outliers was tried too. suspect_rows() lists them.",
     "few_values_allowed": "Many rows share a few values of {names:list}. Predictions lie "
     "between them, so go by the RMSE, not by log densities.",
-    "leaves_range": "The values of {names:list} seem to keep to a range, which the intervals of "
-    "{share:.0%} of the rows leave. If it is a real limit, give limits={limits} ({flags}).",
+    "limits_inferred": "Predictions and intervals keep to the limits that the values keep to: "
+    "{ranges:plain}. limits= (--limits) sets others, and limits={{}} (--limits none) sets none.",
     "replicates_grouped": "The {rows} rows are {count} samples with their replicates, which were "
     "held out together. groups=False (--groups none) leaves them apart.",
     # The table.

@@ -51,7 +51,7 @@ class Calibration:
     marginal: Floats  # levels x outputs: |error| / deviation that holds each level
     joint: Floats  # the same for the Mahalanobis distance, under the widened covariance
     coverage: Coverage
-    expected: ExpectedError | None = None  # release 0.1.0 kept none
+    expected: ExpectedError | None = None  # the first release kept none
 
     def multiples(self, level: float) -> Floats:
         return _at_level(level, self.levels, self.marginal)

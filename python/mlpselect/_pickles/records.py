@@ -11,7 +11,7 @@ from mlpselect._pickles import restore
 from mlpselect._pickles.kinds import UnknownError, kind_named, name_of
 
 # Raised by a change that an older reader would misread. A new field with a default is not one.
-VERSION = 1
+VERSION = 2
 
 
 class _Part:

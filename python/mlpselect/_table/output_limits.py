@@ -1,10 +1,11 @@
-"""The values that outputs cannot pass."""
+"""The values that outputs cannot pass: as the caller gives them, or as the values keep to."""
 
 from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,30 +14,84 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
+from mlpselect._findings.finding import Finding, as_notices
 from mlpselect._table.cells import row_label
 from mlpselect._table.columns import resolve_columns
 from mlpselect._table.table import Table
 
-# Data keep to an end of their range if they come this near it, in their own deviations.
-_NEAR_AN_END = 0.3
-_USUAL_HIGHS = (1, 100)
+_PER_CENT = re.compile(r"%|per.?cent|(?<![a-z])pct(?![a-z])", re.IGNORECASE)
+# Two equal values at an end are chance in rounded data. A pile also towers over the next values,
+# which the end of a tail never does.
+_LEAST_PILE, _TOWERING, _NEXT_VALUES = 3, 2, 3
 
 
 def with_limits(table: Table, given: Any) -> Table:
-    if given is None:
-        return table
-    if not isinstance(given, Mapping):
-        raise InputError(f"limits must map outputs to (low, high), not {checks.shown(given)}.")
+    """The table with its outputs' limits. Only given ones refuse a value."""
     names = table.outputs.names
-    limits = np.tile([[-math.inf], [math.inf]], len(names))
-    for key, pair in given.items():
+    limits, findings = settle_limits(given, names, table.y)
+    if limits is not None:
+        refuse_beyond(limits, table.y, names, table.source_rows, table.sample_names, "Y")
+    return replace(table, limits=limits, notices=(*table.notices, *as_notices(findings)))
+
+
+def settle_limits(
+    given: Any, names: Sequence[str], y: Floats
+) -> tuple[Floats | None, list[Finding]]:
+    """A row of lows and one of highs, or None if all are infinite; and a note of those inferred.
+
+    Outputs that `given` does not name get the limits that they plainly keep to, unless it is empty.
+    """
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"limits must map outputs to (low, high), not {checks.shown(given)}.")
+    pairs: dict[int, tuple[float, float]] = {}
+    for key, pair in (given or {}).items():
         try:
             columns = resolve_columns(checks.column_list("limits", key), names)
         except InputError as error:
             raise InputError(f"limits names an unknown output: {error}") from None
-        limits[:, columns] = np.reshape(_read_pair(key, pair), (2, 1))
-    refuse_beyond(limits, table.y, names, table.source_rows, table.sample_names, "Y")
-    return replace(table, limits=limits) if np.isfinite(limits).any() else table
+        pairs |= dict.fromkeys(columns, _read_pair(key, pair))
+    limits, inferred = np.tile([[-math.inf], [math.inf]], len(names)), []
+    for j, name in enumerate(names) if given is None or given else ():
+        limits[:, j] = pairs.get(j) or _plain_range(name, y[:, j])
+        if j not in pairs and np.isfinite(limits[:, j]).any():
+            inferred.append(f"{name!r} {_in_words(*limits[:, j])}")
+    findings = [Finding("limits_inferred", ranges=inferred)] if inferred else []
+    return limits if np.isfinite(limits).any() else None, findings
+
+
+def _plain_range(name: str, column: Floats) -> tuple[float, float]:
+    """(low, high), infinite where the values show no limit."""
+    column = column[~np.isnan(column)]
+    values, counts = np.unique(column, return_counts=True)
+    if len(values) < 2:
+        return -math.inf, math.inf
+    if values.tolist() == [0, 1] or (len(values) == 2 and counts.min() >= _LEAST_PILE):
+        return values[0], values[1]
+    low, high = -math.inf, math.inf
+    is_share = _PER_CENT.search(name) and values[0] >= 0 and values[-1] <= 100
+    # A quantity that could be negative would seldom stop within a deviation of zero.
+    if is_share or 0 <= values[0] <= column.std() or _are_counts(values):
+        low = 0
+    if is_share:
+        high = 100
+    if _is_pile(counts) and values[0] < 0:
+        low = values[0]
+    return low, values[-1] if _is_pile(counts[::-1]) and not is_share else high
+
+
+def _are_counts(values: Floats) -> bool:
+    return bool(values[0] >= 0 and (values == values.round()).all())
+
+
+def _is_pile(counts: Any) -> bool:
+    """Whether the first of these counts of distinct values is a pile-up."""
+    return bool(counts[0] >= max(_LEAST_PILE, _TOWERING * counts[1 : 1 + _NEXT_VALUES].max()))
+
+
+def _in_words(low: float, high: float) -> str:
+    if math.isinf(low) or math.isinf(high):
+        return f"at {low:g} or above" if math.isinf(high) else f"at {high:g} or below"
+    return f"from {low:g} to {high:g}"
 
 
 def _read_pair(key: object, pair: Any) -> tuple[float, float]:
@@ -69,13 +124,3 @@ def refuse_beyond(
             f"{row_label(rows[row], samples)}, beyond its "
             f"limits of {limits[0, j]:g} to {limits[1, j]:g}. Correct the value or the limits."
         )
-
-
-def plain_range(values: Floats) -> tuple[int | None, int | None]:
-    """The limits of a quantity that is never negative, or of a share, if the values reach them."""
-    values = values[~np.isnan(values)]
-    near = _NEAR_AN_END * values.std()
-    if values.min() < 0:
-        return None, None
-    high = next((each for each in _USUAL_HIGHS if each - near <= values.max() <= each), None)
-    return (0 if values.min() <= near else None), high

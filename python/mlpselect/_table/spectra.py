@@ -194,10 +194,6 @@ def without_reference(steps: Sequence[str]) -> tuple[str, ...]:
     return tuple(step.replace(MSC, "snv") for step in steps)
 
 
-def is_of_first_release(step: str) -> bool:
-    return "@" not in step and step.startswith(("snv", "savgol"))
-
-
 def are_steps_of(steps: Sequence[str], width: int) -> bool:
     """For a model file: whether these are spelt out in full, and fit into a row."""
     for step in steps:

@@ -110,7 +110,7 @@ def read_train_arguments(
     table = with_limits(settle_found_groups(table, settings) if is_auto else table, limits)
     table = _noting(table, *_unused(options))
     rows = read_test(test, table, list(template), settings.leave_out, missing_outputs=True)
-    if rows and table.limits is not None:
+    if rows and limits and table.limits is not None:
         refuse_beyond(
             table.limits, rows.y, table.outputs.names, rows.source_rows, rows.sample_names, "test Y"
         )

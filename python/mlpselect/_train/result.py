@@ -23,7 +23,6 @@ from mlpselect._train.race import fit_to_all_rows
 from mlpselect._validation.scores import Scores
 from mlpselect._validation.signal import unpredicted_outputs
 from mlpselect._verdict import doubts
-from mlpselect._verdict.error_flags import intervals_out_of_range
 from mlpselect._verdict.flags import set_aside_findings
 from mlpselect._verdict.judgement import Judgement
 from mlpselect._verdict.outcome import WORTHWHILE, can_afford_a_network
@@ -87,7 +86,7 @@ def judge_blend(
         ],
         None,
         [*doubts.about_the_scores(contest, own, noise)],
-        [*intervals_out_of_range(own), *findings, *set_aside_findings(contest.entries, labels)],
+        [*findings, *set_aside_findings(contest.entries, labels)],
         baseline=baseline,
     )
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shlex
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,14 +10,13 @@ import numpy as np
 from mlpselect._arrays import Floats
 from mlpselect._findings.finding import Finding
 from mlpselect._model import uncertainty
-from mlpselect._model.calibration import LEVEL, calibrate, widening_of
+from mlpselect._model.calibration import LEVEL, widening_of
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.densities import log_student
 from mlpselect._predictors.law import STUDENT_FREEDOM
 from mlpselect._result.selection import TestRows
 from mlpselect._selection.decision import TOLD_APART
 from mlpselect._table.gaps import measured_only
-from mlpselect._table.output_limits import plain_range
 from mlpselect._validation.scores import Scores, Tally
 
 # With fewer, the 95% bound is the largest held-out error or lies beyond it.
@@ -32,7 +30,6 @@ _SCALE_ROUNDS = 20
 # Test rows are well below the promise with twice its misses or 1.5 times its error, if chance
 # would do that less often than this.
 _MORE_MISSES, _LARGER_ERROR, _BY_CHANCE = 2.0, 1.5, 0.025
-_OFTEN_OUT_OF_RANGE = 0.1  # of the rows
 
 
 def small_table(scores: Scores) -> Iterator[Finding]:
@@ -116,34 +113,3 @@ def broken_promises(trained: Trained, scores: Scores, test: TestRows) -> Iterato
                 tested=stated * math.sqrt(ratio),
                 count=count,
             )
-
-
-def intervals_out_of_range(scores: Scores) -> Iterator[Finding]:
-    """Of outputs that have no limits, though their values plainly keep to some."""
-    table, multiples = scores.tally.table, calibrate(scores).multiples(LEVEL)
-    bounds = []
-    for fold in scores.folds:
-        outputs = fold.outputs
-        centre = outputs.to_transformed(fold.forecast.mean())
-        half = multiples * outputs.deviations(fold.forecast.covariance())
-        bounds.append(
-            outputs.within_limits(
-                outputs.transform.inverse(np.array([centre - half, centre + half]))
-            )
-        )
-    lower, upper = np.concatenate(bounds, axis=1)
-    limits, leaves = {}, np.zeros(len(lower), dtype=bool)
-    for j, name in enumerate(table.outputs.names):
-        low, high = plain_range(table.y[:, j])
-        own = (lower[:, j] < (-math.inf if low is None else low)) | (
-            upper[:, j] > (high or math.inf)
-        )
-        if own.mean() > _OFTEN_OUT_OF_RANGE:
-            limits[name], leaves = (low, high), leaves | own
-    if limits:
-        flags = " ".join(
-            "--limits " + shlex.quote(f"{name}={'' if low is None else low}:{high or ''}")
-            for name, (low, high) in limits.items()
-        )
-        share = leaves.mean()
-        yield Finding("leaves_range", names=list(limits), share=share, limits=limits, flags=flags)

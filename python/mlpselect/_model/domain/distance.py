@@ -62,7 +62,7 @@ class Domain:
     limits: Floats  # of the first four PARTS
     leverage: Leverage | None  # of the leading member, if it is a network
     holes: Floats | None = None  # in single columns of u: the column, the middle, half the width
-    extent: Extent | None = None  # release 0.1.0 kept none
+    extent: Extent | None = None  # the first release kept none
 
     def ratios(self, x: Floats) -> Floats:
         """Rows by PARTS."""

@@ -84,8 +84,7 @@ def _trained(version: int, header: Entry) -> Trained:
                 for each in entry["parts"].items(1, limits.MAX_CANDIDATES)
             ]
             return Blend.by(_recipe(entry["recipe"], len(parts), len(output_map.free)), parts)
-        is_saved = engine.member_type is not None and engine.file_version <= version
-        entry.require(is_saved, f"of a kind of model that version {version} holds")
+        entry.require(engine.member_type is not None, "of a kind of model that a file holds")
         return _mixture(entry, engine, maps, output_map)
 
     predictor = mixture(header, engine_for(spec, options))

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 import mlpselect
-from mlpselect._engines import engine_for, name_of_reader
+from mlpselect._engines import name_of_reader
 from mlpselect._files.atomic import write_atomically
 from mlpselect._files.container import pack
 from mlpselect._model.calibration import Calibration
@@ -16,13 +16,11 @@ from mlpselect._model.transfer.predictor import Transferred
 from mlpselect._predictors.blend import Blend
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._spec.candidates import COLUMN_STEPS
 from mlpselect._spec.options import Options
 from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.schema import Schema
-from mlpselect._table.spectra import is_of_first_release
 from mlpselect._table.transforms import Transform
 
 Record = dict[str, Any]
@@ -33,23 +31,15 @@ def save(trained: Trained, path: str | os.PathLike[str]) -> None:
 
 
 def as_bytes(trained: Trained) -> bytes:
-    """In the earliest version that can hold the model, so that older releases read it too."""
     transfers: list[Record] = []
     while isinstance(trained.predictor, Transferred):
         transfers.insert(0, _transfer(trained, trained.predictor))
         trained = trained.predictor.original
     spec, predictor = trained.spec, trained.predictor
-    version = engine_for(spec, trained.options).file_version
-    if transfers or _has_what_version_1_lacks(trained):
-        version = max(version, 2)
-    if version == 1:
-        candidate: Record = {"network": spec._arguments() | {"activation": spec.activation}}
-    else:
-        candidate = {"candidate": {"engine": spec._engine, "arguments": spec._arguments()}}
     maps = list(dict.fromkeys(member.inputs for member in predictor.members))
     header = {
         "written_by": mlpselect.__version__,
-        **candidate,
+        "candidate": {"engine": spec._engine, "arguments": spec._arguments()},
         "options": _options(trained.options),
         "n_rows": trained.n_rows,
         "log_likelihood": trained.log_likelihood,
@@ -65,24 +55,7 @@ def as_bytes(trained: Trained) -> bytes:
     }
     if predictor.input_law:
         header["input_law"] = _input_law(predictor.input_law)
-    return pack(header | ({"transfers": transfers} if transfers else {}), version)
-
-
-def _has_what_version_1_lacks(trained: Trained) -> bool:
-    predictor, settings = trained.predictor, (trained.spec, trained.options)
-    parts = (
-        predictor.outputs.limits,
-        predictor.input_law,
-        trained.domain.get().holes,
-        *(m.inputs.warp for m in predictor.members),
-    )
-    steps = [step for member in predictor.members for step in member.inputs.steps]
-    if not all(map(is_of_first_release, steps)):
-        return True
-    return any(each is not None for each in parts) or any(
-        isinstance(each.transform, tuple) or set(COLUMN_STEPS) & set(each.preprocess or ())
-        for each in settings
-    )
+    return pack(header | ({"transfers": transfers} if transfers else {}))
 
 
 def _mixture(mixture: Mixture, maps: list[InputMap]) -> Record:
