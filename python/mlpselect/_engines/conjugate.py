@@ -181,12 +181,10 @@ def _mix_modes(fitted: Fitted, refits: Sequence[Refits], tally: Tally, folds: Fo
     unconverged = (shares * ~np.array([each.converged for each in refits])).sum(axis=0)
     mean = data.rows.y[rows] + np.einsum("ck,ckd->kd", shares[:, fold_of], residuals)
     densities = np.logaddexp.reduce(each + log_shares[:, fold_of], axis=0)
-    return Scores(
-        tally,
-        densities + data.outputs.log_slope(tally.table.y[rows]),
-        data.outputs.to_data(mean),
-        float(unconverged.mean()),
-    )
+    densities += data.outputs.log_slope(tally.table.y[rows])
+    centres = data.outputs.unlimited(mean)  # as the papers define CV
+    scores = Scores(tally, densities, centres, float(unconverged.mean()), centres=centres)
+    return scores.smeared(data.outputs, fitted.predictor.law)
 
 
 ENGINE = Conjugate()

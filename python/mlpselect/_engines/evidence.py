@@ -88,7 +88,7 @@ def _collect(request: Request, fits: Sequence[EvidenceFit]) -> Fitted:
     y = np.where(
         np.isnan(rows.y).any(axis=1, keepdims=True),
         request.training.table.y[request.training.rows],
-        outputs.to_data(rows.y),
+        outputs.unlimited(rows.y),
     )
     to_data_units = float(rows.weights @ outputs.log_slope(y))
     members = [

@@ -175,6 +175,8 @@ WORDING = {
     "outliers was tried too. suspect_rows() lists them.",
     "few_values_allowed": "Many rows share a few values of {names:list}. Predictions lie "
     "between them, so go by the RMSE, not by log densities.",
+    "slips_discounted": "The other rows contradict {name!r} in {rows:rows} so grossly that it was "
+    "discounted there as a slip. It still counts in the RMSE. Correct it, or leave it out.",
     "limits_inferred": "Predictions and intervals keep to the limits that the values keep to: "
     "{ranges:plain}. limits= (--limits) sets others, and limits={{}} (--limits none) sets none.",
     "replicates_grouped": "The {rows} rows are {count} samples with their replicates, which were "

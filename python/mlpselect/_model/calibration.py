@@ -23,6 +23,7 @@ _PARTS = 5
 _LEAST_WIDENING = 0.9
 # Errors that are all exactly zero must not give a covariance of zero.
 _LEAST_MULTIPLE = 1e-6
+_LOPSIDED = 2.0  # in standard errors
 
 
 @recorded
@@ -53,8 +54,24 @@ class Calibration:
     coverage: Coverage
     expected: ExpectedError | None = None  # the first release kept none
 
+    # Levels x outputs: quantiles of error / deviation. NaN where those are symmetric about 0.
+    signed: Floats | None = None
+
     def multiples(self, level: float) -> Floats:
         return _at_level(level, self.levels, self.marginal)
+
+    def quantiles(self, q: float) -> Floats:
+        """For each output: the deviations from the centre below which a share q of rows lie."""
+        symmetric = self._symmetric(q)
+        if self.signed is None:
+            return symmetric
+        # Beyond the errors seen, a tail runs on as the symmetric one does.
+        beyond = symmetric - self._symmetric(float(np.clip(q, self.levels[0], self.levels[-1])))
+        own = np.array([np.interp(q, self.levels, column) for column in self.signed.T]) + beyond
+        return np.where(np.isnan(own), symmetric, own)
+
+    def _symmetric(self, q: float) -> Floats:
+        return math.copysign(1, q - 0.5) * self.multiples(min(abs(2 * q - 1), 1 - 1e-16))
 
     def radius(self, level: float) -> float:
         return float(_at_level(level, self.levels, self.joint[:, None])[0])
@@ -66,7 +83,8 @@ def calibrate(fresh: Scores) -> Calibration:
     covariances, size = [fold.forecast.covariance() for fold in fresh.folds], fresh.error_sizes
     if table.limits is not None:
         # A value on a limit is inside every interval whose centre lies beyond it.
-        size = np.where(fresh.errors == 0, 0, size)
+        centres = np.concatenate([f.outputs.unlimited(f.forecast.mean()) for f in fresh.folds])
+        size = np.where(np.clip(centres, *table.limits) == table.y[rows], 0, size)
         errors = [_from_a_limited_centre(fold, table.y[fold.rows]) for fold in fresh.folds]
     levels, marginal = _floored_quantiles(size, rows, table.weights)
     widening = _at_level(LEVEL, levels, marginal) / _GAUSSIAN_MULTIPLE
@@ -81,7 +99,23 @@ def calibrate(fresh: Scores) -> Calibration:
     )
     # A region is no narrower than one output's interval.
     _, joint = _floored_quantiles(np.sqrt(distance)[:, None], rows, table.weights, least_widening=1)
-    return Calibration(levels, marginal, joint[:, 0], coverage, ExpectedError.of_scores(fresh))
+    expected, signed = ExpectedError.of_scores(fresh), _signed_quantiles(fresh, levels)
+    return Calibration(levels, marginal, joint[:, 0], coverage, expected, signed)
+
+
+def _signed_quantiles(fresh: Scores, levels: Floats) -> Floats | None:
+    """Of the outputs whose errors Wilcoxon's test finds lopsided. None if there are none."""
+    tally, found = fresh.tally, np.full((len(levels), fresh.scaled_errors.shape[1]), np.nan)
+    for j, column in enumerate(fresh.scaled_errors.T):
+        errors, rows = measured_only(column, tally.entry_rows)
+        ranks = np.sign(errors) * np.abs(errors).argsort().argsort() * tally.table.weights[rows]
+        by_sample = np.bincount(tally.table.sample_numbers[rows], ranks)
+        if abs(by_sample.sum()) > _LOPSIDED * np.linalg.norm(by_sample):
+            order = np.argsort(errors)
+            weights = tally.table.weights[rows[order]]
+            middles = (np.cumsum(weights) - weights / 2) / weights.sum()
+            found[:, j] = np.interp(levels, middles, errors[order])
+    return None if np.isnan(found).all() else found
 
 
 def _from_a_limited_centre(fold: FoldForecast, y: Floats) -> Floats:

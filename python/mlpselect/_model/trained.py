@@ -54,11 +54,7 @@ class Trained:
     def jacobian(self, x: Floats) -> Floats:
         """Rows x outputs x used inputs, with NaN for a categorical input."""
         outputs, owners = self.predictor.outputs, self.inputs.owners
-        predicted = self.predictor.predict(x)
-        stretch = np.exp(-outputs.transform.log_slope(predicted)) * ~outputs.is_on_a_limit(
-            predicted
-        )
-        slopes = stretch[:, :, None] * (outputs.matrix.T @ self.predictor.slopes(x))
+        slopes = outputs.mean_slopes(self.predictor.centre(x)) @ self.predictor.slopes(x)
         jacobian = np.full((*slopes.shape[:2], len(self.inputs.names)), np.nan)
         numeric = self.inputs.is_numeric
         jacobian[:, :, owners[numeric]] = slopes[:, :, numeric]

@@ -13,6 +13,7 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, frozen
 from mlpselect._errors import InputError
 from mlpselect._model import footprint
+from mlpselect._model.answers import predictions
 from mlpselect._model.blocks import NewRows, in_blocks
 from mlpselect._model.trained import Trained
 from mlpselect._predictors.gaps import distance_as_if_complete
@@ -66,22 +67,44 @@ def interval(
     return finite(lower), finite(upper)
 
 
+def quantile(trained: Trained, x: NewRows, q: float, *, noise: bool = True) -> Floats:
+    outputs, calibration = trained.predictor.outputs, trained.calibration.get()
+    gaussian = calibration.coverage.widening * NormalDist().inv_cdf(q)
+    function = _off_centre(trained, [calibration.quantiles(q) if noise else gaussian], noise)
+    values = finite(in_blocks(trained, footprint.of_spread, function, x)[0])
+    if noise and outputs.mean and outputs.limits is not None and outputs.mean.softness.any():
+        # Of two values, the mean says all.
+        own = outputs.mean.softness > 0
+        (low, high), means = outputs.limits[:, own], predictions(trained, x)[:, own]
+        values[:, own] = np.where((high - means) / (high - low) < q, high, low)
+    return values
+
+
 def bounds_at(trained: Trained, level: float, noise: bool) -> Callable[[Floats], list[Floats]]:
     """For one block of rows. The bounds may have overflowed."""
-    outputs, calibration = trained.predictor.outputs, trained.calibration.get()
+    calibration = trained.calibration.get()
     # Held-out errors show the tails of the noise, which are not those of the function.
     gaussian = calibration.coverage.widening * NormalDist().inv_cdf((1 + level) / 2)
     multiples = calibration.multiples(level) if noise else gaussian
+    return _off_centre(trained, [-multiples, multiples], noise)
 
-    def bounds(x: Floats) -> list[Floats]:
+
+def _off_centre(
+    trained: Trained, multiples: list[Floats], noise: bool
+) -> Callable[[Floats], list[Floats]]:
+    """For a block of rows: the values that lie so many deviations from the centre."""
+    outputs = trained.predictor.outputs
+
+    def values(x: Floats) -> list[Floats]:
         with _overflow_allowed():
             mean, covariance = _centre_and_covariance(trained, x, noise)
-            centre = outputs.to_transformed(mean)
-            half = multiples * outputs.deviations(covariance)
-            ends = centre - half, centre + half
+            centre, deviations = outputs.to_transformed(mean), outputs.deviations(covariance)
+            ends = [centre + each * deviations for each in multiples]
+            if not noise:  # the function is the mean
+                return [outputs.mean_and_clipped(end)[1] for end in ends]
             return [outputs.within_limits(outputs.transform.inverse(end)) for end in ends]
 
-    return bounds
+    return values
 
 
 def region(trained: Trained, x: NewRows, level: float, *, noise: bool = True) -> Region:
@@ -126,9 +149,10 @@ def _in_the_datas_units(trained: Trained, noise: bool, x: Floats) -> Floats:
 
 def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = True) -> Floats:
     values = trained.predictor.draws(x, np.random.default_rng([seed, 4]), count, noise=noise)
-    centre = trained.predictor.centre(x)
+    centre, outputs = trained.predictor.centre(x), trained.predictor.outputs
+    back = outputs.to_data if noise else outputs.to_mean
     with _overflow_allowed():
-        values = trained.predictor.outputs.to_data(centre + (values - centre) * trained.widening)
+        values = back(centre + (values - centre) * trained.widening)
     finite(values.swapaxes(0, 1))
     return values
 

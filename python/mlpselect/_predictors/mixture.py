@@ -153,7 +153,7 @@ class Mixture:
         return _IN_THE_CORE[self]
 
     def predict(self, x: Floats) -> Floats:
-        return self.outputs.to_data(self.centre(x))
+        return self.outputs.to_mean(self.centre(x))
 
     def log_density(self, x: Floats, y: Floats) -> Floats:
         forecast = self.forecast(x, with_uncertainty=self.law.adds_uncertainty)

@@ -21,10 +21,12 @@ from mlpselect._selection.refits import Contender, refit_on_folds
 from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.input_law import fit_input_law
+from mlpselect._table.outputs import MeanMap
 from mlpselect._table.table import Table
 from mlpselect._validation.fold_loop import FoldLoop
 from mlpselect._validation.folds import fresh_folds
 from mlpselect._validation.scores import Scores
+from mlpselect._validation.smearing import is_off_centre
 
 
 def assemble(
@@ -33,17 +35,25 @@ def assemble(
     fitted: Sequence[Fitted],
     shares: Sequence[float] = (1.0,),
     fresh: Scores | None = None,
+    held_out: Scores | None = None,
 ) -> Model:
     """`fitted` share one output transform and noise law, and the first leads.
 
     `fresh` are the mixture's own scores on fresh folds. Without them there must be one network,
-    and its folds are run when intervals are first asked for.
+    and its folds are run when intervals are first asked for; or now, if its mean differs from its
+    centre and there are no other `held_out` scores to show by how much.
     """
     leader, specs = fitted[0], [each.spec for each in fitted]
     options = own_options(leader.spec, options)
     predictor = (
         Mixture.of([e.predictor for e in fitted], shares) if fitted[1:] else leader.predictor
     )
+    outputs = replace(predictor.outputs, mean=MeanMap.plain(table.y.shape[1]))
+    if is_off_centre(outputs, predictor.law, table):
+        if (held_out := fresh or held_out) is None:
+            held_out = fresh = _scores_on_new_folds(table, leader.spec, options)
+        outputs = held_out.with_mean(outputs)
+    predictor = replace(predictor, outputs=outputs)
     if table.is_filled is not None:
         is_read = np.isin(table.inputs.owners, table.input_columns(*specs))
         law = fit_input_law(table.given_x, table.inputs, is_read) if is_read.any() else None
@@ -79,8 +89,12 @@ def log_likelihood(table: Table, fitted: Fitted) -> float:
 
 
 def calibrate_on_new_folds(table: Table, spec: Spec, options: Options) -> Calibration:
+    return calibrate(_scores_on_new_folds(table, spec, options))
+
+
+def _scores_on_new_folds(table: Table, spec: Spec, options: Options) -> Scores:
     options = replace(options, checkpoint=None, time_budget=None)
     loop = FoldLoop(table, fresh_folds(table, options, fold_habits([spec], options)), options.seed)
     label, runner = "Calibrating intervals", Runner(options)
     (refitted,) = refit_on_folds(loop, [Contender(spec)], options, runner, label, is_check=True)
-    return calibrate(refitted.scores)
+    return refitted.scores

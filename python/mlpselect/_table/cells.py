@@ -21,7 +21,7 @@ from mlpselect._errors import InputError
 from mlpselect._table.frames import Frame, as_frame
 
 Column = NDArray[Any]
-_TRUTHS = {"true": 1.0, "false": 0.0}  # as a file holds a column of booleans
+_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}  # as a file holds booleans
 
 # What read_table puts for a workbook's formula that has no saved result.
 UNCALCULATED = "#UNCALCULATED!"

@@ -12,7 +12,7 @@ from mlpselect._table.gaps import measured_only
 from mlpselect._table.labels import is_numeric_label
 from mlpselect._table.near_copies import number_samples
 from mlpselect._table.replicates import column_naming, find_design, rows_with_a_twin
-from mlpselect._table.scaling import dwarfing_row, independent_columns, standardise
+from mlpselect._table.scaling import ROUNDED, dwarfing_row, independent_columns, standardise
 from mlpselect._table.stand_ins import stand_in_findings
 from mlpselect._table.table import AUTO_GROUPS, Table, number_rows
 
@@ -20,8 +20,6 @@ _MANY_TWINS = 0.05
 _FEW_VALUES = 10
 _COMMON_VALUE = 0.25
 _EXACT_COPY = 1 - 1e-9
-# What the other outputs leave of one, as a share of its spread, for that to be perhaps rounding.
-_NEARLY_DEPENDENT = 0.02
 # A code such as -999: how many times further out than the other values, and in how many rows.
 _CODE_RATIO, _CODE_SHARE = 30, 0.15
 _FEWEST_ROWS_TO_JUDGE = 10
@@ -73,10 +71,10 @@ def _doubtful_outputs(table: Table) -> Iterator[Finding]:
         yield Finding(
             "dependent_outputs", names=dependent, others=[outputs[j] for j in table.free_outputs]
         )
-    clear = table.free_outputs if table.n_gaps else independent_columns(table.y, _NEARLY_DEPENDENT)
+    clear = table.free_outputs if table.n_gaps else independent_columns(table.y, ROUNDED)
     nearly = [outputs[j] for j in table.free_outputs if j not in clear]
     if nearly and len(table) >= len(outputs) + _FEWEST_ROWS_TO_JUDGE:
-        yield Finding("nearly_dependent_outputs", names=nearly, share=_NEARLY_DEPENDENT)
+        yield Finding("nearly_dependent_outputs", names=nearly, share=ROUNDED)
     # One stray value shows in the scores. A repeated one widens the noise, and hides in it.
     for name, column in zip(outputs, table.y.T, strict=True):
         values, rows = measured_only(column, np.arange(len(table)))

@@ -8,6 +8,7 @@ from mlpselect._arrays import Floats, Indices
 
 # What is left of a column, as a share of its spread, for it to count as a mix of the others.
 _DEPENDENT = 1e-6
+ROUNDED = 0.02  # the same, for it to be a mix of them but for rounding
 # Past a gap of this ratio, scaling leaves the nearer values too few digits to be fitted.
 _DWARFING = 1e5
 _EPSILON = np.finfo(float).eps
@@ -51,6 +52,21 @@ def independent_columns(values: Floats, tolerance: float = _DEPENDENT) -> Indice
             basis = np.column_stack([basis, rest / length])
             kept.append(j)
     return np.array(kept, dtype=np.intp)
+
+
+def constant_sums(values: Floats) -> Floats | None:
+    """Sums x columns of 1, -1 and 0: those that the complete rows keep to, but for rounding."""
+    values = values[~np.isnan(values).any(axis=1)]
+    if not 2 < values.shape[1] + 1 < len(values):
+        return None
+    free, (centre, scale) = independent_columns(values, ROUNDED), centre_and_scale(values)
+    sums, centred = [], values - centre
+    for j in np.setdiff1d(np.flatnonzero(scale), free):
+        signs = np.eye(len(scale))[j]
+        signs[free] = -np.linalg.lstsq(centred[:, free], centred[:, j], rcond=None)[0].round()
+        if np.abs(signs).max() == 1 and (centred @ signs).std() < ROUNDED * scale[j]:
+            sums.append(signs + 0)
+    return np.array(sums) if sums else None
 
 
 def standardise(values: Floats) -> Floats:

@@ -30,7 +30,12 @@ from mlpselect._table.input_law import InputLaw, fit_input_law
 from mlpselect._table.labels import group_labels
 from mlpselect._table.near_copies import number_samples
 from mlpselect._table.samples import left_out_findings, named_alike, order_findings
-from mlpselect._table.scaling import centre_and_scale, dwarfing_row, independent_columns
+from mlpselect._table.scaling import (
+    centre_and_scale,
+    constant_sums,
+    dwarfing_row,
+    independent_columns,
+)
 from mlpselect._table.schema import Schema
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._table.spectrum_search import spectrum_for
@@ -91,6 +96,20 @@ class Table:
         With gaps that is all of them, since any one may be all that a row has.
         """
         return np.arange(self.y.shape[1]) if self.n_gaps else independent_columns(self.y)
+
+    @cached_property
+    def is_two_valued(self) -> Bools:
+        """For each output, whether its values all lie on its limits, as those of yes and no do."""
+        if self.limits is None or len(self.free_outputs) < self.y.shape[1]:
+            return np.zeros(self.y.shape[1], bool)
+        return np.asarray(~((self.limits[0] < self.y) & (self.y < self.limits[1])).any(axis=0)) & (
+            np.isfinite(self.limits).all(axis=0)
+        )
+
+    @cached_property
+    def totals(self) -> Floats | None:
+        """The sums of outputs that limits must not break, as sums x outputs of signs."""
+        return None if self.limits is None else constant_sums(self.y)
 
     @cached_property
     def output_scale(self) -> Floats:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Bools, Floats
 from mlpselect._table.scaling import centre_and_scale
 
 # Between 0 and 2 the Yeo-Johnson transform covers the whole line, so it can always be inverted.
@@ -29,6 +29,14 @@ class Transform:
     kind: str
     power: Floats
     unit: Floats
+
+    @property
+    def is_linear(self) -> Bools:
+        """For each column."""
+        return np.asarray((self.power == 1) & (self.kind != "log"))
+
+    def of_column(self, j: int) -> Transform:
+        return Transform(self.kind, self.power[[j]], self.unit[[j]])
 
     def forward(self, y: Floats) -> Floats:
         if self.kind == "none":

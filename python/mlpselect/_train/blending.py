@@ -11,18 +11,20 @@ from mlpselect._arrays import Bools
 from mlpselect._predictors.blend import Moments, Recipe
 from mlpselect._train.recipe import fit_recipe
 from mlpselect._validation.scores import Scores
+from mlpselect._validation.slips import find_slips
 
 _MOST_CROSS_FITS = 10
 # A part that gives neither the centre nor this much of the spread is left out.
 _LEAST_SPREAD = 0.2
 # The weights are well known from this many cells, and the parts' matrices for more take room.
 _MOST_CELLS = 10_000
+_FARTHEST = 1e100  # in deviations, so that the square of a wild prediction stays finite
 
 
 class Blending:
     """The parts must have been scored on the same folds, under one transform."""
 
-    def __init__(self, parts: Sequence[Scores]) -> None:
+    def __init__(self, parts: Sequence[Scores], slips: Bools | None = None) -> None:
         self._parts, self._tally = parts, parts[0].tally
         table, rows = self._tally.table, self._tally.entry_rows
         moments = [
@@ -34,6 +36,14 @@ class Blending:
         self._y = np.concatenate([fold.outputs(table.y[fold.rows]) for fold in parts[0].folds])
         self._weights = table.weights[rows] / np.bincount(rows)[rows]
         self._samples = table.sample_numbers[rows]
+        if slips is None:
+            each = zip(self._centres.T, self._y.T, table.y[rows].T[table.free_outputs], strict=True)
+            slips = np.zeros(table.y[rows].shape, bool)
+            slips[:, table.free_outputs] = np.transpose([find_slips(c.T, *ys) for c, *ys in each])
+        self.slips = slips
+        misses = np.array([part.errors for part in parts]) / table.output_scale
+        misses = np.where(slips, np.nan, misses.clip(-_FARTHEST, _FARTHEST))
+        self._misses = misses[..., table.free_outputs]
 
     def useful_parts(self) -> list[int]:
         """Their positions, the weightiest first."""
@@ -53,6 +63,7 @@ class Blending:
             self._centres[:, entries],
             self._variances[:, entries],
             self._y[entries],
+            self._misses[:, entries],
             self._weights[entries],
             self._samples[entries],
         )
@@ -73,7 +84,7 @@ class Blending:
                 blended[number] = replace(
                     own_folds[number], forecast=forecast, unconverged_share=0.0
                 )
-        return Scores.of_forecasts(self._tally, tuple(blended))
+        return Scores.of_forecasts(self._tally, tuple(blended), self.slips)
 
     def _moments(self, fold: int) -> Moments:
         return Moments.of([part.folds[fold].forecast for part in self._parts])

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._predictors.blend import LEAST_VARIANCE, Recipe
-from mlpselect._predictors.law import STUDENT_FREEDOM
+from mlpselect._predictors.blend import Recipe
 
 # The best weights of one table fit its luck, so those of many reweightings of it are averaged.
 _REWEIGHTINGS = 24
@@ -16,58 +15,48 @@ _PRIOR_ROWS = 4.0
 _LEAST_WEIGHT = 0.04
 # A part is given no weight if its error is clearly more than this many times the best one's.
 FAR_BEHIND = 1.5
-# A row is an ordinary one up to this many times the median row's predictive variance.
-_ORDINARY_VARIANCE = 2.0
-_MEDIAN_SQUARE = 0.55  # of Student's t at 4 degrees of freedom
 # The variance is itself uncertain, so the tails are never quite Gaussian.
 _FREEDOM_RANGE = 2.1, 30.0
 
 
 def fit_recipe(
-    centres: Floats, variances: Floats, y: Floats, weights: Floats, samples: Indices
+    centres: Floats, variances: Floats, y: Floats, misses: Floats, weights: Floats, samples: Indices
 ) -> Recipe:
     """The first two are parts x rows x outputs. All is standardised, with NaN in `y` for a gap.
 
+    `misses` are the errors of the parts' means in the data's units, with NaN for a gap or a slip.
     Rows of one sample count as one piece of luck.
     """
     count, _, outputs = centres.shape
-    weights = weights[:, None] * ~np.isnan(y)
-    errors, logs = np.nan_to_num(centres - y), np.log(variances)
     draws = np.random.default_rng(0).exponential(size=(_REWEIGHTINGS, samples.max() + 1))
-    expected = np.exp(logs.mean(axis=0))
+    errors, is_used = np.stack([centres - y, misses]), ~np.isnan(misses.sum(axis=0))
     centre = np.column_stack(
         [
-            _centre(errors[..., j], expected[:, j], weights[:, j], draws[:, samples])
-            for j in range(outputs)
+            _centre(errors[..., own, j], weights[own], draws[:, samples[own]])
+            for j, own in enumerate(is_used.T)
         ]
     )
     bare = Recipe(centre, np.full(centre.shape, 1 / count), np.ones(outputs), np.inf)
-    squares = np.nan_to_num(bare.mean(centres) - y) ** 2
-    return _with_spread(bare, squares, bare.disagreement(centres), logs, weights)
+    squares, weights = np.nan_to_num(bare.mean(centres) - y) ** 2, weights[:, None] * ~np.isnan(y)
+    return _with_spread(bare, squares, bare.disagreement(centres), np.log(variances), weights)
 
 
-def _centre(errors: Floats, variances: Floats, weights: Floats, reweightings: Floats) -> Floats:
-    """Stacking, under the Bayesian bootstrap."""
-    total = np.zeros(len(errors))
-    if not (is_measured := weights > 0).any():
-        return total + 1 / len(errors)
-    errors, reweightings = errors[:, is_measured], reweightings[:, is_measured]
-    weights = _trusted(errors, variances[is_measured], weights[is_measured])
-    rows, close = weights.sum() ** 2 / (weights @ weights), _are_close(weights * errors**2)
-    for each in reweightings:
-        total[close] += _stacked(errors[close], weights * each, rows)
+def _centre(errors: Floats, weights: Floats, reweightings: Floats) -> Floats:
+    """Stacking weights by squared error, which only the mean minimises, under a Bayesian bootstrap.
+
+    `errors` is 2 x parts x rows: after the transform, where all rows have a say, and in the data's
+    units, where the error is stated. The reweightings take them in turn.
+    """
+    total = np.zeros(errors.shape[1])
+    if not len(weights):
+        return total + 1 / len(total)
+    rows = weights.sum() ** 2 / (weights @ weights)
+    are_close = [_are_close(weights * each**2) for each in errors]
+    for number, each in enumerate(reweightings):
+        close = are_close[number % 2]
+        total[close] += _stacked(errors[number % 2, close], weights * each, rows)
     total[total < min(_LEAST_WEIGHT * total.sum(), total.max())] = 0
     return np.asarray(total / total.sum())
-
-
-def _trusted(errors: Floats, variances: Floats, weights: Floats) -> Floats:
-    """Luck on a few far rows or outliers must not decide, so those count for less."""
-    variances = variances / np.median(variances)
-    # The variance of a squared error goes as the square of the error's variance.
-    weights = weights / np.maximum(variances / _ORDINARY_VARIANCE, 1) ** 2
-    squares = (_stacked(errors, weights, len(weights)) @ errors) ** 2 / variances
-    usual = max(np.median(squares) / _MEDIAN_SQUARE, LEAST_VARIANCE)
-    return np.asarray(weights / (1 + squares / usual / STUDENT_FREEDOM))
 
 
 def _are_close(squares: Floats) -> Bools:

@@ -49,10 +49,11 @@ def judge_blend(
     assert baseline.fresh
     winner, labels = baseline, _labels(contest, ())
     if parts:
-        useful = [parts[p] for p in _blending(parts).useful_parts()]
-        blending = _blending(useful)
+        of_all = Blending([entry.fresh for entry in parts if entry.fresh])
+        useful = [parts[p] for p in of_all.useful_parts()]
+        blending = Blending([entry.fresh for entry in useful if entry.fresh], of_all.slips)
         # Which parts are useful was chosen on these folds too, so the score starts from all.
-        blended = _blending(parts).scores()
+        blended = of_all.scores()
         if useful != [baseline] and (against or _is_gain(blended, baseline.fresh)):
             fit_to_all_rows(contest, useful)
             labels = _labels(contest, () if against else useful)
@@ -86,7 +87,7 @@ def judge_blend(
         ],
         None,
         [*doubts.about_the_scores(contest, own, noise)],
-        [*findings, *set_aside_findings(contest.entries, labels)],
+        [*_slips(own), *findings, *set_aside_findings(contest.entries, labels)],
         baseline=baseline,
     )
 
@@ -120,8 +121,15 @@ def _discrete_within_limits(table: Table) -> list[str]:
     return [name for name in discrete_outputs(table) if name in within]
 
 
-def _blending(parts: Sequence[Entry]) -> Blending:
-    return Blending([entry.fresh for entry in parts if entry.fresh])
+def _slips(scores: Scores) -> Iterator[Finding]:
+    table, rows = scores.tally.table, scores.tally.entry_rows
+    for name, own in zip(
+        table.outputs.names, () if scores.slips is None else scores.slips.T, strict=False
+    ):
+        if own.any():
+            yield Finding(
+                "slips_discounted", name=name, rows=table.row_labels(np.unique(rows[own]))
+            )
 
 
 def _has_signal(scores: Scores) -> bool:
@@ -129,8 +137,13 @@ def _has_signal(scores: Scores) -> bool:
 
 
 def _is_gain(blend: Scores, linear: Scores) -> bool:
-    """A linear model is worth keeping, unless the gain is clear, or likely and worthwhile."""
-    leads = (blend.lead_over(linear, criterion) for criterion in ("u", "rmse"))
+    """A linear model is worth keeping, unless the gain is clear, or likely and worthwhile.
+
+    Better error bars do not make up for errors that are clearly larger.
+    """
+    leads = [blend.lead_over(linear, criterion) for criterion in ("u", "rmse")]
+    if leads[1][0] < -max(WORTHWHILE, leads[1][1]):
+        return False
     return any(lead > min(TOLD_APART * error, max(error, WORTHWHILE)) for lead, error in leads)
 
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._predictors.forecast import Forecast
+from mlpselect._predictors.law import Law
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.table import Table
+from mlpselect._validation.smearing import is_off_centre, with_mean
 
 
 class Tally:
@@ -92,18 +94,39 @@ class Scores:
     predictions: Floats
     unconverged_share: float = 0.0
     folds: tuple[FoldForecast, ...] = ()  # of fresh refits only
+    centres: Floats | None = None  # before any limit or smearing; not kept in a pickle
+    slips: Bools | None = None  # the entries and outputs that several models found to be such
 
     @classmethod
-    def of_forecasts(cls, tally: Tally, folds: tuple[FoldForecast, ...]) -> Scores:
-        densities, predictions = [], []
+    def of_forecasts(
+        cls, tally: Tally, folds: tuple[FoldForecast, ...], slips: Bools | None = None
+    ) -> Scores:
+        densities, centres, predictions = [], [], []
         for fold in folds:
             y = tally.table.y[fold.rows]
             densities.append(fold.forecast.log_density(fold.outputs(y)) + fold.outputs.log_slope(y))
-            predictions.append(fold.outputs.to_data(fold.forecast.mean()))
+            centres.append(fold.outputs.unlimited(z := fold.forecast.mean()))
+            predictions.append(fold.outputs.to_mean(z))
         unconverged = sum(fold.unconverged_share for fold in folds) / len(folds)
-        return cls(
-            tally, np.concatenate(densities), np.concatenate(predictions), unconverged, folds
-        )
+        each = map(np.concatenate, (densities, predictions, centres))
+        scores = cls(tally, next(each), next(each), unconverged, folds, next(each), slips)
+        # The folds of an assessment hold finished models, which have their own means.
+        first = folds[0]
+        return scores if first.outputs.mean else scores.smeared(first.outputs, first.forecast.law)
+
+    def with_mean(self, outputs: OutputMap) -> OutputMap:
+        """`outputs`, with the map from centres to means that these rows show."""
+        assert self.centres is not None
+        return with_mean(outputs, self.tally.table, self.tally.entry_rows, self.centres, self.slips)
+
+    def smeared(self, outputs: OutputMap, law: Law) -> Scores:
+        """The same, with means for predictions where those differ from the centres."""
+        if self.centres is None or not is_off_centre(outputs, law, self.tally.table):
+            return self
+        with np.errstate(all="ignore"):
+            t = outputs.transform.forward(self.centres)
+            means = outputs.keeping_totals(*self.with_mean(outputs).mean_and_clipped(t))
+        return replace(self, predictions=means)
 
     @cached_property
     def pointwise(self) -> Floats:
@@ -127,9 +150,13 @@ class Scores:
         with np.errstate(over="ignore"):
             return self.tally.by_row((self.errors / self.tally.table.output_scale) ** 2)
 
-    @cached_property
+    @property
     def error_sizes(self) -> Floats:
-        """Of fresh scores: each error in its own predictive deviations, after any transform."""
+        return np.abs(self.scaled_errors)
+
+    @cached_property
+    def scaled_errors(self) -> Floats:
+        """Of fresh scores: observed less centre, in predictive deviations, after any transform."""
         sizes = []
         for fold in self.folds:
             errors = fold.outputs(self.tally.table.y[fold.rows]) - fold.forecast.mean()
@@ -138,7 +165,7 @@ class Scores:
                 errors = errors @ fold.outputs.matrix
             else:  # all outputs are free, and a product would spread the NaN
                 errors = errors * fold.outputs.scale
-            sizes.append(np.abs(errors) / deviations)
+            sizes.append(errors / deviations)
         return np.concatenate(sizes)
 
     @cached_property

@@ -113,7 +113,8 @@ def candidate_for(entry: Entry, contest: Contest, label: str) -> Candidate:
         return candidate
     # A subsample is too few errors to calibrate on.
     is_subsample = contest.options.subsample and contest.options.refit == "fresh"
-    model = assemble(table, contest.options, [entry.fitted], fresh=None if is_subsample else fresh)
+    to_calibrate = None if is_subsample else fresh
+    model = assemble(table, contest.options, [entry.fitted], fresh=to_calibrate, held_out=scores)
     likelihood = model.log_likelihood if entry.engine.traits.maximises_likelihood else None
     return replace(
         candidate,
