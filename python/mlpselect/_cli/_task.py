@@ -93,7 +93,7 @@ def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Seq
 
     _refuse_target_in_rows(frame, flags["targets"])
     notes = _range_notes(flags, list(frame.columns))
-    is_test, split_column = find_test_rows(frame, flags, notes)
+    is_test, split_column = find_test_rows(frame, flags)
     if (size := flags.get("test_kennard_stone")) is not None:
         whole = task_from(frame, {**given, "test_kennard_stone": None}, other_targets)
         is_test = chosen_test_rows(whole, size, notes)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import shlex
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,18 +16,16 @@ from mlpselect._checks import shown
 from mlpselect._errors import InputError
 from mlpselect._findings.wording import listing
 from mlpselect._spec.words import read_range
-from mlpselect._table.caution import Caution
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import parse_columns
 
 _MARKS = ("test", "1", "true", "yes")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
 _SAYS_TRAINING = re.compile(r"train|calib|learn|(?<![a-z])(cal|fit)(?![a-z])", re.IGNORECASE)
+_SAYS_TEST = re.compile(r"test|valid|h[oe]ld.?out", re.IGNORECASE)
 
 
-def find_test_rows(
-    frame: pd.DataFrame, flags: Mapping[str, Any], notes: list[str]
-) -> tuple[Bools, list[str]]:
+def find_test_rows(frame: pd.DataFrame, flags: Mapping[str, Any]) -> tuple[Bools, list[str]]:
     """The rows, and the column that marks them, if one does."""
     ways = ("test", "test_rows", "test_column", "test_kennard_stone")
     if sum(flags.get(name) is not None for name in ways) > 1:
@@ -33,7 +33,7 @@ def find_test_rows(
             "give only one of --test, --test-rows, --test-column and --test-kennard-stone."
         )
     if (text := flags.get("test_column")) is not None:
-        return _marked(frame, text, notes)
+        return _marked(frame, text)
     is_test = np.zeros(len(frame), dtype=bool)
     for item in [] if (text := flags.get("test_rows")) is None else text.split(","):
         if not (rows := read_range(item)):
@@ -46,7 +46,7 @@ def find_test_rows(
     return is_test, []
 
 
-def _marked(frame: pd.DataFrame, text: str, notes: list[str]) -> tuple[Bools, list[str]]:
+def _marked(frame: pd.DataFrame, text: str) -> tuple[Bools, list[str]]:
     names = list(frame.columns)
     given, value = text.rsplit("=", 1) if "=" in text and text not in names else (text, None)
     column, *others = parse_columns(given, names)
@@ -60,15 +60,15 @@ def _marked(frame: pd.DataFrame, text: str, notes: list[str]) -> tuple[Bools, li
             f"no row of column {name!r} holds {listing(marks)}; it holds "
             f"{listing(sorted(set(labels)))}. Use --test-column COLUMN=VALUE."
         )
-    may_be_inverted = _SAYS_TRAINING.search(name) or is_test.mean() > 0.5
-    if value is None and may_be_inverted and "test" not in labels:
-        others_hold = "false" if _are_truths(labels) else "VALUE"
-        notes.append(
-            Caution(
-                f"The {is_test.sum()} of {len(labels)} rows where {name!r} is "
-                f"{labels[is_test.argmax()]} were taken as the test rows. If they are the training "
-                f"rows, give --test-column {name}={others_hold}."
-            )
+    is_plain = _SAYS_TEST.search(name) or is_test.mean() < 0.5
+    if value is None and "test" not in labels and (_SAYS_TRAINING.search(name) or not is_plain):
+        choices = " or ".join(
+            f"--test-column {shlex.quote(f'{name}={label}')} ({count} rows)"
+            for label, count in Counter(labels).most_common(3)[::-1]
+        )
+        raise InputError(
+            f"{labels[is_test.argmax()]} in column {name!r} could mark the training rows or the "
+            f"test rows. Say which value marks the test rows: {choices}."
         )
     return is_test, [name]
 

@@ -18,6 +18,22 @@ DATE_OR_TIME = re.compile(r"\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\1\d{1,4}.*|\d{
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 # As numbers, these would lose their leading zeros or their last digits.
 CODE = re.compile(r"0\d+|\d{17,}")
+# What design software writes beside the factors: a header, less its punctuation, and its cells.
+# The last spellings of the orders and point types are Minitab's German, French and Spanish.
+_BOOKKEEPING = {
+    r"runno(instdorder|stdrp)": r"[\d.]+",
+    r"(std|standard|run|random|design)ord(er)?|exp(eriment)?(no|number)"
+    r"|(std|dlauf)rfolge?|ordrestd|ordessai|orden(est|corrida)": r"\d+",
+    r"(pt|point)type|cent(er|re)(pt|point)"
+    r"|punkttyp|zentrpunkt|typept|tipopt|ptcentr(al)?": r"-1|\d",
+    r"(pt|point|space|build)?type": (
+        r"(ib)?fact(orial)?|cent(er|re)|axial(cb)?|cube|corner|star|vertex|(cent|third)?edge"
+        r"|plane(cent)?|interior|centroid|tripblend|model|lack of fit|replicate|unknown"
+    ),
+    r"inclexcl": r"incl|excl",
+}
+_MAY_NUMBER_RUNS = re.compile(r"std|run|order|standard|trial|exp|experiment")
+_BLOCK = re.compile(r"(random)?(blocks?|blk|blocs?|bloques?|blöcke)(no|nr|number|id|ccd|v)?")
 
 
 def has_label_header(name: str) -> bool:
@@ -32,8 +48,54 @@ def is_numeric_label(name: str, values: np.ndarray) -> bool:
     """A column of numbers is a label only if its header says so; fractions may still be dates."""
     if not has_label_header(name):
         return False
-    whole = (values == np.round(values))[np.isfinite(values)].all()
+    values = values[np.isfinite(values)]
+    whole = (values == np.round(values)).all()
+    if whole and len(values) and _letters(name) == "run":  # which may also be a run's length
+        return _is_numbering(values) or bool((np.diff(values) > 0).all())
     return bool(whole or re.search("dat|time", name.lower()))
+
+
+def is_bookkeeping(cells: Cells, column: int) -> bool:
+    """Whether header and values both show a design's run order, point type or pattern."""
+    name = _letters(cells.names[column])
+    if name == "pattern":
+        return _are_patterns(_texts(cells, column))
+    if _MAY_NUMBER_RUNS.fullmatch(name):
+        texts = _texts(cells, column)
+        is_once_each = all(map(str.isdecimal, texts)) and len(set(texts)) == len(texts) > 0
+        return is_once_each and _is_numbering(np.array(texts, float))
+    return any(
+        {bool(re.fullmatch(cell, text.lower())) for text in _texts(cells, column)} == {True}
+        for header, cell in _BOOKKEEPING.items()
+        if re.fullmatch(header, name)
+    )
+
+
+def is_block(name: str) -> bool:
+    """Whether this is the header of a design's block column, which nobody can set."""
+    return bool(_BLOCK.fullmatch(_letters(name)))
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _is_numbering(values: np.ndarray) -> bool:
+    """Whether whole numbers follow each other, but for the gaps of rows that were taken out."""
+    distinct = np.unique(values)
+    # Amounts that recur soon fill half of their range by chance, but seldom four fifths.
+    filled = 0.5 if len(distinct) == len(values) else 0.8
+    return bool(len(distinct) > filled * np.ptp(distinct))
+
+
+def _are_patterns(texts: Sequence[str]) -> bool:
+    """Whether each text has a mark for each factor, as in JMP: a sign, or a level from 1."""
+    if len(set(map(len, texts))) != 1 or len(texts[0]) < 2:
+        return False
+    return all(
+        len(marks) > 1 and (marks <= {*"+-−0aA"} or marks == {*"123456789"[: len(marks)]})
+        for marks in map(set, zip(*texts, strict=True))
+    )
 
 
 def is_label(cells: Cells, column: int) -> bool:

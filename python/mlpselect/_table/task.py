@@ -16,7 +16,7 @@ from mlpselect._spec.candidates import Spec
 from mlpselect._table.caution import Caution
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import has_column
-from mlpselect._table.labels import group_labels, is_blank, is_label, may_be_label
+from mlpselect._table.labels import group_labels, is_blank, is_bookkeeping, is_label, may_be_label
 from mlpselect._table.samples import with_sample_names
 from mlpselect._table.table import AUTO_GROUPS, INPUTS_WERE_NAMED
 
@@ -93,7 +93,7 @@ def _default_inputs(
     cells = read_cells(frame, "the table")
     grouping = group_labels(cells, [cells.names.index(name) for name in groups])
     inputs: list[str] = []
-    blank, labels, doubtful = [], [], []
+    blank, labels, design, results, doubtful = [], [], [], [], []
     for j, name in enumerate(cells.names):
         if name in taken:
             continue
@@ -101,12 +101,21 @@ def _default_inputs(
             inputs.append(name)
         elif is_blank(cells, j):
             blank.append(name)
+        elif is_bookkeeping(cells, j):
+            design.append(name)
         elif j in grouping or name == frame.attrs.get("row_names") or is_label(cells, j):
             labels.append(name)
+        elif name in frame.attrs.get("references", ()):
+            results.append(name)
         else:
             inputs.append(name)
             doubtful += [name] * may_be_label(cells, j)
-    reasons = {"name, date or group the samples": labels, "are empty or hold only remarks": blank}
+    reasons = {
+        "name, date or group the samples": labels,
+        "are empty or hold only remarks": blank,
+        "are a design's run order, point type or pattern": design,
+        "come from the file of reference values, which a new spectrum will lack": results,
+    }
     notes += [
         f"Not used as inputs, since they {reason}: {listing(names)}. "
         "inputs= (--inputs) overrides this."
