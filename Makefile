@@ -43,10 +43,10 @@ clean:
 	rm -rf .venv build
 
 # The build tools stay installed and the build folder is kept, so the core is compiled only when
-# it changes. setuptools is for liac-arff, which has no wheel.
+# it changes.
 .venv/tools: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(PIP) install scikit-build-core pybind11 cmake ninja "setuptools>=70.1" \
+	$(PIP) install scikit-build-core pybind11 cmake ninja \
 		"eigency==5.0.1.1; platform_machine != 'aarch64'"
 	touch $@
 

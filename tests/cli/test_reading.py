@@ -61,13 +61,20 @@ def test_a_target_that_names_a_row_suggests_transposing(table):
 
 
 @pytest.mark.parametrize("marks", [(True, False), (1, 0), ("yes", "no")])
-def test_a_column_that_marks_the_training_rows_earns_a_warning(table, marks):
-    table.drop(columns="code").assign(train=[marks[0]] * 28 + [marks[1]] * 12).to_csv("t.csv")
-    line = "select t.csv --targets y --hidden 0 --format json --test-column train"
-    assert re.search(r"Warning: The 28 of 40 rows[^:]*train=false", run(line).stderr)
-    meant = run(f"{line}=false")
-    assert "train=false" not in meant.stderr
-    assert json.loads(meant.stdout)["n_rows"] == 28
+@pytest.mark.parametrize(("name", "ones"), [("calibration", 28), ("train", 12), ("set", 28)])
+def test_a_column_that_may_mark_the_training_rows_needs_its_value(table, marks, name, ones):
+    marked = {name: [marks[0]] * ones + [marks[1]] * (40 - ones)}
+    table.drop(columns="code").assign(**marked).to_csv("t.csv")
+    line = f"select t.csv --targets y --hidden 0 --format json --test-column {name}"
+    assert f"{name}={marks[1]} ({40 - ones} rows)".lower() in refusal(line)
+    assert json.loads(run(f"{line}=false").stdout)["n_rows"] == ones
+
+
+@pytest.mark.parametrize(("name", "ones"), [("is_test", 25), ("set", 12)])
+def test_ones_mark_the_test_rows_if_the_name_or_their_number_says_so(table, name, ones):
+    table.drop(columns="code").assign(**{name: np.arange(40) < ones}).to_csv("t.csv")
+    line = f"select t.csv --targets y --hidden 0 --format json --test-column {name}"
+    assert json.loads(run(line).stdout)["n_rows"] == 40 - ones
 
 
 @pytest.mark.slow

@@ -112,7 +112,7 @@ def test_compressed_values_are_decoded(tmp_path):
         ("1100A00JZkZ\n1132I3%ZLW", "check value"),
         ("1100 1 2 3", "3 values, not 30"),
         ("1100 1 ? 3", "cannot be decoded"),
-        ("1100A00JZA10", "mix differences"),
+        ("1100A00Js999999999", "more than 1,000,000 points"),
     ],
 )
 def test_a_damaged_jcamp_file_is_refused(tmp_path, data, message):
@@ -126,3 +126,85 @@ def test_absorbance_is_not_mixed_with_transmittance(tmp_path):
     (tmp_path / "b.jdx").write_text(block("b", SPECTRA[1]).replace("ABSORBANCE", "TRANSMITTANCE"))
     with pytest.raises(ms.InputError, match="'b' is in transmittance"):
         ms.read_table(tmp_path)
+
+
+def short(data, count, title="a", factor="##YFACTOR=1"):
+    return (
+        f"##TITLE={title}\n##JCAMP-DX=5.00\n{factor}\n##FIRST X=500\n##Last_X={499 + count}\n"
+        f"##N-POINTS={count}\n##XY DATA= (X++(Y..Y))\n{data}\n##END=\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "values"),
+    [
+        ("500C1KS1\n511E3", list(range(31, 55, 2))),
+        ("500b5T@S0G", [-25, -25, *[0] * 10, 7]),
+        ("500 4U 9", [4, 4, 4, 9]),
+        ("500DJJB0j\n504A9TE", [4, 5, 6, 20, 19, 19, 5]),
+        ("500DJC\n503CK\n504E", [4, 5, 3, 3, 5]),
+        ("500E5E6", [55, 56]),
+        ("500+3-4+5", [3, -4, 5]),
+        ("500 1.5E+1,2e-1\n502 3E2 4", [15, 0.2, 300, 4]),
+    ],
+)
+def test_every_form_of_compression_may_be_mixed(tmp_path, data, values):
+    (tmp_path / "a.jdx").write_text(short(data, len(values)))
+    assert ms.read_table(tmp_path / "a.jdx").iloc[0, 1:].tolist() == values
+
+
+@pytest.mark.parametrize("label", ["##Y FACTOR=0.5", "##y_factor = 0,5", " ##Y-Factor=5E-1"])
+def test_a_label_may_be_spelt_in_any_way_that_the_standard_allows(tmp_path, label):
+    (tmp_path / "a.jdx").write_text(short("500 2 6", 2, factor=label))
+    assert ms.read_table(tmp_path / "a.jdx").iloc[0, 1:].to_dict() == {"500": 1, "501": 3}
+
+
+def write_blocks(folder, titles):
+    for name in ("oak", "elm"):
+        blocks = (short(f"500 {at} 7", 2, title) for at, title in enumerate(titles))
+        (folder / f"{name}.jdx").write_text("##TITLE=all\n" + "".join(blocks) + "##END=\n")
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ["Dark", "Sample", "Reference"],
+        ["Run 4: dark spectrum", "Run 4: processed spectrum", "Run 4: white reference"],
+        ["bark_background", "bark"],
+    ],
+)
+def test_dark_and_reference_blocks_are_no_samples(tmp_path, titles):
+    write_blocks(tmp_path, titles)
+    table = ms.read_table(tmp_path)
+    assert table[["sample", "500"]].to_numpy().tolist() == [["elm", 1], ["oak", 1]]
+    assert repr(titles[0]) in table.attrs["notes"][0]
+    assert ms.read_table(tmp_path / "oak.jdx")["500"].tolist() == [1]
+    assert len(ms.read_table(tmp_path / "oak.jdx", sheet="all")) == len(titles)
+
+
+def test_samples_may_be_dark_or_be_references(tmp_path):
+    write_blocks(tmp_path, titles := ["cocoa dark", "white rum", "reference 12", "milk"])
+    assert ms.read_table(tmp_path / "oak.jdx")["sample"].tolist() == titles
+
+
+def test_unknown_roles_in_every_file_need_a_choice(tmp_path):
+    write_blocks(tmp_path, ["Dunkel", "Probe"])
+    with pytest.raises(ms.InputError, match=r"'Dunkel', 'Probe'.*--sheet"):
+        ms.read_table(tmp_path)
+    assert ms.read_table(tmp_path, sheet="probe")["sample"].tolist() == ["elm", "oak"]
+
+
+def test_a_file_of_the_dark_current_is_no_sample(tmp_path):
+    write_scans(tmp_path, names=["dark", "s1", "white_ref"])
+    assert ms.read_table(tmp_path)["sample"].tolist() == ["s1"]
+
+
+@pytest.mark.parametrize(
+    ("start", "said"),
+    [(b"\n\n\xfe\xfe", "OPUS.*JCAMP"), (b"Spectral Data File\r\n\0", "OMNIC"), (b"\0K", "JCAMP")],
+)
+def test_an_instruments_own_file_is_to_be_exported(tmp_path, start, said):
+    (tmp_path / "clay.1").write_bytes(start + np.random.default_rng(0).bytes(999))
+    for path in (tmp_path / "clay.1", tmp_path):
+        with pytest.raises(ms.InputError, match=said):
+            ms.read_table(path)

@@ -84,6 +84,9 @@ def test_columns_without_a_header_are_numbered(read, text):
         ("x;y\n1,5;1\nlost;2\n3;3\n", {"x": [1.5, "lost", 3.0], "y": [1.0, 2, 3]}),
         ("x;y\n1.234,5;1,234\n1 000;2\n", {"x": [1234.5, 1000], "y": [1.234, 2]}),
         ('x,y\n"1,234.5",1\n"2,000",2\n', {"x": [1234.5, 2000], "y": [1.0, 2]}),
+        ("x,y\n1.250,0\n2.500,1.125\n", {"x": [1.25, 2.5], "y": [0, 1.125]}),
+        ("x;y\n0.5;640\n1;1.280\n", {"x": [0.5, 1], "y": [640, 1.28]}),
+        ("x,y\n-,1\n0,2\n0,4\n+,3\n", {"x": ["-", "0", "0", "+"], "y": [1.0, 2, 4, 3]}),
         ("q,y\naverage,1\naverage,2\n", {"q": ["average", "average"], "y": [1.0, 2]}),
         (
             "x,y\n<1,<2\n3,4\n<5,<6\n7,8\n",
@@ -162,8 +165,11 @@ def test_everything_skipped_is_noted_and_rows_know_their_lines(read):
     [
         ("x;y\n1;1,234\n", "'1,234' in column 'y', line 2.*--decimal ,", {"decimal": ","}, [1.234]),
         ("x;y\n1;1,234\n", "is 1234 with --decimal .", {"decimal": "."}, [1234]),
+        ("x;y\n1;2.500\n2;3.125\n", "'2.500' in column 'y'", {"decimal": ","}, [2500, 3125]),
+        ("x\ty\n1\t640\n2\t1.280\n", "'y', line 3", {"decimal": ","}, [640, 1280]),
+        ("x,y\n1,75\n2,-1.250\n", "'-1.250'", {"decimal": "."}, [75, -1.25]),
         ("x;y\n1,5;1.234\n", "'1.234' in column 'y', line 2", {"decimal": ","}, [1234]),
-        ("id,y\na,1\nb,2\nTotal,3\n", "line 4.*--footer 1", {"footer": 1}, [1, 2]),
+        ("id,y\na,1\nb,2\nTotal,9\n", "line 4.*--footer 1", {"footer": 1}, [1, 2]),
         ("id,y\na,1\nb,3\nMean,2\nSD,1\nEnd\n", "line 4.*--footer 3", {"footer": 3}, [1, 3]),
         ("x,y\n1,2\n4,5\n2,2\n7,9\nEnd\n", "line 5.*--footer 2", {"footer": 2}, [2, 5, 2]),
         ("1,2,3,4,5\n2,2,1,4,1\n3,1,1,5,2\n", "line 1.*--header 1", {"header": 1}, [1, 2]),

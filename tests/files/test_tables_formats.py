@@ -1,8 +1,10 @@
 """Files with typed cells, as the usual libraries write them."""
 
 import datetime
+import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
@@ -110,3 +112,89 @@ def test_matlab(tmp_path, transpose):
     pd.testing.assert_frame_equal(frame, pd.DataFrame(expected))
     assert "not 'nm'" in frame.attrs["notes"][0]
     assert list(ms.read_table(tmp_path / "a.mat", sheet="nm")) == ["nm"]
+
+
+def test_typed_durations_are_hours(tmp_path):
+    spans = [datetime.timedelta(minutes=minutes) for minutes in (15, 90, 600)]
+    new, old = openpyxl.Workbook(), xlwt.Workbook()
+    sheet = old.add_sheet("data")
+    new.active.append(["age"])
+    sheet.write(0, 0, "age")
+    for row, span in enumerate(spans, 1):
+        new.active.append([span])
+        sheet.write(row, 0, span.seconds / 86400, xlwt.easyxf(num_format_str="[h]:mm"))
+    new.save(tmp_path / "a.xlsx")
+    old.save(tmp_path / "a.xls")
+    pd.DataFrame({"age": spans}).to_parquet(tmp_path / "a.parquet")
+    for path in tmp_path.iterdir():
+        assert ms.read_table(path)["age"].tolist() == [0.25, 1.5, 10], path
+
+
+def test_a_strict_workbook(tmp_path):
+    saved = pd.DataFrame({"lot": ["a", "b"], "x": [1.5, 7]})
+    saved.to_excel(tmp_path / "a.xlsx", index=False)
+    with zipfile.ZipFile(tmp_path / "a.xlsx") as usual, zipfile.ZipFile(tmp_path / "b", "w") as to:
+        for name in usual.namelist():
+            xml = usual.read(name).decode().replace("<workbook ", '<workbook conformance="strict" ')
+            for part in ("spreadsheetml", "officeDocument", "drawingml"):
+                xml = xml.replace(
+                    f"schemas.openxmlformats.org/{part}/2006", f"purl.oclc.org/ooxml/{part}"
+                )
+            to.writestr(name, xml)
+    pd.testing.assert_frame_equal(ms.read_table(tmp_path / "b"), saved)
+
+
+def test_a_parquet_index_that_shares_a_columns_name(tmp_path):
+    saved = pd.DataFrame({"lot": ["a", "b"], "day": [3.0, 4], "row": [1.5, 7]})
+    for frame, names in [
+        (saved.set_index(["lot", "day"], drop=False), ["lot", "day", "row"]),
+        (saved.set_axis(pd.Index(["p", "q"], name="lot")), ["lot_index", "lot", "day", "row"]),
+        (saved.set_axis(["p", "q"]), ["row_index", "lot", "day", "row"]),
+    ]:
+        frame.to_parquet(tmp_path / "a")
+        assert list(ms.read_table(tmp_path / "a")) == names
+
+
+def test_parquet_checksums_are_verified(tmp_path):
+    path = tmp_path / "a"
+    pd.DataFrame({"x": [1.5, 7, 3]}).to_parquet(path, compression=None, write_page_checksum=True)
+    path.write_bytes(path.read_bytes().replace(np.float64(3).tobytes(), np.float64(4).tobytes()))
+    with pytest.raises(ms.InputError, match=r"damaged Parquet.*checksum"):
+        ms.read_table(path)
+
+
+ARFF = (
+    "@relation r\n@attribute\tgröße\treal [0,9]\n@attribute note string\n"
+    "@attribute 'the oven' {'à gauche', droite}\n@data\n"
+)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1.5,'l\\'été, 5%',droite\n0,?,'à gauche'",
+        '1.5\t"l\'été, 5%"\tdroite % late\n0 ? "à gauche"',
+        "{0 1.5, 1 'l\\'été, 5%', 2 droite}\n{1 ?}",
+        "1.5 , 'l\\'été, 5%' , droite \n\n0,,'à gauche'",
+    ],
+)
+def test_arff_rows_may_be_sparse_or_divided_by_tabs(tmp_path, rows):
+    (tmp_path / "a").write_text(ARFF + rows, "utf-8")
+    levels = pd.Categorical(["droite", "à gauche"])
+    expected = {"größe": [1.5, 0], "note": ["l'été, 5%", np.nan], "the oven": levels}
+    pd.testing.assert_frame_equal(ms.read_table(tmp_path / "a"), pd.DataFrame(expected))
+
+
+@pytest.mark.parametrize("row", ["1,a", "x,a,droite", "1,a,haut", "1,'a,droite", "{3 1}", "{0}"])
+def test_a_bad_arff_row_is_named(tmp_path, row):
+    (tmp_path / "a").write_text(ARFF + row, "utf-8")
+    with pytest.raises(ms.InputError, match="line 6 is not valid ARFF"):
+        ms.read_table(tmp_path / "a")
+
+
+def test_a_mat_file_that_crashes_scipy_is_refused(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"X": np.ones((3, 2))})
+    doubles, no_such_type = (np.array([kind, 48], "u4").tobytes() for kind in (9, 8))
+    path.write_bytes(path.read_bytes().replace(doubles, no_such_type))
+    with pytest.raises(ms.InputError, match="damaged MATLAB file"):
+        ms.read_table(path)

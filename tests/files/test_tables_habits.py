@@ -1,5 +1,6 @@
 """The habits of laboratories' text files: codes, limits, extra headers, two files, columns."""
 
+from itertools import permutations
 from math import nan
 
 import numpy as np
@@ -231,3 +232,103 @@ def test_a_line_that_numbers_the_columns_is_no_sample(read):
 def test_words_for_below_the_limit_and_microsofts_nan(read):
     frame = read("x,y\nBDL,-1.#IND\nbloq,-nan(ind)\n0.5,2\n", detection_limits="zero")
     assert_holds(frame, {"x": [0, 0, 0.5], "y": [nan, nan, 2]})
+
+
+@pytest.mark.parametrize("order", list(permutations(["pixel", "nm", "eV", "cm-1"], 3)))
+@pytest.mark.parametrize("labelled", [True, False])
+def test_no_line_of_axes_is_a_sample(read, order, labelled):
+    nm = 900 + 12 * np.arange(20) + np.arange(20) ** 2 / 50
+    axes = {"pixel": np.arange(20), "nm": nm, "eV": 1239.84 / nm, "cm-1": 1e7 / nm}
+    values = np.random.default_rng(0).uniform(0.5, 1.5, (9, 20)).round(3)
+    lines = [axes[name].round(3) for name in order] + list(values)
+    saved = pd.DataFrame(lines, [*order, *"ABCDEFGHI"])
+    frame = read(saved.to_csv(header=False, index=labelled))
+    np.testing.assert_array_equal(frame.iloc[:, -20:], values)
+
+
+def test_samples_that_all_rise_evenly_are_no_axes(read):
+    values = np.outer(np.arange(3, 12), np.arange(5, 17)) / 8
+    assert len(read(pd.DataFrame(values).add_prefix("day ").to_csv(index=False))) == 9
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["gap (um)", "Maximum von Mises stress (MPa)", "Tip deflection (mm)"],
+        ["Inlet volume flow rate (l/min)", "Pressure drop over the bed (Pa)", "eta"],
+        ["x", "Temperature (degC), Point: (0.1, 0.2)", "Temperature (degC), Point: (0.3, 0.2)"],
+        ["x", "solid.mises (N/m^2) @ t=0.5, p=2", "solid.disp (m) @ t=0.5, p=2"],
+        ["freq (Hz)", "Magnitude of the reflection", "Phase (rad)"],
+    ],
+)
+def test_comsol_names_may_overflow_their_columns(read, names):
+    lines = [["% " + names[0], *names[1:]], *([i / 4, 7 - i, i * i + 0.5] for i in range(8))]
+    text = "".join("".join(f"{cell!s:<24} " for cell in line) + "\n" for line in lines)
+    assert list(read("% Model:              beam.mph\n% Nodes:              8\n" + text)) == names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n1.5%,20%\n2.5%,-3%\n",
+        "x;y\n1,5 %;20 %\n2,5\u00a0%;-3 %\n",
+        "Trial 3,March\n\nx,y\nw/w,w/w\n1.5%,20%\n2.5%,-3%\nChecked by Kim\n",
+        "x y\n1.5% 20%\n2.5% -3%\n",
+    ],
+)
+def test_per_cent_signs_in_every_cell_are_a_unit(read, text):
+    assert_holds(frame := read(text), XY)
+    assert frame.attrs["per_cent"] == ["x", "y"]
+
+
+def test_per_cents_with_gaps_limits_and_a_second_file(read):
+    frame = read("id,x\nA,3\nB,5%\nC,1\n", "id,y\nA,<1%\nB,n/a\nC,7%\n", detection_limits="half")
+    assert_holds(frame[["x", "y"]], {"x": ["3", "5%", "1"], "y": [0.5, nan, 7]})
+    assert frame.attrs["per_cent"] == ["y"]
+    assert read("x,y\n5%,1\n7%,2\n", categorical="x")["x"].tolist() == ["5%", "7%"]
+    assert list(read("10%,50%,90%\n1,4,8\n2,3,9\n")) == ["10%", "50%", "90%"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "hours"),
+    [
+        ("soak", ["1:30:00", "0:45:00", "2:00:36"], [1.5, 0.75, 2.01]),
+        ("soak", ["1:30:00", "12:00:00", "36:15:00"], [1.5, 12, 36.25]),
+        ("t", ["0 days 01:30:00", "NA", "2 days 00:00:00"], [1.5, nan, 48]),
+        ("Hold time", ["0:15", "0:30", "1:00"], [0.25, 0.5, 1]),
+        ("Time", ["08:15:00", "09:40:10", "13:05:00"], None),
+        ("Start time", ["14:15:00", "09:40:00", "13:05:00"], None),
+        ("dilution", ["1:50", "1:10", "1:20"], None),
+    ],
+)
+def test_durations_are_hours_and_times_of_day_stay_text(read, name, cells, hours):
+    frame = read(f"{name},y\n" + "".join(f"{cell},{at % 2}\n" for at, cell in enumerate(cells)))
+    assert frame[name].tolist() == (pytest.approx(hours, nan_ok=True) if hours else cells)
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("id,x,y\na,1.5,20\nb,2.5,-3\nTotal,4,17\n", "line 4"),
+        ("id;x;y\na;1,5;20\nb;2,5;-3\n\nSumme:;2;17\nChecked by Kim\n", "line 5"),
+        ("x,y\n1.5,20\n2.5,-3\nTOTAL,17\n", "line 4"),
+        (
+            "id,x,y\na,1.5,20\na Total,1.5,20\nb,2.5,-3\nb Total,2.5,-3\nGrand Total,4,17\n",
+            "lines 3, 5, 6",
+        ),
+    ],
+)
+def test_totals_are_skipped_with_a_note(read, text, lines):
+    assert_holds((frame := read(text))[["x", "y"]], XY)
+    assert f"Skipped the totals on {lines}." in notes(frame)
+    assert len(read(text.removesuffix("Checked by Kim\n"), footer=0)) > 2
+
+
+def test_a_total_is_found_below_a_long_table_and_above_a_footer(read):
+    rows = "".join(f"s{i},{i},{i % 5}\n" for i in range(3000))
+    assert len(read(f"id,x,y\n{rows}Total,4498500,6000\nMean,1499.5,2\n", footer=1)) == 3000
+
+
+def test_the_word_total_in_a_sample_is_no_sum(read):
+    assert len(read("x,z,note\n1,10,\n3,30,\n2,20,total conversion\n")) == 3
+    assert len(read("part,x\nfree,1\nbound,2\ntotal,3\nfree,2\nbound,2\ntotal,5\n")) == 6

@@ -91,7 +91,7 @@ def _settings(_: click.Context, _flag: click.Parameter, given: Sequence[str]) ->
 
 layout_flags = together(
     [
-        click.option("--sheet", help="A workbook's sheet, by name or by number from 1."),
+        click.option("--sheet", help="A sheet's name or number from 1; a JCAMP-DX block's title."),
         click.option("--separator", help="One character, 'tab', or 'space' for aligned text."),
         click.option("--decimal", metavar="[.|,]", help="The decimal mark."),
         click.option("--header", metavar="LINE", help="The line of the column names, or 'none'."),
@@ -114,7 +114,7 @@ layout_flags = together(
         click.option(
             "--on",
             metavar="COLUMN",
-            help="Join by these sample names, by FIRST=SECOND, or by 'order'. [names, if any]",
+            help="Join by these sample names, by FIRST=SECOND, or by 'order'. [a shared column]",
         ),
         click.option(
             "--join-layout",

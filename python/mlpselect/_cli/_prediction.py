@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from mlpselect._cli._new_rows import input_columns, places_of, stand_in_warnings, usable_rows
-from mlpselect._files.cells import is_number
+from mlpselect._files.cells import is_live, is_number, unmarked
 from mlpselect._files.reading import Wanted
 from mlpselect._files.tables import as_frame, picking, read_files
 from mlpselect._model.categories import categorical_inputs
@@ -58,7 +58,7 @@ def predict_file(
     copied = {
         name: values
         if typed and values.dtype.kind == "f"
-        else _text(read.written.get(name, values), typed)
+        else _text(read.written.get(name, values), values, typed)
         for name, values in read.columns.items()
         if name not in inputs
     }
@@ -70,10 +70,17 @@ def predict_file(
     return Prediction(frame, notes, warnings)
 
 
-def _text(cells: Iterable[object], typed: bool) -> list[object]:
-    texts = (str(cell).strip() for cell in cells)
-    # csv_text would take the str "-1.5" for a formula.
-    return [UserString(text) if not typed and is_number(text) else text for text in texts]
+def _text(cells: Iterable[object], values: Iterable[object], typed: bool) -> list[object]:
+    """The cells, as text that reads back as these values."""
+
+    def copy(text: str, is_gap: bool) -> object:
+        needs_mark = is_live(text) and not is_number(text)
+        if is_gap and (typed or needs_mark):
+            return ""
+        # csv_text would put an apostrophe before the str "-1.5" or "NA".
+        return unmarked(text) if typed else text if needs_mark else UserString(text)
+
+    return [copy(str(c).strip(), v != v) for c, v in zip(cells, values, strict=True)]
 
 
 def _carried(

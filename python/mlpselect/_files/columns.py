@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from mlpselect._arrays import Indices
 from mlpselect._errors import InputError
 from mlpselect._files.cells import (
+    CLOCK,
     MISSING_TEXT,
     OTHER_MARK,
     is_missing,
@@ -19,7 +20,10 @@ from mlpselect._files.cells import (
     is_number,
     is_word,
     to_number,
+    unmarked,
+    without_per_cent,
 )
+from mlpselect._files.grid import Duration
 from mlpselect._files.settings import SUBSTITUTES, Layout
 from mlpselect._findings.wording import listing
 from mlpselect._table.cells import DETECTION_LIMIT, LIMIT_ADVICE, UNCALCULATED, Column
@@ -27,13 +31,53 @@ from mlpselect._table.labels import CODE
 
 _TWO_READINGS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 _SAMPLE_CELLS = 200
+_SAYS_CLOCK = re.compile(
+    r"clock|uhr|stamp|dat[eu]|start|begin|stop|finish|(\b|_)(end|utc|gmt|at)(\b|_)|local|of.day"
+    r"|sampl\w*.time",
+    re.IGNORECASE,
+)
+_SAYS_DURATION = re.compile(
+    r"duration|elapsed|dauer|durée|\w[ _]time|[(\[](h|min|s)", re.IGNORECASE
+)
 
 
 def usual_mark(columns: Iterable[Sequence[Any] | Column]) -> str:
     """The decimal mark of the columns that do not show their own."""
     with_commas = (texts for texts in map(_texts, columns) if "," in "".join(texts))
+    with_commas = (list(map(without_per_cent, texts)) for texts in with_commas)
     evident = (_evident_mark(texts) for texts in with_commas if mostly_numbers(texts))
     return "," if "," in evident else "."
+
+
+def refuse_thousands_points(
+    columns: Mapping[str, Sequence[Any] | Column], lines: Sequence[int], separator: str | None
+) -> None:
+    """Refuses "1.200" where no cell shows that points are decimal marks, and there is a doubt.
+
+    Semicolons go with decimal commas, and who writes three decimals does not write "850".
+    """
+    doubtful = []
+    for name, cells in columns.items():
+        texts = [text.strip() for text in _texts(cells)]
+        if not any("." in text for text in texts) or not mostly_numbers(cells):
+            continue
+        if _evident_mark(texts) == ".":
+            return
+        if separator == ";" or any(re.fullmatch(r"[+\-−]?[1-9]\d\d?", t) for t in texts):
+            doubtful += [
+                (cell.strip(), name, line)
+                for cell, line in zip(cells, lines, strict=True)
+                if isinstance(cell, str) and "." in cell and _TWO_READINGS.fullmatch(cell.strip())
+            ]
+    if doubtful:
+        raise _two_readings(*doubtful[0])
+
+
+def _two_readings(cell: str, name: str, line: int) -> InputError:
+    return InputError(
+        f"{cell!r} in column {name!r}, line {line}, is {to_number(cell, '.'):g} with "
+        f"--decimal . and {to_number(cell, ','):g} with --decimal , so give one of them."
+    )
 
 
 def plain_gaps(sample: Sequence[str], mark: str) -> set[str] | None:
@@ -66,6 +110,8 @@ class Converter:
     mark: str
     notes: list[str]
     gaps: dict[str, set[str]]  # the spellings of a missing number, by column
+    per_cent: list[str] = field(default_factory=list)  # the columns that lost that sign
+    _durations: list[str] = field(default_factory=list)
     _coded: Counter[str] = field(default_factory=Counter)
     _limits: Counter[str] = field(default_factory=Counter)
     _above: bool = False
@@ -85,7 +131,11 @@ class Converter:
         if cells.dtype == object:
             cells = np.array([c.strip() if type(c) is str else c for c in cells.tolist()], object)
             if words := {code for code in self.layout.missing if isinstance(code, str)}:
-                cells = self._without(name, cells, np.array([cell in words for cell in cells]))
+                found = np.array([unmarked(str(cell)) in words for cell in cells])
+                cells = self._without(name, cells, found)
+            if any(unmarked(text) != text for text in _texts(cells)):  # the column is text
+                return np.array([c if c != c else unmarked(c) for c in _as_text(cells)], object)
+            cells = cells if written else self._without_unit(name, cells)
         values = (
             self._read(name, cells) if cells.dtype == object else cells.astype(float, copy=False)
         )
@@ -108,11 +158,29 @@ class Converter:
         self._coded[name] += int(coded.sum())
         return np.where(coded, math.nan, cells)
 
+    def _without_unit(self, name: str, cells: Column) -> Column:
+        """Per cents without their sign, and durations in hours, if every value is one."""
+
+        def filled() -> Iterator[str]:
+            return (text for text in map(str, cells) if not is_missing(text))
+
+        if any(filled()) and all(without_per_cent(text) != text for text in filled()):
+            self.per_cent.append(name)
+            return np.array([without_per_cent(str(cell)) for cell in cells], object)
+        if any(filled()) and all(map(CLOCK.fullmatch, filled())):
+            hours = np.array([_hours(str(cell)) for cell in cells])
+            if _are_durations(name, cells, hours):
+                self._durations.append(name)
+                return hours
+        return cells
+
     def _read(self, name: str, cells: Column) -> Column:
         if not mostly_numbers(cells):
             return _as_text(cells)
         texts = _texts(cells)
         distinct = set(texts)
+        if "+" in distinct or "++" in distinct:  # coded levels, among which "-" is no gap
+            return _as_text(cells)
         gaps = set(filter(is_missing, distinct)) - {UNCALCULATED}
         if all(map(str.isdigit, distinct - gaps)) and any(map(CODE.fullmatch, distinct)):
             self.notes.append(
@@ -159,11 +227,8 @@ class Converter:
         grouping = OTHER_MARK[mark]
         grouped = [t for t in texts if grouping in t and to_number(_bare(t), mark) is not None]
         if grouped and all(_TWO_READINGS.fullmatch(_bare(text)) for text in grouped):
-            cell, line = _bare(grouped[0]), self.lines[cells.tolist().index(grouped[0])]
-            raise InputError(
-                f"{cell!r} in column {name!r}, line {line}, is {to_number(cell, '.'):g} with "
-                f"--decimal . and {to_number(cell, ','):g} with --decimal , so give one of them."
-            )
+            line = self.lines[cells.tolist().index(grouped[0])]
+            raise _two_readings(_bare(grouped[0]), name, line)
         return mark
 
     def _add_notes(self) -> None:
@@ -180,6 +245,12 @@ class Converter:
         }:
             spellings = listing(sorted(set().union(*gaps.values())))
             self.notes.append(f"Read {spellings} as missing in {listing(list(gaps))}.")
+        for unit, names in {
+            "per cent": self.per_cent,
+            "durations in hours": self._durations,
+        }.items():
+            if names:
+                self.notes.append(f"Read {listing(names)} as {unit}.")
         if self.layout.missing:
             codes = sorted(f"{c!r}".removesuffix(".0") for c in self.layout.missing)
             self.notes.append(
@@ -200,6 +271,27 @@ class Converter:
                 f"Kept {listing(self._kept_limits)} as text, for values beyond a detection limit. "
                 + LIMIT_ADVICE
             )
+
+
+def _hours(text: str) -> float:
+    if not (clock := CLOCK.fullmatch(text)):
+        return math.nan
+    days, (hours, minutes, *rest) = clock["days"] or "0", text[clock.start("hours") :].split(":")
+    seconds = float(rest[0].replace(",", ".")) if rest else 0
+    return 24 * float(days.split()[0]) + float(hours) + float(minutes) / 60 + seconds / 3600
+
+
+def _are_durations(name: str, cells: Column, hours: Column) -> bool:
+    """Whether cells such as 1:30:00 are lengths of time, and not times of day or ratios."""
+    if any(isinstance(cell, Duration) or "day" in str(cell) for cell in cells):
+        return True
+    has_seconds = any(str(cell).count(":") == 2 for cell in cells)
+    if _SAYS_CLOCK.search(name):
+        return False
+    # A log's clock goes back only from one day to the next, and a setting about every other row.
+    steps = np.diff(hours[~np.isnan(hours)])
+    is_no_log = 4 * (steps < 0).sum() > len(steps) or np.nanmax(hours) > 24
+    return bool(_SAYS_DURATION.search(name) or (has_seconds and is_no_log))
 
 
 def _substitute(limit: re.Match[str], share: float, mark: str) -> float | None:

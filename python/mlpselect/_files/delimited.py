@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlpselect._errors import InputError
-from mlpselect._files.cells import is_missing, is_number
+from mlpselect._files.cells import is_missing, is_number, without_per_cent
 from mlpselect._files.grid import Grid, Row
-from mlpselect._files.text import Delimited, Text, joined
+from mlpselect._files.text import EXPORT_ADVICE, Delimited, Text, joined
 
 SPACES = " "
 _DELIMITERS = "\t;,|"  # in order of preference
@@ -23,6 +23,12 @@ _WORD = re.compile(r'"((?:[^"]|"")*)"(?![^ \t\n])|([^ \t\n]+)')
 _WIDE_GAP = re.compile(r"[ \t]{2,}|\t")
 _BRACKETS = r"\((?:[^()]|\([^()]{0,99}\)){0,99}\)|\[[^\[\]]{0,99}\]|\{[^{}]{0,99}\}"
 _NAME_AND_UNIT = re.compile(rf"(?:\s*(?:{_BRACKETS})|\S)+")
+# COMSOL pads a name to 25 characters, and puts one space after a longer one. That ends with its
+# unit or a parameter's value, or else where a capital starts the next.
+_LONG_NAMES = [
+    re.compile(rf"(?=\S)(?:.{{21,}}?{end}|.+)")
+    for end in (r"(?:[)\]]|=\S*[^\s,])(?= [^@(\[])", r"[^\s,:@](?= [A-Z])")
+]
 _HEADER_MARK = re.compile(r"[%!;/*]+")
 
 
@@ -88,7 +94,8 @@ def _refuse_binary(text: Text) -> None:
             line = first + block.count(b"\n", 0, at)
             raise InputError(
                 f"line {line} holds a NUL byte, so this is damaged or not a text table. Correct "
-                "the line or, for UTF-16 without a byte-order mark, give --encoding utf-16-le."
+                "the line or, for UTF-16 without a byte-order mark, give --encoding utf-16-le. "
+                + EXPORT_ADVICE
             )
     if all(map(bytes.isspace, text.blocks)):
         raise InputError("the file is empty.")
@@ -134,7 +141,8 @@ def _fit(rows: list[list[str]]) -> _Fit:
     digits: Counter[int] = Counter()
     widths = Counter(map(len, rows))
     for cells in rows:
-        digits[len(cells)] += sum(map(str.isdigit, "".join(filter(is_number, cells))))
+        numbers = filter(is_number, map(without_per_cent, cells))
+        digits[len(cells)] += sum(map(str.isdigit, "".join(numbers)))
     width = max(widths, key=lambda width: (digits[width], widths[width]), default=0)
     return _Fit(digits[width], widths[width], width)
 
@@ -204,6 +212,9 @@ def _split_aligned(line: str, width: int) -> list[str]:
         return cells
     if len(words) > width and len(cells := _NAME_AND_UNIT.findall(line)) == width:
         return [cell.strip().strip('"') for cell in cells]
+    for name in _LONG_NAMES if len(words) > width and line.startswith("%") else ():
+        if len(cells := [n for part in _split_at_gaps(line) for n in name.findall(part)]) == width:
+            return cells
     return words
 
 

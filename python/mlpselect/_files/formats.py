@@ -1,7 +1,8 @@
-"""Files that store their own names and types: Parquet, ARFF and MATLAB's."""
+"""Files that store their own names and types: Parquet and MATLAB's."""
 
-import math
-import re
+import pickle
+import subprocess
+import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -12,45 +13,43 @@ from mlpselect._errors import InputError
 from mlpselect._extras import require
 from mlpselect._files.grid import as_cell
 from mlpselect._files.settings import Layout
-from mlpselect._files.text import decode
 from mlpselect._files.workbook import blaming_the_file
 from mlpselect._findings.wording import listing
 from mlpselect._table.cells import Column
 
-_TOO_LARGE = "the table unpacks to more than the limit of 1 GiB."
-# liac-arff refuses dates and ranges, and cuts the fraction off a value declared an integer.
-_ARFF_TYPE = re.compile(
-    r"""^([ \t]*@attribute)[ \t]+('[^'\n]*'|"[^"\n]*"|[^\s{]+)"""
-    r"[ \t]*(?:(date\b.*)|((?:integer|real)\b.*))?",
-    re.IGNORECASE | re.MULTILINE,
-)
+TOO_LARGE = "the table unpacks to more than the limit of 1 GiB."
+# SciPy's reader trusts the file, and a damaged one can crash it, so it gets a process of its own.
+# That takes the most cells and our import path, and gives the variables, or None for too many.
+_LOAD_MAT = """
+import sys
+sys.path[:] = sys.argv[2:]
+import io, math, pickle, scipy.io
+file = io.BytesIO(sys.stdin.buffer.read())
+fits = sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(file)) <= int(sys.argv[1])
+pickle.dump(scipy.io.loadmat(file) if fits else None, sys.stdout.buffer)
+"""
 
 
 def read_parquet(file: BinaryIO, layout: Layout, limit: int, notes: list[str]) -> pd.DataFrame:
     parquet = require("pyarrow.parquet", "parquet")
     with blaming_the_file("Parquet file"):
-        source = parquet.ParquetFile(file)
+        source = parquet.ParquetFile(file, page_checksum_verification=True)
         if source.metadata.num_rows * source.metadata.num_columns > limit // 8:
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
         frame: pd.DataFrame = source.read(use_threads=False).to_pandas(use_threads=False)
+    index, frame = frame.index, frame.reset_index(drop=True)
+    for at, name in reversed(list(enumerate(index.names))):
+        level = pd.Series(index.get_level_values(at))
         # An index without a name only counts the rows, unless it holds text.
-        counts = frame.index.names == [None] and frame.index.dtype.kind in "iu"
-        return frame.reset_index(drop=counts, names="row" if frame.index.names == [None] else None)
-
-
-def read_arff(file: BinaryIO, layout: Layout, limit: int, notes: list[str]) -> pd.DataFrame:
-    arff = require("arff", "arff")
-    text = _ARFF_TYPE.sub(
-        lambda m: f"{m[1]} {m[2]} {'string' if m[3] else 'real' if m[4] else ''}",
-        "".join(decode(file, layout.encoding, notes)),
-    )
-    if text.count("\n") * text.lower().count("@attribute") > limit // 8:  # rows may be sparse
-        raise InputError(_TOO_LARGE)
-    with blaming_the_file("ARFF file"):
-        content = arff.loads(text)
-        frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
-        nominal = [name for name, kind in content["attributes"] if isinstance(kind, list)]
-        return frame.astype(dict.fromkeys(nominal, "category"))
+        if (name is None and level.dtype.kind in "iu") or (
+            name in frame and level.equals(frame[name])
+        ):
+            continue
+        name = "row" if name is None else name
+        while name in frame:
+            name = f"{name}_index"
+        frame.insert(0, name, level)
+    return frame
 
 
 def read_mat(file: BinaryIO, layout: Layout, limit: int, notes: list[str]) -> pd.DataFrame:
@@ -60,9 +59,14 @@ def read_mat(file: BinaryIO, layout: Layout, limit: int, notes: list[str]) -> pd
     with blaming_the_file("MATLAB file"):
         if matlab.matfile_version(file)[0] == 2:
             raise InputError("this is a MATLAB 7.3 file. Save it again with save(..., '-v7').")
-        if sum(math.prod(shape) for _, shape, _ in matlab.whosmat(file)) > limit // 8:
-            raise InputError(_TOO_LARGE)
-        stored = {k: v for k, v in matlab.loadmat(file).items() if not k.startswith("__")}
+        command = [sys.executable, "-c", _LOAD_MAT, str(limit // 8), *map(str, sys.path)]
+        done = subprocess.run(command, input=file.read(), capture_output=True)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").splitlines()
+            raise ValueError(said[-1] if said else "it crashed the reader")
+        if (variables := pickle.loads(done.stdout)) is None:
+            raise InputError(TOO_LARGE)
+        stored = {name: value for name, value in variables.items() if not name.startswith("__")}
         arrays = dict(pair for name, value in stored.items() for pair in _arrays(name, value))
     unread = [name for name in stored if not any(n.split(".")[0] == name for n in arrays)]
     if layout.sheet is not None:

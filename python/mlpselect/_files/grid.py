@@ -15,6 +15,10 @@ _LINES_LISTED = 5
 _EXCERPT_LENGTH = 60
 
 
+class Duration(str):
+    """A cell that its file types as a length of time, though it reads like a time of day."""
+
+
 class Row(NamedTuple):
     line: int  # 1-based, where the row starts
     cells: list[str]
@@ -64,6 +68,8 @@ def as_cell(value: object) -> str | float:
     """A typed value as a number, or else as the text that a CSV file would hold."""
     if isinstance(value, int | float) and not isinstance(value, bool):
         return value
+    if isinstance(value, datetime.timedelta):
+        return Duration(value)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return "" if value is None else unicodedata.normalize("NFC", str(value)).strip()

@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import groupby, pairwise
-from statistics import median
+from itertools import dropwhile, groupby, pairwise
+from statistics import correlation, median
 
 from mlpselect._errors import InputError
-from mlpselect._files.cells import is_missing, is_number, is_word, to_number
+from mlpselect._files.cells import is_missing, is_number, is_word, to_number, without_per_cent
 from mlpselect._files.grid import Row, excerpt
 from mlpselect._table.cells import DETECTION_LIMIT
 
@@ -28,6 +28,13 @@ _TYPE_OR_ROLE = re.compile(
     r"|(in)?dependent|\d+[dns]",  # the last is USGS's width and type
     re.IGNORECASE,
 )
+_AXIS_LABEL = re.compile(
+    r"(wave ?(length|number)|(raman )?shift|pixel|channel|energy|frequency)?s?\W*"
+    r"(nm|[µμu]m|k?ev|[mgt]?hz|cm\W{0,2}[1¹]|1/cm)?\W*",
+    re.IGNORECASE,
+)
+# An axis, or else its reciprocal, is this straight in spite of a spectrometer's calibration.
+_STRAIGHT = 0.999
 _LABEL_NAME = re.compile(r"(sample)?[ _]?(id|name|no\.?)?|label|wavelength", re.IGNORECASE)
 
 
@@ -39,11 +46,12 @@ class Shape:
     used: list[int]  # columns that are usually filled
     numeric: list[int]  # those of them that usually hold numbers
     missing: Collection[object]  # the declared codes
+    per_cent: Collection[int]  # the columns whose numbers usually carry that sign
 
     @classmethod
     def of(cls, rows: list[Row], missing: Collection[object] = ()) -> "Shape":
         sample = [row.cells for row in rows[:: len(rows) // _sample_size(rows) + 1]]
-        counts = [sum(map(is_number, cells)) for cells in sample]
+        counts = [sum(map(is_number, map(without_per_cent, cells))) for cells in sample]
         weights: Counter[int] = Counter()
         for cells, count in zip(sample, counts, strict=True):
             weights[len(cells)] += count if any(counts) else len(cells)
@@ -51,18 +59,25 @@ class Shape:
         rich = [pair for pair in zip(sample, counts, strict=True) if len(pair[0]) == width]
         most = max(count for _, count in rich)
         typical = [cells for cells, count in rich if 2 * count >= most]
-        used, numeric = [], []
+        used, numeric, per_cent = [], [], set()
         for index, column in enumerate(zip(*typical, strict=True)):
             if 2 * sum(bool(cell.strip()) for cell in column) >= len(column):
                 used.append(index)
+                if sum(without_per_cent(c) != c for c in column) > sum(map(is_number, column)):
+                    per_cent.add(index)
+                    column = tuple(map(without_per_cent, column))
                 words = sum(is_word(cell) and cell.strip() not in missing for cell in column)
                 if sum(map(is_number, column)) >= max(1, words):
                     numeric.append(index)
-        return cls(width, used or list(range(width)), numeric, missing)
+        return cls(width, used or list(range(width)), numeric, missing, per_cent)
 
     def in_numeric(self, row: Row) -> list[str]:
         # "<0.1" is a reading below a detection limit, so it marks a row as data.
-        cells = [row.cells[at].strip() for at in self.numeric if at < len(row.cells)]
+        cells = [
+            (without_per_cent(row.cells[at]) if at in self.per_cent else row.cells[at]).strip()
+            for at in self.numeric
+            if at < len(row.cells)
+        ]
         return [_limit(cell) if cell.startswith(tuple("<>≤≥Bb")) else cell for cell in cells]
 
     def words(self, row: Row) -> list[str]:
@@ -88,7 +103,7 @@ class Shape:
 
     def is_units(self, row: Row) -> bool:
         cells = [cell for cell in self.in_numeric(row) if cell and cell != "1"]
-        units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
+        units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells if without_per_cent(cell) == cell)
         return bool(self.words(row)) and not any(map(is_number, cells)) and 2 * units >= len(cells)
 
 
@@ -229,6 +244,8 @@ def _two_headers(upper: Row, lower: Row) -> InputError:
 
 def _is_numeric_header(row: Row, below: list[Row], shape: Shape) -> bool | None:
     """Tell wavelengths and the like from a first row of data; None if it could be either."""
+    if _is_regular_alone(row, below, shape):
+        return True
     axis = list(_values(row, shape).values())
     others = [list(_values(other, shape).values()) for other in below]
     labels = [row.cells[at] for at in shape.used if at not in shape.numeric and at < len(row.cells)]
@@ -273,12 +290,32 @@ def _is_ordered(values: list[float]) -> bool:
     return bool(steps) and (min(steps) > 0 or max(steps) < 0)
 
 
-def _has_even_run(values: list[float], shape: Shape) -> bool:
-    """Over most of the row, since lab values may stand beside a spectrum."""
-    slopes = groupby(pairwise(values), key=lambda pair: pair[1] > pair[0])
+def _is_regular(row: Row, shape: Shape) -> bool:
+    """Whether the row rises or falls as an axis does, in whatever unit.
+
+    Over most of the row only, since lab values may stand beside a spectrum.
+    """
+    slopes = groupby(pairwise(_distinct_values(row, shape)), key=lambda pair: pair[1] > pair[0])
     pairs = max((list(run) for _, run in slopes), key=len, default=[])
     run = [first for first, _ in pairs[:1]] + [second for _, second in pairs]
-    return len(run) >= 10 and 2 * len(run) > len(shape.numeric) and _is_even(run)
+    if 2 * len(run) <= len(shape.numeric):
+        return False
+    label = row.cells[0].strip() if any(map(str.isalpha, row.cells[0])) else ""
+    if len(label) > 1 and _AXIS_LABEL.fullmatch(label):
+        return len(run) >= 5
+    forms = [run, [1 / value for value in run]] if all(run) else [run]
+    return len(run) >= 10 and any(
+        abs(correlation(range(len(run)), [v / max(map(abs, form)) for v in form])) > _STRAIGHT
+        for form in forms
+    )
+
+
+def _is_regular_alone(row: Row, below: list[Row], shape: Shape) -> bool:
+    """Whether the row is regular, and past any further axes no sample is."""
+    if not _is_regular(row, shape):
+        return False
+    samples = list(dropwhile(bool, (_is_regular(other, shape) for other in below)))
+    return bool(samples) and not any(samples)
 
 
 def _is_even(values: list[float]) -> bool:
@@ -303,8 +340,8 @@ def _is_axis(row: Row, below: list[Row], shape: Shape) -> bool:
     """Recognise wavelengths or channel numbers."""
     values = _distinct_values(row, shape)
     others = [list(_values(other, shape).values()) for other in below]
-    if _has_even_run(values, shape) and not any(_has_even_run(each, shape) for each in others):
-        return bool(others)
+    if _is_regular_alone(row, below, shape):
+        return True
     if not _is_ordered(values) or 2 * len(values) <= shape.count_numbers(row):
         return False
     if values[0] <= 2 and values == [values[0] // 1 + at for at in range(len(shape.numeric))]:

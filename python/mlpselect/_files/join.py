@@ -4,20 +4,26 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from mlpselect._arrays import Indices
 from mlpselect._errors import InputError
+from mlpselect._files.cells import is_number, unmarked
 from mlpselect._files.reading import Table
 from mlpselect._findings.wording import listing
 from mlpselect._table.cells import UNCALCULATED, Column
-from mlpselect._table.columns import find_columns
-from mlpselect._table.labels import has_label_header
+from mlpselect._table.columns import find_columns, fold
+from mlpselect._table.labels import has_label_header, is_numbering
+from mlpselect._table.schema import Schema
+from mlpselect._table.spectrum_search import find_spectrum
 
 BY_ORDER = "order"
 _NAMES_LISTED = 20
+_CONTAINER = re.compile(r"(vial|tube|well|cup|bottle|plot|lot|batch|code)(\W*(no|nr))?\W*$", re.I)
+_FEWEST_WAVELENGTHS = 10  # fewer numbers in a header are as likely to be times or sieve sizes
 
 
 def possible_keys(names: list[str], on: str | None) -> list[str]:
@@ -43,7 +49,7 @@ def join_tables(left: Table, right: Table, on: str | None, files: tuple[str, str
         ours, theirs = _match(left, right, keys, files, notes)
     columns = {name: cells[ours] for name, cells in left.columns.items()}
     written = {name: cells[ours] for name, cells in left.written.items()}
-    nominal = list(left.nominal)
+    nominal, per_cent = list(left.nominal), list(left.per_cent)
     for name, cells in right.columns.items():
         is_copy = name in columns and pd.Series(columns[name]).equals(pd.Series(cells[theirs]))
         if is_copy or name in (keys and keys[1], right.row_names):
@@ -56,8 +62,35 @@ def join_tables(left: Table, right: Table, on: str | None, files: tuple[str, str
         columns[new] = cells[theirs]
         written |= {new: right.written[name][theirs]} if name in right.written else {}
         nominal += [new] * (name in right.nominal)
-    row_names = left.row_names or (keys[0] if keys else None)
-    return Table(columns, written, left.lines[ours], notes, row_names, nominal, left.place)
+        per_cent += [new] * (name in right.per_cent)
+    row_names = left.row_names or (keys[0] if keys and (on or _only_names(left, keys[0])) else None)
+    references = {
+        (True, False): [name for name in columns if name not in left.columns],
+        (False, True): [name for name in left.columns if name not in right.columns],
+    }.get((_holds_spectra(left), _holds_spectra(right)), [])
+    lines = left.lines[ours]
+    return Table(
+        columns, written, lines, notes, row_names, nominal, left.place, per_cent, references
+    )
+
+
+def _only_names(table: Table, key: str) -> bool:
+    """Whether a key does no more than name the rows. A time or a dose is an input as well."""
+    cells = pd.Series(table.columns[key]).dropna().to_numpy()
+    if cells.dtype == object or has_label_header(key) or _CONTAINER.search(key):
+        return True
+    return not (cells % 1).any() and is_numbering(cells)
+
+
+def _holds_spectra(table: Table) -> bool:
+    numbers = {name: cells for name, cells in table.columns.items() if cells.dtype != object}
+    wavelengths = [name for name in numbers if is_number(name)]
+    if table.place == "scan" or (len(wavelengths) >= _FEWEST_WAVELENGTHS and "0" not in numbers):
+        return True
+    frame = pd.DataFrame(numbers).replace([np.inf, -np.inf], np.nan)
+    x = frame.fillna(frame.median()).fillna(0).to_numpy(float)
+    schema = Schema(tuple(numbers), (None,) * len(numbers), named=True, flat=False)
+    return find_spectrum(x, schema, np.arange(len(numbers))) is not None
 
 
 def _choose_keys(
@@ -69,18 +102,70 @@ def _choose_keys(
     if on is not None:
         first, second = (on, on) if on in left.columns or "=" not in on else on.split("=", 1)
         return _find(first, left, files[0]), _find(second, right, files[1])
+
+    names = partial(_both_names, left, right, files)
+
+    def refusal(why: str) -> InputError:
+        return InputError(f"{why} Give --on COLUMN, --on FIRST=SECOND or --on {BY_ORDER}.")
+
     ours, theirs = _name_columns(left), _name_columns(right)
-    if not ours or not theirs:
-        return None
-    pairs = [(a, b) for a in ours for b in theirs if a.casefold() == b.casefold()]
-    pairs = pairs or [(a, b) for a in ours for b in theirs if _are_words(ours[a], theirs[b])]
-    if len(pairs) != 1:
-        raise InputError(
-            f"the samples may be named by {listing(list(ours))} in {files[0]!r}, and by "
-            f"{listing(list(theirs))} in {files[1]!r}. Give --on COLUMN, --on FIRST=SECOND or "
-            f"--on {BY_ORDER}."
+    shared = _shared_columns(left, right)
+    named = [(a, b) for a, b in shared if a in ours and b in theirs]
+    named = named or [(a, b) for a in ours for b in theirs if _are_words(ours[a], theirs[b])]
+    keys = named + [pair for pair in shared if pair not in named and _is_key(*names(pair))]
+    if len({_pairing(*names(pair)) for pair in keys}) > 1 or (ours and theirs and not keys):
+        candidates = [listing(each) for each in zip(*keys, strict=True)]
+        first, second = candidates or (listing(list(ours)), listing(list(theirs)))
+        raise refusal(
+            f"the samples may be named by {first} in {files[0]!r}, and by {second} in {files[1]!r}."
         )
-    return pairs[0]
+    if keys or len(left.lines) != len(right.lines):
+        return keys[0] if keys else None
+    sets = _by_values(right)
+    alike = [(name, sets[values]) for values, name in _by_values(left).items() if values in sets]
+    for a, b in shared + alike:
+        if any(x and y and x != y for x, y in zip(*names((a, b)), strict=True)):
+            raise refusal(
+                f"{a!r} of {files[0]!r} and {b!r} of {files[1]!r} differ row by row, so the files "
+                "may be in different orders."
+            )
+    return None
+
+
+def _by_values(table: Table) -> dict[frozenset[float], str]:
+    """The columns in which no number recurs, by their sets of numbers."""
+    sets = {frozenset(cells): n for n, cells in table.columns.items() if not _is_count(table, n)}
+    return {values: name for values, name in sets.items() if len(values) == len(table.lines)}
+
+
+def _shared_columns(left: Table, right: Table) -> list[tuple[str, str]]:
+    """Pairs of columns with one header."""
+
+    def headers(table: Table) -> dict[str, str]:
+        made_up = any(note.startswith("Found no header") for note in table.notes)
+        return {} if made_up else {fold(name): name for name in table.columns}
+
+    ours, theirs = headers(left), headers(right)
+    pairs = [(name, theirs[key]) for key, name in ours.items() if key in theirs]
+    return [(a, b) for a, b in pairs if not (_is_count(left, a) and _is_count(right, b))]
+
+
+def _is_count(table: Table, name: str) -> bool:
+    """Whether this is a frame's index or R's row numbers, which say no more than the order."""
+    cells = table.columns[name]
+    return name == table.row_names and cells.dtype != object and bool((np.diff(cells) == 1).all())
+
+
+def _is_key(ours: list[str], theirs: list[str]) -> bool:
+    """Whether no name recurs in the second file, and most of one file's names are in the other."""
+    first, second = {*ours} - {""}, {*theirs} - {""}
+    is_filled = 2 * len(second) > len(theirs) and not _repeated(theirs)
+    return is_filled and 2 * len(first & second) > min(len(first), len(second))
+
+
+def _pairing(ours: list[str], theirs: list[str]) -> tuple[int | None, ...]:
+    """For each of our rows, theirs."""
+    return tuple(map({name: row for row, name in enumerate(theirs) if name}.get, ours))
 
 
 def _find(name: str, table: Table, file: str) -> str:
@@ -96,8 +181,8 @@ def _name_columns(table: Table) -> Mapping[str, Column]:
     return {
         name: cells
         for name, cells in table.columns.items()
-        if name == table.row_names
-        or has_label_header(name)
+        if (name == table.row_names and not _is_count(table, name))
+        or (has_label_header(name) and name != table.row_names)
         or (cells.dtype == object and 4 * len(set(cells)) > len(cells) and _are_words(cells, cells))
     }
 
@@ -108,9 +193,20 @@ def _are_words(ours: Column, theirs: Column) -> bool:
     return any(isinstance(name, str) and any(map(str.isalpha, name)) for name in shared)
 
 
-def _sample_names(table: Table, key: str, file: str) -> list[str]:
-    cells = zip(table.written.get(key, table.columns[key]), table.columns[key], strict=True)
-    names = ["" if isinstance(v, float) and math.isnan(v) else str(c).strip() for c, v in cells]
+def _both_names(
+    left: Table, right: Table, files: tuple[str, str], keys: tuple[str, str]
+) -> list[list[str]]:
+    """Each file's sample names: as written, unless the other's are at hand only as numbers."""
+    values = [table.columns[key] for table, key in zip((left, right), keys, strict=True)]
+    written = [left.written.get(keys[0], values[0]), right.written.get(keys[1], values[1])]
+    if all(v.dtype != object for v in values) and any(w.dtype != object for w in written):
+        written = values
+    return list(map(_sample_names, written, values, keys, files))
+
+
+def _sample_names(written: Column, values: Column, key: str, file: str) -> list[str]:
+    cells = zip(map(unmarked, map(str, written)), values, strict=True)
+    names = ["" if isinstance(v, float) and math.isnan(v) else c.strip() for c, v in cells]
     if UNCALCULATED in names:
         raise InputError(f"{file!r}: {key!r} holds formulas that were never calculated.")
     # A column of whole numbers with a gap in it is saved as 1.0, 2.0, ...
@@ -120,7 +216,7 @@ def _sample_names(table: Table, key: str, file: str) -> list[str]:
 def _match(
     left: Table, right: Table, keys: tuple[str, str], files: tuple[str, str], notes: list[str]
 ) -> tuple[Indices, Indices]:
-    ours, theirs = map(_sample_names, (left, right), keys, files)
+    ours, theirs = _both_names(left, right, files, keys)
     if repeated := _repeated(theirs):
         raise InputError(
             f"{files[1]!r} has more than one row for {listing(repeated, _NAMES_LISTED)}. Keep one "

@@ -8,19 +8,19 @@ import numpy as np
 
 from mlpselect._arrays import Indices
 from mlpselect._errors import InputError
-from mlpselect._files.cells import is_missing, is_number, is_word
+from mlpselect._files.cells import is_missing, is_number, is_word, unmarked
 from mlpselect._files.delimited import SPACES
 from mlpselect._files.grid import Grid, Row, excerpt, name_lines
 from mlpselect._files.header import Shape, count_subheaders, find_header, first_data_row
 from mlpselect._files.settings import Layout
+from mlpselect._files.totals import SUMMARY_ROWS, TOTAL
 
 _RULE = re.compile(r"\s*(```\w*|:?[-=_+]{3,}:?)\s*")
 _SUMMARY = re.compile(
-    r"((grand |sub-?)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|sd"
-    r"|st(d|andard)?\.? ?(dev(iation)?)?|summe|gesamt|mittelwert|moyenne|somme)[.:]?",
+    r"(mean|average|avg|median|min(imum)?|max(imum)?|count|sd"
+    r"|st(d|andard)?\.? ?(dev(iation)?)?|mittelwert|moyenne)[.:]?",
     re.IGNORECASE,
 )
-_SUMMARY_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def _without_footer(grid: Grid, body: list[Row], shape: Shape) -> list[Row]:
     end = len(body)
     while end > 1 and _is_remark(body[end - 1], shape):
         end -= 1
-    for at in range(max(1, end - _SUMMARY_ROWS), end):
+    for at in range(max(1, end - SUMMARY_ROWS), end):
         if _is_summary(body, at, shape):
             raise InputError(
                 f"line {body[at].line} ({excerpt(body[at].cells)}) looks like a summary of the "
@@ -159,9 +159,10 @@ def _is_summary(body: list[Row], at: int, shape: Shape) -> bool:
     # "average" and "max" may also be levels of a category, which then occur among the data.
     if any(row.cells[index : index + 1] == [label] for row in body[:at]):
         return False
-    return "total" in label.lower() or all(
-        _SUMMARY.fullmatch("".join(row.cells[index : index + 1]).strip()) or _is_remark(row, shape)
-        for row in body[at:][:2]
+    labels = (("".join(row.cells[index : index + 1]).strip(), row) for row in body[at:][:2])
+    return all(
+        _SUMMARY.fullmatch(text) or TOTAL.fullmatch(text) or _is_remark(row, shape)
+        for text, row in labels
     )
 
 
@@ -231,7 +232,7 @@ def second_header(row: Row) -> InputError:
 def name_columns(body: Body) -> tuple[list[str], list[bool], str | None]:
     """Return every column's name, whether that is from the header, and the column of row names."""
     header, width = body.header, len(body.rows[0].cells)
-    given = [" ".join(cell.split()) for cell in header.cells] if header else []
+    given = [" ".join(unmarked(cell.strip()).split()) for cell in header.cells] if header else []
     given = (given + [""] * width)[:width]
     repeated = [name for name, count in Counter(given).items() if name and count > 1]
     if header and repeated:

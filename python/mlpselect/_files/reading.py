@@ -3,25 +3,32 @@
 import io
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
 from mlpselect._arrays import Indices
 from mlpselect._errors import InputError
-from mlpselect._files import formats, jcamp_dx, scans
+from mlpselect._files import arff, formats, jcamp_dx, scans
 from mlpselect._files.cells import MISSING_TEXT, to_number
-from mlpselect._files.columns import Converter, mostly_numbers, plain_gaps, usual_mark
+from mlpselect._files.columns import (
+    Converter,
+    mostly_numbers,
+    plain_gaps,
+    refuse_thousands_points,
+    usual_mark,
+)
 from mlpselect._files.delimited import text_grid
-from mlpselect._files.grid import Grid, Row
+from mlpselect._files.grid import Grid, Row, name_lines
 from mlpselect._files.layout import arrange, name_columns, second_header
 from mlpselect._files.settings import Layout
 from mlpselect._files.text import Text, decode
+from mlpselect._files.totals import find_totals
 from mlpselect._files.transposed import names_samples, transposed, transposition_hint
 from mlpselect._files.workbook import read_xls, read_xlsx
 from mlpselect._table.cells import Column
@@ -31,7 +38,7 @@ _WORKBOOKS = {b"PK\x03\x04": read_xlsx, b"\xd0\xcf\x11\xe0": read_xls}
 _TYPED_FORMATS = {
     rb"PAR1[\0-\x08\x0e-\x1f]": formats.read_parquet,
     rb"(?s)MATLAB \d.{116}[\0-\2]{2}(IM|MI)": formats.read_mat,
-    rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*\n)*@relation\s": formats.read_arff,
+    rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*\n)*@relation\s": arff.read_arff,
     jcamp_dx.SIGNATURE: scans.read_jcamp_file,
 }
 _SIGNATURE_BYTES = 2**17  # an ARFF file may start with pages of comments
@@ -55,6 +62,8 @@ class Table:
     row_names: str | None = None
     nominal: list[str] = field(default_factory=list)  # the columns that the file calls categories
     place: str = "line"  # what `lines` count
+    per_cent: list[str] = field(default_factory=list)  # the columns whose cells had that sign
+    references: list[str] = field(default_factory=list)  # those of a file joined to spectra
 
 
 def read_file(path: str | os.PathLike[str], layout: Layout, wanted: Wanted) -> Table:
@@ -65,9 +74,10 @@ def read_file(path: str | os.PathLike[str], layout: Layout, wanted: Wanted) -> T
     with _opened(path) as file:
         start = file.read(_SIGNATURE_BYTES)
         file.seek(0)
+        scans.refuse_instrument_file(start)
         for signature, read in _TYPED_FORMATS.items():
             if re.match(signature, start):
-                _refuse_idle_flags(layout, is_mat=read is formats.read_mat)
+                _refuse_idle_flags(layout, read)
                 return _from_frame(read(file, layout, MAX_BYTES, notes), layout, wanted, notes)
         if start[:4] in _WORKBOOKS:
             grid = _WORKBOOKS[start[:4]](file, layout.sheet, MAX_BYTES, notes)
@@ -146,6 +156,14 @@ def _from_grid(grid: Grid, layout: Layout, wanted: Wanted) -> Table:
         _refuse_repeated_header(body.header, parsed, body.lines, mark)
     if not layout.decimal and mark == ".":
         mark = usual_mark(c for c in columns.values() if c.dtype == object and mostly_numbers(c))
+    if not layout.decimal and mark == ".":
+        # pandas has parsed a text file's numbers by now, but the sample shows how they were spelt.
+        spelt: Sequence[Any] = sample if grid.separator else parsed
+        refuse_thousands_points(
+            {n: cells for n, cells in zip(names, spelt, strict=False) if n not in categories},
+            [row.line for row in body.rows] if grid.separator else body.lines.tolist(),
+            grid.separator,
+        )
     # A gap outside the sample is taken to be spelt like those inside.
     spellings = {
         names[at]: found or seen
@@ -157,14 +175,20 @@ def _from_grid(grid: Grid, layout: Layout, wanted: Wanted) -> Table:
             and np.isnan(parsed[at]).any()
         )
     }
-    converted = Converter(layout, body.lines, mark, grid.notes, spellings).convert(
-        columns, categories
-    )
-    if layout.footer is None:
-        _refuse_unlabelled_total(converted, body.lines, int((grid.lines > body.lines[-1]).sum()))
+    lines = body.lines
+    converter = Converter(layout, lines, mark, [], spellings)
+    converted = converter.convert(columns, categories)
+    below = int((grid.lines > lines[-1]).sum())
+    if layout.footer != 0 and (is_total := find_totals(converted, lines, below)).any():
+        grid.notes.append(f"Skipped the totals on {name_lines(lines[is_total].tolist())}.")
+        # Again, since the word "Total" may have kept a column of numbers as text.
+        lines, columns = lines[~is_total], {n: cells[~is_total] for n, cells in columns.items()}
+        converter = Converter(layout, lines, mark, [], spellings)
+        converted = converter.convert(columns, categories)
+    grid.notes.extend(converter.notes)
     written = {name: cells for name, cells in columns.items() if name in copies}
     place = "column" if layout.transpose else "line"
-    return Table(converted, written, body.lines, grid.notes, row_names, place=place)
+    return Table(converted, written, lines, grid.notes, row_names, [], place, converter.per_cent)
 
 
 def _first_filled(cells: Column) -> int | None:
@@ -182,25 +206,10 @@ def _refuse_repeated_header(header: Row, columns: list[Column], lines: Indices, 
         raise second_header(Row(lines[rows[0]], header.cells))
 
 
-def _refuse_unlabelled_total(columns: dict[str, Column], lines: Indices, footer: int) -> None:
-    totals = 0
-    for values in columns.values():
-        if values.dtype != np.float64 or not np.isfinite(values[-1]):
-            continue
-        with np.errstate(all="ignore"):
-            if not np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4, atol=0):
-                return
-        # Fewer terms, or a single column, could add up by chance.
-        totals += bool(values[-1] and np.count_nonzero(values[:-1]) >= 3)
-    if totals >= 2:
-        raise InputError(
-            f"line {lines[-1]} holds the totals of the rows above it. Leave it out with "
-            f"--footer {footer + 1}, or keep it with --footer 0."
-        )
-
-
-def _refuse_idle_flags(layout: Layout, *, is_mat: bool) -> None:
-    idle = ["separator", "header", "footer", *(() if is_mat else ("sheet", "transpose"))]
+def _refuse_idle_flags(layout: Layout, read: object) -> None:
+    idle = ["separator", "header", "footer"]
+    if read is not formats.read_mat:
+        idle += ["transpose"] if read is scans.read_jcamp_file else ["sheet", "transpose"]
     if given := [name for name in idle if getattr(layout, name)]:
         raise InputError(
             f"--{given[0]} does not apply to this format, which stores its own layout."
@@ -224,7 +233,8 @@ def _from_frame(frame: pd.DataFrame, layout: Layout, wanted: Wanted, notes: list
     columns |= {name: written[name] for name in categories if name in columns}
     lines = np.arange(1, len(frame) + 1)
     mark = layout.decimal or usual_mark(c for c in columns.values() if c.dtype == object)
-    converted = Converter(layout, lines, mark, notes, {}).convert(columns, categories)
+    converter = Converter(layout, lines, mark, notes, {})
+    converted = converter.convert(columns, categories)
     scan_names = frame.attrs.get("sample_column")
     place = "scan" if scan_names else "row"
-    return Table(converted, written, lines, notes, scan_names, nominal, place)
+    return Table(converted, written, lines, notes, scan_names, nominal, place, converter.per_cent)

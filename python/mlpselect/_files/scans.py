@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -27,30 +28,85 @@ _JCAMP_ENDINGS = (".jdx", ".dx", ".jcm", ".jcamp")
 _FEWEST_POINTS = 5
 _MOST_BYTES = 2**26
 _SAME_PLACE = 0.05  # of a step: what rounding does to a wavelength
+_INSTRUMENT_FILES = {
+    rb"\n\n\xfe\xfe": "Bruker OPUS",
+    rb"Spectral (Data|Exte) File\r?\n?\0": "Thermo OMNIC",
+    rb"PEPE2D ": "PerkinElmer",
+    rb"WDF1\0": "Renishaw WiRE",
+}
+# The name of what a spectrometer measures to correct a sample's spectrum. "Dark" or "white" at the
+# end of a name could describe the sample.
+_CORRECTION = re.compile(
+    r"((.*[\W_])?(dark|white|ref(erence)?|background)[\W_]?(spectrum|scan|current|ref(erence)?)"
+    r"|(.*[\W_])?(reference|background)|dark|white|ref|bkg)\W*",
+    re.IGNORECASE,
+)
 
 
 def read_jcamp_file(file: BinaryIO, layout: Layout, _: int, notes: list[str]) -> pd.DataFrame:
-    return _as_table(_jcamp_scans(file.read(), layout), notes)
+    return _as_table(_samples(_jcamp_scans(file.read(), layout), layout, notes), notes)
+
+
+def refuse_instrument_file(start: bytes, what: str = "this") -> None:
+    for signature, maker in _INSTRUMENT_FILES.items():
+        if re.match(signature, start):
+            raise InputError(
+                f"{what} is a binary {maker} file. Export the spectra from the instrument's "
+                "software as JCAMP-DX or as text."
+            )
+
+
+def _samples(scans: list[Scan], layout: Layout, notes: list[str]) -> list[Scan]:
+    """Those that --sheet asks for, or else all but the dark and reference spectra."""
+    if layout.sheet is None:
+        kept = [s for s in scans if s.references or not _CORRECTION.fullmatch(s.name)] or scans
+    else:
+        word = str(layout.sheet).casefold()
+        if not (kept := [s for s in scans if word == "all" or word in s.name.casefold()]):
+            titles = listing([scan.name for scan in scans])
+            raise InputError(f"no title holds {layout.sheet!r}. There is {titles}.")
+    if skipped := list(dict.fromkeys(scan.name for scan in scans if scan not in kept)):
+        note = f"Did not take {listing(skipped)} for samples. --sheet all keeps every spectrum."
+        notes += [note] * (note not in notes)
+    return kept
 
 
 def read_folder(folder: Path, layout: Layout, notes: list[str]) -> pd.DataFrame:
     """A row for each scan, named after its file."""
     scans: list[Scan] = []
-    others = []
+    others: list[Path] = []
+    titles: set[frozenset[str]] = set()
     files = (each for each in folder.iterdir() if each.is_file() and each.name[0] != ".")
     for path in sorted(files, key=_natural_order):
         found = _scans_in(path, layout)
+        if len(found) > 1:
+            found = _samples(found, layout, notes)
+            # Titles that differ in more than a number, and recur from file to file, name roles.
+            roles = frozenset(re.sub(r"\d+", "", scan.name) for scan in found)
+            if len(roles) > 1 and roles in titles and layout.sheet is None:
+                raise InputError(
+                    f"the files in {str(folder)!r} each hold {listing([s.name for s in found])}. "
+                    "Give --sheet a word from the title of the sample's spectrum, or --sheet all."
+                )
+            titles.add(roles)
         scans += [replace(found[0], name=path.stem)] if len(found) == 1 else found
-        others += [] if found else [path.name]
+        others += [] if found else [path]
         if scans and len(scans) * len(scans[0].values) > limits.MAX_CELLS:
             raise InputError(f"the scans of {str(folder)!r} pass {limits.MAX_CELLS:,} values.")
     if not scans:
+        for path in others:
+            with suppress(OSError), path.open("rb") as file:
+                refuse_instrument_file(file.read(64), repr(str(path)))
         raise InputError(
             f"{str(folder)!r} is a directory, and holds no scans: text files of two columns, "
             "wavelength and value, or JCAMP-DX files."
         )
     if others:
-        notes.append(f"Passed over files that are not scans: {listing(others, 20)}.")
+        notes.append(
+            f"Passed over files that are not scans: {listing([p.name for p in others], 20)}."
+        )
+    if layout.sheet is None:
+        scans = _samples(scans, layout, notes)
     try:
         return _as_table(scans, notes)
     except InputError as error:

@@ -62,7 +62,8 @@ def read_table(
         Spectra may also be a JCAMP-DX file, or a folder with a scan in each file.
     sheet : str or int, optional
         A workbook's sheet, by name or by number from 1. By default, the only one with data.
-        For a MATLAB file, the variables to read, with commas between.
+        For a MATLAB file, the variables to read, with commas between. For JCAMP-DX, a word in
+        the titles of the spectra to read, or ``"all"``.
     separator : str, optional
         One character, ``"tab"``, or ``"space"`` for aligned text.
     decimal : {".", ","}, optional
@@ -87,7 +88,7 @@ def read_table(
         A second file, such as one of reference values, whose columns are added.
     on : str, optional
         The column of sample names to join by, ``"first=second"`` if the files call it
-        differently, or ``"order"``. By default, the names if both files have some.
+        differently, or ``"order"``. By default, the names or a unique column that both have.
     join_layout : dict, optional
         Keywords for the second file, such as ``{"sheet": "lab"}``. It shares only `decimal`,
         `encoding`, `missing` and `detection_limits` with the first.
@@ -98,6 +99,8 @@ def read_table(
         Columns of numbers are float64 and the others text; missing values are NaN.
         ``attrs["notes"]`` says what was skipped or assumed, ``attrs["lines"]`` holds each row's
         line in the file, and ``attrs["row_names"]`` is the column of row names, or None.
+        Where there are any, ``attrs["per_cent"]`` lists the columns read from cells such as
+        ``12%``, and ``attrs["references"]`` those of a file that was joined to spectra.
 
     Raises
     ------
@@ -195,4 +198,7 @@ def as_frame(table: Table) -> pd.DataFrame:
     frame.attrs.update(notes=table.notes, lines=lines, row_names=table.row_names)
     if table.place != "line":
         frame.attrs["place"] = table.place
+    for key, names in {"per_cent": table.per_cent, "references": table.references}.items():
+        if names:
+            frame.attrs[key] = names
     return frame

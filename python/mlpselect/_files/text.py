@@ -20,6 +20,7 @@ from mlpselect._errors import InputError
 from mlpselect._files.grid import Row
 from mlpselect._table.cells import Column
 
+EXPORT_ADVICE = "If an instrument wrote it, export it as JCAMP-DX or as text."
 _BLOCK = 2**18  # characters; NumPy's passes over a block then stay in the cache
 # Older versions round the last digit wrongly unless asked not to; newer ones warn if asked.
 _PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
@@ -162,7 +163,8 @@ def _find_encoding(file: BinaryIO, notes: list[str]) -> str:
     if match is None:
         raise InputError(
             "this is not a text table in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
-            "encoding, as in --encoding cp1250 or --encoding shift_jis. If it is packed, unpack it."
+            "encoding, as in --encoding cp1250 or --encoding shift_jis. If it is packed, unpack "
+            f"it. {EXPORT_ADVICE}"
         )
     if match.encoding == "cp1252":
         notes.append("Read the text as Windows-1252. If names look wrong, give --encoding.")

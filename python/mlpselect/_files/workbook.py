@@ -1,5 +1,6 @@
 """Read the cells of one sheet of a workbook: .xlsx through openpyxl, and .xls through xlrd."""
 
+import datetime
 import io
 import re
 import warnings
@@ -13,7 +14,7 @@ from typing import Any, BinaryIO
 
 from mlpselect._errors import InputError
 from mlpselect._extras import require
-from mlpselect._files.cells import is_number
+from mlpselect._files.cells import is_number, marked, marked_name
 from mlpselect._files.grid import Grid, Row, Values, as_cell
 from mlpselect._findings.wording import listing
 from mlpselect._table.cells import FORMULA_ADVICE, UNCALCULATED
@@ -22,6 +23,8 @@ from mlpselect._table.cells import FORMULA_ADVICE, UNCALCULATED
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s[^<>]*?ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 _NEEDS_CALCULATING = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 _FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
+_STRICT = re.compile(rb"purl\.oclc\.org/ooxml/(\w+)/")
+_OWN_SHEET = "mlpselect"  # as workbook_writer calls it
 
 Range = tuple[int, int, int, int]  # first column, first row, last column, last row; from 1
 
@@ -67,6 +70,7 @@ def read_xlsx(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[
     with blaming_the_file("workbook or another kind of archive"), zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise InputError("the workbook unpacks to more than the limit of 1 GiB.")
+        file = _transitional(archive) or file
         # A sheet is chosen by its formulas, since their results may be absent.
         book = openpyxl.load_workbook(file, read_only=True)
         sheets = [
@@ -81,7 +85,31 @@ def read_xlsx(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[
             stale = any(map(_NEEDS_CALCULATING.search, settings))
             _put_results(rows, sheet.original, results, stale, notes)
         merged = [openpyxl.utils.range_boundaries(ref.decode()) for ref in _MERGED.findall(xml)]
+    if rows and sheet.title == _OWN_SHEET:
+        _keep_text(rows)
     return _grid(rows, merged, limit, notes)
+
+
+def _transitional(archive: zipfile.ZipFile) -> BinaryIO | None:
+    """A strict workbook with the usual namespaces, the only ones that openpyxl knows."""
+    if not any(_STRICT.search(archive.read(n)) for n in archive.namelist() if n.endswith(".rels")):
+        return None
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as usual:
+        for name in archive.namelist():
+            xml = _STRICT.sub(rb"schemas.openxmlformats.org/\1/2006/", archive.read(name))
+            usual.writestr(name, xml)
+    return copy
+
+
+def _keep_text(rows: dict[int, list[Any]]) -> None:
+    """We store numbers as numbers and gaps as nothing, so among text, "NA" and "1.10" are text."""
+    names, *body = rows.values()
+    names[:] = [marked_name(name) if isinstance(name, str) else name for name in names]
+    for at in range(len(names)):
+        filled = [cells for cells in body if at < len(cells) and cells[at] != UNCALCULATED]
+        if all(type(cells[at]) is str for cells in filled):
+            for cells, text in zip(filled, marked(cells[at] for cells in filled), strict=True):
+                cells[at] = text
 
 
 def _put_results(
@@ -119,6 +147,9 @@ def read_xls(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[s
 
     def value(cell: Any) -> object:
         if cell.ctype == xlrd.XL_CELL_DATE:
+            style = book.format_map[book.xf_list[cell.xf_index].format_key].format_str
+            if re.search(r"(?i)\[(h+|m+|s+)\]", style):
+                return datetime.timedelta(milliseconds=round(cell.value * 86_400_000))
             moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
             return moment.time() if cell.value < 1 else moment
         if cell.ctype == xlrd.XL_CELL_ERROR:

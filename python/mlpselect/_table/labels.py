@@ -26,7 +26,8 @@ _BOOKKEEPING = {
     r"|(std|dlauf)rfolge?|ordrestd|ordessai|orden(est|corrida)": r"\d+",
     r"(pt|point)type|cent(er|re)(pt|point)"
     r"|punkttyp|zentrpunkt|typept|tipopt|ptcentr(al)?": r"-1|\d",
-    r"(pt|point|space|build)?type": (
+    r"type": r"fact(orial)?|cent(er|re)|axial",
+    r"(pt|point|space|build)type": (
         r"(ib)?fact(orial)?|cent(er|re)|axial(cb)?|cube|corner|star|vertex|(cent|third)?edge"
         r"|plane(cent)?|interior|centroid|tripblend|model|lack of fit|replicate|unknown"
     ),
@@ -51,7 +52,7 @@ def is_numeric_label(name: str, values: np.ndarray) -> bool:
     values = values[np.isfinite(values)]
     whole = (values == np.round(values)).all()
     if whole and len(values) and _letters(name) == "run":  # which may also be a run's length
-        return _is_numbering(values) or bool((np.diff(values) > 0).all())
+        return is_numbering(values) or bool((np.diff(values) > 0).all())
     return bool(whole or re.search("dat|time", name.lower()))
 
 
@@ -63,7 +64,7 @@ def is_bookkeeping(cells: Cells, column: int) -> bool:
     if _MAY_NUMBER_RUNS.fullmatch(name):
         texts = _texts(cells, column)
         is_once_each = all(map(str.isdecimal, texts)) and len(set(texts)) == len(texts) > 0
-        return is_once_each and _is_numbering(np.array(texts, float))
+        return is_once_each and is_numbering(np.array(texts, float))
     return any(
         {bool(re.fullmatch(cell, text.lower())) for text in _texts(cells, column)} == {True}
         for header, cell in _BOOKKEEPING.items()
@@ -80,7 +81,7 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def _is_numbering(values: np.ndarray) -> bool:
+def is_numbering(values: np.ndarray) -> bool:
     """Whether whole numbers follow each other, but for the gaps of rows that were taken out."""
     distinct = np.unique(values)
     # Amounts that recur soon fill half of their range by chance, but seldom four fifths.
