@@ -36,9 +36,8 @@ _SAYS_CLOCK = re.compile(
     r"|sampl\w*.time",
     re.IGNORECASE,
 )
-_SAYS_DURATION = re.compile(
-    r"duration|elapsed|dauer|durée|\w[ _]time|[(\[](h|min|s)", re.IGNORECASE
-)
+_SAYS_DURATION = re.compile(r"duration|elapsed|dauer|durée|[(\[](h|min|s)", re.IGNORECASE)
+_DAWN = 5  # hours; a series of durations starts below it, and a working day's log above
 
 
 def usual_mark(columns: Iterable[Sequence[Any] | Column]) -> str:
@@ -285,13 +284,14 @@ def _are_durations(name: str, cells: Column, hours: Column) -> bool:
     """Whether cells such as 1:30:00 are lengths of time, and not times of day or ratios."""
     if any(isinstance(cell, Duration) or "day" in str(cell) for cell in cells):
         return True
-    has_seconds = any(str(cell).count(":") == 2 for cell in cells)
-    if _SAYS_CLOCK.search(name):
-        return False
+    if _SAYS_CLOCK.search(name) or _SAYS_DURATION.search(name):
+        return not _SAYS_CLOCK.search(name)
+    hours = hours[~np.isnan(hours)]
     # A log's clock goes back only from one day to the next, and a setting about every other row.
-    steps = np.diff(hours[~np.isnan(hours)])
-    is_no_log = 4 * (steps < 0).sum() > len(steps) or np.nanmax(hours) > 24
-    return bool(_SAYS_DURATION.search(name) or (has_seconds and is_no_log))
+    rises = len(hours) > 2 and (np.diff(hours) > 0).mean() >= 2 / 3
+    is_day = hours.max() <= 24 and (hours.min() >= _DAWN or name.lower() in ("time", "zeit"))
+    is_time = "time" in name.lower() or any(str(cell).count(":") == 2 for cell in cells)
+    return is_time and not (rises and is_day)
 
 
 def _substitute(limit: re.Match[str], share: float, mark: str) -> float | None:
