@@ -27,7 +27,6 @@ FOR_INFORMATION = frozenset(
         "transform_chosen",
         "inputs_unskewed",
         "missing_inputs",
-        "outliers_allowed",
         "few_values_allowed",
         "replicates_grouped",
     }
@@ -171,8 +170,6 @@ WORDING = {
     "missing_inputs": "Cells missing among the inputs: {count:,}, in {names:list}. Their rows were "
     "kept, and count less where the input matters.",
     "inputs_unskewed": "Skewed inputs were evened out: {names:list}.",
-    "outliers_allowed": "Errors in {names:list} are heavy-tailed, so a network that discounts "
-    "outliers was tried too. suspect_rows() lists them.",
     "few_values_allowed": "Many rows share a few values of {names:list}. Predictions lie "
     "between them, so go by the RMSE, not by log densities.",
     "slips_discounted": "The other rows contradict {name!r} in {rows:rows} so grossly that it was "

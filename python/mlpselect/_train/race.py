@@ -82,13 +82,11 @@ class Race:
     def _allow_for_outliers(self) -> None:
         """Noise that is only uneven looks heavy-tailed too, but the sampled network then leads."""
         best = min(self.parts, key=_error).fresh
-        if not best or self.contest.options.noise or not (names := heavy_tailed_outputs(best)):
+        if not best or self.contest.options.noise or not heavy_tailed_outputs(best):
             return
         to_beat = max(map(_density, self.parts))
         robust = self._enter(self._affordable(line_up.FOR_OUTLIERS, _FOR_SMALL_NETWORKS))
         self.parts = [e for e in self.parts if e not in robust or _density(e) > to_beat]
-        if any(entry in self.parts for entry in robust):
-            self.findings.append(Finding("outliers_allowed", names=names))
 
     def _grow(self, networks: Sequence[Entry]) -> None:
         for larger in self._affordable(line_up.LARGER_NETWORKS, _FOR_LARGER_NETWORKS):

@@ -123,13 +123,9 @@ def _discrete_within_limits(table: Table) -> list[str]:
 
 def _slips(scores: Scores) -> Iterator[Finding]:
     table, rows = scores.tally.table, scores.tally.entry_rows
-    for name, own in zip(
-        table.outputs.names, () if scores.slips is None else scores.slips.T, strict=False
-    ):
-        if own.any():
-            yield Finding(
-                "slips_discounted", name=name, rows=table.row_labels(np.unique(rows[own]))
-            )
+    for j, name in enumerate(table.outputs.names):
+        if scores.slips is not None and len(own := np.unique(rows[scores.slips[:, j]])):
+            yield Finding("slips_discounted", name=name, rows=table.row_labels(own))
 
 
 def _has_signal(scores: Scores) -> bool:
@@ -139,10 +135,10 @@ def _has_signal(scores: Scores) -> bool:
 def _is_gain(blend: Scores, linear: Scores) -> bool:
     """A linear model is worth keeping, unless the gain is clear, or likely and worthwhile.
 
-    Better error bars do not make up for errors that are clearly larger.
+    Better error bars do not make up for errors that are clearly larger, unless slips decide those.
     """
     leads = [blend.lead_over(linear, criterion) for criterion in ("u", "rmse")]
-    if leads[1][0] < -max(WORTHWHILE, leads[1][1]):
+    if leads[1][0] < -max(WORTHWHILE, leads[1][1]) and not np.any(blend.slips):
         return False
     return any(lead > min(TOLD_APART * error, max(error, WORTHWHILE)) for lead, error in leads)
 

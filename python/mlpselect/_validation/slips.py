@@ -14,6 +14,8 @@ _MOST_SLIPS, _FEWEST_IN_A_TAIL = 0.1, 5  # a share of the rows, which is the tai
 _GROSS, _SURPRISE = 2.0, 6.0
 # Of the rows. Those on so common a value, such as no claim, say nothing of the others' noise.
 _PILE = 0.25
+# Of their errors. If the models differ by more on such rows, then their neighbours bear them out.
+_BORNE_OUT = 0.15
 
 
 def find_slips(centres: Floats, observed: Floats, y: Floats) -> Bools:
@@ -28,17 +30,15 @@ def find_slips(centres: Floats, observed: Floats, y: Floats) -> Bools:
     ranks = np.arange(1, min(int(_MOST_SLIPS * len(rows)), len(rows) - tail - 1) + 1)
     if not len(ranks):
         return is_slip
-    errors = np.abs(centres - observed)[:, rows]
-    robust = errors[np.median(errors, axis=1).argmin()]
-    order = np.argsort(-robust)
-    logs = np.log(robust[order] + np.finfo(float).tiny)
+    errors = (centres - observed)[:, rows]
+    robust = errors[np.median(np.abs(errors), axis=1).argmin()]
+    order = np.argsort(-np.abs(robust))
+    logs = np.log(np.abs(robust[order]) + np.finfo(float).tiny)
     # In a Pareto tail, the k-th gap in logs times k is exponential, with Hill's estimate as mean.
     gaps, sums = logs[ranks - 1] - logs[ranks], np.cumsum(logs)
     hill = (sums[ranks + tail - 1] - sums[ranks - 1]) / tail - logs[ranks + tail]
-    found = order[
-        : ranks[(gaps > math.log(_GROSS)) & (ranks * gaps > _SURPRISE * hill)].max(initial=0)
-    ]
-    # Where some model comes part of the way, the neighbours bear the rows out.
-    apart = np.ptp(centres[:, rows[found]], axis=0)
-    is_slip[rows[found]] = 2 * (_GROSS * apart < errors[:, found].min(axis=0)).sum() > len(found)
+    is_gap = (gaps > math.log(_GROSS)) & (ranks * gaps > _SURPRISE * hill)
+    if len(found := order[: ranks[is_gap].max(initial=0)]):
+        foreseen = np.abs(1 - errors[:, found] / robust[found])
+        is_slip[rows[found]] = np.median(np.median(foreseen, axis=0)) < _BORNE_OUT
     return is_slip

@@ -58,10 +58,9 @@ def with_mean(
             continue
         known &= ~(find_slips(t[None, :, j], observed[:, j], y) if slips is None else slips[:, j])
         own = t[known, j], y[known], weights[known]
-        first = 0.0 if outputs.transform.is_linear[j] else _smearing(transform, *own)
-        shift[j] = _matching_total(
-            transform, limits, first, *own, table.sample_numbers[rows][known]
-        )
+        shift[j] = 0.0 if outputs.transform.is_linear[j] else _smearing(transform, *own)
+        if is_whole:
+            shift[j] = _matching_total(transform, limits, shift[j], *own, samples[known])
     if len(outputs.free) < len(shift):  # the others follow the free ones
         shift = shift[outputs.free] / outputs.scale @ outputs.matrix
     return replace(outputs, mean=MeanMap(shift, gain, softness))
@@ -87,6 +86,7 @@ def _matching_total(
     """A shift of t: `first`, moved towards the one that gives the observed total.
 
     The non-negative garrote leaves a gap that chance explains, and closes most of a clear one.
+    Skewed noise does draw a robust centre away, so there any gap within a typical error is closed.
     """
     from scipy.optimize import brentq
 
@@ -99,21 +99,22 @@ def _matching_total(
 
     gap = shares @ (at_first := errors(first))
     chance = _CHANCE_GAP * np.linalg.norm(np.bincount(samples, shares * (at_first - gap)))
+    residuals = transform.forward(y) - t
+    low, middle, high = np.quantile(residuals, [0.1, 0.5, 0.9])
+    # Kelly's skewness has a standard error of about 1 / √n, whatever the far tails.
+    is_skewed = abs(high + low - 2 * middle) > 2 * (high - low) / math.sqrt(len(y))
+    if is_skewed and abs(gap) < np.median(np.abs(at_first - gap)):
+        chance = 0.0
     if not abs(gap) > chance:
         return first
-    residuals = transform.forward(y) - t
-    ends = residuals.min(), residuals.max()
-    low, high = (shares @ errors(end) - chance**2 / gap for end in (first, ends[bool(gap < 0)]))
-    if not low * high < 0:
+
+    def left(shift: float) -> float:
+        return float(shares @ errors(shift) - chance**2 / gap)
+
+    end = residuals.max() if gap < 0 else residuals.min()
+    if not left(first) * left(end) < 0:
         return first
-    return float(
-        brentq(
-            lambda shift: shares @ errors(shift) - chance**2 / gap,
-            first,
-            ends[bool(gap < 0)],
-            xtol=1e-12 * np.abs(ends).max(),
-        )
-    )
+    return float(brentq(left, first, end, xtol=1e-12 * abs(end - first)))
 
 
 def _link(t: Floats, y: Floats, weights: Floats, low: float, high: float) -> tuple[float, ...]:
