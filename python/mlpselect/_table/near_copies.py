@@ -26,6 +26,7 @@ _MOST_SURPRISE = 2.0  # for each row of a cluster, so that a few cannot speak fo
 _LONG_TAIL = 4  # times as far above the median as below it
 _ROWS_PER_SLOPE = 5  # with fewer, a regression explains half of any noise too often
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 8, 3
+_MOST_DIMENSIONS = 4
 _FARTHEST = 1e30  # so that powers of a distance stay finite
 
 
@@ -121,32 +122,35 @@ def _evident_clusters(z: Floats) -> list[_Cluster]:
 
 def _clusters(z: Floats, rows: Indices, most_rows: float) -> list[_Cluster]:
     """Among the given rows, the most surprising. One that is wholly made of others is not one."""
+    from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import squareform
+
     centred = z[rows] - np.median(z[rows], axis=0)
     lengths = (centred**2).sum(axis=1)
     squares = np.maximum(lengths[:, None] + lengths - 2 * centred @ centred.T, 1e-14)
     dimension = _dimension(squares)
-    # Each growing cluster is kept under one of its rows.
-    owner, members = np.arange(len(rows)), [[i] for i in range(len(rows))]
-    links, sums = [0.0] * len(rows), [0.0] * len(rows)
+    # Single linkage numbers each merged cluster after the rows and the earlier ones.
+    members = [[i] for i in range(len(rows))]
+    links = [0.0] * len(rows)
     best: list[list[_Cluster]] = [[] for _ in rows]
-    for gap, *ends in _spanning_tree(squares):
-        a, b = sorted(owner[ends], key=lambda i: -len(members[i]))
+    for *ends, gap, _ in linkage(np.sqrt(squareform(squares, checks=False))).tolist():
+        a, b = map(int, ends)
         for i in (a, b):
             count = len(members[i])
             if not 1 < count <= most_rows or count == sum(len(each.rows) for each in best[i]):
                 continue
-            width = math.sqrt(2 * sums[i] / (count * (count - 1)))
-            varying = np.count_nonzero(centred[members[i][0]] != centred[members[i][-1]])
-            if width >= _MOST_JITTER * math.sqrt(2 * varying):
+            least = max(-math.log(_CHANCE), sum(each.surprise for each in best[i]))
+            if _surprise(count, (gap / links[i]) ** dimension) <= least:
                 continue
+            own = centred[members[i]]
+            width, varying = math.sqrt(2 * own.var(axis=0, ddof=1).sum()), (own[0] != own[-1]).sum()
             surprise = _surprise(count, (gap / links[i]) ** min(dimension, varying))
-            if surprise > max(-math.log(_CHANCE), sum(each.surprise for each in best[i])):
+            if surprise > least and width < _MOST_JITTER * math.sqrt(2 * varying):
                 best[i] = [_Cluster(rows[members[i]].tolist(), links[i], width, gap, surprise)]
-        sums[a] += sums[b] + squares[members[b]][:, members[a]].sum()
-        owner[members[b]], links[a] = a, gap
-        members[a] += members[b]
-        best[a] += best[b]
-    return best[owner[0]]
+        links.append(gap)
+        members.append(members[a] + members[b])
+        best.append(best[a] + best[b])
+    return best[-1]
 
 
 def _surprise(count: int, room: float) -> float:
@@ -161,24 +165,11 @@ def _surprise(count: int, room: float) -> float:
     return ways - math.log(count**2 * (count - 1))
 
 
-def _dimension(squares: Floats) -> int:
-    """From how much further the 6th neighbour is than the 3rd. Too low a one only finds less."""
-    nearest = np.partition(squares, (3, 6))
-    growth = np.median(np.log2(nearest[:, 6] / nearest[:, 3])) / 2
-    return 1 + int(growth < 1 / 1.7) + int(growth < 1 / 2.7)
-
-
-def _spanning_tree(squares: Floats) -> list[tuple[float, int, int]]:
-    """By Prim's method: each link's length and ends, the shortest first."""
-    nearest, source = np.full(len(squares), np.inf), np.zeros(len(squares), dtype=np.intp)
-    is_outside, row, links = np.ones(len(squares), dtype=bool), 0, []
-    for _ in range(len(squares) - 1):
-        is_outside[row], nearest[row] = False, np.inf
-        closer = is_outside & (squares[row] < nearest)
-        nearest[closer], source[closer] = squares[row, closer], row
-        row = int(nearest.argmin())
-        links.append((math.sqrt(nearest[row]), row, int(source[row])))
-    return sorted(links)
+def _dimension(squares: Floats) -> float:
+    """Levina and Bickel's estimate, by a median, so that the jump at a cluster's edge is ignored."""
+    nearest = np.sort(np.partition(squares, _FEWEST_ROWS - 1)[:, :_FEWEST_ROWS])[:, 1:]
+    spacings = np.arange(1, _FEWEST_ROWS - 1) * np.diff(np.log(nearest)) / 2
+    return math.log(2) / float(np.clip(np.median(spacings), math.log(2) / _MOST_DIMENSIONS, math.log(2)))
 
 
 def _join(z: Floats, clusters: list[_Cluster]) -> Indices:

@@ -15,7 +15,7 @@ _GROSS, _SURPRISE = 2.0, 6.0
 # Of the rows. Those on so common a value, such as no claim, say nothing of the others' noise.
 _PILE = 0.25
 # Of their errors. If the models differ by more on such rows, then their neighbours bear them out.
-_BORNE_OUT = 0.15
+_BORNE_OUT = 0.12
 
 
 def find_slips(centres: Floats, observed: Floats, y: Floats) -> Bools:
@@ -39,6 +39,6 @@ def find_slips(centres: Floats, observed: Floats, y: Floats) -> Bools:
     hill = (sums[ranks + tail - 1] - sums[ranks - 1]) / tail - logs[ranks + tail]
     is_gap = (gaps > math.log(_GROSS)) & (ranks * gaps > _SURPRISE * hill)
     if len(found := order[: ranks[is_gap].max(initial=0)]):
-        foreseen = np.abs(1 - errors[:, found] / robust[found])
-        is_slip[rows[found]] = np.median(np.median(foreseen, axis=0)) < _BORNE_OUT
+        foreseen = (1 - errors[:, found] / robust[found]).mean(axis=1)
+        is_slip[rows[found]] = abs(np.median(foreseen)) < _BORNE_OUT
     return is_slip
