@@ -10,8 +10,8 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
-from mlpselect._arrays import Floats
-from mlpselect._decide.inputs import Inputs, decode
+from mlpselect._arrays import Floats, Indices
+from mlpselect._decide.inputs import Inputs, decode, is_block
 from mlpselect._errors import InputError
 from mlpselect._spec.options import Options
 from mlpselect._table.cells import Cells, as_number, read_cells
@@ -30,6 +30,7 @@ class Campaign:
     pending: Floats
     failed: Floats
     candidates: Floats | None
+    done_rows: Indices  # in the table
 
 
 def read_campaign(
@@ -54,7 +55,8 @@ def read_campaign(
     rows = np.vstack([nothing, *settings.values()])
     low, high = (rows.min(0), rows.max(0)) if len(rows) else np.full((2, len(used)), np.nan)
     inputs, candidates = Inputs(schema, used, rows, low, high), settings.get("candidates")
-    return Campaign(inputs, outputs, runs[is_done], results[is_done], pending, failed, candidates)
+    done = np.flatnonzero(is_done)
+    return Campaign(inputs, outputs, runs[done], results[done], pending, failed, candidates, done)
 
 
 def _is_empty(data: Any) -> bool:
@@ -85,6 +87,7 @@ def _schema(
         if not isinstance(key, str) or has_column(key, names)
         for j in resolve_columns([key], names)
     }
+    used = tuple(j for j in used if j in listed or not is_block(names[j])) or used
     levels: list[Levels] = [None] * len(names)
     for place, j in enumerate(used):
         own = [(cells, columns[place]) for cells, columns in zip(every, sources, strict=True)]

@@ -16,16 +16,17 @@ from mlpselect._model.trained import Trained
 from mlpselect._model.uncertainty import region
 
 _FAR = 1e3  # in deviations: as good as infinite, with a finite logarithm
+_POINTS = 128  # of the integral over several outputs, which they get right to about 0.001
 _JITTER = 1e-8  # outputs that add up to a total have a singular correlation
 
 
 class Chance:
     """Each output has the tails of its calibrated intervals, and a Gaussian copula joins them."""
 
-    def __init__(self, trained: Trained, goals: Sequence[Goal], points: int) -> None:
+    def __init__(self, trained: Trained, goals: Sequence[Goal]) -> None:
         self._trained, self._columns = trained, [goal.column for goal in goals]
         self._ends = _transformed_ends(trained, goals)
-        count = points if len(goals) > 1 else 1
+        count = _POINTS if len(goals) > 1 else 1
         self._uniform = sobol_points(count, len(goals), np.random.default_rng(0)).clip(1e-9)
 
     def log_probability(self, x: Floats) -> Floats:
@@ -35,7 +36,10 @@ class Chance:
             spread.covariance[:, own][..., own],
         )
         sizes = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
-        multiples = (self._ends[:, None] - spread.centre[:, own]) / sizes
+        # Not the region's centre, which stops at a limit: far past one, a run is sure to be on it.
+        predictor = self._trained.predictor
+        centre = predictor.outputs.to_transformed(predictor.centre(x))
+        multiples = (self._ends[:, None] - centre[:, own]) / sizes
         multiples = multiples.clip(-_FAR, _FAR) * calibration.coverage.widening[own]
         low, high = np.stack(
             [_as_normal(calibration, j, multiples[..., k]) for k, j in enumerate(own)], axis=2

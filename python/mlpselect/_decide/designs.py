@@ -23,9 +23,11 @@ def fill_space(space: Space, pool: Floats, made: Floats, count: int) -> list[int
     for j, values in space.values.items():
         steps[j] = max(1 / len(values), _FINEST)
 
+    pool, made = space.scaled(pool), space.scaled(made)
+
     def crowding(run: Floats) -> Floats:
         changes = abs(pool - run)
-        changes = np.where(space.inputs.is_category, changes > 0, changes / space.widths)
+        changes = np.where(space.inputs.is_category, changes > 0, changes / space.spans)
         return np.asarray(np.prod((1 + changes / steps) ** -2, axis=1))
 
     before = sum((crowding(run) for run in made), np.zeros(len(pool)))

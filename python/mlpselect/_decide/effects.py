@@ -42,7 +42,9 @@ def effects(
         path, is_outside = paths.along(columns, count)
         x, labels = known.encode(path), _labels(known, columns, path)
         lower, upper = interval(trained, x, level, noise=False)
-        moved = np.flatnonzero(np.ptp(path, axis=0) > _MOVED * paths.space.widths)
+        moved = np.flatnonzero(
+            np.ptp(paths.space.scaled(path), axis=0) > _MOVED * paths.space.spans
+        )
         others = listing([known.names[j] for j in moved if j not in columns], show=str)
         for j, predicted in enumerate(trained.predictor.predict(x).T):
             band = {"prediction": predicted, "lower": lower[:, j], "upper": upper[:, j]}
@@ -74,8 +76,11 @@ class _Paths:
         )
         self.is_held = given.is_given
         # The mean may lie between two clusters. Then the nearest training row takes its place.
-        centres = np.vstack([inputs.typical, inputs.rows])
-        centres = centres[np.argsort(self._squares(centres - centres[0]), kind="stable")]
+        space = self.space
+        middle = space.unscaled(space.scaled(inputs.rows).mean(axis=0))
+        centres = np.vstack([np.where(space.bends > 0, middle, inputs.typical), inputs.rows])
+        changes = (space.scaled(centres) - space.scaled(centres[0])) / space.spans
+        centres = centres[np.argsort((changes**2).sum(axis=1), kind="stable")]
         is_switch = self.space.whole & (inputs.high - inputs.low == 1)
         centres = np.where(is_switch, centres.round(), centres)
         centres = self._obeying(np.where(self.is_held, given.low, centres), self.is_held)
@@ -88,7 +93,8 @@ class _Paths:
         is_held = self.is_held | np.isin(np.arange(len(self.centre)), columns)
         tries = []
         for drift in self._drifts(plain, columns, is_held):
-            path = self._obeying((plain + drift).clip(self.space.low, self.space.high), is_held)
+            moved = np.where(drift, self.space.unscaled(self.space.scaled(plain) + drift), plain)
+            path = self._obeying(moved.clip(self.space.low, self.space.high), is_held)
             tries.append((path, self._is_outside(path)))
             if tries[-1][1].mean() <= _MAY_BE_OUTSIDE:
                 break
@@ -98,18 +104,20 @@ class _Paths:
     def _grid(self, j: int, count: int) -> Floats:
         if j in self.space.values:
             return self.space.values[j]
-        grid = np.linspace(self.inputs.low[j], self.inputs.high[j], count)
+        space, low, high = self.space, self.inputs.low, self.inputs.high
+        grid = space.unscaled(np.linspace(space.scaled(low), space.scaled(high), count))[:, j]
+        grid[[0, -1]] = low[j], high[j]
         is_switch = self.space.whole[j] and grid[-1] - grid[0] == 1
         return np.unique(grid.round() if is_switch else grid)
 
     def _drifts(self, plain: Floats, columns: list[int], is_held: Bools) -> Iterator[Floats]:
-        """Ever larger moves of the other amounts along with these inputs, from none at all."""
+        """Ever larger moves of the other amounts on their scales, from none at all."""
 
         def terms(settings: Floats) -> Floats:
             blocks = [
                 settings[:, [j]] == self.space.values[j]
                 if j in self.space.values
-                else settings[:, [j]] / self.space.widths[j]
+                else self.space.shares(settings)[:, [j]]
                 for j in columns
             ]
             return np.hstack(blocks).astype(float)
@@ -119,7 +127,7 @@ class _Paths:
         if not is_free.any():
             return
         moves = terms(plain) - terms(self.centre[None])
-        both, count = np.hstack([terms(rows), rows[:, is_free]]), moves.shape[1]
+        both, count = np.hstack([terms(rows), self.space.scaled(rows)[:, is_free]]), moves.shape[1]
         centre, scale = centre_and_scale(both)
         scale = np.where(scale > 0, scale, 1)
         _, sizes, axes = np.linalg.svd((both - centre) / scale, full_matrices=False)
@@ -140,9 +148,6 @@ class _Paths:
     def _is_outside(self, settings: Floats) -> Bools:
         is_far = self.domain.distance(self.inputs.encode(settings)) > 1
         return np.asarray(is_far | ~obey(self.rules, settings))
-
-    def _squares(self, changes: Floats) -> Floats:
-        return np.asarray(((changes / self.space.widths) ** 2).sum(axis=1))
 
 
 def _moved_inputs(known: Inputs, inputs: Any, pair: Any) -> list[list[int]]:

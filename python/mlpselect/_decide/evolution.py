@@ -68,9 +68,9 @@ def evolve(
 def nearby(space: Space, settings: Floats, generator: np.random.Generator) -> Floats:
     """Steps of every size. Now and then one input jumps anywhere, as a category must."""
     sizes = 10 ** generator.uniform(*_LOCAL_STEPS, (len(settings), 1))
-    steps = sizes * generator.standard_normal(settings.shape) * space.widths
+    steps = sizes * generator.standard_normal(settings.shape) * space.spans
     jumps = generator.random(settings.shape) < 0.5 / max(space.n_free, 1)
-    moved = settings + steps * ~space.inputs.is_category
+    moved = space.unscaled(space.scaled(settings) + steps * ~space.inputs.is_category)
     return np.where(jumps, space.at(generator.random(settings.shape)), moved)
 
 
@@ -79,7 +79,8 @@ def _trials(space: Space, parents: Floats, losses: Floats, rng: np.random.Genera
     size = len(parents)
     elite = parents[np.lexsort(losses[::-1])[(rng.random(size) * _ELITE_SHARE * size).astype(int)]]
     first, second = parents[rng.permutation(size)], parents[rng.permutation(size)]
-    moved = parents + rng.uniform(0.4, 1, (size, 1)) * (elite - parents + first - second)
-    moved = np.where(space.inputs.is_category, elite, moved)
+    own, best, first, second = map(space.scaled, (parents, elite, first, second))
+    moved = own + rng.uniform(0.4, 1, (size, 1)) * (best - own + first - second)
+    moved = np.where(space.inputs.is_category, elite, space.unscaled(moved))
     crossed = np.where(rng.random(parents.shape) < _CROSSOVER, moved, parents)
     return np.where(rng.random((size, 1)) < _LOCAL_SHARE, nearby(space, elite, rng), crossed)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from mlpselect import _checks as checks
+from mlpselect._arrays import Floats
 from mlpselect._decide.space import by_column, read_number
 from mlpselect._errors import InputError
 
@@ -24,6 +26,11 @@ class Goal:
     target: float | None = None
     low: float = -math.inf
     high: float = math.inf
+    bound: float | None = None  # what the output cannot pass in its `direction`
+
+    def passes(self, limits: Floats) -> bool:
+        """Whether it asks for values that the outputs' limits rule out."""
+        return bool(self.low > limits[1, self.column] or self.high < limits[0, self.column])
 
     @property
     def has_aim(self) -> bool:
@@ -43,6 +50,16 @@ class Goal:
 
 def read_goals(given: Any, names: tuple[str, ...]) -> list[Goal]:
     return [_goal(names[j], j, entry) for j, entry in by_column("goals", given, names).items()]
+
+
+def refuse_passing(goals: Sequence[Goal], limits: Floats | None, whose: str) -> None:
+    for goal in goals:
+        if limits is not None and goal.passes(limits):
+            low, high = limits[:, goal.column]
+            raise InputError(
+                f"the goal of {goal.limits_text} contradicts {whose} limits for it, {low:g} to "
+                f"{high:g}. Change the goal, or set other limits with limits= (--limits)."
+            )
 
 
 def _goal(name: str, column: int, entry: Any) -> Goal:

@@ -25,6 +25,9 @@ _MOST_RIVALS = 32
 _JITTER, _LEAST_VARIANCE = 1e-8, 1e-12  # of a standardised output
 _BEYOND_WORST = 0.1  # of an aim's range: where gains are counted from
 _GAINS_IN_MARGIN = (-2.0, 0.0)  # powers of ten, over which the scenarios integrate
+# What a gain past an output's limit counts for. It decides only once no other gain is left, as when
+# many results sit on the limit, and then leads to runs that are well onto it.
+_PAST_A_LIMIT = 1e-3
 _CELLS_AT_ONCE = 500_000
 
 
@@ -130,14 +133,22 @@ def log_expected_excess(z: Floats) -> Floats:
 
 def _log_expected_gain(goal: Goal, mean: Floats, size: Floats, bar: Floats) -> Floats:
     if goal.target is None:
-        return np.asarray(np.log(size) + log_expected_excess((goal.direction * mean - bar) / size))
+        excess = log_expected_excess((goal.direction * mean - bar) / size)
+        if goal.bound is not None:
+            past = goal.direction * mean - np.maximum(goal.direction * goal.bound, bar)
+            share = np.exp(np.minimum(log_expected_excess(past / size) - excess, 0))
+            excess += np.log1p(-(1 - _PAST_A_LIMIT) * share)
+        return np.asarray(np.log(size) + excess)
     # The gain is a triangle around the target. A box of its height and area stands for it.
     miss, off = np.maximum(-bar, _LEAST_VARIANCE), goal.target - mean
     return np.asarray(np.log(miss) + log_between((off - miss / 2) / size, (off + miss / 2) / size))
 
 
 def _gain(goal: Goal, values: Floats) -> Floats:
-    return goal.direction * values if goal.target is None else -abs(values - goal.target)
+    if goal.target is not None:
+        return np.asarray(-abs(values - goal.target))
+    most = math.inf if goal.bound is None else goal.direction * goal.bound
+    return np.asarray(np.minimum(goal.direction * values, most))
 
 
 def _unit_of_margin(goal: Goal) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 # Landmarks come back from their scores with rounding errors, of about this share of a deviation.
 _ROUNDING = 1e-9
+_BLOCK = re.compile(r"(blocks?|blks?|blocs?)[ _.-]?(id|no\.?|nr\.?|num|number|#)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,10 @@ class Inputs:
         x[:, is_level] = x[:, is_level] == numbers[is_level]
         return x
 
+    def only(self, kept: Bools) -> Inputs:
+        used = tuple(np.compress(kept, self.used).tolist())
+        return Inputs(self.schema, used, self.rows[:, kept], self.low[kept], self.high[kept])
+
     def columns(self, settings: Floats, whole: Bools | None = None) -> dict[str, Any]:
         """For a frame. Those marked `whole` become integers."""
         columns: dict[str, Any] = {}
@@ -87,6 +93,11 @@ class Inputs:
             else:
                 columns[name] = values
         return columns
+
+
+def is_block(name: str) -> bool:
+    """Whether the header is that of a design's blocks: days or batches, which nobody can choose."""
+    return bool(_BLOCK.fullmatch(name.strip()))
 
 
 def decode(schema: Schema, used: tuple[int, ...], x: Floats) -> Floats:

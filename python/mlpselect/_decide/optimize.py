@@ -13,10 +13,11 @@ import pandas as pd
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
+from mlpselect._decide.blocks import Blocks
 from mlpselect._decide.chance import Chance
 from mlpselect._decide.evolution import Judge, Tried, evolve
 from mlpselect._decide.front import front_weights, spread_on_front
-from mlpselect._decide.goals import Goal, read_goals
+from mlpselect._decide.goals import Goal, read_goals, refuse_passing
 from mlpselect._decide.inputs import Inputs
 from mlpselect._decide.relations import find_relations
 from mlpselect._decide.results import MOST_SETTINGS, read_seed, side_by_side, with_findings
@@ -30,7 +31,9 @@ _STARTS, _POPULATION = 1024, 40
 _GENERATIONS, _PER_INPUT, _MOST_GENERATIONS = 30, 8, 200
 _TRUSTED = 0.99  # of the distance's limit, so that a setting stays inside when it is rounded
 _MARGIN = 1e-9  # in deviations: a prediction's last digits depend on the rows beside it
-_SEARCH_POINTS, _FINAL_POINTS = 32, 1024
+_LIKELY = 0.9  # that a run meets the limits: an aim would otherwise push it onto one, where half do
+# Of the best probability, where that is lower. The very best would leave the aim no say.
+_NEARLY, _TINY = 0.97, 1e-300
 _FOR_A_MISS = 1e-3  # in deviations, so that the nearest setting misses no limit by a mere hair
 _NO_CHANCE = -1e3  # stands for the logarithm where the predictions miss, which saves working it out
 # Many settings hit a target. So small a charge for doubt picks among them, and leaves none for it.
@@ -54,15 +57,17 @@ def optimize(
     level, wanted = checks.probability("level", level), read_goals(goals, trained.outputs.names)
     least = None if probability is None else checks.probability("probability", probability)
     _check_goals(trained, wanted, least)
-    inputs = Inputs.of_model(trained)
-    allowed = read_space(inputs, space, constraints, relations := find_relations(inputs))
+    blocks = Blocks(Inputs.of_model(trained), space)
+    inputs = blocks.inputs
+    allowed = read_space(inputs, blocks.space, constraints, relations := find_relations(inputs))
     allowed.require_few_enough()
     home = read_space(inputs, relations=relations)
-    search = _Search(trained, wanted, allowed, home, least, read_seed(seed))
+    search = _Search(trained, blocks, wanted, allowed, home, least, read_seed(seed))
     settings = search.best(count)
-    frame = _frame(trained, allowed, search.limits, settings, level)
+    frame = _frame(trained, blocks, allowed, search.limits, settings, level)
     findings = [*allowed.notes, *search.obstacles()]
-    if outside := int((trained.domain.get().distance(inputs.encode(settings)) > 1).sum()):
+    findings += [Finding("blocks_left_out.averaged", names=blocks.names)] * bool(blocks.names)
+    if outside := int((blocks.each(trained.domain.get().distance, settings).min(0) > 1).sum()):
         findings.append(Finding("settings_outside", count=outside, of=len(settings)))
     if len(settings) < count:
         findings.append(Finding("fewer_settings", count=len(settings), wanted=count))
@@ -75,6 +80,7 @@ class _Search:
     def __init__(
         self,
         trained: Trained,
+        blocks: Blocks,
         goals: Sequence[Goal],
         space: Space,
         home: Space,
@@ -85,10 +91,11 @@ class _Search:
         self.home = replace(home, whole=np.zeros_like(home.whole))
         self.aims = [goal for goal in goals if goal.has_aim]
         self.limits = [goal for goal in goals if goal.has_limits]
-        self.chance = None
-        if self.limits and (least is not None or not self.aims):
-            self.chance = Chance(trained, self.limits, _SEARCH_POINTS)
-        spread = trained.predictor.predict(space.inputs.encode(space.inputs.rows)).std(axis=0)
+        self.blocks, self.chance = blocks, Chance(trained, self.limits) if self.limits else None
+        self.may_ease = least is None and bool(self.aims and self.limits)
+        if self.may_ease:
+            self.least = _LIKELY
+        spread = blocks.each(trained.predictor.predict, space.inputs.rows).mean(axis=0).std(axis=0)
         self.scales = np.where(spread > 0, spread, 1)
         starts = space.sample(_STARTS, generator)
         self.tried, self.trusted = Tried(starts, self._measure(starts)), _TRUSTED
@@ -105,6 +112,14 @@ class _Search:
             self._run([*self._each_alone(), *self._each_spared(), self._judge(_nothing)])
             if not self._falls_short():
                 self._run(judges)
+        nearest = self.tried.best(self._judge(_nothing))[None]
+        if (
+            self.may_ease
+            and self._falls_short()
+            and not self._shortfall(self.limits, nearest).any()
+        ):
+            self.least = _NEARLY * max(math.exp(nearest[0, _LOG_CHANCE]), _TINY)
+            self._run(judges)
         if len(judges) == 1 or self._falls_short():
             return self._alternatives(judges[0], count)
         extremes = np.array([self.tried.best(judge) for judge in judges])
@@ -134,6 +149,9 @@ class _Search:
         nearest = self.tried.best(self._judge(_nothing))[None]
         if not self._shortfall(self.limits, nearest, margin=0).any():
             chance = math.exp(nearest[0, _LOG_CHANCE])
+            if self.may_ease:
+                note = Finding("less_likely", wanted=_LIKELY, chance=self.least)
+                return [] if self.least == _LIKELY else [note]
             if self.least is None or chance >= self.least:
                 return []
             return [Finding("specification_unmet.unlikely", wanted=self.least, chance=chance)]
@@ -177,15 +195,18 @@ class _Search:
         )
 
     def _measure(self, settings: Floats) -> Floats:
-        predictor, x = self.trained.predictor, self.space.inputs.encode(settings)
-        predicted = predictor.predict(x)
-        facts = np.column_stack([self._distance(settings), np.full(len(x), _NO_CHANCE), predicted])
+        predictor, each = self.trained.predictor, self.blocks.each
+        predicted = each(predictor.predict, settings).mean(axis=0)
+        facts = np.column_stack(
+            [self._distance(settings), np.full(len(settings), _NO_CHANCE), predicted]
+        )
         if self.chance and (meets := self._shortfall(self.limits, facts, margin=0) == 0).any():
-            facts[meets, _LOG_CHANCE] = self.chance.log_probability(x[meets])
+            facts[meets, _LOG_CHANCE] = _log_chance(self.chance, self.blocks, settings[meets])
         if any(goal.target is not None for goal in self.aims):
             outputs = predictor.outputs
             stretch = np.exp(-outputs.transform.log_slope(predicted))
-            doubt = stretch * outputs.deviations(predictor.forecast(x).covariance())
+            spread = each(lambda x: predictor.forecast(x).covariance(), settings).mean(axis=0)
+            doubt = stretch * outputs.deviations(spread)
             return np.hstack([facts, doubt])
         return facts
 
@@ -196,7 +217,7 @@ class _Search:
         if (is_beyond := ((settings < home.low) | (settings > home.high)).any(axis=1)).any():
             settings = settings.copy()
             settings[is_beyond] = home.repair(settings[is_beyond])[0]
-        return self.trained.domain.get().distance(home.inputs.encode(settings))
+        return np.asarray(self.blocks.each(self.trained.domain.get().distance, settings).min(0))
 
     def _loss(self, goal: Goal, facts: Floats) -> Floats:
         predicted, scale = facts[:, _PREDICTIONS + goal.column], self.scales[goal.column]
@@ -253,28 +274,33 @@ def _check_goals(trained: Trained, goals: Sequence[Goal], least: float | None) -
         raise InputError("there is no goal. Give one, such as {'yield': 'max'} (--goal yield=max).")
     if least is not None and not any(goal.has_limits for goal in goals):
         raise InputError("probability is that of meeting the limits, but no goal has (low, high).")
-    if (bounds := trained.predictor.outputs.limits) is not None:
-        for goal in goals:
-            low, high = bounds[:, goal.column]
-            if goal.low > high or goal.high < low:
-                raise InputError(
-                    f"the goal of {goal.limits_text} contradicts the model's limits for it, "
-                    f"{low:g} to {high:g}."
-                )
+    refuse_passing(goals, trained.predictor.outputs.limits, "the model's")
+
+
+def _log_chance(chance: Chance, blocks: Blocks, settings: Floats) -> Floats:
+    by_block = blocks.each(chance.log_probability, settings)
+    return np.asarray(np.logaddexp.reduce(by_block) - math.log(len(by_block)))
 
 
 def _frame(
-    trained: Trained, space: Space, limits: Sequence[Goal], settings: Floats, level: float
+    trained: Trained,
+    blocks: Blocks,
+    space: Space,
+    limits: Sequence[Goal],
+    settings: Floats,
+    level: float,
 ) -> pd.DataFrame:
-    x = space.inputs.encode(settings)
-    predicted = prediction_frame(trained, x, level)
+    """Over several blocks: the mean prediction, the widest bounds and the least distance."""
+    every = pd.concat(prediction_frame(trained, x, level) for x in blocks.rows(settings))
+    ways = ["mean", "min", "max"] * len(trained.outputs.names) + ["min", "min"]
+    predicted = every.groupby(level=0).agg(dict(zip(every.columns, ways, strict=False)))
     if limits:
         values = predicted[[goal.name for goal in limits]].to_numpy()
         missed = [
             ", ".join(g.name for g, v in zip(limits, row, strict=True) if not g.low <= v <= g.high)
             for row in values
         ]
-        chance = np.exp(Chance(trained, limits, _FINAL_POINTS).log_probability(x))
+        chance = np.exp(_log_chance(Chance(trained, limits), blocks, settings))
         for name, column in ("probability", chance), ("unmet", missed):
             predicted.insert(
                 predicted.shape[1] - 2, unused_name(name, [*predicted.columns]), column

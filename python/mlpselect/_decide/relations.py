@@ -10,7 +10,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._decide.inputs import Inputs
-from mlpselect._decide.rules import EXACT, Rule
+from mlpselect._decide.rules import EXACT, FOLLOWS, Rule
 from mlpselect._findings.wording import listing
 
 MOST_INPUTS = 60  # more are a spectrum's channels, which nobody sets one by one
@@ -61,7 +61,7 @@ def give_of(rules: list[Rule], settings: Floats, low: Floats, high: Floats) -> F
             own = widths[rule.columns]
             give[:, rule.columns] = abs(settings[:, rule.columns]) * own.mean() / own**2 + 1e-6
         elif rule.derived is not None:
-            give[:, rule.derived] = 1e8
+            give[:, rule.derived] = FOLLOWS
     return give
 
 
@@ -82,6 +82,7 @@ def _explain(
     inputs: Inputs, rows: Floats, j: int, others: list[int], basis: Basis, as_log: bool = False
 ) -> Rule | None:
     """Input j, or its logarithm, as a mix of the basis of as few others as will do."""
+    others = list(others)  # the rule keeps it, and the caller's goes on changing
     target = _log(rows[:, j]) if as_log else rows[:, j]
     centre, spread = target.mean(), float(_spread(target))
 
@@ -111,9 +112,17 @@ def _explain(
 
     names = listing([inputs.names[k] for k in sorted(others)])
     text = f"the training rows' relation of {inputs.names[j]!r} to {names}"
-    is_derived = not is_straight or len(columns) == 1
+    derived = _most_linked(rows, columns) if is_straight and len(columns) > 1 else j
+    is_log = as_log or basis is _logs
     tolerance = float(abs(value(rows)).max()) + 10 * EXACT
-    return Rule(text, value, 0, 0, columns, None, tolerance, j if is_derived else None)
+    return Rule(text, value, 0, 0, columns, None, tolerance, derived, is_log=is_log)
+
+
+def _most_linked(rows: Floats, columns: Indices) -> int:
+    """The derived one of a linear relation's inputs: a total goes with each of its parts, which
+    need not go with each other. Of equals it is the last."""
+    links = (np.corrcoef(rows[:, columns].T) ** 2).sum(axis=1).round(6)
+    return int(columns[::-1][links[::-1].argmax()])
 
 
 def _mixture(inputs: Inputs, columns: Indices) -> Rule | None:

@@ -15,6 +15,7 @@ _STEP = 1e-7  # of an input's range, for the slope of a curved rule
 # round lets go of those that were not needed after all.
 _ROUNDS, _STEPS = 3, 8
 _RIDGE = 1e-13
+FOLLOWS = 1e8  # the give of a derived input, which moves before any other does
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,19 +31,22 @@ class Rule:
     tolerance: float = 10 * EXACT
     derived: int | None = None  # the input that is worked out from the others
     is_mixture: bool = False
+    is_log: bool = False  # whether it takes logarithms, which need positive values
 
     def excess(self, settings: Floats) -> Floats:
         values = self.value(settings)
         return np.asarray(values - values.clip(self.low, self.high))
 
-    def slopes(self, settings: Floats, widths: Floats) -> Floats:
+    def slopes(self, settings: Floats, low: Floats, widths: Floats) -> Floats:
         slopes = np.zeros(settings.shape)
         if self.weights is not None:
             slopes[:, self.columns] = self.weights
             return slopes
         here = self.value(settings)
         for j in self.columns:
-            moved, step = settings.copy(), _STEP * widths[j]
+            # A logarithm bends on the scale of the value itself, which may be decades smaller.
+            moved = settings.copy()
+            step = _STEP * (np.minimum(widths[j], moved[:, j]) if low[j] > 0 else widths[j])
             moved[:, j] += step
             slopes[:, j] = (self.value(moved) - here) / step
         return slopes
@@ -76,7 +80,7 @@ def project(
             if not len(busy):
                 return settings
             in_force[busy] |= abs(excess) > EXACT
-            slopes = np.stack([rule.slopes(settings[busy], widths) for rule in rules], axis=1)
+            slopes = np.stack([rule.slopes(settings[busy], low, widths) for rule in rules], axis=1)
             slopes *= widths * in_force[busy][:, :, None]
             ways = slopes * free[busy][:, None]
             normal = ways @ slopes.swapaxes(1, 2)

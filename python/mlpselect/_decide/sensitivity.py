@@ -31,6 +31,9 @@ _DRAWS, _BLOCKS = 40, 8
 _MOST_PAIRED, _POINTS_OF_A_PAIR = 6, 512
 _LEAST_INTERACTION = 0.005
 _EVEN = 1.63  # Kolmogorov's statistic at 1%, times the root of the rows
+# As in train's verdict: an R² must pass 0.05, and its standard error, which it does at 4 / rows.
+_LEAST_R2, _BY_CHANCE = 0.05, 4
+_ONE_DEVIATION = 0.683
 _DEPENDENT = 0.5  # the share of an input's variance that the others explain
 
 
@@ -46,15 +49,19 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
     singles = [[], list(range(count)), *([j] for j in range(count))]
 
     def predicted(swaps: Sequence[list[int]], points: int) -> Floats:
-        return np.array([trained.predictor.predict(design.rows(s, points)) for s in swaps])
+        return (
+            np.array([trained.predictor.predict(design.rows(s, points)) for s in swaps])
+            * has_signal
+        )
 
+    has_signal = _has_signal(trained, inputs)
     values = predicted(singles, design.size)
     estimate = _indices(values)
     blocks = np.array([_indices(each) for each in np.split(values, _BLOCKS, axis=1)])
     few = min(max(_power_of_two(_ROWS_OF_DRAWS / len(singles)), _FEWEST_FOR_DRAWS), design.size)
     x = np.vstack([design.rows(swap, few) for swap in singles])
     drawn = draws(trained, x, _DRAWS, int(generator.integers(2**63)), noise=False)
-    changes = [_indices(each.reshape(len(singles), few, -1)) for each in drawn]
+    changes = [_indices(each.reshape(len(singles), few, -1)) for each in drawn * has_signal]
     variance = np.mean((changes - _indices(values[:, :few])) ** 2, axis=0)
     variance += blocks.var(axis=0, ddof=1) / _BLOCKS
     half = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance)
@@ -73,7 +80,34 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
         frames.append(frame.sort_values("total", ascending=False, kind="stable"))
     names = np.compress(is_dependent, inputs.names).tolist()
     findings = [Finding("dependent_inputs", names=names)] * bool(names)
+    if unpredicted := np.compress(~has_signal, trained.outputs.names).tolist():
+        findings = [
+            Finding("no_signal.indices", names=unpredicted),
+            *findings * has_signal.any().item(),
+        ]
     return with_findings(pd.concat(frames, ignore_index=True), findings)
+
+
+def _has_signal(trained: Trained, inputs: Inputs) -> Bools:
+    """For each output, whether held-out errors are clearly smaller than a constant's.
+
+    Indices are shares of the predictions' variance, so they add up to 1 however little that is.
+    """
+    predictor, x = trained.predictor, inputs.encode(inputs.rows)
+    outputs, calibration = predictor.outputs, trained.calibration.get()
+    fitted = outputs.to_transformed(predictor.centre(x)).var(axis=0)
+    # Between the rows, since a network may fit the rows themselves exactly.
+    between = predictor.pooled((x + np.roll(x, 1, axis=0)) / 2).covariance()
+    typical = np.median(outputs.deviations(between), axis=0) * calibration.multiples(_ONE_DEVIATION)
+    # One outlier hides any gain in the squares, so a typical error that is halved counts too,
+    # unless the squares are twice a constant's, which no outlier explains.
+    is_halved = fitted + typical**2 > (2 * typical) ** 2
+    # The transformed output's variance is known, and gives the output's own in proportion.
+    share, moved = fitted / (outputs.matrix**2).sum(axis=0), predictor.predict(x).var(axis=0)
+    least = max(_LEAST_R2, _BY_CHANCE / trained.n_rows)
+    rmse = calibration.expected.rmse if calibration.expected else 0
+    most = np.where(is_halved, 2, (1 - least) * (share > least))
+    return np.asarray(rmse * np.sqrt(share) < np.sqrt(most * moved))
 
 
 class _Design:

@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from mlpselect._arrays import Bools, Floats
 from mlpselect._decide.constraints import read_constraints
 from mlpselect._decide.inputs import Inputs
 from mlpselect._decide.relations import MOST_INPUTS
-from mlpselect._decide.rules import Rule, obey, project
+from mlpselect._decide.rules import FOLLOWS, Rule, obey, project
+from mlpselect._decide.scales import bend_of, from_scale, to_scale
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
 from mlpselect._findings.wording import listing
@@ -26,7 +27,8 @@ from mlpselect._table.columns import resolve_columns
 
 _MOST_VALUES = 10_000
 _DIGITS = 4  # of an input's range
-_OTHERS_AT_ONCE = 100
+_CORNERS = 256  # of a space, for a derived input's range: all of them, for up to 8 sources
+_FAR = 1e3  # times its range in the rows: as far as a derived input may have to follow
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +39,24 @@ class Space:
     whole: Bools
     values: dict[int, Floats]  # rising, for the inputs that have a list, and for all categories
     is_given: Bools  # by the caller
+    bends: Floats  # of each input's scale
     rules: tuple[Rule, ...] = ()
 
     @cached_property
     def widths(self) -> Floats:
         return np.asarray(np.where(self.high > self.low, self.high - self.low, 1))
+
+    @cached_property
+    def spans(self) -> Floats:
+        """The widths on the inputs' scales."""
+        spans = self.scaled(self.high) - self.scaled(self.low)
+        return np.asarray(np.where(spans > 0, spans, 1))
+
+    def scaled(self, settings: Floats) -> Floats:
+        return to_scale(settings, self.bends)
+
+    def unscaled(self, places: Floats) -> Floats:
+        return from_scale(places, self.bends)
 
     @property
     def n_free(self) -> int:
@@ -55,7 +70,9 @@ class Space:
 
     def at(self, unit: Floats) -> Floats:
         """From points of the unit cube, evenly over each input's values. Rules play no part."""
-        settings = self.low + unit * (self.high - self.low + self.whole) - self.whole / 2
+        low, high = self.scaled(self.low), self.scaled(self.high)
+        step = self.whole & (self.bends == 0)  # so that the two ends get a whole share
+        settings = self.unscaled(low + unit * (high - low + step) - step / 2)
         for j, values in self.values.items():
             settings[:, j] = values[(unit[:, j] * len(values)).astype(np.intp)]
         return self.snap(settings)
@@ -75,6 +92,7 @@ class Space:
             return self.snap(settings), np.ones(len(settings), dtype=bool)
         give = np.asarray(~self.inputs.is_category & (self.high > self.low), dtype=float)
         settings = np.where(give, settings.clip(self.low, self.high), self.snap(settings))
+        give[[rule.derived for rule in self.rules if rule.derived is not None]] *= FOLLOWS
         settings = project(self.rules, settings, self.low, self.high, give)
         for j in np.unique(np.concatenate([rule.columns for rule in self.rules])):
             if give[j] and (self.whole[j] or j in self.values):
@@ -90,8 +108,10 @@ class Space:
         give[list(self.values)] = 0
         for j in np.flatnonzero(give):
             rounded, give[j] = settings.copy(), 0
-            decimals = _DIGITS - math.ceil(math.log10(self.widths[j]))
-            rounded[:, j] = settings[:, j].round(decimals).clip(self.low[j], self.high[j])
+            for row in rounded:
+                size = math.hypot(row[j], self.bends[j]) if self.bends[j] else self.widths[j]
+                row[j] = round(float(row[j]), _DIGITS - math.ceil(math.log10(size)))
+            rounded[:, j] = rounded[:, j].clip(self.low[j], self.high[j])
             rounded = project(self.rules, rounded, self.low, self.high, give)
             settings = np.where(obey(self.rules, rounded)[:, None], rounded, settings)
         return settings
@@ -112,17 +132,15 @@ class Space:
             inside[:, j] = np.isin(settings[:, j], values)
         return np.asarray(inside[:, self.is_given].all(axis=1) & obey(self.rules, settings))
 
+    def shares(self, settings: Floats) -> Floats:
+        """In units of each input's range. Levels differ by 1 at least, as a range's ends do."""
+        return np.asarray(self.scaled(settings) / np.where(self.inputs.is_category, 1, self.spans))
+
     def gaps(self, settings: Floats, others: Floats) -> Floats:
         """To the nearest other: the largest change of any input, as a share of its range."""
-        from scipy.spatial.distance import cdist
+        from scipy.spatial import KDTree
 
-        # Levels differ by 1 at least, which is as far as the ends of a range.
-        units = np.where(self.inputs.is_category, 1, self.widths)
-        nearest = np.full(len(settings), np.inf)
-        for first in range(0, len(others), _OTHERS_AT_ONCE):
-            block = others[first : first + _OTHERS_AT_ONCE] / units
-            nearest = np.minimum(nearest, cdist(settings / units, block, "chebyshev").min(axis=1))
-        return nearest
+        return np.asarray(KDTree(self.shares(others)).query(self.shares(settings), p=np.inf)[0])
 
     def require_few_enough(self) -> None:
         if self.n_free > MOST_INPUTS:
@@ -180,7 +198,31 @@ def read_space(
             f"there are no rows to take a range from. Give {listing(unknown)} a space."
         )
     rules = (*read_constraints(constraints, inputs, high - low), *(relations or ()))
-    return Space(inputs, low, high, whole, values, is_given, rules)
+    bends = [
+        0 if levels else bend_of(np.r_[inputs.rows[:, j], low[j], high[j], values.get(j, [])])
+        for j, levels in enumerate(inputs.levels)
+    ]
+    space = Space(inputs, low, high, whole, values, is_given, np.array(bends, float), rules)
+    return reduce(_following, relations or (), space)
+
+
+def _following(space: Space, rule: Rule) -> Space:
+    """The space in which the rule's derived input goes wherever the caller's ranges lead it."""
+    open_ = [j for j in rule.columns if not space.is_given[j]]
+    # Of two inputs, such as °C and °F, either can follow the other.
+    j = open_[0] if len(open_) == 1 and len(rule.columns) == 2 else rule.derived
+    if j is None or j not in open_:
+        return space
+    follows = np.arange(len(space.low)) == j
+    space = replace(space, whole=space.whole & ~follows)
+    if len(open_) == len(rule.columns):
+        return space
+    is_high = sobol_points(_CORNERS, len(follows), np.random.default_rng(0)) > 0.5
+    corners, reach = np.where(is_high, space.high, space.low), _FAR * space.widths * follows
+    floor = np.where(rule.is_log & follows, space.low / _FAR, space.low - reach)
+    corners = project([rule], corners, floor, space.high + reach, follows.astype(float))
+    ends = np.vstack([space.low, space.high, corners[obey([rule], corners)]])
+    return replace(space, low=ends.min(axis=0), high=ends.max(axis=0))
 
 
 def by_column(what: str, given: Any, names: tuple[str, ...]) -> dict[int, Any]:

@@ -12,7 +12,8 @@ import pandas as pd
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._decide.campaign import Campaign, read_campaign
-from mlpselect._decide.goals import read_goals
+from mlpselect._decide.goals import Goal, read_goals, refuse_passing
+from mlpselect._decide.inputs import is_block
 from mlpselect._decide.planner import Planner
 from mlpselect._decide.relations import find_relations
 from mlpselect._decide.results import side_by_side, with_findings
@@ -22,6 +23,7 @@ from mlpselect._findings.finding import Finding
 from mlpselect._runner.threads import default_threads
 from mlpselect._spec.options import DECLARED, read_options
 from mlpselect._table.cells import read_cells
+from mlpselect._table.output_limits import refuse_beyond, settle_limits
 
 OPTIONS = ("seed", "threads", "inputs", "categorical")
 _MOST_RUNS = 500
@@ -36,6 +38,7 @@ def suggest(
     n: int = 1,
     space: Mapping[Any, Any] | None = None,
     constraints: str | Sequence[str] | None = None,
+    limits: Mapping[Any, Any] | None = None,
     candidates: Any = None,
     pending: Any = None,
     failed: Any = None,
@@ -55,6 +58,9 @@ def suggest(
     n : int
     space, constraints : optional
         As for `Model.optimize`. Give a space if the best runs may lie beyond those so far.
+    limits : mapping, optional
+        For an output, the (low, high) that it cannot pass, as for `train`. Others get those that
+        their values plainly keep to, unless the mapping is empty.
     candidates : frame, optional
         The runs that are possible. The result then has rows of it, under their own index.
     pending, failed : frame, optional
@@ -78,7 +84,7 @@ def suggest(
     [0.6]
     """
     others = {"pending": pending, "failed": failed, "candidates": candidates}
-    return _suggest(X, Y, goals, n, space, constraints, others, keep_relations, options)
+    return _suggest(X, Y, goals, n, space, constraints, limits, others, keep_relations, options)
 
 
 def _suggest(
@@ -88,6 +94,7 @@ def _suggest(
     n: Any,
     space: Any,
     constraints: Any,
+    limits: Any,
     others: Mapping[str, Any],
     keep_relations: Any,
     options: Mapping[str, Any],
@@ -100,12 +107,12 @@ def _suggest(
         sample = inputs.rows[:: len(inputs.rows) // _MOST_ROWS_FOR_RELATIONS + 1]
         relations = find_relations(replace(inputs, rows=sample))
     allowed = read_space(inputs, space, constraints, relations)
-    planner = Planner(
-        campaign, wanted, allowed, settings.seed, settings.threads or default_threads()
-    )
+    bounds, inferred = _settled_limits(limits, campaign, wanted)
+    threads = settings.threads or default_threads()
+    planner = Planner(campaign, wanted, allowed, bounds, settings.seed, threads)
     if campaign.candidates is None:
         allowed.require_few_enough()
-        runs = allowed.tidy(planner.anywhere(count))
+        runs = planner.space.tidy(planner.anywhere(count))
         frame = pd.DataFrame(inputs.columns(runs, allowed.whole))
         findings = [*allowed.notes, *(Finding("relation_kept", text=r.text) for r in relations)]
     else:
@@ -121,9 +128,28 @@ def _suggest(
     unused = [n for n, v in options.items() if n not in OPTIONS and v != DECLARED[n].default]
     if unused:
         findings.append(Finding("unused_option", names=unused, reason="suggest has its own model"))
-    frame = side_by_side(frame, planner.predictions(runs))
+    blocks = [name for name in inputs.schema.names if is_block(name) and name not in inputs.names]
+    findings += [Finding("blocks_left_out", names=blocks)] * bool(blocks)
+    predicted = planner.predictions(runs)
+    findings += inferred if predicted.notna().to_numpy().any() else []
+    frame = side_by_side(frame, predicted)
     frame.attrs = {}
     return with_findings(frame, [*planner.findings, *findings])
+
+
+def _settled_limits(
+    given: Any, campaign: Campaign, goals: Sequence[Goal]
+) -> tuple[Floats | None, list[Finding]]:
+    """As `settle_limits`. A goal beyond an inferred limit shows that it is none."""
+    names, y = campaign.outputs, campaign.results
+    if (limits := settle_limits(given, names, y)[0]) is None:
+        return None, []
+    refuse_beyond(limits, y, names, campaign.done_rows, None, "Y")
+    if passed := {goal.name: (None, None) for goal in goals if goal.passes(limits)}:
+        given = {**passed, **(given or {})}
+    limits, findings = settle_limits(given, names, y)
+    refuse_passing(goals, limits, "the given")
+    return limits, findings
 
 
 def _allowed_rows(campaign: Campaign, candidates: Floats, space: Space) -> Indices:

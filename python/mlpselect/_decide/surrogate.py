@@ -35,13 +35,16 @@ class Coordinates:
 
     def __init__(self, space: Space) -> None:
         inputs = self._inputs = space.inputs
-        low, high = np.fmin(space.low, inputs.low), np.fmax(space.high, inputs.high)
+        self._scaled = space.scaled
+        low = space.scaled(np.fmin(space.low, inputs.low))
+        high = space.scaled(np.fmax(space.high, inputs.high))
         self._amounts = ~inputs.is_category & (high > low)
         self._low, self._width = low[self._amounts], (high - low)[self._amounts]
         self.n_inputs = max(int((high > low).sum()), 1)
 
     def __call__(self, settings: Floats) -> Floats:
-        blocks = [(settings[:, self._amounts] - self._low) / self._width * math.sqrt(12)]
+        amounts = self._scaled(settings)[:, self._amounts]
+        blocks = [(amounts - self._low) / self._width * math.sqrt(12)]
         for j, levels in enumerate(self._inputs.levels):
             if levels is not None:
                 blocks.append(math.sqrt(1.5) * (settings[:, [j]] == np.arange(len(levels))))
@@ -103,24 +106,30 @@ class Surrogate:
         return np.array([process.covariance(a, b) for process in self.processes])
 
 
+def likeliest_warp(
+    z: Floats, y: Floats, n_inputs: int, seed: int, threads: int
+) -> tuple[Warp, float]:
+    """The warp under which the results are most probable, and minus the log of that density."""
+    warps = [Warp.of(y, power) for power in _POWERS]
+    rows = np.random.default_rng(seed).permutation(len(y))[:_MOST_ROWS_FOR_POWERS]
+    job = _job(z[rows], np.column_stack([warp(y[rows]) for warp in warps]), n_inputs, seed)
+    losses = _run(replace(job, draws=0), threads).objective
+    losses = losses - [warp.log_slope(y[rows]) for warp in warps]
+    return warps[losses.argmin()], float(losses.min())
+
+
 def fit_surrogate(
     z: Floats, y: Floats, n_inputs: int, seed: int, threads: int, *, may_warp: bool = True
 ) -> Surrogate:
-    """The warp is the one under which the results are most probable."""
-    warps = [Warp.of(y, power) for power in (_POWERS if may_warp else _POWERS[:1])]
-    if warps[1:]:
-        rows = np.random.default_rng(seed).permutation(len(y))[:_MOST_ROWS_FOR_POWERS]
-        job = _job(z[rows], np.column_stack([warp(y[rows]) for warp in warps]), n_inputs, seed)
-        objectives = _run(replace(job, draws=0), threads).objective
-        warps = [warps[np.argmin(objectives - [warp.log_slope(y[rows]) for warp in warps])]]
-    fit = _run(job := _job(z, warps[0](y)[:, None], n_inputs, seed), threads)
+    warp = likeliest_warp(z, y, n_inputs, seed, threads)[0] if may_warp else Warp.of(y, 1)
+    fit = _run(job := _job(z, warp(y)[:, None], n_inputs, seed), threads)
     kept, centres = slice(None, None, max(fit.logs.shape[1] // _DRAWS, 1)), z[job.centres]
     logs, weights = fit.logs[0, kept], fit.weights[0, kept]
     processes = [
         native().condition_process(each, 1.0, centres, own)
         for each, own in zip(logs, weights, strict=True)
     ]
-    return Surrogate(warps[0], centres, logs, fit.coefficients[0, kept], processes)
+    return Surrogate(warp, centres, logs, fit.coefficients[0, kept], processes)
 
 
 def _job(z: Floats, values: Floats, n_inputs: int, seed: int) -> ProcessJob:

@@ -1,10 +1,23 @@
 """The wording of what effects, sensitivity, optimize and suggest find."""
 
-FOR_INFORMATION = ("whole_numbers", "relation_kept", "space_filling")
+FOR_INFORMATION = (
+    "whole_numbers",
+    "relation_kept",
+    "space_filling",
+    "less_likely",
+    "blocks_left_out",
+)
 
 WORDING = {
     "dependent_inputs": "The indices of {names:list} are doubtful: those inputs depend on others "
     "in the training rows, so the data cannot say which deserves the credit. See their effects.",
+    "no_signal.indices": "There is no signal in {names:list}: on new rows the model does not "
+    "clearly beat a constant, so no input gets a share.",
+    "blocks_left_out": "A design's block is no setting, so {names:list} took no part.",
+    "blocks_left_out.averaged": "A design's block is no setting, so the predictions average over "
+    "{names:list}.",
+    "less_likely": "No setting meets the limits with a probability of {wanted:g}, so the search "
+    "kept to {chance:.2f}, which is about the best there is.",
     "whole_numbers": "Kept to whole numbers, as in the rows so far: {names:list}. A space with a "
     "decimal point, such as (1.0, 8.0) (--space NAME=1.0:8.0), allows any value.",
     "relation_kept": "The runs keep to {text}. "

@@ -82,7 +82,8 @@ def draw_curve(curve: pandas.DataFrame, scale: tuple[float, float], *, ax: Axes)
         ax.fill_between(x, lower, upper, color=PALE, linewidth=0)
         ax.plot(x, centre, "--", color=BLUE, linewidth=0.9)
         ax.plot(x, np.where(is_outside, np.nan, centre), color=BLUE, linewidth=1.8)
-        ax.locator_params(axis="x", nbins=4)
+        if ax.get_xscale() == "linear":
+            ax.locator_params(axis="x", nbins=4)
     ax.set_ylim(scale)
     ax.set_xlabel(short(first["input"], 24), **VERBATIM)
     ax.set_ylabel(short(first["output"], 24), **VERBATIM)
@@ -98,6 +99,11 @@ def draw_curve(curve: pandas.DataFrame, scale: tuple[float, float], *, ax: Axes)
 def draw_indices(indices: pandas.DataFrame, *, ax: Axes) -> None:
     """Of one output."""
     shown = indices.head(drawing.MOST_NAMES)
+    if not shown["total"].any():
+        text = f"no signal in {short(shown['output'].iloc[0], 24)}:\nno input has a share"
+        ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY, **VERBATIM)
+        ax.set_axis_off()
+        return
     places = np.arange(len(shown))
     ax.barh(places, shown["total"], 0.65, color=_LIGHT, label="total")
     ax.barh(places, shown["first_order"], 0.65, color=BLUE, label="alone")
@@ -131,9 +137,12 @@ def require_few_panels(effects: pandas.DataFrame) -> int:
 
 
 def shares_table(indices: pandas.DataFrame) -> pandas.DataFrame:
+    has_signal = indices.groupby("output")["total"].transform("any")
+
     def share(name: str) -> list[str]:
         rows = indices[[name, f"{name}_lower", f"{name}_upper"]].to_numpy()
-        return [f"{value:.2f} ({low:.2f} to {high:.2f})" for value, low, high in rows]
+        texts = [f"{value:.2f} ({low:.2f} to {high:.2f})" for value, low, high in rows]
+        return [text if own else "no signal" for text, own in zip(texts, has_signal, strict=True)]
 
     pairs = zip(indices["interacts_with"], indices["interaction"], strict=True)
     partners = [name and f"{short(name)} ({size:.2f})" for name, size in pairs]
@@ -177,9 +186,23 @@ def _draw_pair(grid: pandas.DataFrame, ax: Axes) -> None:
     ax.set_ylabel(short(first["input_2"]), **VERBATIM)
 
 
+def _scale_for(axis: Any, grid: Any) -> None:
+    """A grid whose steps grow was laid on a log scale, and is drawn on one."""
+    if len(grid) < 3 or np.allclose(np.diff(grid), np.diff(grid).mean(), rtol=0.01, atol=0):
+        return
+    set_scale = getattr(axis.axes, f"set_{axis.axis_name}scale")
+    if grid[0] > 0:
+        set_scale("log")
+    else:
+        least = abs(grid[grid != 0]).min()
+        set_scale("symlog", linthresh=10 ** math.ceil(math.log10(least)))
+    axis.get_major_locator().set_params(numticks=5 if grid[0] > 0 else 3)  # for a narrow panel
+
+
 def _place_on(axis: Any, values: pandas.Series[float], categories: pandas.Series[str]) -> Any:
     """An amount's values, or the places of a category's levels, which are then named."""
     if not categories.iloc[0]:
+        _scale_for(axis, np.unique(values))
         return values.to_numpy()
     places, levels = categories.factorize()
     step = math.ceil(len(levels) / _MOST_LEVEL_NAMES)
