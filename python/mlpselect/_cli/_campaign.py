@@ -10,7 +10,11 @@ import pandas as pd
 
 from mlpselect._cli._task import read_file
 from mlpselect._decide.campaign import FAILED, is_failure
+from mlpselect._decide.inputs import is_block
 from mlpselect._errors import InputError
+from mlpselect._files.campaign_record import sheets_of
+from mlpselect._files.workbook_writer import RECORD_SHEET, TABLE_SHEET
+from mlpselect._findings.finding import Finding
 from mlpselect._findings.wording import listing
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, has_column, parse_columns
@@ -40,10 +44,16 @@ class Sheets:
 
 
 def read_sheets(
-    paths: Sequence[str], goals: list[str], spaces: list[str], flags: Mapping[str, Any]
+    paths: Sequence[str],
+    goals: list[str],
+    spaces: list[str],
+    flags: Mapping[str, Any],
+    kept: Mapping[str, Any],
 ) -> Sheets:
-    frames = [_read_runs(path, flags) for path in paths]
-    offered = None if flags["candidates"] is None else read_file(flags["candidates"], flags)
+    """Columns that no flag names have the roles that the campaign has `kept`."""
+    codes = [] if flags["categorical"] else kept.get("categorical", [])
+    frames = [_read_runs(path, flags, codes) for path in paths]
+    offered = read_file(flags["candidates"], flags, codes) if flags["candidates"] else None
     notes = [note for frame in frames for note in frame.attrs["notes"]]
     if frames:
         first = frames[0]
@@ -56,19 +66,30 @@ def read_sheets(
     def columns(text: str | None) -> list[str]:
         return [names[j] for j in parse_columns(text, names)] if text else []
 
-    aimed_at = [names[j] for j in find_columns(goals, names)]
-    targets = list(dict.fromkeys([*columns(flags["targets"]), *aimed_at]))
+    def found(wanted: Sequence[str]) -> list[str]:
+        return [names[j] for j in find_columns(wanted, names)]
+
+    def role(flag: str) -> list[str]:
+        text = ",".join(flags[flag]) if flag == "inputs" else flags[flag]
+        return columns(text) if text or not kept else found(kept[flag])
+
+    aimed_at = found(goals)
+    targets = list(dict.fromkeys([*role("targets"), *aimed_at]))
     if frames and not targets:
         raise InputError("name the result columns, with --goal or --targets.")
-    categorical, left_out = columns(flags["categorical"]), [*targets, *columns(flags["exclude"])]
-    named = columns(",".join(flags["inputs"]))
-    if not named:
+    categorical, left_out = role("categorical"), [*targets, *columns(flags["exclude"])]
+    named = role("inputs")
+    spanned = [name for name in names if has_column(name, spaces)]
+    if blocks := [n for n in names if is_block(n) and n not in [*left_out, *spanned]]:
+        notes.append(Finding("blocks_left_out", names=blocks).message)
+        left_out += blocks
+    if not flags["inputs"]:
         shown = first if frames or offered is None else offered
-        sure = [*categorical, *(name for name in names if has_column(name, spaces))]
-        unused = [
-            n for n in shown.columns if n not in [*left_out, *sure] and not _is_setting(shown, n)
-        ]
-        if unused:
+        sure = [*named, *spanned, *categorical]
+        # A column that appears in a later round may as well be a result.
+        rest = [name for name in shown.columns if name not in [*left_out, *sure]]
+        named = []
+        if unused := [name for name in rest if kept or not _is_setting(shown, name)]:
             notes.append(f"Not used as inputs: {listing(unused)}. --inputs overrides this.")
         left_out += unused
     inputs = [name for name in named or names if name not in left_out]
@@ -78,17 +99,20 @@ def read_sheets(
     table = pd.concat([first, *others[1:]], ignore_index=True) if others[1:] else first
     if offered is not None:
         offered = _like(offered, inputs, flags["candidates"]).drop(columns=targets, errors="ignore")
+    categorical = [name for name in categorical if name in inputs]
     return Sheets(table[names], inputs, targets, categorical, offered, notes)
 
 
-def _read_runs(path: str, flags: Mapping[str, Any]) -> pd.DataFrame:
+def _read_runs(path: str, flags: Mapping[str, Any], categories: Sequence[str]) -> pd.DataFrame:
     """A column that marks failures is read again without them, for its decimal marks and units."""
-    frame = read_file(path, flags)
+    if not flags["sheet"] and {TABLE_SHEET, RECORD_SHEET} <= sheets_of(path).keys():
+        flags = {**flags, "sheet": TABLE_SHEET}  # whatever sheets were added since
+    frame = read_file(path, flags, categories)
     marks = frame.apply(lambda column: column.map(is_failure)).astype(bool)
     if not (words := set(frame.to_numpy()[marks.to_numpy()])):
         return frame
-    codes = ",".join([*filter(None, [flags.get("missing")]), *sorted(words)])
-    numbers = read_file(path, {**flags, "missing": codes})
+    codes = [*(flags["missing"] or ()), *sorted(words)]
+    numbers = read_file(path, {**flags, "missing": codes}, categories)
     for name in marks.columns[marks.any()]:
         numbers[name] = numbers[name].astype(object).mask(marks[name], FAILED)
     return numbers

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlpselect._errors import InputError
-from mlpselect._files.atomic import WriteError, is_stream, write_atomically
+from mlpselect._files.atomic import WriteError, guarding, holds_work, is_stream, write_atomically
 from mlpselect._files.workbook_writer import names_workbook, write_workbook
 from mlpselect._report.figures import figures_text
 from mlpselect._report.numbers import significant
@@ -73,15 +73,20 @@ def keeps_types(path: str | None) -> bool:
     return names_workbook(path) or Path(path or "").suffix.lower() == ".json"
 
 
-def write_frame(frame: pandas.DataFrame, path: str) -> None:
-    """In the format that the name promises."""
+def write_frame(frame: pandas.DataFrame, path: str, record: str | None = None) -> None:
+    """In the format that the name promises, with a campaign's `record` if it can be read back."""
+    from mlpselect._files.campaign_record import path_beside
+
     ending = Path(path).suffix.lower()
     if names_workbook(path):
-        write_workbook(path, frame)
+        write_workbook(path, frame, record)
     elif ending == ".json":
         write_atomically(path, json_text(plain_records(frame)) + "\n")
     else:
         write_atomically(path, csv_text(frame, "\t" if ending in (".tsv", ".tab") else ","))
+        if record is not None and not is_stream(Path(path).expanduser()):
+            write_atomically(path_beside(path), record)
+            path += f" and {path_beside(path)}"
     say(f"Wrote {path}")
 
 
@@ -160,7 +165,8 @@ def write_each(writers: Mapping[str | None, Callable[[str], object]]) -> None:
 
 
 def check_writable(flag: str, path: str | None, *reading: str | None) -> None:
-    """Refuses, before any work is done, a path that cannot be written or that is also read."""
+    """Refuses, before any work is done, a path that cannot be written, is also read, or may hold
+    results. It stays guarded until the command ends."""
     if path is None:
         return
     target = Path(path).expanduser()
@@ -172,6 +178,13 @@ def check_writable(flag: str, path: str | None, *reading: str | None) -> None:
         return
     try:
         with tempfile.TemporaryFile(dir=target.parent):
-            pass
+            is_taken = holds_work(target)
     except OSError as error:
         raise InputError(f"{flag} {path!r} cannot be written: {error.strerror}.") from None
+    if is_taken:
+        raise InputError(
+            f"{flag} {path!r} would overwrite a file that may hold results: it was changed since "
+            f"mlpselect wrote it, or came from elsewhere. Give {flag} another name, or move or "
+            "delete the file."
+        )
+    click.get_current_context().with_resource(guarding(target))

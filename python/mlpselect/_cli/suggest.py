@@ -25,10 +25,11 @@ _OPTIONS = ("seed", "threads", "inputs", "categorical")
 @goal_flags
 @shared.list_flag("--targets", metavar="COLUMNS", help="The result columns. [those with a goal]")
 @shared.exclude_flag
+@shared.limits_flag
 @click.option("--candidates", metavar="FILE", help="Choose among the rows of this table.")
 @click.option(
     "--keep-relations/--no-keep-relations",
-    default=True,
+    default=None,
     help="Obey the equations that all rows so far do, such as a mixture's total. [on]",
 )
 @click.option("--output", metavar="FILE", help="Write the runs to this .csv or .xlsx, to fill in.")
@@ -41,15 +42,27 @@ def command(files: tuple[str, ...], output: str | None, form: str, **flags: Any)
     The files together are the campaign. A row without results is pending, and one with the word
     'failed' for a result is not tried again. Name every result column in --targets or --goal, or it
     is taken for an input. With no file, --space gives a first design.
+
+    --output keeps the campaign's definition with the runs, so later rounds need only the files. A
+    flag changes it, and 'none' clears --goal, --space, --constraint, --limits or --candidates.
     """
     from mlpselect._cli._campaign import read_sheets
+    from mlpselect._cli._definition import as_flags, changed_by, changes, latest_record, to_keep
+    from mlpselect._cli._task import read_limits
     from mlpselect._decide.suggest import suggest
+    from mlpselect._files.campaign_record import record_text
 
-    goals, space = read_goal_flags(flags["goal"]), read_space_flags(flags["space"])
+    kept, source = latest_record(files)
+    flags |= changed_by(kept, flags)
     check_writable("--output", output, *files, flags["candidates"], flags.get("join"))
     names_workbook(output)
-    sheets = read_sheets(files, list(goals), list(space), flags)
-    say_notes(sheets.notes)
+    if kept:
+        say_notes([f"The campaign, as kept with {source!r}: {as_flags(kept)}"])
+    goals, space = read_goal_flags(flags["goal"]), read_space_flags(flags["space"])
+    limits = {} if flags["limits"] == ["none"] else read_limits(flags)
+    sheets = read_sheets(files, list(goals), list(space), flags, kept)
+    flags |= {"targets": sheets.targets, "inputs": sheets.inputs, "categorical": sheets.categorical}
+    say_notes([*changes(kept, flags), *sheets.notes])
     runs = suggest(
         sheets.table[sheets.inputs],
         sheets.table[sheets.targets] if sheets.targets else None,
@@ -57,6 +70,7 @@ def command(files: tuple[str, ...], output: str | None, form: str, **flags: Any)
         n=flags["n"],
         space=space,
         constraints=flags["constraint"],
+        limits=limits,
         candidates=sheets.candidates,
         keep_relations=flags["keep_relations"],
         categorical=sheets.categorical or None,
@@ -68,4 +82,5 @@ def command(files: tuple[str, ...], output: str | None, form: str, **flags: Any)
     else:
         show_frame(runs, form, may_turn=True)
     if output is not None:
-        write_frame(sheets.to_fill_in(runs), output)
+        record = record_text(to_keep(flags, output), kept.get("round", 0) + 1)
+        write_frame(sheets.to_fill_in(runs), output, record)

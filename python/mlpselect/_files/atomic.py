@@ -1,13 +1,21 @@
-"""Writes a file so that it is either whole or as it was before."""
+"""Writes a file so that it is either whole or as it was before, and never over somebody's work."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mlpselect._errors import InputError
+
+# Nobody types results into these. A model file is known by its start, whatever its name.
+_NO_TABLES = (".model", ".html", ".htm", ".c", ".h", ".onnx", ".png", ".svg", ".pdf")
+_MODEL = b"mlpselect model "
+_guarded: list[Path] = []
 
 
 class WriteError(InputError):
@@ -24,12 +32,53 @@ def write_atomically(
     data = content.encode() if isinstance(content, str) else content
     target = Path(path).expanduser()
     try:
+        if target.resolve() in _guarded and holds_work(target):
+            raise WriteError(f"did not write {os.fspath(path)}: it was changed in the meantime.")
         if is_stream(target):
             target.write_bytes(data)
+        elif (target := target.resolve()) in _guarded and _may_be_table(target, data):
+            _replace(target, data, durable)
+            with suppress(OSError):  # without it, the file is merely never replaced
+                _replace(_seal_of(target), _digest(data), durable)
         else:
-            _replace(target.resolve(), data, durable)
+            _replace(target, data, durable)
     except OSError as error:
         raise WriteError(f"cannot write {os.fspath(path)}: {error.strerror}.") from error
+
+
+@contextmanager
+def guarding(path: Path) -> Iterator[None]:
+    """Meanwhile, a table written there gets a seal, and a file that `holds_work` stays."""
+    _guarded.append(resolved := path.resolve())
+    try:
+        yield
+    finally:
+        _guarded.remove(resolved)
+
+
+def holds_work(path: Path) -> bool:
+    """Whether the file may be a table, and differs from what its seal says was written there.
+
+    A table's contents cannot tell: a typed result looks like a predicted one.
+    """
+    path = path.resolve()
+    if not (path.is_file() and _may_be_table(path, data := path.read_bytes())):
+        return False
+    with suppress(OSError):
+        return _seal_of(path).read_bytes() != _digest(data)
+    return True
+
+
+def _may_be_table(path: Path, data: bytes) -> bool:
+    return bool(data) and path.suffix.lower() not in _NO_TABLES and not data.startswith(_MODEL)
+
+
+def _seal_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.mlpselect")
+
+
+def _digest(data: bytes) -> bytes:
+    return f"sha256 {hashlib.sha256(data).hexdigest()}\n".encode()
 
 
 def is_stream(path: Path) -> bool:

@@ -13,6 +13,7 @@ from mlpselect._files.atomic import WriteError, write_atomically
 if TYPE_CHECKING:
     import pandas
 
+TABLE_SHEET, RECORD_SHEET = "mlpselect", "mlpselect campaign"
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14  # of a sheet
 _NOT_WRITTEN = (
     *(".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".feather", ".arff", ".mat", ".npy", ".npz"),
@@ -30,7 +31,10 @@ def names_workbook(path: str | None) -> bool:
     return ending == ".xlsx"
 
 
-def write_workbook(path: str | os.PathLike[str], frame: "pandas.DataFrame") -> None:
+def write_workbook(
+    path: str | os.PathLike[str], frame: "pandas.DataFrame", record: str | None = None
+) -> None:
+    """A campaign's `record` goes on a second sheet, a line to a row."""
     openpyxl = require("openpyxl", "excel")
     if len(frame) >= _MOST_ROWS or frame.shape[1] > _MOST_COLUMNS:
         raise WriteError(
@@ -38,7 +42,7 @@ def write_workbook(path: str | os.PathLike[str], frame: "pandas.DataFrame") -> N
             f"{_MOST_COLUMNS:,} columns. End the name in .csv."
         )
     book, content = openpyxl.Workbook(write_only=True), io.BytesIO()
-    sheet = book.create_sheet("mlpselect")
+    sheet = book.create_sheet(TABLE_SHEET)
 
     def as_cell(value: Any) -> Any:
         if value is None or (isinstance(value, int | float) and math.isfinite(value)):
@@ -52,6 +56,13 @@ def write_workbook(path: str | os.PathLike[str], frame: "pandas.DataFrame") -> N
         sheet.append([as_cell(str(name)) for name in frame.columns])
         for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False):
             sheet.append(list(map(as_cell, row)))
+        if record is not None:
+            second = book.create_sheet(RECORD_SHEET)
+            # The reader takes the sheet that has numbers, or else the one that is visible.
+            if frame.select_dtypes("number").isna().to_numpy().all():
+                second.sheet_state = "hidden"
+            for line in record.split("\n"):
+                second.append([line])
         book.save(content)
     except OSError as error:  # the rows pass through a temporary file
         raise WriteError(f"cannot write {os.fspath(path)}: {error.strerror}.") from error
