@@ -125,6 +125,14 @@ def test_the_command_the_plot_and_the_report_say_which_output_has_no_signal(tmp_
     assert "There is no signal in" in (tmp_path / "r.html").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("quiet")
+def test_one_wild_held_out_prediction_does_not_hide_the_signal():
+    X = uniform(60, "ab", 0, 1)
+    Y = pd.DataFrame({"y": X.a + 3 * X.b})
+    X.loc[0, "a"] = 25.0  # a slip, from which the fold without it extrapolates
+    assert fitted(X, Y, 1).sensitivity().input[0] == "b"
+
+
 @pytest.fixture(scope="module")
 def noisy():
     X = uniform(600, "ab")

@@ -20,6 +20,7 @@ from mlpselect._decide.rules import project
 from mlpselect._decide.space import Space, read_space, sobol_points
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
+from mlpselect._model.expected_error import GAUSSIAN_KURTOSIS
 from mlpselect._model.trained import Trained
 from mlpselect._model.uncertainty import draws
 
@@ -99,14 +100,15 @@ def _has_signal(trained: Trained, inputs: Inputs) -> Bools:
     # Between the rows, since a network may fit the rows themselves exactly.
     between = predictor.pooled((x + np.roll(x, 1, axis=0)) / 2).covariance()
     typical = np.median(outputs.deviations(between), axis=0) * calibration.multiples(_ONE_DEVIATION)
-    # One outlier hides any gain in the squares, so a typical error that is halved counts too,
-    # unless the squares are twice a constant's, which no outlier explains.
     is_halved = fitted + typical**2 > (2 * typical) ** 2
     # The transformed output's variance is known, and gives the output's own in proportion.
     share, moved = fitted / (outputs.matrix**2).sum(axis=0), predictor.predict(x).var(axis=0)
     least = max(_LEAST_R2, _BY_CHANCE / trained.n_rows)
-    rmse = calibration.expected.rmse if calibration.expected else 0
-    most = np.where(is_halved, 2, (1 - least) * (share > least))
+    expected = calibration.expected
+    rmse, kurtosis = (expected.rmse, expected.kurtosis) if expected else (0, GAUSSIAN_KURTOSIS)
+    # A few wild errors hide any gain in the squares. So a typical error that is halved counts too,
+    # unless the squares pass a constant's by more than their kurtosis can put down to such rows.
+    most = np.where(is_halved, np.subtract(kurtosis, 1), (1 - least) * (share > least))
     return np.asarray(rmse * np.sqrt(share) < np.sqrt(most * moved))
 
 
