@@ -12,7 +12,7 @@ from mlpselect._engines.base import Request
 from mlpselect._runner import Runner
 from mlpselect._selection.assembly import assemble
 from mlpselect._spec.options import read_options
-from mlpselect._table.table import read_training_table
+from mlpselect._table.reading import read_training_table
 from mlpselect._validation.training import TrainingSet
 
 QUICK = {"starts": 3, "threads": 1, "folds": 3, "repeats": 1}

@@ -98,6 +98,19 @@ def sample_list(name: str, value: Any) -> tuple[str | int, ...]:
     return tuple(item.strip() if isinstance(item, str) else int(item) for item in items)
 
 
+def code_list(name: str, value: Any) -> tuple[float | str, ...]:
+    """Text that is a number becomes that number."""
+    codes: list[float | str] = []
+    for code in at_most(limits.MAX_COLUMNS, name, value) if is_list(value) else (value,):
+        if isinstance(code, bool) or not isinstance(code, str | numbers.Real):
+            raise InputError(f"{name} takes numbers or words, such as -99, not {shown(code)}.")
+        try:
+            codes.append(float(code) if math.isfinite(float(code)) else str(code))
+        except (ValueError, OverflowError):
+            codes.append(str(code).strip())
+    return tuple(codes)
+
+
 def draws_and_seed(draws: Any, seed: Any, values_in_a_draw: int) -> tuple[int, int]:
     most = max(1, limits.MAX_DRAWN_VALUES // values_in_a_draw)
     return int(whole_number(1, most)("draws", draws)), int(whole_number(0, 2**64 - 1)("seed", seed))

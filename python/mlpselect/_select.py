@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._engines import check_options, engine_for, fit_all, fold_habits, size_of
 from mlpselect._engines.base import Fitted, Request, WarmRefitting
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding, as_flags, as_notices, warn_once
+from mlpselect._limits import MAX_CANDIDATES
 from mlpselect._model.model import Model
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.selection import Selection, TestRows
@@ -36,12 +36,14 @@ from mlpselect._spec.options import (
 )
 from mlpselect._spec.yardstick import is_estimator, require_a_model
 from mlpselect._table.arguments import read_pair
-from mlpselect._table.cells import row_label
-from mlpselect._table.findings import discrete_outputs, numbers_of, reading_findings
+from mlpselect._table.findings import discrete_outputs, reading_findings
 from mlpselect._table.gaps import read_measured
-from mlpselect._table.samples import left_out_findings, named_alike, order_findings
-from mlpselect._table.stand_ins import stand_in_findings
-from mlpselect._table.table import Table, read_training_table, without_group_labels
+from mlpselect._table.output_limits import refuse_beyond, settle_limits
+from mlpselect._table.reading import numbers_of, read_training_table, with_default_inputs
+from mlpselect._table.samples import left_out_findings, named_alike
+from mlpselect._table.schema import unseen_findings
+from mlpselect._table.stand_ins import declared_codes, refuse_codes, without_codes
+from mlpselect._table.table import Table
 from mlpselect._validation.folds import explicit_if_splitter, fresh_folds
 from mlpselect._validation.training import TrainingSet
 from mlpselect._verdict.conclusion import candidate_for, conclude, contest_findings
@@ -59,6 +61,7 @@ def select(
     test: tuple[Any, Any] | None = None,
     groups: Any = None,
     weights: Any = None,
+    limits: Any = None,
     **options: Any,
 ) -> Selection:
     """Compare networks by their held-out predictive density, and say which to use.
@@ -74,9 +77,13 @@ def select(
         Rows that take no part in the choice, and give `msep` and the other test figures.
     groups : array or frame of labels, or names of columns of X, optional
         Rows with the same labels, such as a sample's replicates, are held out together.
-        ``"auto"`` finds the rows whose inputs are the same, or nearly so.
+        By default the samples are found, for the fresh folds; ``"auto"`` uses them for the warm
+        scores too, and False leaves all rows apart.
     weights : array, shape (rows,), or one number, optional
         Each row's relative importance, in the fit and in the scores.
+    limits : mapping, optional
+        For an output, the (low, high) that it cannot pass. Either may be None. The others get
+        those that their values plainly keep to, unless the mapping is empty.
     **options
         See `Options`.
 
@@ -108,7 +115,8 @@ def select(
     >>> select(x, y, range(4)).recommended.network
     Network(1)
     """
-    selection = select_on_table(*read_arguments(X, Y, candidates, test, groups, weights, options))
+    given = read_arguments(X, Y, candidates, test, groups, weights, limits, options)
+    selection = select_on_table(*given)
     warn_once(selection.warnings)
     return selection
 
@@ -120,17 +128,18 @@ def read_arguments(
     test: Any,
     groups: Any,
     weights: Any,
+    limits: Any,
     options: Mapping[str, Any],
 ) -> tuple[Table, list[Spec] | None, Options, TestRows | None]:
     """Checks the arguments of `select`, and gives those of `select_on_table`."""
-    settings = without_group_labels(X, groups, read_options(options))
+    settings = with_default_inputs(X, groups, read_options(options))
     if settings.reduction and settings.components is None and candidates is None:
         settings = replace(settings, components="auto")
     specs = read_candidates(candidates, settings)
     check_options(specs, settings)
     template = specs or [Network(0, inputs=settings.inputs)]
-    table = read_training_table(X, Y, template, settings, groups, weights, test=test)
-    return table, specs, settings, read_test(test, table, template, settings.leave_out)
+    table = read_training_table(X, Y, template, settings, groups, weights, limits, test=test)
+    return table, specs, settings, read_test(test, table, template, settings, limits)
 
 
 def select_on_table(
@@ -156,13 +165,14 @@ def fit(
     *,
     groups: Any = None,
     weights: Any = None,
+    limits: Any = None,
     **options: Any,
 ) -> Model:
     """Fit one network: search its modes, and mix them.
 
     Parameters
     ----------
-    X, Y, weights, **options
+    X, Y, weights, limits, **options
         As for `select`.
     network : Network, int or tuple
         Such as ``4``, ``(6, 3)``, or ``0`` for the linear model.
@@ -175,13 +185,13 @@ def fit(
     >>> model.predict([[2]]).round(2)
     array([2.])
     """
-    settings = without_group_labels(X, groups, read_options(options))
+    settings = with_default_inputs(X, groups, read_options(options))
     if settings.components == "auto":
         raise InputError("components='auto' is a selection: use select, or give a number.")
     chosen = complete(network, settings)
     require_a_model([chosen])
     check_options([chosen], settings)
-    table = read_training_table(X, Y, [chosen], settings, groups, weights)
+    table = read_training_table(X, Y, [chosen], settings, groups, weights, limits)
     settings = replace(settings, folds=explicit_if_splitter(settings.folds, table))
     if settings.folds is not None or groups is not None:
         fresh_folds(
@@ -227,7 +237,7 @@ def cross_validate(
     own = {
         n: v for n, v in model.options.items() if DECLARED[n].metadata["kind"] in (FITTING, DATA)
     }
-    del own["leave_out"]  # like the groups, it is said of one table
+    del own["leave_out"], own["order"]  # like the groups, they are said of one table
     given = {
         name: value
         for name, value in options.items()
@@ -236,9 +246,11 @@ def cross_validate(
     base = Options(**own | {"confirm": False})
     base = read_options({"seed": given.pop("seed", base.seed)}, base=base)
     settings = read_options(given, (SCORING, DATA, RUNNING), base)
-    network = complete(network, without_group_labels(X, groups, settings))
+    network = complete(network, with_default_inputs(X, groups, settings))
     check_options([network], settings)
-    table = read_training_table(X, Y, [network], settings, groups, weights)
+    table = read_training_table(
+        X, Y, [network], settings, groups, weights, None if model.limits else {}
+    )
     contest = Contest(table, settings, [network])
     entry = contest.describe(network)
     if table.fingerprint == trained.fingerprint and isinstance(entry.engine, WarmRefitting):
@@ -252,7 +264,16 @@ def cross_validate(
     doubts = list(own_flags(entry, discrete_outputs(table)))
     flags = as_flags(doubts)
     warn_once(
-        as_notices([*doubts, *(f for f in contest_findings(contest, False) if f.code not in flags)])
+        as_notices(
+            [
+                *doubts,
+                *(
+                    f
+                    for f in contest_findings(contest, False, entry.fresh or entry.warm)
+                    if f.code not in flags
+                ),
+            ]
+        )
     )
     return replace(candidate_for(entry, contest, str(network)), flags=flags)
 
@@ -266,7 +287,7 @@ def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
         raise InputError(
             f"candidates must be a list such as [0, 4, (6, 3)] or range(8), not {candidates!r}."
         )
-    given = checks.at_most(limits.MAX_CANDIDATES, "candidates", candidates)
+    given = checks.at_most(MAX_CANDIDATES, "candidates", candidates)
     if not given:
         raise InputError("candidates is empty. Leave it out for an automatic search.")
     distinct: dict[object, Spec] = {}
@@ -281,9 +302,8 @@ def read_test(
     test: Any,
     table: Table,
     specs: list[Spec],
-    leave_out: Sequence[str | int] | None = None,
-    *,
-    missing_outputs: bool = False,
+    options: Options,
+    limits: Any,
 ) -> TestRows | None:
     if test is None:
         return None
@@ -292,23 +312,26 @@ def read_test(
     sources = table.inputs.match(pair[0], used)
     if pair[0].n_rows != pair[1].n_rows:
         raise InputError(f"test X has {pair[0].n_rows} rows but test Y has {pair[1].n_rows}.")
-    found, (X, Y) = [*order_findings(pair)], named_alike(pair, sources)
+    codes = declared_codes(options.missing, *pair)
+    X, Y = (without_codes(each, codes) for each in named_alike(pair, sources))
     # Without names, a number in leave_out counts the training rows.
-    unwanted = set(map(str, leave_out or ()))
+    unwanted = set(map(str, options.leave_out or ()))
     is_kept = np.array([name not in unwanted for name in X.sample_names or [None] * X.n_rows])
     if not is_kept.any():
         raise InputError("leave_out names every test row.")
-    found += left_out_findings(X, ~is_kept, "test ")
+    found = [*left_out_findings(X, ~is_kept, "test ")]
     rows, X, Y = np.flatnonzero(is_kept), X.only(is_kept), Y.only(is_kept)
     x = table.inputs.read(X, "test X", used, gaps=table.is_filled is not None)
     y = (
         read_measured(table.outputs, Y, "test Y", table.free_outputs)
-        if missing_outputs
+        if table.is_filled is not None
         else table.outputs.read(Y, "test Y")
     )
-    found += stand_in_findings(
-        *numbers_of(table, x, y),
-        lambda row: row_label(rows[row], X.sample_names),
-        numbers_of(table, table.given_x, table.y)[0],
-    )
+    found += unseen_findings(table.inputs, X, used)
+    if codes != ():
+        beside = numbers_of(table, table.given_x, table.y)[0]
+        refuse_codes(*numbers_of(table, x, y), lambda row: f"test {X.place(row)}", beside)
+    names = table.outputs.names
+    if limits and (given := settle_limits(limits, names, y[:0])[0]) is not None:
+        refuse_beyond(given, y, names, rows, X.sample_names, "test Y")
     return TestRows(x, y, rows, X.sample_names, as_notices(found))

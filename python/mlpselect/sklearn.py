@@ -18,9 +18,10 @@ from mlpselect._result.selection import Selection
 from mlpselect._select import read_arguments, select_on_table
 from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, Options
 from mlpselect._table.cells import read_cells
+from mlpselect._table.replicates import with_samples
 from mlpselect._table.samples import labels_to_leave_out, named_alike
-from mlpselect._table.table import MIN_ROWS, Table, with_found_groups
-from mlpselect._train.entry import read_train_arguments, settle_found_groups, train_on_table
+from mlpselect._table.table import MIN_ROWS, Table
+from mlpselect._train.entry import read_train_arguments, train_on_table
 
 require("sklearn", "sklearn")
 
@@ -37,18 +38,18 @@ _RENAMED = {"seed": "random_state", "transform": "output_transform"}
 
 
 # It reads an estimator's parameters from the signature of __init__, which this writes.
-def _parameters(first: str, without: Collection[str] = ()) -> Any:
+def _parameters(*firsts: str, without: Collection[str] = ()) -> Any:
     options = (
         (_RENAMED.get(name, name), Any, dataclasses.field(default=each.default, kw_only=True))
         for name, each in DECLARED.items()
         if name not in without
     )
-    fields = [(first, Any, dataclasses.field(default=None)), *options]
+    fields = [*((first, Any, dataclasses.field(default=None)) for first in firsts), *options]
     return dataclasses.make_dataclass("_Parameters", fields, eq=False, repr=False)
 
 
-_SelectParameters: Any = _parameters("candidates")
-_TrainParameters: Any = _parameters("limits", NOT_FOR_TRAIN)
+_SelectParameters: Any = _parameters("candidates", "limits")
+_TrainParameters: Any = _parameters("limits", without=NOT_FOR_TRAIN)
 
 
 class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -109,6 +110,8 @@ class MLPSelectRegressor(_Regressor, _SelectParameters):  # type: ignore[misc]
     ----------
     candidates : iterable of Network, int or tuple, optional
         As for `select`. By default the search is automatic.
+    limits : mapping, optional
+        For an output, the (low, high) that it cannot pass.
     random_state : int, RandomState or None, default 0
         The seed of the starts and folds.
     output_transform : {"log", "yeo-johnson"}, optional
@@ -139,13 +142,14 @@ class MLPSelectRegressor(_Regressor, _SelectParameters):  # type: ignore[misc]
     def _select(
         self, X: Any, y: Any, groups: Any, sample_weight: Any, options: dict[str, Any]
     ) -> Selection:
+        given = False if groups is None else groups
+
         def select_with(options: Mapping[str, Any]) -> Selection:
             table, networks, settings, _ = read_arguments(
-                X, y, self.candidates, None, groups, sample_weight, options
+                X, y, self.candidates, None, given, sample_weight, self.limits, options
             )
-            return select_on_table(
-                _with_copies_pooled(table, sample_weight, settings), networks, settings
-            )
+            table = _with_samples(table, groups, sample_weight, settings)
+            return select_on_table(table, networks, settings)
 
         try:
             selection = select_with(options)
@@ -185,11 +189,15 @@ class AutoRegressor(_Regressor, _TrainParameters):  # type: ignore[misc]
         table, settings, _ = read_train_arguments(
             X, y, None, False if groups is None else groups, sample_weight, self.limits, options
         )
-        table = _with_copies_pooled(table, sample_weight, settings)
-        if groups is None and _are_own_folds(settings):
-            table = with_found_groups(table, list(range(len(table.inputs.names))))
-            table = settle_found_groups(table, settings)
-        return train_on_table(table, settings)
+        return train_on_table(_with_samples(table, groups, sample_weight, settings), settings)
+
+
+def _with_samples(table: Table, groups: Any, sample_weight: Any, settings: Options) -> Table:
+    """Samples are found once the copies are pooled, so that a weight is the same as copies."""
+    table = _with_copies_pooled(table, sample_weight, settings)
+    if groups is None and isinstance(settings.folds, int | str | None):
+        return with_samples(table, list(range(len(table.inputs.names))))
+    return table
 
 
 def _are_own_folds(settings: Options) -> bool:

@@ -16,14 +16,15 @@ from mlpselect._arrays import Floats, frozen
 from mlpselect._assessment.result import Assessment, OuterFold
 from mlpselect._engines import as_used
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Notice, as_notices, warn_once
+from mlpselect._findings.finding import Finding, Notice, as_notices, warn_once
 from mlpselect._limits import MAX_OUTER_FOLDS
 from mlpselect._model.uncertainty import interval
 from mlpselect._result.selection import Selection
 from mlpselect._select import read_arguments, select_on_table
+from mlpselect._selection.further_tests import FORWARD
 from mlpselect._spec.candidates import CandidateLike, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
-from mlpselect._table.findings import leak_findings, reading_findings
+from mlpselect._table.findings import leak_findings, reading_findings, untested_findings
 from mlpselect._table.table import Table, usable_part
 from mlpselect._train.entry import check_train_keywords, read_train_arguments, train_on_table
 from mlpselect._validation.fold_loop import Fold, FoldLoop
@@ -32,7 +33,17 @@ from mlpselect._validation.scores import FoldForecast, Scores, Tally
 from mlpselect._verdict import score_flags
 
 # Warnings of the inner selections that also bear on the figures of the outer folds.
-_ON_READING = "dropped_rows", "left_out", "missing_outputs", "replicates_grouped", "unused_option"
+_ON_READING = (
+    "dropped_rows",
+    "left_out",
+    "missing_outputs",
+    "replicates_grouped",
+    "unused_option",
+    "limits_inferred",
+    "ordered",
+    "not_inputs",
+    "failed_runs",
+)
 _PASSED_ON = ("partial", "few_distinct_outputs", "few_values_allowed", "noise_free")
 
 
@@ -45,6 +56,7 @@ class _Trial:
     lower: Floats
     upper: Floats
     notices: tuple[Notice, ...]
+    forward: Scores | None
 
 
 def assess(
@@ -67,12 +79,12 @@ def assess(
 
     Parameters
     ----------
-    X, Y, candidates, groups, weights, **options
+    X, Y, candidates, groups, weights, limits, **options
         As for `select`. `groups`, `shuffle` and `seed` also shape the outer folds. `folds` is for
         the inner ones, and cannot list rows. `time_budget` is shared among the outer folds.
     outer_folds : int, "loo", a scikit-learn splitter, or (train, test) pairs of row positions
     train : bool
-        Measure `train` in place of `select`. It takes `limits`, and no candidates.
+        Measure `train` in place of `select`. It takes no candidates.
     level : float
         The probability of the intervals whose coverage is measured.
 
@@ -91,10 +103,12 @@ def assess(
     """
     level = checks.probability("level", level)
     specs = None
-    if check_train_keywords(train, candidates, limits):
+    if check_train_keywords(train, candidates):
         table, settings, _ = read_train_arguments(X, Y, None, groups, weights, limits, options)
     else:
-        table, specs, settings, _ = read_arguments(X, Y, candidates, None, groups, weights, options)
+        table, specs, settings, _ = read_arguments(
+            X, Y, candidates, None, groups, weights, limits, options
+        )
 
     def run(rows: Table, own: Options) -> Selection:
         return train_on_table(rows, own) if train else select_on_table(rows, specs, own)
@@ -126,10 +140,14 @@ def assess(
     flags = [*score_flags.few_rows_dominate(scores, settings.noise), *score_flags.few_units(scores)]
     if score_flags.separates_neighbours(table, outer_folds, settings.shuffle):
         flags += score_flags.serial_errors(scores)
-    by_row = table.groups is None and isinstance(outer_folds, int | str)
+    flags += leak_findings(table, columns)
+    if isinstance(outer_folds, int | str):
+        flags += (
+            each for each in untested_findings(table, columns, True) if each.code == "designed"
+        )
     notices = (
         *_inner_notices(trials),
-        *as_notices([*flags, *reading_findings(table), *leak_findings(table, columns, by_row)]),
+        *as_notices([*flags, *reading_findings(table)]),
     )
     warn_once(notices)
     return _summarise(
@@ -187,7 +205,7 @@ def _run_fold(
         warning_codes=tuple(dict.fromkeys(codes)),
     )
     bounds = interval(trained, x, level)
-    return _Trial(summary, held_out, *bounds, selection.warnings)
+    return _Trial(summary, held_out, *bounds, selection.warnings, selection._further.get(FORWARD))
 
 
 def _summarise(
@@ -240,5 +258,8 @@ def _summarise(
 def _inner_notices(trials: Sequence[_Trial]) -> Iterator[Notice]:
     counts = Counter(code for trial in trials for code in trial.fold.warning_codes)
     messages = {notice.code: notice for trial in trials for notice in trial.notices}
+    if later := [trial.forward.rmse for trial in trials if trial.forward]:
+        rmse = [f"{each:.3g}" for each in np.mean(later, axis=0)]
+        yield Finding("later_rows", rmse=rmse).notice()
     for code in filter(counts.__contains__, _PASSED_ON):
         yield Notice(f"In {counts[code]} of {len(trials)} outer folds: {messages[code]}", code)

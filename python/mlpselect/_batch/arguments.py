@@ -23,7 +23,7 @@ from mlpselect._spec.candidates import CandidateLike, Spec
 from mlpselect._spec.options import Options, read_options
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import resolve_columns
-from mlpselect._table.table import AUTO_GROUPS, asks_for_found_groups
+from mlpselect._table.reading import AUTO_GROUPS, asks_for_found_groups
 from mlpselect._table.task import Task, limits_for, split_table, those_present
 from mlpselect._train.entry import check_train_keywords
 
@@ -68,7 +68,7 @@ def select_many(
         Run this many tables at once, each in a process with one thread. `executor` does the same
         with your own workers. By default the tables run in turn, each on all threads.
     train : bool
-        Run `train` in place of `select`. It takes `limits`, and no candidates.
+        Run `train` in place of `select`. It takes no candidates.
     layout : dict, optional
         Keywords of `read_table` for the tables that are paths, such as ``{"missing": -99}``.
     **options
@@ -98,8 +98,8 @@ def select_many(
     >>> select_many(frame, [["a"], ["b"]], range(3))["recommended"].tolist()
     ['0', '1']
     """
-    settings, train = read_options(options), check_train_keywords(train, candidates, limits)
-    is_apart = train and groups is False
+    settings, train = read_options(options), check_train_keywords(train, candidates)
+    is_apart = groups is False
     groups = None if is_apart else groups
     specs = read_candidates(candidates, replace(settings, inputs=None))
     check_options(specs, settings)
@@ -116,6 +116,8 @@ def select_many(
     if not isinstance(layout, Mapping | None):
         raise InputError(f"layout must be a dict of read_table's keywords, not {layout!r}.")
     read_layouts(layout or {})
+    if settings.missing is not None:
+        layout = {"missing": settings.missing, **(layout or {})}
     named = _name_tables(tables)
     if targets is None and not any(isinstance(table, tuple) for _, table in named):
         raise InputError("targets must name the output columns, such as ['fat', 'protein'].")

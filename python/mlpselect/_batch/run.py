@@ -184,7 +184,7 @@ class _Batch:
             )
         else:
             table, networks, settings, test = read_arguments(
-                task.X, task.Y, task.candidates, *rows, task.options
+                task.X, task.Y, task.candidates, *rows, task.limits, task.options
             )
         self.rows[position]["targets"] = ",".join(table.outputs.names)
         folds = explicit_if_splitter(settings.folds, table)

@@ -9,16 +9,17 @@ from typing import Any
 import pandas as pd
 
 from mlpselect._cli._task import read_file
-from mlpselect._decide.campaign import FAILED, is_failure
-from mlpselect._decide.inputs import is_block
+from mlpselect._decide.campaign import is_failure
 from mlpselect._errors import InputError
 from mlpselect._files.campaign_record import sheets_of
+from mlpselect._files.settings import read_codes
 from mlpselect._files.workbook_writer import RECORD_SHEET, TABLE_SHEET
 from mlpselect._findings.finding import Finding
 from mlpselect._findings.wording import listing
+from mlpselect._table.arguments import FAILED
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, has_column, parse_columns
-from mlpselect._table.labels import has_label_header, is_blank, is_label
+from mlpselect._table.labels import has_label_header, is_blank, is_block, is_bookkeeping, is_label
 
 _REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks"}
 # In a shorter table a category's levels may all differ, as samples' names do.
@@ -111,10 +112,11 @@ def _read_runs(path: str, flags: Mapping[str, Any], categories: Sequence[str]) -
     marks = frame.apply(lambda column: column.map(is_failure)).astype(bool)
     if not (words := set(frame.to_numpy()[marks.to_numpy()])):
         return frame
-    codes = [*(flags["missing"] or ()), *sorted(words)]
+    codes = [*(read_codes(flags["missing"]) or ()), *sorted(words)]
     numbers = read_file(path, {**flags, "missing": codes}, categories)
+    numbers.attrs["missing"] = frame.attrs.get("missing")
     for name in marks.columns[marks.any()]:
-        numbers[name] = numbers[name].astype(object).mask(marks[name], FAILED)
+        numbers[name] = numbers[name].astype(object).mask(marks[name], FAILED[0])
     return numbers
 
 
@@ -124,7 +126,7 @@ def _is_setting(table: pd.DataFrame, name: str) -> bool:
     if table.empty:
         return not has_label_header(name)
     cells = read_cells(table[[name]], "the table")
-    if is_blank(cells, 0):
+    if is_blank(cells, 0) or is_bookkeeping(cells, 0) or name in table.attrs.get("references", ()):
         return False
     is_words = table[name].dtype.kind not in "fiub" and not has_label_header(name)
     if is_words and all(label[0].isalpha() for label in cells.labels(0) if label):

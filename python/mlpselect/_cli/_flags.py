@@ -32,6 +32,7 @@ _METAVARS = {
     **dict.fromkeys(("components", "folds"), "NUMBER"),
     "inputs": "COLUMNS",
     "leave_out": "SAMPLES",
+    "order": "COLUMN",
     "preprocess": "STEPS",
     "checkpoint": "FOLDER",
     "time_budget": "SECONDS",
@@ -76,8 +77,10 @@ level_flag = click.option(
 )
 
 
-def _codes(_context: click.Context, _flag: click.Parameter, given: Sequence[str]) -> list[str]:
-    return [code for text in given for code in text.split(",")]
+def _codes(
+    _context: click.Context, _flag: click.Parameter, given: Sequence[str]
+) -> list[str] | None:
+    return [code for text in given for code in text.split(",")] or None
 
 
 def _settings(_: click.Context, _flag: click.Parameter, given: Sequence[str]) -> dict[str, Any]:
@@ -103,7 +106,7 @@ layout_flags = together(
             multiple=True,
             callback=_codes,
             metavar="CODES",
-            help="Values that mean 'not measured', such as -99,-999.",
+            help="Values that mean 'not measured', such as -99,-999; or none.",
         ),
         click.option(
             "--detection-limits",
@@ -132,7 +135,7 @@ column_flags = together(
         list_flag(
             "--groups",
             metavar="COLUMNS",
-            help="Rows that agree in these are held out together. auto finds replicates.",
+            help="Rows that agree in these are held out together. [replicates are found; none leaves them apart]",
         ),
         click.option("--weights", metavar="COLUMN", help="Each row's relative importance."),
     ]
@@ -167,7 +170,8 @@ limits_flag = click.option(
     "--limits",
     multiple=True,
     metavar="OUTPUT=LOW:HIGH",
-    help="What an output cannot pass, such as yield=0:100 or mass=0:. Repeat it for others.",
+    help="What an output cannot pass, such as yield=0:100 or mass=0:. Repeat it for others. "
+    "[those that the values keep to; none for no limits]",
 )
 train_flags = together(
     [click.option("--train", is_flag=True, help="Run train in place of select."), limits_flag]

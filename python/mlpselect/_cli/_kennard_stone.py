@@ -24,7 +24,7 @@ def chosen_test_rows(whole: Task, size: str, notes: list[str]) -> Bools:
         )
     count, share, percent, unscaled = found.groups()
     _, test = kennard_stone(
-        whole.X,
+        whole.X[whole.inputs],
         int(count) if count else float(share.replace(",", ".")) / (100 if percent else 1),
         groups=whole.groups,
         scale=not unscaled,

@@ -11,14 +11,12 @@ from mlpselect._arrays import Bools
 from mlpselect._errors import InputError
 from mlpselect._files.grid import name_lines
 from mlpselect._files.tables import hinting
-from mlpselect._findings.finding import as_notices
 from mlpselect._findings.wording import listing
 from mlpselect._model.categories import has_numbered_inputs
 from mlpselect._model.model import Model
 from mlpselect._table.cells import read_cells, with_name
 from mlpselect._table.columns import find_columns, has_column
 from mlpselect._table.labels import is_label
-from mlpselect._table.stand_ins import stand_in_findings
 
 _ADVICE = " Fill them in, or leave those rows out with --drop-missing."
 
@@ -74,12 +72,6 @@ def places_of(rows: pd.DataFrame) -> str:
     """For a message: "lines 3 (sample 'A7'), 8 (sample 'B2')"."""
     names = read_cells(rows, "the table").sample_names or [""] * len(rows)
     return name_lines(list(map(with_name, lines_of(rows), names)), rows.attrs.get("place", "line"))
-
-
-def stand_in_warnings(used: pd.DataFrame) -> list[str]:
-    numbers, cells = used.select_dtypes("number"), read_cells(used, "the table")
-    found = stand_in_findings(numbers.to_numpy(float), list(numbers.columns), cells.row_label)
-    return [*as_notices(found)]
 
 
 def input_columns(model: Model, table: pd.DataFrame, path: str, notes: list[str]) -> list[str]:

@@ -53,19 +53,14 @@ def json_text(values: Any) -> str:
 
 
 def csv_text(frame: pandas.DataFrame, separator: str = ",") -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Text that a spreadsheet would run, or that we would misread, gets a leading apostrophe."""
+    from mlpselect._files.cells import marked, marked_name
 
-    def as_text(cell: Any) -> Any:
-        is_formula = isinstance(cell, str) and (
-            cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
-        )
-        return f"'{cell}" if is_formula else cell
-
-    safe = frame.copy()
+    safe = frame.rename(columns=lambda name: marked_name(str(name)))
     for j, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "fiub":
-            safe.isetitem(j, [as_text(cell) for cell in frame.iloc[:, j]])
-    return safe.rename(columns=as_text).to_csv(index=False, sep=separator, lineterminator="\n")
+            safe.isetitem(j, marked(frame.iloc[:, j]))
+    return safe.to_csv(index=False, sep=separator, lineterminator="\n")
 
 
 def keeps_types(path: str | None) -> bool:
@@ -108,7 +103,7 @@ def print_selection(selection: Selection, form: str, *, with_relevance: bool = F
                 details |= {"pls_curve": selection.pls_curve(), "bands": selection.bands()}
         if with_relevance:
             details["relevance"] = selection.relevance()
-        has_outliers = any(notice.code == "outliers_allowed" for notice in selection.warnings)
+        has_outliers = any(notice.code == "slips_discounted" for notice in selection.warnings)
         if selection.model.network.noise == "student" or has_outliers:
             suspects = selection.suspect_rows()
             details["suspect_rows"] = suspects.assign(row=suspects["row"] + 1)

@@ -9,12 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._new_rows import input_columns, places_of, stand_in_warnings, usable_rows
+from mlpselect._cli._new_rows import input_columns, places_of, usable_rows
 from mlpselect._files.cells import is_live, is_number, unmarked
 from mlpselect._files.reading import Wanted
 from mlpselect._files.tables import as_frame, picking, read_files
+from mlpselect._findings.finding import as_notices
 from mlpselect._model.categories import categorical_inputs
 from mlpselect._model.model import Model
+from mlpselect._model.new_rows import read_new
 from mlpselect._model.prediction_frame import unused_name
 from mlpselect._table.samples import with_sample_names
 
@@ -48,13 +50,16 @@ def predict_file(
         picking(categorical_inputs(model)), lambda names: {*names} - {*model.input_names}
     )
     read = read_files(path, layout, wanted)
-    table = as_frame(read)
+    table = as_frame(read, layout["missing"])
     notes = list(table.attrs["notes"])
     inputs = input_columns(model, table, path, notes)
     table = with_sample_names(table, [*inputs, *model.output_names])
     complete = usable_rows(model, table[inputs], repr(path), drop_missing, notes)
     X = table.loc[complete, inputs].set_axis(model.input_names, axis=1)
-    predicted = model.predict_frame(X, level)
+    predicted, found = (
+        model.predict_frame(X, level),
+        as_notices(read_new(model._trained, X).findings),
+    )
     copied = {
         name: values
         if typed and values.dtype.kind == "f"
@@ -66,7 +71,7 @@ def predict_file(
     if drop_missing:
         carried.insert(0, unused_name("row", {*carried, *predicted}), carried.index + 1)
     frame = pd.concat([carried[complete].set_axis(X.index), predicted], axis=1)
-    warnings = [*stand_in_warnings(table[inputs]), *_outside_warnings(model, X, predicted)]
+    warnings = [*found, *_outside_warnings(model, X, predicted)]
     return Prediction(frame, notes, warnings)
 
 

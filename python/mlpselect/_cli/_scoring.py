@@ -12,7 +12,6 @@ from mlpselect._cli._new_rows import (
     input_columns,
     lines_of,
     places_of,
-    stand_in_warnings,
     usable_rows,
 )
 from mlpselect._cli._task import read_file
@@ -52,7 +51,7 @@ def score_file(model: Model, path: str, level: float, flags: Mapping[str, Any]) 
         f"{X.attrs.get('place', 'line')} {at}" + f" ({name})" * bool(name)
         for at, name in zip(lines_of(X), given, strict=True)
     ]
-    warnings = [*stand_in_warnings(table[inputs + targets]), *as_notices(failed_tests(figures))]
+    warnings: list[str] = [*as_notices(failed_tests(figures))]
     if (outside := model.outside(X)).any():
         warnings.append(
             f"The figures include rows that lie outside the training data, {outside.sum()} of "

@@ -27,7 +27,7 @@ def run_and_show(file: str, flags: Mapping[str, Any]) -> None:
     with cluster(flags["scheduler"]) as executor:
         keywords = task.keywords | {"test": task.test, "executor": executor}
         if task.train:
-            selection = mlpselect.train(task.X, task.Y, limits=task.limits, **keywords)
+            selection = mlpselect.train(task.X, task.Y, **keywords)
         else:
             selection = mlpselect.select(task.X, task.Y, task.candidates, **keywords)
     try:

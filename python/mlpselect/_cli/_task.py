@@ -22,14 +22,15 @@ from mlpselect._cli._test_rows import find_test_rows
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_number
 from mlpselect._files.reading import Wanted
+from mlpselect._files.settings import read_codes
 from mlpselect._files.tables import as_frame, hinting, picking, read_files, read_layouts
 from mlpselect._spec.candidates import FIELD_CHECKS, Spec
 from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
 from mlpselect._spec.words import check_count, read_range
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, has_column, parse_columns
+from mlpselect._table.reading import asks_for_found_groups
 from mlpselect._table.samples import with_sample_names
-from mlpselect._table.table import asks_for_found_groups
 from mlpselect._table.task import Task, limits_for, split_table, those_present
 from mlpselect._train.entry import check_train_keywords
 
@@ -51,7 +52,7 @@ def read_file(path: str, flags: Mapping[str, Any], categories: Sequence[str] = (
         alone = [found for code in codes if len(found := those_present([code or ""], find)) == 1]
         return [*those_present(parts, find), *picking(categories)(names), *chain(*alone)]
 
-    return as_frame(read_files(path, _layout(flags), Wanted(declared)))
+    return as_frame(read_files(path, _layout(flags), Wanted(declared)), flags.get("missing"))
 
 
 def _layout(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,7 +70,8 @@ def check_settings(flags: Mapping[str, Any]) -> Options:
     """Refuses flags that would be wrong for any file."""
     options, varying = _split_options(flags)
     candidates = _candidates(flags, varying, [])
-    check_train_keywords(bool(flags.get("train")), candidates, read_limits(flags))
+    check_train_keywords(bool(flags.get("train")), candidates)
+    read_limits(flags)
     read_layouts(_layout(flags))
     return read_options(options)
 
@@ -84,7 +86,7 @@ def task_from(
 
 def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Sequence[str]) -> Task:
     options, varying = _split_options(flags)
-    is_apart = bool(flags.get("train")) and flags.get("groups") == "none" and "none" not in frame
+    is_apart = flags.get("groups") == "none" and "none" not in frame
     given, flags = flags, {**flags, "groups": None} if is_apart else flags
 
     def columns(text: str | None) -> list[str]:
@@ -108,6 +110,9 @@ def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Seq
         varying["inputs"] = input_sets
     parts = [part for text in other_targets for part in (text, *text.split(","))]
     finds_groups = asks_for_found_groups(flags.get("groups"), frame.columns)
+    if (order := options.get("order")) is not None:
+        is_none = order == "none" and "none" not in frame
+        options["order"] = False if is_none else columns(order)[0]
     if "leave_out" in options:
         options["leave_out"] = _split_names(options["leave_out"], frame)
     task = split_table(
@@ -132,7 +137,7 @@ def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Seq
         options=_with_rows_left_out(task),
         test=_test_pair(task, frame, is_test, flags),
         groups=False if is_apart else task.groups,
-        train=check_train_keywords(bool(flags.get("train")), candidates, limits),
+        train=check_train_keywords(bool(flags.get("train")), candidates),
         limits=limits_for(task, limits) if other_targets[1:] else limits,
     )
 
@@ -191,6 +196,8 @@ def _range_notes(flags: Mapping[str, Any], names: list[str]) -> list[str]:
 
 def read_limits(flags: Mapping[str, Any]) -> dict[str, tuple[float | None, ...]] | None:
     limits: dict[str, tuple[float | None, ...]] = {}
+    if list(flags.get("limits") or ()) == ["none"]:
+        return {}
     for text in flags.get("limits") or ():
         name, _, ends = text.rpartition("=")
         try:
@@ -219,7 +226,8 @@ def _split_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, 
     options, varying = {}, {}
     for name, declared in DECLARED.items():
         given = flags.get(name)
-        if given is None or given == () or name == "inputs":
+        given = read_codes(given) if name == "missing" else given
+        if given is None or (given == () and name != "missing") or name == "inputs":
             continue
         values = list(given) if declared.metadata["kind"] == NETWORK else [given]
         if name in FIELD_CHECKS and name != "preprocess":
@@ -259,7 +267,7 @@ def _test_pair(
     elif not is_test.any():
         return None
     try:
-        names = list(frame.columns[find_columns([*task.X, *task.Y], list(frame.columns))])
+        names = list(frame.columns[find_columns([*task.inputs, *task.Y], list(frame.columns))])
     except InputError as error:
         raise InputError(f"in the test file, {error}") from None
     unwanted = task.options.get("leave_out") or ()
@@ -273,4 +281,4 @@ def _test_pair(
                 used[~is_kept], "the test data", bool(flags["drop_missing"]), task.notes
             )
         used = used[is_kept]
-    return used.iloc[:, : task.X.shape[1]], used.iloc[:, task.X.shape[1] :]
+    return used.iloc[:, : len(task.inputs)], used.iloc[:, len(task.inputs) :]

@@ -38,7 +38,7 @@ def command(file: str, form: str, outer_folds: str, level: float, **flags: Any) 
     outer = shared.number_or_word(outer_folds)
     with cluster(flags["scheduler"]) as executor:
         keywords = task.keywords | {"outer_folds": outer, "level": level, "executor": executor}
-        keywords |= {"train": task.train, "limits": task.limits}
+        keywords |= {"train": task.train}
         assessment = mlpselect.assess(task.X, task.Y, task.candidates, **keywords)
     if form == "json":
         click.echo(json_text(assessment.to_dict()))

@@ -19,6 +19,7 @@ from mlpselect._errors import InputError
 @click.option(
     "--hidden", required=True, metavar="SIZE", help="The network, such as 4 or 6x3; 0 is linear."
 )
+@shared.limits_flag
 @shared.column_flags
 @shared.test_flags
 @click.option("--save", metavar="MODEL", help="Write the model of the inputs kept to this file.")

@@ -15,6 +15,7 @@ from mlpselect._cli._selecting import run_and_show
 @click.argument("file")
 @shared.targets_flag
 @shared.candidate_flags
+@shared.limits_flag
 @shared.column_flags
 @shared.test_flags
 @shared.result_flags

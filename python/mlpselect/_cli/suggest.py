@@ -51,6 +51,7 @@ def command(files: tuple[str, ...], output: str | None, form: str, **flags: Any)
     from mlpselect._cli._task import read_limits
     from mlpselect._decide.suggest import suggest
     from mlpselect._files.campaign_record import record_text
+    from mlpselect._files.settings import read_codes
 
     kept, source = latest_record(files)
     flags |= changed_by(kept, flags)
@@ -59,7 +60,7 @@ def command(files: tuple[str, ...], output: str | None, form: str, **flags: Any)
     if kept:
         say_notes([f"The campaign, as kept with {source!r}: {as_flags(kept)}"])
     goals, space = read_goal_flags(flags["goal"]), read_space_flags(flags["space"])
-    limits = {} if flags["limits"] == ["none"] else read_limits(flags)
+    limits = read_limits(flags)
     sheets = read_sheets(files, list(goals), list(space), flags, kept)
     flags |= {"targets": sheets.targets, "inputs": sheets.inputs, "categorical": sheets.categorical}
     say_notes([*changes(kept, flags), *sheets.notes])
@@ -73,7 +74,9 @@ def command(files: tuple[str, ...], output: str | None, form: str, **flags: Any)
         limits=limits,
         candidates=sheets.candidates,
         keep_relations=flags["keep_relations"],
+        inputs=sheets.inputs,
         categorical=sheets.categorical or None,
+        missing=read_codes(flags["missing"]),
         seed=flags["seed"] or 0,
         threads=flags["threads"],
     )

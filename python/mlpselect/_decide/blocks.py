@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._decide.inputs import Inputs, is_block
+from mlpselect._decide.inputs import Inputs
 from mlpselect._decide.space import by_column
+from mlpselect._table.labels import is_block
 
 _MOST = 24  # each block costs a prediction, so a sample stands for more
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +11,17 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats, Indices
-from mlpselect._decide.inputs import Inputs, decode, is_block
+from mlpselect._decide.inputs import Inputs, decode
 from mlpselect._errors import InputError
 from mlpselect._spec.options import Options
+from mlpselect._table.arguments import FAILED, read_results
 from mlpselect._table.cells import Cells, as_number, read_cells
 from mlpselect._table.columns import has_column, resolve_columns
+from mlpselect._table.labels import is_block
+from mlpselect._table.reading import with_default_inputs
+from mlpselect._table.samples import aligned
 from mlpselect._table.schema import Levels, Schema, find_levels
-
-FAILED = "failed"
+from mlpselect._table.stand_ins import declared_codes, refuse_codes, without_codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class Campaign:
     failed: Floats
     candidates: Floats | None
     done_rows: Indices  # in the table
+    per_cent: Sequence[str]  # the outputs whose cells were written so
 
 
 def read_campaign(
@@ -40,6 +44,14 @@ def read_campaign(
     if others["candidates"] is not None and _is_empty(others["candidates"]):
         raise InputError("candidates has no rows, so there is nothing to choose from.")
     tables = {what: data for what, data in {"X": X, **others}.items() if not _is_empty(data)}
+    tables = {what: read_cells(data, what) for what, data in tables.items()}
+    codes = options.missing
+    if "X" in tables:
+        options = with_default_inputs(tables["X"], None, options)
+        if not _is_empty(Y):
+            Y = aligned(tables["X"], read_cells(Y, "Y"))
+            Y = without_codes(Y, codes := declared_codes(codes, tables["X"], Y))
+    tables = {what: without_codes(cells, codes) for what, cells in tables.items()}
     schema, used = _schema(X, tables, space, options)
     nothing = np.empty((0, len(used)))
     settings = {
@@ -49,6 +61,10 @@ def read_campaign(
     outputs, results, has_failed = _results(Y, goals, len(runs))
     if both := [name for name in outputs if schema.named and name in np.take(schema.names, used)]:
         raise InputError(f"{both[0]!r} is among both the inputs and the outputs.")
+    if codes != () and "X" in tables:
+        amounts = [k for k, j in enumerate(used) if not schema.levels[j]]
+        names = [*(schema.names[used[k]] for k in amounts), *outputs]
+        refuse_codes(np.hstack([runs[:, amounts], results]), names, tables["X"].place)
     is_done = ~np.isnan(results).all(axis=1)
     pending = np.vstack([runs[~is_done & ~has_failed], settings.get("pending", nothing)])
     failed = np.vstack([runs[has_failed], settings.get("failed", nothing)])
@@ -56,10 +72,15 @@ def read_campaign(
     low, high = (rows.min(0), rows.max(0)) if len(rows) else np.full((2, len(used)), np.nan)
     inputs, candidates = Inputs(schema, used, rows, low, high), settings.get("candidates")
     done = np.flatnonzero(is_done)
-    return Campaign(inputs, outputs, runs[done], results[done], pending, failed, candidates, done)
+    per_cent = getattr(Y, "attrs", {}).get("per_cent", ())
+    return Campaign(
+        inputs, outputs, runs[done], results[done], pending, failed, candidates, done, per_cent
+    )
 
 
 def _is_empty(data: Any) -> bool:
+    if isinstance(data, Cells):
+        return False
     if isinstance(data, Mapping):
         return all(_is_empty(column) for column in data.values())
     return data is None or (checks.is_list(data) and hasattr(data, "__len__") and not len(data))
@@ -129,18 +150,14 @@ def _results(Y: Any, goals: Any, count: int) -> tuple[tuple[str, ...], Floats, A
         raise InputError(f"X has {count} rows but Y has {cells.n_rows}; they must match.")
     if len(cells.names) > limits.MAX_OUTPUTS:
         raise InputError(f"Y has {len(cells.names)} columns; the limit is {limits.MAX_OUTPUTS}.")
-    marks = np.array([[is_failure(cell) for cell in column] for column in cells.columns])
-    blanked = [
-        np.where(own, np.array(None), column.astype(object)) if own.any() else column
-        for own, column in zip(marks, cells.columns, strict=True)
-    ]
-    clean = Cells(**vars(cells) | {"columns": blanked})
     try:
-        values = np.column_stack([clean.numbers(j) for j in range(len(blanked))])
+        values, has_failed = read_results(cells)
     except InputError as error:
-        raise InputError(f"{error} A result is a number, empty, or the word {FAILED!r}.") from None
-    return cells.names, values, marks.any(axis=0)
+        raise InputError(
+            f"{error} A result is a number, empty, or the word {FAILED[0]!r}."
+        ) from None
+    return cells.names, values, has_failed
 
 
 def is_failure(cell: Any) -> bool:
-    return isinstance(cell, str) and cell.strip().casefold() == FAILED
+    return isinstance(cell, str) and cell.strip().casefold() in FAILED

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 # Landmarks come back from their scores with rounding errors, of about this share of a deviation.
 _ROUNDING = 1e-9
-_BLOCK = re.compile(r"(blocks?|blks?|blocs?)[ _.-]?(id|no\.?|nr\.?|num|number|#)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,11 +91,6 @@ class Inputs:
             else:
                 columns[name] = values
         return columns
-
-
-def is_block(name: str) -> bool:
-    """Whether the header is that of a design's blocks: days or batches, which nobody can choose."""
-    return bool(_BLOCK.fullmatch(name.strip()))
 
 
 def decode(schema: Schema, used: tuple[int, ...], x: Floats) -> Floats:

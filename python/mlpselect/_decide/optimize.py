@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,10 +18,11 @@ from mlpselect._decide.chance import Chance
 from mlpselect._decide.evolution import Judge, Tried, evolve
 from mlpselect._decide.front import front_weights, spread_on_front
 from mlpselect._decide.goals import Goal, read_goals, refuse_passing
-from mlpselect._decide.inputs import Inputs
+from mlpselect._decide.inputs import Inputs, decode
 from mlpselect._decide.relations import find_relations
 from mlpselect._decide.results import MOST_SETTINGS, read_seed, side_by_side, with_findings
 from mlpselect._decide.space import Space, read_space
+from mlpselect._decide.surrogate import Coordinates, fit_surrogate
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
 from mlpselect._model.prediction_frame import prediction_frame, unused_name
@@ -34,6 +35,7 @@ _MARGIN = 1e-9  # in deviations: a prediction's last digits depend on the rows b
 _LIKELY = 0.9  # that a run meets the limits: an aim would otherwise push it onto one, where half do
 # Of the best probability, where that is lower. The very best would leave the aim no say.
 _NEARLY, _TINY = 0.97, 1e-300
+_RISK = 0.2  # of failing, at most. The edge itself, where half of the runs fail, is too near.
 _FOR_A_MISS = 1e-3  # in deviations, so that the nearest setting misses no limit by a mere hair
 _NO_CHANCE = -1e3  # stands for the logarithm where the predictions miss, which saves working it out
 # Many settings hit a target. So small a charge for doubt picks among them, and leaves none for it.
@@ -97,6 +99,7 @@ class _Search:
             self.least = _LIKELY
         spread = blocks.each(trained.predictor.predict, space.inputs.rows).mean(axis=0).std(axis=0)
         self.scales = np.where(spread > 0, spread, 1)
+        self.risk = None if trained.runs is None else _risk_of_failure(trained.runs, self.home)
         starts = space.sample(_STARTS, generator)
         self.tried, self.trusted = Tried(starts, self._measure(starts)), _TRUSTED
         if self.tried.facts[:, _DISTANCE].min() > self.trusted:
@@ -217,7 +220,8 @@ class _Search:
         if (is_beyond := ((settings < home.low) | (settings > home.high)).any(axis=1)).any():
             settings = settings.copy()
             settings[is_beyond] = home.repair(settings[is_beyond])[0]
-        return np.asarray(self.blocks.each(self.trained.domain.get().distance, settings).min(0))
+        distance = self.blocks.each(self.trained.domain.get().distance, settings).min(0)
+        return np.asarray(np.maximum(distance, self.risk(settings)) if self.risk else distance)
 
     def _loss(self, goal: Goal, facts: Floats) -> Floats:
         predicted, scale = facts[:, _PREDICTIONS + goal.column], self.scales[goal.column]
@@ -265,6 +269,14 @@ class _Search:
         return settings[sorted(chosen)]
 
 
+def _risk_of_failure(runs: Floats, home: Space) -> Callable[[Floats], Floats]:
+    """For any settings, a distance that passes 1 where a run may well fail."""
+    inputs, z = home.inputs, Coordinates(home)
+    made = z(decode(inputs.schema, inputs.used, runs[:, :-1]))
+    process = fit_surrogate(made, runs[:, -1], z.n_inputs, 0, 1, may_warp=False)
+    return lambda settings: process.warp.inverse(process.means(z(settings)).mean(axis=0)) / _RISK
+
+
 def _nothing(facts: Floats) -> Floats:
     return np.zeros(len(facts))
 
@@ -274,7 +286,8 @@ def _check_goals(trained: Trained, goals: Sequence[Goal], least: float | None) -
         raise InputError("there is no goal. Give one, such as {'yield': 'max'} (--goal yield=max).")
     if least is not None and not any(goal.has_limits for goal in goals):
         raise InputError("probability is that of meeting the limits, but no goal has (low, high).")
-    refuse_passing(goals, trained.predictor.outputs.limits, "the model's")
+    if not trained.has_inferred_limits:
+        refuse_passing(goals, trained.predictor.outputs.limits, "the model's")
 
 
 def _log_chance(chance: Chance, blocks: Blocks, settings: Floats) -> Floats:

@@ -13,7 +13,6 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._decide.campaign import Campaign, read_campaign
 from mlpselect._decide.goals import Goal, read_goals, refuse_passing
-from mlpselect._decide.inputs import is_block
 from mlpselect._decide.planner import Planner
 from mlpselect._decide.relations import find_relations
 from mlpselect._decide.results import side_by_side, with_findings
@@ -23,9 +22,10 @@ from mlpselect._findings.finding import Finding
 from mlpselect._runner.threads import default_threads
 from mlpselect._spec.options import DECLARED, read_options
 from mlpselect._table.cells import read_cells
+from mlpselect._table.labels import is_block
 from mlpselect._table.output_limits import refuse_beyond, settle_limits
 
-OPTIONS = ("seed", "threads", "inputs", "categorical")
+OPTIONS = ("seed", "threads", "inputs", "categorical", "missing")
 _MOST_RUNS = 500
 _MOST_ROWS_FOR_RELATIONS = 400
 
@@ -68,7 +68,7 @@ def suggest(
     keep_relations : bool
         Whether new runs obey the equations that all rows so far do, such as a mixture's total.
     **options
-        `seed`, `threads`, `inputs` and `categorical`, as for `select`.
+        `seed`, `threads`, `inputs`, `categorical` and `missing`, as for `select`.
 
     Returns
     -------
@@ -130,6 +130,8 @@ def _suggest(
         findings.append(Finding("unused_option", names=unused, reason="suggest has its own model"))
     blocks = [name for name in inputs.schema.names if is_block(name) and name not in inputs.names]
     findings += [Finding("blocks_left_out", names=blocks)] * bool(blocks)
+    spare = [name for name in inputs.schema.names if name not in [*inputs.names, *blocks]]
+    findings += [Finding("not_inputs", names=spare)] * bool(spare and settings.inputs is None)
     predicted = planner.predictions(runs)
     findings += inferred if predicted.notna().to_numpy().any() else []
     frame = side_by_side(frame, predicted)
@@ -142,12 +144,12 @@ def _settled_limits(
 ) -> tuple[Floats | None, list[Finding]]:
     """As `settle_limits`. A goal beyond an inferred limit shows that it is none."""
     names, y = campaign.outputs, campaign.results
-    if (limits := settle_limits(given, names, y)[0]) is None:
+    if (limits := settle_limits(given, names, y, campaign.per_cent)[0]) is None:
         return None, []
     refuse_beyond(limits, y, names, campaign.done_rows, None, "Y")
     if passed := {goal.name: (None, None) for goal in goals if goal.passes(limits)}:
         given = {**passed, **(given or {})}
-    limits, findings = settle_limits(given, names, y)
+    limits, findings = settle_limits(given, names, y, campaign.per_cent)
     refuse_passing(goals, limits, "the given")
     return limits, findings
 

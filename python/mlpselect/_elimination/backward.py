@@ -46,6 +46,7 @@ def eliminate_inputs(
     test: tuple[Any, Any] | None = None,
     groups: Any = None,
     weights: Any = None,
+    limits: Any = None,
     **options: Any,
 ) -> Selection:
     """Find the fewest inputs with which one network predicts as well as with any more.
@@ -56,7 +57,7 @@ def eliminate_inputs(
 
     Parameters
     ----------
-    X, Y, test, groups, weights, **options
+    X, Y, test, groups, weights, limits, **options
         As for `select`, but refits are always fresh, and `preprocess` cannot be used.
     network : Network, int or tuple
         Such as ``4``, ``(6, 3)``, ``0`` for the linear model, or what `select` recommended.
@@ -77,7 +78,7 @@ def eliminate_inputs(
     ('x1', 'x4')
     """
     table, networks, settings, test_rows = read_arguments(
-        X, Y, [network], test, groups, weights, options
+        X, Y, [network], test, groups, weights, limits, options
     )
     assert networks
     start = networks[0]

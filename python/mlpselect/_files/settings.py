@@ -2,13 +2,12 @@
 
 import io
 import math
-import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from mlpselect import _checks as checks
 from mlpselect._errors import InputError
-from mlpselect._files.cells import to_number
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 # What "<limit" is read as, in units of the limit.
@@ -53,7 +52,7 @@ def read_layout(given: Mapping[str, Any]) -> Layout:
         footer,
         _encoding(given.get("encoding")),
         bool(given.get("transpose")),
-        _codes(given.get("missing")),
+        frozenset(read_codes(given.get("missing")) or ()),
         limits,
     )
 
@@ -87,13 +86,10 @@ def _encoding(name: str | None) -> str | None:
         ) from None
 
 
-def _codes(given: object) -> frozenset[str | float]:
-    """A code that is a number stands for every spelling of it."""
-    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
-    codes: set[str | float] = set()
-    for code in [] if given is None else given if is_list else [given]:  # type: ignore[attr-defined]
-        if isinstance(code, bool) or not isinstance(code, str | numbers.Real):
-            raise InputError(f"--missing takes numbers or words, such as -99, and not {code!r}.")
-        number = to_number(str(code), ".")
-        codes.add(str(code).strip() if number is None else number)
-    return frozenset(codes)
+def read_codes(given: object) -> tuple[float | str, ...] | None:
+    """None if nothing is said, and empty if there are said to be none.
+
+    A code that is a number stands for every spelling of it.
+    """
+    codes = None if given is None else checks.code_list("--missing", given)
+    return () if codes in (("none",), ("",)) else codes

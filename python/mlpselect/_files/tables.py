@@ -12,7 +12,7 @@ from mlpselect import _checks as checks
 from mlpselect._errors import InputError
 from mlpselect._files.join import join_tables, possible_keys
 from mlpselect._files.reading import Pick, Table, Wanted, read_file
-from mlpselect._files.settings import Layout, read_layout
+from mlpselect._files.settings import Layout, read_codes, read_layout
 from mlpselect._table.columns import resolve_columns
 
 _JOIN = ("join", "on", "join_layout")
@@ -79,7 +79,8 @@ def read_table(
     transpose : bool
         The file has one sample to a column. `header` and `footer` then count columns.
     missing : number, str or list of these, optional
-        Codes that mean "not measured" in any column, such as -99.
+        Codes that mean "not measured" in any column, such as -99. An empty list says that there
+        are none, and ``attrs["missing"]`` passes that on to whatever is fitted to the frame.
     detection_limits : {"half", "sqrt2", "limit", "zero", "missing"}, optional
         What a cell such as ``<0.1`` is read as. By default its column stays text.
     categorical : list of columns, optional
@@ -114,8 +115,9 @@ def read_table(
     keywords = {
         name: value for name, value in locals().items() if name not in ("path", "categorical")
     }
+    keywords["missing"] = read_codes(missing)  # an iterator can be read only once
     declared = () if categorical is None else checks.column_list("categorical", categorical)
-    frame = as_frame(read_files(path, keywords, Wanted(picking(declared))))
+    frame = as_frame(read_files(path, keywords, Wanted(picking(declared))), keywords["missing"])
     for at in resolve_columns(declared, list(frame.columns)):
         frame.isetitem(at, pd.Categorical(frame.iloc[:, at]))
     return frame
@@ -185,7 +187,7 @@ def hinting(notes: Iterable[str]) -> Iterator[None]:
         raise
 
 
-def as_frame(table: Table) -> pd.DataFrame:
+def as_frame(table: Table, missing: object = None) -> pd.DataFrame:
     """The frame takes over the table's arrays, unless pandas would warn of so many pieces."""
     if len(table.columns) > _MOST_PIECES:
         frame = pd.DataFrame(table.columns)
@@ -196,6 +198,8 @@ def as_frame(table: Table) -> pd.DataFrame:
         frame[name] = frame[name].astype("category")
     lines = _Lines(table.lines.tolist())
     frame.attrs.update(notes=table.notes, lines=lines, row_names=table.row_names)
+    if (codes := read_codes(missing)) is not None:
+        frame.attrs["missing"] = list(codes)
     if table.place != "line":
         frame.attrs["place"] = table.place
     for key, names in {"per_cent": table.per_cent, "references": table.references}.items():

@@ -15,6 +15,9 @@ FOR_INFORMATION = frozenset(
         *decisions.FOR_INFORMATION,
         *exports.FOR_INFORMATION,
         "newton",
+        "failed_runs",
+        "not_inputs",
+        "ordered",
         "limits_inferred",
         "spectrum_found",
         "spectrum_gaps",
@@ -50,11 +53,6 @@ _EXTREME = (
     "{name!r} holds {value:g} in row {row}, so far from the other rows that they look alike "
     "beside it. If it stands for a missing value, blank it (--missing={value:.10g}); if it is "
     "real, consider the column's logarithm."
-)
-_REPEATED = (
-    "so there seem to be only {samples:,} samples, and the scores and intervals partly hold for "
-    "samples measured again. To test new samples, use groups={name!r} (--groups {groups:shell}), "
-    "or your own label for each sample."
 )
 
 # CODE, or CODE.CASE where one code has several wordings. Beside Python's own formats there are
@@ -176,8 +174,8 @@ WORDING = {
     "discounted there as a slip. It still counts in the RMSE. Correct it, or leave it out.",
     "limits_inferred": "Predictions and intervals keep to the limits that the values keep to: "
     "{ranges:plain}. limits= (--limits) sets others, and limits={{}} (--limits none) sets none.",
-    "replicates_grouped": "The {rows} rows are {count} samples with their replicates, which were "
-    "held out together. groups=False (--groups none) leaves them apart.",
+    "replicates_grouped": "The {rows} rows are {count} samples with their replicates, which fresh "
+    "folds hold out together. groups=False (--groups none) leaves them apart.",
     # The table.
     "dropped_rows": "{dropped} of {given} rows were left out for a missing value or zero weight.",
     "missing_outputs": "{cells:,} of {of:,} output cells are missing. Their {rows:,} rows were "
@@ -191,13 +189,19 @@ WORDING = {
     "rounding: leave it out, and work it out from the others.",
     "extreme_input": f"Input {_EXTREME}",
     "extreme_output": f"Output {_EXTREME}",
-    "stand_in": "{value:.10g} looks like a stand-in for 'not measured', but was taken as a number: "
-    "it is in {count:,} {which}row{count:s} of {names:list} (first: row {row}). If so, the "
-    "results are wrong: replace it with NaN, or declare it with --missing={value:.10g}.",
+    "failed_runs": "The runs in {rows:rows} failed. optimize keeps away from their settings.",
+    "not_inputs": "Not used as inputs, since they name, date or number the rows: {names:list}. "
+    "inputs= (--inputs) overrides this.",
+    "ordered": "{name!r} puts the rows in order of time. order=False (--order none) ignores that.",
+    "later_rows": "These figures hold for rows between the others in time. Tested forward, the "
+    "RMSE is {rmse:plain}. To assess that, give outer_folds that train only on the past.",
+    "coded_rows": "{names:list} holds a code for 'not measured' in {rows:rows}, so no prediction "
+    "is given there. Leave such cells empty, or fit with missing=[] if the values are real.",
+    "unseen_level": "{name!r} holds {levels:list}, not seen in training. Those rows get the "
+    "average over the levels {known:list}, and are marked outside.",
+    "mostly_outside": "Most of these rows lie outside the training data, where intervals may not "
+    "hold. outside() marks them.",
     "left_out": "{count:,} of {given:,} {which}rows were left out as asked: {rows:plain}.",
-    "index_order": "The index of {second} has labels of {first} in another order: row {row} is "
-    "{ours!r} in {first} and {theirs!r} in {second}. Rows were paired by position. To pair them "
-    "by label, reorder {second} with .loc[index]; if they are in order, pass it as an array.",
     "levels_merged": "In {name!r}, spellings were taken as one level: {spellings:plain}."
     "{by_case:? To keep those that differ in letter case apart, name the column in categorical= "
     "(--categorical).}",
@@ -209,11 +213,13 @@ WORDING = {
     "leave them out (--exclude). If they are real inputs, name all inputs with inputs= (--inputs).",
     "label_as_input": "{names:list} is used as an input, but seems to number or date the samples. "
     "If so, leave it out.",
-    "output_among_inputs": "An output is an exact linear function of one input. If that column is "
-    "the output again, leave it out of the inputs.",
-    "replicates.exact": "{count} of {rows} rows share their inputs with another row, " + _REPEATED,
-    "replicates.near": "{count} of {rows} rows have nearly the same inputs as another row, "
-    + _REPEATED,
+    "output_among_inputs": "{name!r} is a linear function of the input {source!r}, but for "
+    "rounding. If that column is the output again, leave it out of the inputs.",
+    "replicates.warm": "The {rows} rows are {count} samples with their replicates. These scores "
+    "hold out single rows, so they partly hold for samples measured again. Fresh folds "
+    "(confirm=True) or groups='auto' (--groups auto) test new samples.",
+    "replicates.few": "{count} of {rows} rows repeat another's inputs, at only {samples} settings, "
+    "so the scores hold for those settings. groups='auto' (--groups auto) tests new ones.",
     "designed": "The inputs {names:list} take only {cells} joint values, so the scores hold for "
     "new rows with one of those {cells}, and a new combination can be predicted far worse. To test "
     "that, use groups={names} (--groups {names:shell}).",

@@ -86,7 +86,10 @@ def calibrate(fresh: Scores) -> Calibration:
         centres = np.concatenate([f.outputs.unlimited(f.forecast.mean()) for f in fresh.folds])
         size = np.where(np.clip(centres, *table.limits) == table.y[rows], 0, size)
         errors = [_from_a_limited_centre(fold, table.y[fold.rows]) for fold in fresh.folds]
-    levels, marginal = _floored_quantiles(size, rows, table.weights)
+    tally, worth = fresh.tally, 1.0
+    if table.groups is not None:
+        worth = _worth_of_a_row(tally.by_row(size), table.groups[tally.rows])
+    levels, marginal = _floored_quantiles(size, rows, table.weights, worth=worth)
     widening = _at_level(LEVEL, levels, marginal) / _GAUSSIAN_MULTIPLE
     y, free = table.y[rows], table.free_outputs
     distance = distance_as_if_complete(
@@ -98,7 +101,7 @@ def calibrate(fresh: Scores) -> Calibration:
         frozen(widening),
     )
     # A region is no narrower than one output's interval.
-    _, joint = _floored_quantiles(np.sqrt(distance)[:, None], rows, table.weights, least_widening=1)
+    _, joint = _floored_quantiles(np.sqrt(distance)[:, None], rows, table.weights, 1, worth)
     expected, signed = ExpectedError.of_scores(fresh), _signed_quantiles(fresh, levels)
     return Calibration(levels, marginal, joint[:, 0], coverage, expected, signed)
 
@@ -118,6 +121,14 @@ def _signed_quantiles(fresh: Scores, levels: Floats) -> Floats | None:
     return None if np.isnan(found).all() else found
 
 
+def _worth_of_a_row(sizes: Floats, samples: Indices) -> float:
+    """One over Kish's design effect: the repeats of a sample err alike, and so tell less."""
+    is_large = sizes > np.nanmedian(sizes, axis=0)
+    offsets = np.where(np.isnan(sizes), 0, is_large - 0.5)
+    by_sample = sum(float((np.bincount(samples, each) ** 2).sum()) for each in offsets.T)
+    return min(float((offsets**2).sum()) / max(by_sample, 0.25), 1.0)
+
+
 def _from_a_limited_centre(fold: FoldForecast, y: Floats) -> Floats:
     """A region's centre keeps to the limits, so its radius is learnt from one that does."""
     return fold.outputs(y) - fold.outputs(fold.outputs.to_data(fold.forecast.mean()))
@@ -129,20 +140,26 @@ def widening_of(sizes: Floats, rows: Indices, row_weights: Floats) -> Floats:
 
 
 def _floored_quantiles(
-    sizes: Floats, rows: Indices, row_weights: Floats, least_widening: float = _LEAST_WIDENING
+    sizes: Floats,
+    rows: Indices,
+    row_weights: Floats,
+    least_widening: float = _LEAST_WIDENING,
+    worth: float = 1.0,
 ) -> tuple[Floats, Floats]:
-    levels, quantiles = _quantiles(sizes, rows, row_weights)
+    levels, quantiles = _quantiles(sizes, rows, row_weights, worth)
     widening = _at_level(LEVEL, levels, quantiles) / _GAUSSIAN_MULTIPLE
     return levels, quantiles * np.maximum(least_widening / widening, 1)
 
 
-def _quantiles(sizes: Floats, rows: Indices, row_weights: Floats) -> tuple[Floats, Floats]:
+def _quantiles(
+    sizes: Floats, rows: Indices, row_weights: Floats, worth: float = 1.0
+) -> tuple[Floats, Floats]:
     """A new error is below the r-th smallest of n held-out ones with probability r / (n + 1).
 
     Errors count by their rows' weights, and n is the number of equal rows that those are worth.
     """
     each = row_weights[np.unique(rows)]
-    n_rows = round(each.sum() ** 2 / (each @ each))
+    n_rows = max(round(worth * each.sum() ** 2 / (each @ each)), 1)
     ranks = np.linspace(1, n_rows, min(n_rows, _MOST_LEVELS))
     levels, columns = ranks / (n_rows + 1), []
     for column in sizes.T:

@@ -12,8 +12,12 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._model import answers, uncertainty
 from mlpselect._model.monitoring import monitoring_columns
+from mlpselect._model.trained import Trained
+from mlpselect._table.cells import read_cells
 from mlpselect._table.gaps import mean_where_measured, measured_only
-from mlpselect._table.samples import warn_of_order
+from mlpselect._table.replicates import find_samples
+from mlpselect._table.samples import aligned, named_alike
+from mlpselect._table.stand_ins import declared_codes, refuse_codes, without_codes
 
 if TYPE_CHECKING:
     from mlpselect import Model
@@ -27,9 +31,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
     every row). Then come expected_rmse and the tests' p-values.
     """
     trained, level = model._trained, checks.probability("level", level)
-    x = trained.read_inputs(X)
-    warn_of_order(X, Y, depth=2)
-    y = uncertainty.read_outputs(trained, Y, len(x))
+    x, y, samples = read_labelled(trained, X, Y)
     predicted, (lower, upper) = (
         answers.predictions(trained, x),
         uncertainty.interval(trained, x, level),
@@ -44,8 +46,24 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
     return frame.assign(
         coverage=mean_where_measured((lower <= y) & (y <= upper), y),
         log_density=answers.log_densities(trained, x, y).mean(),
-        **monitoring_columns(trained, x, y),
+        **monitoring_columns(trained, x, y, samples),
     )
+
+
+def read_labelled(trained: Trained, X: Any, Y: Any) -> tuple[Floats, Floats, Indices]:
+    """Rows with known outputs, read as a training table is: x, y and each row's sample."""
+    schema, used, cells = trained.inputs, trained.used_inputs, read_cells(X, "X")
+    pair = named_alike([cells, aligned(cells, read_cells(Y, "Y"))], schema.match(cells, used))
+    codes = declared_codes(trained.options.missing, *pair)
+    cells, outputs = (without_codes(each, codes) for each in pair)
+    x = trained.read_inputs(cells)
+    y = uncertainty.read_outputs(trained, outputs, len(x))
+    if codes != ():
+        amounts, span = np.flatnonzero(schema.is_numeric), trained.span
+        names = [schema.names[j] for j in schema.owners[amounts]]
+        refuse_codes(x[:, amounts], names, cells.place, None if span is None else span[:, amounts])
+        refuse_codes(y, trained.outputs.names, cells.place, trained.predictor.predict(x))
+    return x, y, find_samples(trained.predictor.filled(x), y, cells.sample_names)
 
 
 def figures_of(

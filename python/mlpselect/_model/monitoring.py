@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Floats, Indices
 from mlpselect._findings.finding import Finding
 from mlpselect._findings.wording import listing
 from mlpselect._model import uncertainty
@@ -25,10 +25,13 @@ FEWEST_SAMPLES = 5
 _ROUNDING = 1e-12  # of the outputs: errors below this are not tested
 
 
-def monitoring_columns(trained: Trained, x: Floats, y: Floats) -> dict[str, Floats]:
+def monitoring_columns(
+    trained: Trained, x: Floats, y: Floats, samples: Indices
+) -> dict[str, Floats]:
     """The error that was promised, and each test's p-value, allowing for the number of tests."""
     predicted, expected = trained.predictor.predict(x), _expected(trained, x)
-    chances = np.array([_chances(y[:, j], predicted[:, j], expected, j) for j in range(y.shape[1])])
+    each = enumerate(zip(y.T, predicted.T, strict=True))
+    chances = np.array([_chances(*by_sample(*own, samples), expected, j) for j, own in each])
     return {"expected_rmse": expected.rmse, **dict(zip(TESTS, _holm(chances).T, strict=True))}
 
 
@@ -67,11 +70,17 @@ def _expected(trained: Trained, x: Floats) -> ExpectedError:
     return ExpectedError(rmse, GAUSSIAN_KURTOSIS * each, trained.n_rows * each)
 
 
+def by_sample(observed: Floats, predicted: Floats, samples: Indices) -> tuple[Floats, Floats]:
+    """The means of each sample's rows, since its repeats are no further evidence."""
+    observed, predicted, samples = measured_only(observed, predicted, samples)
+    _, places, counts = np.unique(samples, return_inverse=True, return_counts=True)
+    return np.bincount(places, observed) / counts, np.bincount(places, predicted) / counts
+
+
 def _chances(observed: Floats, predicted: Floats, expected: ExpectedError, j: int) -> list[float]:
     """The calibration's own mean, slope and error were estimates too, which each test allows."""
     from scipy.special import fdtrc, stdtr
 
-    observed, predicted = measured_only(observed, predicted)
     if (n := len(observed)) < FEWEST_SAMPLES:
         return [math.nan] * len(TESTS)
     unit = np.abs([observed, predicted]).max() or 1.0

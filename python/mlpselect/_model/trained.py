@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,11 @@ from mlpselect._model.domain.distance import DistanceParts, Domain
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
+from mlpselect._table.any_level import AnyLevel
 from mlpselect._table.schema import Schema
+from mlpselect._table.stand_ins import CLEAR_GAP
+
+NEW_LEVEL = 2.0  # the distance of a level that training did not have
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,21 @@ class Trained:
     fingerprint: str  # of the training table
     calibration: Deferred[Calibration]
     domain: Deferred[Domain]
+    # Earlier releases kept none of these.
+    span: Floats | None = None  # of each encoded column, by which codes for "missing" show
+    runs: Floats | None = None  # if any failed: the encoded inputs of all, and then 1 for those
+    has_inferred_limits: bool = False
+
+    def __post_init__(self) -> None:
+        if any(self.inputs.levels) and self.predictor.any_level is None:
+            predictor = replace(self.predictor, any_level=AnyLevel(self.inputs.categories))
+            object.__setattr__(self, "predictor", predictor)
+
+    @cached_property
+    def plausible(self) -> Floats:
+        """Like `span`: the values between which none is a code."""
+        assert self.span is not None
+        return np.asarray(self.span + np.ptp(self.span, axis=0) * [[-CLEAR_GAP], [CLEAR_GAP]])
 
     def read_inputs(self, X: object, what: str = "X") -> Floats:
         gaps = self.predictor.input_law is not None
@@ -44,6 +64,9 @@ class Trained:
         for name in parts.ratios.keys() - {"t2", "constant"}:
             parts.ratios[name][rows] = 0
         parts.q[rows] = 0
+        if self.predictor.any_level:
+            rows = self.predictor.any_level.lacking(x)
+            parts.ratios["constant"][rows] = np.maximum(parts.ratios["constant"][rows], NEW_LEVEL)
         return parts
 
     @property

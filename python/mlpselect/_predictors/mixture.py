@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import starmap
 from weakref import WeakKeyDictionary
@@ -18,9 +18,11 @@ from mlpselect._predictors.forecast import Forecast, reach_of
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.member import Member, VaryingNoise
 from mlpselect._predictors.network import NetworkMember
+from mlpselect._table.any_level import AnyLevel
 from mlpselect._table.input_law import DRAWS, InputLaw
 from mlpselect._table.outputs import OutputMap
 
+_NO_ROWS = np.empty(0, dtype=np.intp)
 _ROWS_AT_ONCE = 256  # completed rows, unless the caller's own are more
 # Outside the mixture, since the core's objects can be neither pickled nor copied.
 _IN_THE_CORE: WeakKeyDictionary[Mixture, CoreNetworks | None] = WeakKeyDictionary()
@@ -28,13 +30,17 @@ _IN_THE_CORE: WeakKeyDictionary[Mixture, CoreNetworks | None] = WeakKeyDictionar
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """It reads encoded rows x. Given an `input_law` they may hold NaN, which it averages over."""
+    """It reads encoded rows x. Given an `input_law` they may hold NaN, which it averages over.
+
+    So it does over a category's levels, given `any_level`, where a row has a new one.
+    """
 
     outputs: OutputMap
     law: Law
     members: tuple[Member, ...]  # the leading one first
     shares: Floats
     input_law: InputLaw | None = field(default=None, kw_only=True)
+    any_level: AnyLevel | None = field(default=None, kw_only=True)  # a model's schema gives it
 
     @classmethod
     def of(cls, parts: Sequence[Mixture], shares: Sequence[float]) -> Mixture:
@@ -72,10 +78,11 @@ class Mixture:
 
     def centre(self, x: Floats) -> Floats:
         """Standardised."""
-        if not (self.input_law and len(rows := self.lacking(x))):
+        if not len(self.lacking(x)):
             return self._centre(x)
         centre = self._centre(self.filled(x))
-        centre[rows] = self.possible_centres(x[rows]).mean(axis=0)
+        for rows, centres in self.possible_centres(x):
+            centre[rows] = centres.mean(axis=0)
         return centre
 
     def draws(
@@ -83,10 +90,9 @@ class Mixture:
     ) -> Floats:
         """Standardised."""
         values = self._draws(filled := self.filled(x), generator, count, noise=noise)
-        if len(rows := self.lacking(x)):
-            moves = self.possible_centres(x[rows]) - self._centre(filled[rows])
-            chosen = generator.integers(DRAWS, size=(count, len(rows)))
-            values[:, rows] += moves[chosen, np.arange(len(rows))]
+        for rows, centres in self.possible_centres(x):
+            chosen = generator.integers(len(centres), size=(count, len(rows)))
+            values[:, rows] += (centres - self._centre(filled[rows]))[chosen, np.arange(len(rows))]
         return values
 
     def slopes(self, x: Floats) -> Floats:
@@ -95,39 +101,48 @@ class Mixture:
         What a missing input may have been is held fixed, and its own slope is NaN.
         """
         slopes = self._slopes(self.filled(x))
-        if self.input_law and len(rows := self.lacking(x)):
-            mean = sum(map(self._slopes, self.input_law.completions(x[rows]))) / DRAWS
+        for law, rows in self._gaps(x):
+            whole = law.completions(x[rows])
+            mean = sum(map(self.slopes, whole)) / len(whole)
             slopes[rows] = np.where(np.isnan(x[rows, None]), np.nan, mean)
         return slopes
 
     def lacking(self, x: Floats) -> Indices:
-        """The rows with a missing input."""
-        return self.input_law.lacking(x) if self.input_law else np.empty(0, dtype=np.intp)
+        """The rows with a missing input or a new level."""
+        each = [rows for _, rows in self._gaps(x)]
+        return np.concatenate(each) if each else _NO_ROWS
 
     def filled(self, x: Floats) -> Floats:
-        return self.input_law.filled(x) if self.input_law and len(self.lacking(x)) else x
+        for law in (self.any_level, self.input_law):
+            x = law.filled(x) if law and len(law.lacking(x)) else x
+        return x
 
-    def possible_centres(self, x: Floats) -> Floats:
-        """DRAWS x rows x outputs: one for each way to complete the rows."""
-        assert self.input_law
-        step = max(len(x), _ROWS_AT_ONCE) // DRAWS
-        blocks = (self.input_law.completions(x[i : i + step]) for i in range(0, len(x), step))
-        return np.hstack(
-            [self._centre(np.concatenate(each)).reshape(*each.shape[:2], -1) for each in blocks]
-        )
+    def possible_centres(self, x: Floats) -> Iterator[tuple[Indices, Floats]]:
+        """Some of the lacking rows, with draws x rows x outputs: each a way to complete them."""
+        for law, rows in self._gaps(x):
+            step = max(len(rows), _ROWS_AT_ONCE) // DRAWS
+            blocks = (law.completions(x[rows[i : i + step]]) for i in range(0, len(rows), step))
+            each = [self.centre(np.concatenate(b)).reshape(*b.shape[:2], -1) for b in blocks]
+            yield rows, np.hstack(each)
 
     def over_gaps(self, of_filled: Forecast, x: Floats) -> Forecast:
         """Moves a forecast to the mean of the possible centres, and adds their covariance."""
-        if not len(rows := self.lacking(x)):
-            return of_filled
-        centres = self.possible_centres(x[rows])
-        means, offsets = of_filled.means.copy(), centres - centres.mean(axis=0)
-        means[:, rows] += centres.mean(axis=0) - of_filled.mean()[rows]
-        if of_filled.uncertainty is None:
-            return replace(of_filled, means=means)
-        uncertainty = of_filled.uncertainty.copy()
-        uncertainty[:, rows] += np.einsum("cki,ckj->kij", offsets, offsets) / DRAWS
-        return replace(of_filled, means=means, uncertainty=uncertainty)
+        for rows, centres in self.possible_centres(x):
+            means, offsets = of_filled.means.copy(), centres - centres.mean(axis=0)
+            means[:, rows] += centres.mean(axis=0) - of_filled.mean()[rows]
+            if (uncertainty := of_filled.uncertainty) is not None:
+                uncertainty = uncertainty.copy()
+                uncertainty[:, rows] += np.einsum("cki,ckj->kij", offsets, offsets) / len(centres)
+            of_filled = replace(of_filled, means=means, uncertainty=uncertainty)
+        return of_filled
+
+    def _gaps(self, x: Floats) -> Iterator[tuple[AnyLevel | InputLaw, Indices]]:
+        """Each law, with the rows that it is the first to complete."""
+        new = self.any_level.lacking(x) if self.any_level else _NO_ROWS
+        if self.any_level and len(new):
+            yield self.any_level, new
+        if self.input_law and len(rows := self.input_law.lacking(x)):
+            yield from [(self.input_law, own) for own in [np.setdiff1d(rows, new)] if len(own)]
 
     def _forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
         pairs = list(zip(self.members, self.member_inputs(x), strict=True))

@@ -36,16 +36,20 @@ def heading(selection: Selection) -> list[str]:
     scoring = "leave-one-out" if folds == "loo" else f"{folds} folds"
     if blinds := as_blinds(folds):
         scoring = f"{blinds.folds} venetian-blind folds"
-    if selection.n_groups is not None:
-        scoring += f" by group ({selection.n_groups} groups)"
+    by_group = "" if selection.n_groups is None else f" by group ({selection.n_groups} groups)"
+    is_warm = any(each.warm_u is not None for each in selection.candidates)
+    is_by_row = is_warm and any(each.code == "replicates_grouped" for each in selection.warnings)
+    scoring += "" if is_by_row else by_group
     if options.subsample:
         scoring += f" on {options.subsample} random rows"
     tested = selection.test_predictions
     test = "" if tested is None else f", {len(tested)} test rows"
     specs = [] if selection.baseline else [each.network for each in selection.candidates]
     priors = priors_of(specs, options.prior)  # train's are its own affair
-    refit = options.refit if any(c.warm_u is not None for c in selection.candidates) else "fresh"
-    then = ", then fresh folds" * (refit != "fresh" and ran_fresh_folds(selection))
+    refit = options.refit if is_warm else "fresh"
+    then = f", then fresh folds{by_group * is_by_row}" * (
+        refit != "fresh" and ran_fresh_folds(selection)
+    )
     return [
         f"Outputs: {name_list(selection.output_names)}",
         f"Inputs ({len(inputs)}): {name_list(inputs)}{_shared_steps(selection)}",

@@ -16,22 +16,16 @@ if TYPE_CHECKING:
 def selection_figures(selection: Selection) -> pd.DataFrame:
     """Of `selection.model`: a row for each output in each set of rows.
 
-    The columns are output, set ("training", "cross-validation" or "test"), n, rmse, bias, sep,
-    slope, r2 and rpd. Rows count by their weights.
+    The columns are output, set, n, rmse, bias, sep, slope, r2 and rpd. Rows count by their weights.
     """
-    table, test, scores = selection._table, selection._test, selection._model_scores
-    predict, tally = selection.model._trained.predictor.predict, scores.tally
-    # Repeated folds predict a row several times, and those predictions share its weight.
-    repeats = np.bincount(tally.entry_rows)[tally.entry_rows]
-    sets = {
-        "training": (table.y, predict(table.x), table.weights, np.arange(len(table))),
-        "cross-validation": (
-            table.y[tally.entry_rows],
-            scores.predictions,
-            table.weights[tally.entry_rows] / repeats,
-            tally.entry_rows,
-        ),
-    }
+    table, test = selection._table, selection._test
+    predict = selection.model._trained.predictor.predict
+    sets = {"training": (table.y, predict(table.x), table.weights, np.arange(len(table)))}
+    for name, scores in {"cross-validation": selection._model_scores, **selection._further}.items():
+        rows = scores.tally.entry_rows
+        # Repeated folds predict a row several times, and those predictions share its weight.
+        weights = table.weights[rows] / np.bincount(rows)[rows]
+        sets[name] = (table.y[rows], scores.predictions, weights, rows)
     if test is not None:
         sets["test"] = (test.y, predict(test.x), np.ones(len(test.y)), np.arange(len(test.y)))
     return pd.DataFrame(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -109,6 +109,7 @@ class Selection:
     _table: Table
     _test: TestRows | None
     _model_scores: Scores  # the fresh ones, if there are any
+    _further: dict[str, Scores] = field(default_factory=dict)  # by the name of their set
 
     @property
     def n_rows(self) -> int:
@@ -126,7 +127,7 @@ class Selection:
 
     @property
     def n_groups(self) -> int | None:
-        """How many groups the rows were held out in, if groups were given."""
+        """How many groups the rows were held out in, whether given or found."""
         return None if self._table.groups is None else int(self._table.groups.max()) + 1
 
     @property
@@ -212,7 +213,8 @@ class Selection:
     def figures(self) -> pandas.DataFrame:
         """RMSE, bias, SEP, slope, R² and RPD of `model` for each output.
 
-        One row each for training, cross-validation and, if there are any, test rows.
+        One row each for the sets training and cross-validation, and where they apply, forward
+        (in time), by design and test.
         """
         from mlpselect._result.figures import selection_figures
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlpselect._arrays import Floats
 from mlpselect._engines import fold_habits, own_options
 from mlpselect._engines.base import Fitted
 from mlpselect._lazy import Deferred
@@ -17,6 +18,7 @@ from mlpselect._model.trained import Trained
 from mlpselect._predictors.gaps import log_student_of_measured
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._runner import Runner
+from mlpselect._selection.further_tests import forward_folds
 from mlpselect._selection.refits import Contender, refit_on_folds
 from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.options import Options
@@ -24,7 +26,7 @@ from mlpselect._table.input_law import fit_input_law
 from mlpselect._table.outputs import MeanMap
 from mlpselect._table.table import Table
 from mlpselect._validation.fold_loop import FoldLoop
-from mlpselect._validation.folds import fresh_folds
+from mlpselect._validation.folds import Folds, fresh_folds
 from mlpselect._validation.scores import Scores
 from mlpselect._validation.smearing import is_off_centre
 
@@ -51,7 +53,8 @@ def assemble(
     outputs = replace(predictor.outputs, mean=MeanMap.plain(table.y.shape[1]))
     if is_off_centre(outputs, predictor.law, table):
         if (held_out := fresh or held_out) is None:
-            held_out = fresh = _scores_on_new_folds(table, leader.spec, options)
+            held_out = _scores_on_new_folds(table, leader.spec, options)
+            fresh = None if forward_folds(table) else held_out
         outputs = held_out.with_mean(outputs)
     predictor = replace(predictor, outputs=outputs)
     if table.is_filled is not None:
@@ -69,12 +72,22 @@ def assemble(
             n_rows=len(table),
             log_likelihood=log_likelihood(table, leader),
             fingerprint=table.fingerprint,
+            span=None if options.missing == () else np.array([table.x.min(0), table.x.max(0)]),
+            runs=_runs(table),
+            has_inferred_limits=any(each.code == "limits_inferred" for each in table.notices),
             domain=Deferred(fit_domain, table, specs, predictor.members[0]),
             calibration=Deferred(calibrate, fresh)
             if fresh
             else Deferred(calibrate_on_new_folds, table, leader.spec, options),
         )
     )
+
+
+def _runs(table: Table) -> Floats | None:
+    if table.failed is None or not len(table.failed):
+        return None
+    has_failed = np.repeat([0, 1], [len(table), len(table.failed)])
+    return np.column_stack([np.vstack([table.x, table.failed]), has_failed])
 
 
 def log_likelihood(table: Table, fitted: Fitted) -> float:
@@ -89,12 +102,15 @@ def log_likelihood(table: Table, fitted: Fitted) -> float:
 
 
 def calibrate_on_new_folds(table: Table, spec: Spec, options: Options) -> Calibration:
-    return calibrate(_scores_on_new_folds(table, spec, options))
+    return calibrate(_scores_on_new_folds(table, spec, options, forward_folds(table)))
 
 
-def _scores_on_new_folds(table: Table, spec: Spec, options: Options) -> Scores:
+def _scores_on_new_folds(
+    table: Table, spec: Spec, options: Options, folds: Folds | None = None
+) -> Scores:
     options = replace(options, checkpoint=None, time_budget=None)
-    loop = FoldLoop(table, fresh_folds(table, options, fold_habits([spec], options)), options.seed)
+    folds = folds or fresh_folds(table, options, fold_habits([spec], options))
+    loop = FoldLoop(table, folds, options.seed)
     label, runner = "Calibrating intervals", Runner(options)
     (refitted,) = refit_on_folds(loop, [Contender(spec)], options, runner, label, is_check=True)
     return refitted.scores

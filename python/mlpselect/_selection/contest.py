@@ -97,10 +97,11 @@ class Contest:
         self.options = with_scoring_defaults(options, table, specs or (), self._habits)
         self.runner = Runner(options)
         self.training = TrainingSet(table)
-        self.folds = scoring_folds(table, self.options, self._habits)
+        scored = table if self.options.refit == "fresh" else table.by_row
+        self.folds = scoring_folds(scored, self.options, self._habits)
         self.entries: list[Entry] = []
         self.has_light_folds = self.options.refit != "fresh"  # with less effort than the last fit
-        self._tally = Tally(table, self.folds.scored.rows)
+        self._tally = Tally(scored, self.folds.scored.rows)
         self._distinct: dict[Rows, int] = {}
         # Warm scores cannot be compared with fresh ones, so beside those all need fresh ones too.
         self._needs_fresh = self.options.refit == "fresh" or not all(
@@ -162,7 +163,9 @@ class Contest:
             return Entry(spec, engine, obstacle=Finding("not_fitted", reason=error))
         rows = self.training.standardised_for(spec).rows
         if rows not in self._distinct:
-            self._distinct[rows] = self.folds.fewest_distinct(distinct_rows(self.table, rows.x))
+            self._distinct[rows] = self.folds.fewest_distinct(
+                distinct_rows(self._tally.table, rows.x)
+            )
         entry = Entry(spec, engine, size, self._distinct[rows])
         if entry.is_saturated:
             free = size.free_weights

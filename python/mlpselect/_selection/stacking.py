@@ -29,6 +29,10 @@ class Mix:
     def parts(self) -> tuple[list[Fitted], list[float]]:
         return [entry.fitted for entry in self.shares if entry.fitted], list(self.shares.values())
 
+    def of_scores(self, scores: Sequence[Scores]) -> Scores:
+        """The same mix of the entries' scores on other folds."""
+        return mix_entries(self.shares, dict(zip(self.shares, scores, strict=True))).scores
+
 
 def mix_entries(shares: Mapping[Entry, float], scores: Mapping[Entry, Scores]) -> Mix:
     """The entries must share their output transform and noise law."""

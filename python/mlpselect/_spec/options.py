@@ -39,6 +39,14 @@ def _check_folds(name: str, value: Any) -> Any:
     return checks.at_most(limits.MAX_LISTED_FOLDS, name, value)
 
 
+def _check_order(name: str, value: Any) -> Any:
+    if value is not False and (
+        value is True or not (isinstance(value, str) or checks.is_whole(value))
+    ):
+        raise InputError(f"{name} must be a column or False, not {checks.shown(value)}.")
+    return value if isinstance(value, str | bool) else int(value)
+
+
 def _check_executor(name: str, value: Any) -> Any:
     if not callable(getattr(value, "submit", None)):
         raise InputError(f"{name} must be a concurrent.futures executor, not {value!r}.")
@@ -163,6 +171,15 @@ class Options(Mapping[str, Any]):
         None, DATA, list, checks.column_list,
         "The channels that are kept once the spectrum is pretreated, such as 1100:1400,1600:1900; "
         "'all'; or 'none' if the inputs are not a spectrum. [train looks for one, and keeps all]",
+    )  # fmt: skip
+    order: str | int | bool | None = _option(
+        None, DATA, str, _check_order,
+        "The column that gives each row's time, or none. Dated rows are also tested forward in "
+        "time. [the first column of dates]",
+    )  # fmt: skip
+    missing: tuple[float | str, ...] | None = _option(
+        None, DATA, type(None), checks.code_list,
+        "Values that mean 'not measured', such as -99. An empty list says that there are none.",
     )  # fmt: skip
     drop_missing: bool = _option(
         False, DATA, bool, checks.yes_or_no, "Leave out, and count, rows with a missing value."

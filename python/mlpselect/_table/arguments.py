@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from mlpselect._findings.finding import Finding
 from mlpselect._spec.options import Options
 from mlpselect._table.cells import Cells, read_cells
 from mlpselect._table.columns import resolve_columns
-from mlpselect._table.samples import named_alike, rows_named
+from mlpselect._table.samples import aligned, named_alike, rows_named
 from mlpselect._table.schema import Levels, encode, find_levels, merged_spellings
+from mlpselect._table.stand_ins import blanked, holds
 
+FAILED = ("failed",)  # in place of a result
 _LEAST_WEIGHT = 1e-100  # of the largest, so that no fold's weights underflow to nothing
 _MISSING_ADVICE = (
     " Fill them in, leave those rows out with drop_missing=True (--drop-missing), or use train, "
@@ -25,7 +28,7 @@ _MISSING_ADVICE = (
 
 
 def read_aligned(x: Cells, Y: Any, groups: Any, weights: Any) -> dict[str, Cells]:
-    """By their names, X first."""
+    """By their names, X first, and all in its order."""
     given = {"X": x, "Y": read_cells(Y, "Y")}
     if weights is not None:
         is_for_all = np.isscalar(weights) or getattr(weights, "shape", None) == ()
@@ -39,13 +42,14 @@ def read_aligned(x: Cells, Y: Any, groups: Any, weights: Any) -> dict[str, Cells
             )
     if (count := len(given["Y"].names)) > limits.MAX_OUTPUTS:
         raise InputError(f"Y has {count} columns; the limit is {limits.MAX_OUTPUTS}.")
-    return given
+    return {what: aligned(x, cells) for what, cells in given.items()}
 
 
 def read_pair(test: Any) -> list[Cells]:
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise InputError("test must be a pair: (X, Y).")
-    return [read_cells(test[0], "test X"), read_cells(test[1], "test Y")]
+    x = read_cells(test[0], "test X")
+    return [x, aligned(x, read_cells(test[1], "test Y"))]
 
 
 def rows_kept(cells: Cells, options: Options, test: Any) -> Bools:
@@ -109,3 +113,16 @@ def read_weights(cells: Cells) -> Floats:
     if (negative := values < 0).any():
         raise InputError(cells.complaint(0, "is negative", negative))
     return np.where(values > 0, np.maximum(values, _LEAST_WEIGHT * values.max()), 0)
+
+
+def read_results(cells: Cells) -> tuple[Floats, Bools]:
+    """The outputs, with NaN where one is missing or has failed; and the rows with such a failure."""
+    marks = [holds(each, FAILED) if each.dtype.kind in "OU" else None for each in cells.columns]
+    has_failed = np.any(
+        [np.zeros(cells.n_rows, bool), *(m for m in marks if m is not None)], axis=0
+    )
+    pairs = zip(cells.columns, marks, strict=True)
+    cells = replace(
+        cells, columns=[each if own is None else blanked(each, own) for each, own in pairs]
+    )
+    return np.column_stack([cells.numbers(j) for j in range(len(marks))]), np.asarray(has_failed)

@@ -10,16 +10,20 @@ from mlpselect._arrays import Floats
 from mlpselect._findings.finding import Finding, Notice
 from mlpselect._table.gaps import measured_only
 from mlpselect._table.labels import is_numeric_label
-from mlpselect._table.near_copies import number_samples
-from mlpselect._table.replicates import column_naming, find_design, rows_with_a_twin
-from mlpselect._table.scaling import ROUNDED, dwarfing_row, independent_columns, standardise
-from mlpselect._table.stand_ins import stand_in_findings
-from mlpselect._table.table import AUTO_GROUPS, Table, number_rows
+from mlpselect._table.replicates import find_design
+from mlpselect._table.scaling import (
+    ROUNDED,
+    centre_and_scale,
+    dwarfing_row,
+    independent_columns,
+    standardise,
+)
+from mlpselect._table.table import Table
 
-_MANY_TWINS = 0.05
 _FEW_VALUES = 10
 _COMMON_VALUE = 0.25
-_EXACT_COPY = 1 - 1e-9
+# Shares of an output's variance that one input leaves. A coarse grid explains any error.
+_EXACT_COPY, _NEARLY_A_COPY = 1e-9, 0.02
 # A code such as -999: how many times further out than the other values, and in how many rows.
 _CODE_RATIO, _CODE_SHARE = 30, 0.15
 _FEWEST_ROWS_TO_JUDGE = 10
@@ -50,19 +54,8 @@ def reading_findings(table: Table) -> Iterator[Finding]:
         counts = table.is_filled[:, firsts].sum(axis=0)
         lacking = [names[j] for j in owners[counts > 0]]
         yield Finding("missing_inputs", count=int(counts.sum()), names=lacking)
-    doubts = [*_doubtful_inputs(table), *_doubtful_outputs(table)]
-    yield from doubts
-    told = [each.values["name"] for each in doubts if each.code.startswith("extreme_")]
-    values, columns = numbers_of(table, table.given_x, table.y)
-    values[:, np.isin(columns, told)] = 0
-    yield from stand_in_findings(values, columns, table.row_label)
-
-
-def numbers_of(table: Table, x: Floats, y: Floats) -> tuple[Floats, list[str]]:
-    """Of rows like the table's: the numeric columns side by side, and their names."""
-    inputs = table.inputs
-    names = [inputs.names[j] for j in inputs.owners[inputs.is_numeric]]
-    return np.hstack([x[:, inputs.is_numeric], y]), [*names, *table.outputs.names]
+    yield from _doubtful_inputs(table)
+    yield from _doubtful_outputs(table)
 
 
 def _doubtful_outputs(table: Table) -> Iterator[Finding]:
@@ -111,33 +104,35 @@ def _doubtful_inputs(table: Table) -> Iterator[Finding]:
     yield from extremes
 
 
-def leak_findings(table: Table, columns: list[int], rows_are_held_out: bool) -> Iterator[Finding]:
-    """Ways in which held-out rows are easier than new ones. `columns` are the inputs in use."""
-    encoded = np.isin(table.inputs.owners, columns)
-    x = table.x[:, encoded]
-    parts = (measured_only(y, x) for y in table.y.T) if table.n_gaps else [(table.y, x)]
-    if any(_holds_a_copy(own, y.reshape(len(y), -1)) for y, own in parts):
-        yield Finding("output_among_inputs")
-    if not rows_are_held_out:
-        return
-    distinct = number_rows(x)
-    samples = number_samples(x, table.y, distinct)
-    if (twins := rows_with_a_twin(samples)) >= _MANY_TWINS * len(x):
-        column = column_naming(table, samples)
-        yield Finding(
-            "replicates.exact" if samples.max() == distinct.max() else "replicates.near",
-            count=twins,
-            rows=len(x),
-            samples=int(samples.max()) + 1,
-            groups=[column or AUTO_GROUPS],
-            name=column or AUTO_GROUPS,
-        )
-    if design := find_design(table, columns):
-        yield Finding("designed", names=list(design.columns), cells=design.cells)
+def leak_findings(table: Table, columns: list[int]) -> Iterator[Finding]:
+    """Inputs that give an output away, but for rounding. `columns` are the inputs in use."""
+    encoded = np.flatnonzero(np.isin(table.inputs.owners, columns))
+    for name, column in zip(table.outputs.names, table.y.T, strict=True):
+        y, x = measured_only(column, table.x[:, encoded])
+        centre, scale = centre_and_scale(x)
+        z = (x - centre) / np.where(scale > 0, scale, np.inf)
+        correlations = np.abs(z.T @ standardise(y[:, None])[:, 0]) / len(y)
+        best, left = correlations.argmax(), 1 - correlations.max() ** 2
+        # Rounding to a step adds a twelfth of its square to the variance. Twice that is let pass.
+        if left < _NEARLY_A_COPY and left <= _EXACT_COPY + _rounding(y) + _rounding(x[:, best]):
+            source = table.inputs.names[table.inputs.owners[encoded[best]]]
+            yield Finding("output_among_inputs", name=name, source=source)
 
 
-def _holds_a_copy(x: Floats, y: Floats) -> bool:
-    return bool((np.abs(standardise(x).T @ standardise(y)) > _EXACT_COPY * len(x)).any())
+def untested_findings(table: Table, columns: list[int], are_own_folds: bool) -> Iterator[Finding]:
+    """What scores of single rows leave open, where no fresh folds follow them."""
+    if table.are_groups_found:
+        yield Finding("replicates.warm", rows=len(table), count=table.sample_numbers.max() + 1)
+    if are_own_folds and table.by_row.groups is None and (design := find_design(table, columns)):
+        yield Finding("designed", names=list(design.columns), cells=design.cells.max() + 1)
+
+
+def _rounding(values: Floats) -> float:
+    """A sixth of the square of the values' last decimal place, as a share of their variance."""
+    steps = 10.0 ** (np.floor(np.log10(np.ptp(values))) - np.arange(7))
+    units = values[:, None] / steps
+    step = steps[(np.abs(units - units.round()) < 1e-4).all(axis=0)].max(initial=0)
+    return float((step / values.std()) ** 2 / 6)
 
 
 def discrete_outputs(table: Table) -> list[str]:

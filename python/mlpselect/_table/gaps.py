@@ -19,14 +19,17 @@ _ADVICE = (
 )
 
 
-def rows_to_keep(y: Floats, cells: Cells, drop_missing: bool, *, allows_gaps: bool) -> Bools:
+def rows_to_keep(
+    y: Floats, cells: Cells, is_lost: Bools, drop_missing: bool, *, allows_gaps: bool
+) -> Bools:
+    """`is_lost` marks the runs that failed, whose gaps are no mistake."""
     gaps = np.isnan(y)
     if allows_gaps and not drop_missing:
         for column in np.flatnonzero(gaps.all(axis=0)).tolist():
             require_enough_values(cells.names[column], 0, len(y))
         return np.asarray(~gaps.all(axis=1))
     for column in () if drop_missing else range(y.shape[1]):
-        cells.refuse_missing(column, gaps[:, column], _ADVICE)
+        cells.refuse_missing(column, gaps[:, column] & ~is_lost, _ADVICE)
     return np.asarray(~gaps.any(axis=1))
 
 

@@ -45,6 +45,14 @@ def says_sample(name: str) -> bool:
     return has_label_header(name) and bool(re.search("sample|specimen", name, re.IGNORECASE))
 
 
+def names_samples(cells: Cells, column: int) -> bool:
+    """Whether header and values leave no doubt of it. A few IDs may be a category's levels."""
+    name = cells.names[column]
+    if not (says_sample(name) or re.fullmatch(r"(.*[ _.-])?id", name.strip(), re.IGNORECASE)):
+        return False
+    return is_label(cells, column) and (says_sample(name) or len(set(_texts(cells, column))) > 20)
+
+
 def is_numeric_label(name: str, values: np.ndarray) -> bool:
     """A column of numbers is a label only if its header says so; fractions may still be dates."""
     if not has_label_header(name):

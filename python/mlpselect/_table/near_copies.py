@@ -17,16 +17,19 @@ from mlpselect._table.scaling import standardise
 _ROWS_AT_ONCE = 600  # a longer table is judged on samples of it
 _PATCHES = 3
 _MOST_LEVELS = 20  # an input with no more values is a setting, which a repeat would copy exactly
-_MOST_JITTER = 0.1  # of the inputs' spread
+# Of the inputs' spread. A cluster that holds many of the rows must be tighter, or it is a
+# population and no sample.
+_MOST_JITTER, _JITTER_OF_MANY, _MANY = 0.25, 0.1, 1 / 8
 _LARGEST_SHARE = 0.5  # of the rows: a larger cluster is the bulk of a skewed table
 _CHANCE = 0.3  # a bound on the share of random rows that lie in clusters which count
-# Among n random rows, chance clusters give a surprise of about 0.2 n, with a deviation of 0.7 √n.
-_SURPRISE_PER_ROW, _MARGIN = 0.2, 3.5 * 0.7
+# Among n random rows, chance clusters of at least 2 and 3 rows give surprises of about 0.2 n and
+# 0.06 n, with deviations of 0.7 √n and 0.55 √n. Evidence is 3.5 deviations more.
+_BY_CHANCE = {2: (0.2, 3.5 * 0.7), 3: (0.06, 3.5 * 0.55)}
 _MOST_SURPRISE = 2.0  # for each row of a cluster, so that a few cannot speak for the whole table
 _LONG_TAIL = 4  # times as far above the median as below it
 _ROWS_PER_SLOPE = 5  # with fewer, a regression explains half of any noise too often
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 8, 3
-_MOST_DIMENSIONS = 4
+_MOST_DIMENSIONS = 4  # a higher estimate would make too much of gaps in flat clouds
 _FARTHEST = 1e30  # so that powers of a distance stay finite
 
 
@@ -41,7 +44,11 @@ class _Cluster:
 
 def number_samples(x: Floats, y: Floats, distinct: Indices) -> Indices:
     """A number for each row, shared by its copies. `distinct` numbers the exact ones."""
-    samples = _join_near_copies(x[np.unique(distinct, return_index=True)[1]])[distinct]
+    firsts = np.unique(distinct, return_index=True)[1]
+    samples = _join_near_copies(x[firsts])[distinct]
+    # In few dimensions samples overlap, but those that share an error stand apart in the outputs.
+    if samples.max() == distinct.max() and x.shape[1] < _MOST_DIMENSIONS and not np.isnan(y).any():
+        samples = _join_near_copies(np.column_stack([x, y[:, :1]])[firsts])[distinct]
     if samples.max() == distinct.max() or _differences_matter(x, y, samples):
         return distinct
     return samples
@@ -113,10 +120,12 @@ def _evident_clusters(z: Floats) -> list[_Cluster]:
         views.append((np.unique(np.argpartition(squares, size)[:, :size]), size))
     for rows, size in views:
         clusters = _clusters(z, rows, _LARGEST_SHARE * size)
-        surprise = sum(min(c.surprise, _MOST_SURPRISE * len(c.rows)) for c in clusters)
-        needed = _SURPRISE_PER_ROW * len(rows) + _MARGIN * math.sqrt(len(rows))
-        if len(clusters) >= _FEWEST_CLUSTERS and surprise > needed:
-            return clusters
+        for least, (rate, margin) in _BY_CHANCE.items():
+            own = [each for each in clusters if len(each.rows) >= least]
+            surprise = sum(min(c.surprise, _MOST_SURPRISE * len(c.rows)) for c in own)
+            needed = rate * len(rows) + margin * math.sqrt(len(rows))
+            if len(own) >= _FEWEST_CLUSTERS and surprise > needed:
+                return own
     return []
 
 
@@ -145,7 +154,8 @@ def _clusters(z: Floats, rows: Indices, most_rows: float) -> list[_Cluster]:
             own = centred[members[i]]
             width, varying = math.sqrt(2 * own.var(axis=0, ddof=1).sum()), (own[0] != own[-1]).sum()
             surprise = _surprise(count, (gap / links[i]) ** min(dimension, varying))
-            if surprise > least and width < _MOST_JITTER * math.sqrt(2 * varying):
+            jitter = _MOST_JITTER if count <= _MANY * len(z) else _JITTER_OF_MANY
+            if surprise > least and width < jitter * math.sqrt(2 * varying):
                 best[i] = [_Cluster(rows[members[i]].tolist(), links[i], width, gap, surprise)]
         links.append(gap)
         members.append(members[a] + members[b])
@@ -166,10 +176,12 @@ def _surprise(count: int, room: float) -> float:
 
 
 def _dimension(squares: Floats) -> float:
-    """Levina and Bickel's estimate, by a median, so that the jump at a cluster's edge is ignored."""
+    """Levina and Bickel's estimate, by a median, which ignores the jump at a cluster's edge."""
     nearest = np.sort(np.partition(squares, _FEWEST_ROWS - 1)[:, :_FEWEST_ROWS])[:, 1:]
     spacings = np.arange(1, _FEWEST_ROWS - 1) * np.diff(np.log(nearest)) / 2
-    return math.log(2) / float(np.clip(np.median(spacings), math.log(2) / _MOST_DIMENSIONS, math.log(2)))
+    return math.log(2) / float(
+        np.clip(np.median(spacings), math.log(2) / _MOST_DIMENSIONS, math.log(2))
+    )
 
 
 def _join(z: Floats, clusters: list[_Cluster]) -> Indices:

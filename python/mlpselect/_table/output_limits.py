@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Finding, as_notices
+from mlpselect._findings.finding import Finding
 from mlpselect._table.cells import row_label
 from mlpselect._table.columns import resolve_columns
 from mlpselect._table.table import Table
@@ -25,21 +25,22 @@ _PER_CENT = re.compile(r"%|per.?cent|(?<![a-z])pct(?![a-z])", re.IGNORECASE)
 _LEAST_PILE, _TOWERING, _NEXT_VALUES = 3, 2, 3
 
 
-def with_limits(table: Table, given: Any) -> Table:
+def with_limits(table: Table, given: Any, per_cent: Collection[str] = ()) -> Table:
     """The table with its outputs' limits. Only given ones refuse a value."""
     names = table.outputs.names
-    limits, findings = settle_limits(given, names, table.y)
+    limits, findings = settle_limits(given, names, table.y, per_cent)
     if limits is not None:
         refuse_beyond(limits, table.y, names, table.source_rows, table.sample_names, "Y")
-    return replace(table, limits=limits, notices=(*table.notices, *as_notices(findings)))
+    return replace(table, limits=limits).noting(*findings)
 
 
 def settle_limits(
-    given: Any, names: Sequence[str], y: Floats
+    given: Any, names: Sequence[str], y: Floats, per_cent: Collection[str] = ()
 ) -> tuple[Floats | None, list[Finding]]:
     """A row of lows and one of highs, or None if all are infinite; and a note of those inferred.
 
     Outputs that `given` does not name get the limits that they plainly keep to, unless it is empty.
+    `per_cent` names those whose cells were written so.
     """
     if not isinstance(given, Mapping | None):
         raise InputError(f"limits must map outputs to (low, high), not {checks.shown(given)}.")
@@ -52,14 +53,16 @@ def settle_limits(
         pairs |= dict.fromkeys(columns, _read_pair(key, pair))
     limits, inferred = np.tile([[-math.inf], [math.inf]], len(names)), []
     for j, name in enumerate(names) if given is None or given else ():
-        limits[:, j] = pairs.get(j) or _plain_range(name, y[:, j])
+        limits[:, j] = pairs.get(j) or _plain_range(
+            y[:, j], name in per_cent or bool(_PER_CENT.search(name))
+        )
         if j not in pairs and np.isfinite(limits[:, j]).any():
             inferred.append(f"{name!r} {_in_words(*limits[:, j])}")
     findings = [Finding("limits_inferred", ranges=inferred)] if inferred else []
     return limits if np.isfinite(limits).any() else None, findings
 
 
-def _plain_range(name: str, column: Floats) -> tuple[float, float]:
+def _plain_range(column: Floats, is_per_cent: bool) -> tuple[float, float]:
     """(low, high), infinite where the values show no limit."""
     column = column[~np.isnan(column)]
     values, counts = np.unique(column, return_counts=True)
@@ -68,7 +71,7 @@ def _plain_range(name: str, column: Floats) -> tuple[float, float]:
     if values.tolist() == [0, 1] or (len(values) == 2 and counts.min() >= _LEAST_PILE):
         return values[0], values[1]
     low, high = -math.inf, math.inf
-    is_share = _PER_CENT.search(name) and values[0] >= 0 and values[-1] <= 100
+    is_share = is_per_cent and values[0] >= 0 and values[-1] <= 100
     # A quantity that could be negative would seldom stop within a deviation of zero.
     if is_share or 0 <= values[0] <= column.std() or _are_counts(values):
         low = 0

@@ -83,6 +83,11 @@ class OutputMap:
         """The prediction for these standardised centres."""
         return self.keeping_totals(*self.mean_and_clipped(self.to_transformed(z)))
 
+    def mean_of(self, centres: Floats) -> Floats:
+        """The prediction for centres in the data's units."""
+        with np.errstate(all="ignore"):
+            return self.keeping_totals(*self.mean_and_clipped(self.transform.forward(centres)))
+
     def mean_and_clipped(self, t: Floats) -> tuple[Floats, Floats]:
         """For transformed centres: each output's mean, before and after the limits."""
         if self.mean is None or self.mean.is_plain:

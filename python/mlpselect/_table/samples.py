@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import difflib
-import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from mlpselect._arrays import Bools
 from mlpselect._checks import is_list
-from mlpselect._errors import InputError, SelectionWarning
+from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
 from mlpselect._findings.wording import listing
 from mlpselect._table.cells import UNCALCULATED, Cells, as_label, as_number, read_cells, row_label
@@ -21,6 +20,8 @@ from mlpselect._table.labels import DATE_OR_TIME, has_label_header, says_sample
 
 if TYPE_CHECKING:
     import pandas as pd
+
+FEWEST_SAMPLES = 8  # below which scores by group are flagged as unsure
 
 
 def named_alike(given: Sequence[Cells], used: Collection[int]) -> list[Cells]:
@@ -65,7 +66,8 @@ def name_column(
             continue
         is_sought = bool(wanted) and wanted <= distinct
         # As for a label: replicates share a name, but fewer names than this are a category's.
-        if is_sought or (distinct and says_sample(header)) or 4 * len(distinct) > len(names):
+        is_label = says_sample(header) or (is_titled and len(distinct) >= FEWEST_SAMPLES)
+        if is_sought or (distinct and is_label) or 4 * len(distinct) > len(names):
             is_date = all(map(DATE_OR_TIME.fullmatch, distinct))
             ranks[j] = (is_sought, not is_date, says_sample(header), is_titled, len(distinct))
     return max(ranks, key=ranks.__getitem__, default=None)
@@ -77,36 +79,44 @@ def _names_in(cells: Cells, column: int) -> list[str]:
     return [name if name and name != UNCALCULATED else "" for name in names]
 
 
-def order_findings(given: Iterable[Cells]) -> Iterator[Finding]:
-    """Rows are paired by position, so it is a doubt if two indexes would pair them otherwise."""
-    indexed = [each for each in given if each.index is not None]
-    for other in indexed[1:]:
-        one = indexed[0]
-        if one.n_rows != other.n_rows or one.index.equals(other.index):
-            continue
-        ours, theirs = (each.sample_names or each.index.tolist() for each in (one, other))
-        if not (one.sample_names and other.sample_names):
-            ours, theirs = list(map(str, ours)), list(map(str, theirs))
-            # Numbers that only overlap come of resetting one index, and not the other.
-            if Counter(ours) != Counter(theirs):
-                continue
-        shared = set(ours) & set(theirs)
-        pairs = enumerate(zip(ours, theirs, strict=True))
-        if moved := [row for row, (a, b) in pairs if a != b and (a in shared or b in shared)]:
-            yield Finding(
-                "index_order",
-                first=one.what,
-                second=other.what,
-                row=moved[0] + 1,
-                ours=ours[moved[0]],
-                theirs=theirs[moved[0]],
+def aligned(first: Cells, other: Cells) -> Cells:
+    """`other`, with its rows in the order of `first` if both have sample names."""
+    if first.index is None or other.index is None or first.n_rows != other.n_rows:
+        return other
+    if first.index.equals(other.index):
+        return other
+    are_named = first.sample_names and other.sample_names
+    ours, theirs = (each.sample_names or list(map(str, each.index)) for each in (first, other))
+    shared, are_same = set(ours) & set(theirs), Counter(ours) == Counter(theirs)
+    pairs = enumerate(zip(ours, theirs, strict=True))
+    moved = [row for row, (a, b) in pairs if a != b and (a in shared or b in shared)]
+    # Numbers that only overlap come of resetting one index, and not the other.
+    if not moved or not (are_named or are_same):
+        return other
+    if are_named and are_same:
+        rows = np.argsort(theirs, kind="stable")[np.argsort(ours, kind="stable").argsort()]
+        # Rows of one name could be paired in any order, unless they hold the same.
+        cells = zip(theirs, *(map(as_label, column) for column in other.columns), strict=True)
+        if len(set(cells)) == len(shared):
+            return replace(
+                other,
+                columns=[column[rows] for column in other.columns],
+                index=first.index,
+                lines=None,
             )
+    why = "Its names repeat" if are_same else "Each has names that the other lacks"
+    raise InputError(
+        f"the index of {other.what} has labels of {first.what} in another order: row "
+        f"{moved[0] + 1} is {ours[moved[0]]!r} in {first.what} and {theirs[moved[0]]!r} in "
+        f"{other.what}. {why if are_named else 'They only number the rows'}, so rows could be "
+        f"paired by label or by position. For the first, reorder {other.what} with "
+        ".loc[X.index]. For the second, pass it as an array (.to_numpy()), or reset both indexes."
+    )
 
 
-def warn_of_order(X: Any, Y: Any, depth: int) -> None:
-    """For a model's methods, `depth` calls below the caller."""
-    for finding in order_findings([read_cells(X, "X"), read_cells(Y, "Y")]):
-        warnings.warn(finding.message, SelectionWarning, stacklevel=depth + 2)
+def read_beside(X: Any, Y: Any, what: str = "Y") -> Cells:
+    """Y, in the order of X."""
+    return aligned(read_cells(X, "X"), read_cells(Y, what))
 
 
 def rows_named(cells: Cells, wanted: Sequence[str | int], elsewhere: Collection[str]) -> Bools:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,11 +11,14 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices, frozen
 from mlpselect._errors import InputError
+from mlpselect._findings.finding import Finding
 from mlpselect._table.cells import Cells, as_number, read_cells
 from mlpselect._table.columns import find_columns, fold
+from mlpselect._table.order import as_days
 
 Levels = tuple[str, ...] | None
 MAX_LEVELS = 100
+UNSEEN = -1.0  # in all the columns of a category, for a level that training did not have
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,8 @@ def _labels(columns: Schema | Cells) -> Sequence[str]:
 def encode(cells: Cells, column: int, levels: Levels) -> Floats:
     """Rows by encoded columns, with NaN where the value is missing."""
     if levels is None:
-        return cells.numbers(column)[:, None]
+        days = as_days(cells, column)
+        return (cells.numbers(column) if days is None else days)[:, None]
     labels, are_numbers = cells.labels(column), cells.columns[column].dtype.kind in "fiu"
     positions: dict[str | None, int] = {None: -1}
     for label in dict.fromkeys(filter(None, labels)):
@@ -97,11 +101,23 @@ def encode(cells: Cells, column: int, levels: Levels) -> Floats:
             raise InputError(f"{cells.complaint(column, problem, rows)} Give the level's own text.")
         positions[label] = levels.index(found[0]) if found else -2
     codes = np.array([positions[label] for label in labels])
-    if (unseen := codes == -2).any():
-        problem = f"holds {labels[unseen.argmax()]!r}, a level not seen in training,"
-        known = ", ".join(map(repr, levels))
-        raise InputError(f"{cells.complaint(column, problem, unseen)} The levels are {known}.")
-    return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(1, len(levels)))
+    marks = codes[:, None] == np.arange(1, len(levels))
+    return np.select([codes[:, None] == -1, codes[:, None] == -2], [np.nan, UNSEEN], marks)
+
+
+def unseen_findings(schema: Schema, cells: Cells, used: Sequence[int]) -> Iterator[Finding]:
+    """One for each category that has a new level in these rows."""
+    for j, column in (
+        zip(used, schema.match(cells, used), strict=True) if any(schema.levels) else ()
+    ):
+        if known := schema.levels[j]:
+            labels, are_numbers = cells.labels(column), cells.columns[column].dtype.kind in "fiu"
+            distinct = dict.fromkeys(filter(None, labels))
+            if new := [each for each in distinct if not _levels_meant(each, known, are_numbers)]:
+                rows = np.array([each in new for each in labels])
+                yield Finding(
+                    "unseen_level", name=schema.names[j], levels=new, known=known, rows=rows
+                )
 
 
 def _levels_meant(label: str, levels: Sequence[str], was_a_number: bool) -> list[str]:
@@ -132,7 +148,8 @@ def merged_spellings(cells: Cells, column: int, levels: tuple[str, ...]) -> list
 def find_levels(cells: Cells, column: int, declared: bool) -> Levels:
     """The column's categories, or None if it is meant to hold numbers."""
     declared = declared or column in cells.declared_categorical
-    if not declared and cells.columns[column].dtype.kind in "fiubc":
+    is_amount = cells.columns[column].dtype.kind in "fiubc"
+    if not declared and (is_amount or as_days(cells, column) is not None):
         return None
     labels = [label for label in cells.labels(column) if label is not None]
     # Numbers with a stray word among them are a mistake to report, not categories.

@@ -4,13 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
+from mlpselect._findings.wording import listing
 from mlpselect._spec.band_process import BandProcess
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.regressions import PLS
 from mlpselect._table.inputs import encoded_columns
-from mlpselect._table.spectrum_search import axis_findings, find_spectrum
+from mlpselect._table.spectrum_search import axis_findings, find_spectrum, spectrum_for
 from mlpselect._table.table import Table
+
+
+def refuse_blank_scans(table: Table, used: list[int], ranges: Sequence[str | int] | None) -> None:
+    """A scan whose channels all hold one value is no measurement."""
+    columns = np.flatnonzero(np.isin(table.inputs.owners, used) & table.inputs.is_numeric)
+    # Most neighbouring columns are equal in such a row, which spares other tables the search.
+    may_be = (np.diff(table.x[:, columns]) == 0).sum(axis=1) > len(columns) / 2
+    if not 0 < may_be.mean() < 0.5:
+        return
+    if spectrum := spectrum_for(table.x[~may_be], table.inputs, used, ranges):
+        if len(rows := np.flatnonzero(np.ptp(table.x[:, spectrum.columns], axis=1) == 0)):
+            raise InputError(
+                f"the scan in row {listing(table.row_labels(rows), 5, str)} is blank: every channel "
+                f"holds {table.x[rows[0], spectrum.columns[0]]:g}. Scan it again, or name it in "
+                "leave_out= (--leave-out). If the inputs are no spectrum, give ranges='none'."
+            )
 
 
 def spectrum_findings(table: Table, specs: Sequence[Spec]) -> Iterator[Finding]:

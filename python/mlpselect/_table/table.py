@@ -6,7 +6,6 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,21 +14,10 @@ from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding, Notice, as_notices
 from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import Options, complete
-from mlpselect._table.arguments import (
-    merged_levels,
-    read_aligned,
-    read_inputs,
-    read_weights,
-    rows_kept,
-)
-from mlpselect._table.cells import Cells, read_cells, row_label
-from mlpselect._table.columns import has_column, resolve_columns
-from mlpselect._table.gaps import measured_only, require_enough_values, rows_to_keep
+from mlpselect._table.cells import row_label
+from mlpselect._table.columns import resolve_columns
+from mlpselect._table.gaps import measured_only, require_enough_values
 from mlpselect._table.input_law import InputLaw, fit_input_law
-from mlpselect._table.labels import group_labels
-from mlpselect._table.near_copies import number_samples
-from mlpselect._table.samples import left_out_findings, named_alike, order_findings
 from mlpselect._table.scaling import (
     centre_and_scale,
     constant_sums,
@@ -38,12 +26,8 @@ from mlpselect._table.scaling import (
 )
 from mlpselect._table.schema import Schema
 from mlpselect._table.spectrum import Spectrum
-from mlpselect._table.spectrum_search import spectrum_for
-from mlpselect._table.spreads import beside_spectra, unscaled_components
 
 MIN_ROWS = 3
-AUTO_GROUPS = "auto"
-INPUTS_WERE_NAMED = "inputs_were_named"  # in the attrs of an X that holds only chosen columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +46,9 @@ class Table:
     spectrum: Spectrum | None = None  # None: a candidate's steps run along all of its inputs
     sample_names: tuple[str, ...] | None = None  # of each row in the caller's data
     notices: tuple[Notice, ...] = ()  # what only the reading of that data could show
+    are_groups_found: bool = False  # by the package. The papers' warm scores then stay by row.
+    times: Floats | None = None  # of each row, perhaps NaN, if the table is dated
+    failed: Floats | None = None  # the encoded inputs of the runs that failed
 
     def __len__(self) -> int:
         return len(self.x)
@@ -127,6 +114,14 @@ class Table:
         """What is held out and counted as one: a row's group, or else the row."""
         return np.arange(len(self)) if self.groups is None else self.groups
 
+    @cached_property
+    def by_row(self) -> Table:
+        """Without the groups that the caller did not give."""
+        return replace(self, groups=None, are_groups_found=False) if self.are_groups_found else self
+
+    def noting(self, *findings: Finding) -> Table:
+        return replace(self, notices=(*self.notices, *as_notices(findings)))
+
     def row_labels(self, rows: Iterable[int]) -> list[str]:
         """For messages: their numbers in the caller's data, from 1, with any names."""
         return [row_label(self.source_rows[row], self.sample_names) for row in rows]
@@ -136,7 +131,7 @@ class Table:
 
     def input_columns(self, *specs: Spec) -> list[int]:
         """The columns of the caller's X that any of the candidates reads."""
-        return _input_columns(specs, self.inputs.names)
+        return input_columns_of(specs, self.inputs.names)
 
     def require_values(self, rows: Indices, what: str) -> None:
         """Refuses rows whose gaps leave an output without a spread."""
@@ -157,6 +152,7 @@ class Table:
             groups=None if self.groups is None else number_rows(self.groups[rows, None]),
             source_rows=self.source_rows[rows],
             is_filled=None if self.is_filled is None else self.is_filled[rows],
+            times=None if self.times is None else self.times[rows],
             trust=None if self.trust is None else self.trust[rows],
         )
         return part.filled_by(part.input_law) if part.has_filled_inputs else part
@@ -169,93 +165,11 @@ def number_rows(values: Floats | Indices) -> Indices:
     return np.array([seen.setdefault(row.tobytes(), len(seen)) for row in rows], dtype=np.intp)
 
 
-def _input_columns(specs: Sequence[Spec], names: Sequence[str]) -> list[int]:
+def input_columns_of(specs: Sequence[Spec], names: Sequence[str]) -> list[int]:
     if any(spec.inputs is None for spec in specs):
         return list(range(len(names)))
     lists = (resolve_columns(spec.inputs or (), names) for spec in specs)
     return list(dict.fromkeys(column for columns in lists for column in columns))
-
-
-def read_training_table(
-    X: Any,
-    Y: Any,
-    specs: Sequence[Spec],
-    options: Options,
-    groups: Any = None,
-    weights: Any = None,
-    *,
-    missing_outputs: bool = False,
-    missing_inputs: bool = False,
-    test: Any = None,
-) -> Table:
-    """Only the columns of X that some candidate uses are read; the others may hold anything.
-
-    So may the rows that `leave_out` names. It may also name rows of `test`.
-    """
-    x_cells = read_cells(X, "X")
-    finds_groups = asks_for_found_groups(groups, x_cells.names)
-    names_columns = not finds_groups and _names_columns(groups, x_cells)
-    grouping = resolve_columns(groups, x_cells.names) if names_columns else []
-    given = read_aligned(x_cells, Y, None if finds_groups or names_columns else groups, weights)
-    used = sorted(_input_columns(specs, given["X"].names))
-    found = [*order_findings(given.values())]
-    given = dict(zip(given, named_alike(list(given.values()), used), strict=True))
-    n_given, is_kept = given["X"].n_rows, rows_kept(given["X"], options, test)
-    found += left_out_findings(given["X"], ~is_kept)
-    given = {what: cells.only(is_kept) for what, cells in given.items()}
-
-    x_cells, y_cells = given["X"], given["Y"]
-    x, levels, is_usable = read_inputs(x_cells, used, options, missing_inputs)
-    y = np.column_stack([y_cells.numbers(j) for j in range(len(y_cells.names))])
-    is_usable &= rows_to_keep(y, y_cells, options.drop_missing, allows_gaps=missing_outputs)
-    row_weights = read_weights(given["weights"]) if "weights" in given else np.ones(len(x))
-    table = Table(
-        x,
-        y,
-        row_weights,
-        _number_groups(given.get("groups"), x_cells, grouping),
-        Schema(x_cells.names, levels, x_cells.named, x_cells.flat, x_cells.numbered),
-        Schema(y_cells.names, (None,) * y.shape[1], y_cells.named, y_cells.flat, y_cells.numbered),
-        np.flatnonzero(is_kept),
-        n_given,
-        is_filled=np.isnan(x) if missing_inputs else None,
-        sample_names=x_cells.sample_names,
-    )
-    is_usable &= row_weights > 0
-    if dropped := [f"row {label}" for label in table.row_labels(np.flatnonzero(~is_usable))]:
-        found.append(Finding("dropped_rows", dropped=len(dropped), given=n_given, rows=dropped))
-    table = usable_part(table, np.flatnonzero(is_usable))
-    if options.ranges is not None:
-        table = replace(table, spectrum=spectrum_for(table.x, table.inputs, used, options.ranges))
-    found += merged_levels(x_cells, levels)
-    found += unscaled_components(table, [complete(spec, options) for spec in specs])
-    if not _has_chosen_inputs(x_cells, specs, used, grouping):
-        found += beside_spectra(table)
-    table = replace(table, notices=as_notices(found))
-    return with_found_groups(table, used) if finds_groups else table
-
-
-def _has_chosen_inputs(
-    cells: Cells, specs: Sequence[Spec], used: list[int], grouping: list[int]
-) -> bool:
-    """Leaving out only the columns that name the groups is no choice of the caller's."""
-    if any(spec.inputs is None for spec in specs):
-        return bool(cells.attrs.get(INPUTS_WERE_NAMED))
-    return not grouping or len({*used, *grouping}) < len(cells.names)
-
-
-def asks_for_found_groups(groups: Any, names: Iterable[str]) -> bool:
-    """A column that answers to the word is meant before it."""
-    if isinstance(groups, list | tuple) and len(groups) == 1:
-        (groups,) = groups
-    is_the_word = isinstance(groups, str) and groups == AUTO_GROUPS
-    return is_the_word and not has_column(AUTO_GROUPS, list(names))
-
-
-def with_found_groups(table: Table, columns: list[int]) -> Table:
-    x = table.x[:, np.isin(table.inputs.owners, columns)]
-    groups = number_rows(number_samples(x, table.y, number_rows(x))[:, None])
-    return replace(table, groups=groups) if groups.max() + 1 < len(table) else table
 
 
 def usable_part(table: Table, rows: Indices) -> Table:
@@ -313,38 +227,3 @@ def _check_inputs(table: Table) -> None:
         raise InputError(
             f"input column {name!r} varies by only {spreads[tiny.argmax()]:g}. Use smaller units."
         )
-
-
-def _names_columns(groups: Any, x_cells: Cells) -> bool:
-    return isinstance(groups, str) or (
-        isinstance(groups, list | tuple)
-        and 0 < len(groups) != x_cells.n_rows
-        and all(isinstance(name, str) for name in groups)
-        and len(groups) == len(set(groups)) <= len(x_cells.names)
-    )
-
-
-def without_group_labels(X: Any, groups: Any, options: Options) -> Options:
-    """A column of X that only names the groups is not an input, unless `inputs` says so."""
-    if options.inputs is not None or not isinstance(groups, str | list | tuple):
-        return options
-    cells = read_cells(X, "X")
-    if asks_for_found_groups(groups, cells.names) or not _names_columns(groups, cells):
-        return options
-    labels = group_labels(cells, resolve_columns(groups, cells.names))
-    others = tuple(name for j, name in enumerate(cells.names) if j not in labels)
-    return replace(options, inputs=others) if labels and others else options
-
-
-def _number_groups(labels: Cells | None, x_cells: Cells, grouping: list[int]) -> Indices | None:
-    """By `labels`, in one or several columns, or else by those columns of X."""
-    cells, columns = (labels, range(len(labels.names))) if labels else (x_cells, grouping)
-    if not columns:
-        return None
-    codes = []
-    for column in columns:
-        own = cells.labels(column)
-        missing = np.array([label is None for label in own])
-        cells.refuse_missing(column, missing, " Give the row its group, or remove it.")
-        codes.append(np.unique(np.array(own, dtype=str), return_inverse=True)[1])
-    return number_rows(np.column_stack(codes))

@@ -17,8 +17,9 @@ from mlpselect._table.caution import Caution
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import has_column
 from mlpselect._table.labels import group_labels, is_blank, is_bookkeeping, is_label, may_be_label
+from mlpselect._table.order import order_column
+from mlpselect._table.reading import AUTO_GROUPS, INPUTS_WERE_NAMED
 from mlpselect._table.samples import with_sample_names
-from mlpselect._table.table import AUTO_GROUPS, INPUTS_WERE_NAMED
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,17 @@ class Task:
     @property
     def keywords(self) -> dict[str, Any]:
         """All of select's keyword arguments but `test`."""
-        return {"groups": self.groups, "weights": self.weights, **self.options}
+        return {
+            "groups": self.groups,
+            "weights": self.weights,
+            "limits": self.limits,
+            **self.options,
+        }
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns of X, but for one that only gives the rows' order."""
+        return list(self.options.get("inputs") or self.X.columns)
 
 
 def split_table(
@@ -57,9 +68,12 @@ def split_table(
     `groups` is None where they are to be found from the inputs. `rows` are those to train on.
     """
     notes = list(frame.attrs.get("notes", ()))
-    were_named = inputs is not None
+    were_named, names = inputs is not None, list(frame.columns)
+    order = order_column(read_cells(frame, "the table"), options.get("order"))
+    order = None if order is not None and names[order] in targets else order
     if inputs is None:
         taken = {*targets, *set_aside, *weights}
+        taken |= set() if order is None or options.get("order") is None else {names[order]}
         inputs = _default_inputs(frame[rows], taken, groups or [], categorical, notes)
     if both := [name for name in inputs if name in targets]:
         raise InputError(f"{listing(both)} is among both the inputs and the targets.")
@@ -71,14 +85,20 @@ def split_table(
         )
     categorical = [name for name in categorical if name in inputs]
     frame = with_sample_names(frame, {*inputs, *targets}, options.get("leave_out") or ())[rows]
-    X = frame[inputs]
+    dates = [] if order is None or names[order] in inputs else [names[order]]
+    X = frame[inputs + dates]
     X.attrs[INPUTS_WERE_NAMED] = were_named
     return Task(
         X,
         frame[targets],
         groups=AUTO_GROUPS if groups is None else frame[groups] if groups else None,
         weights=frame[weights] if weights else None,
-        options={**options, "inputs": None, "categorical": categorical or None},
+        options={
+            **options,
+            "inputs": inputs if dates else None,
+            "categorical": categorical or None,
+            "order": False if order is None else names[order],
+        },
         notes=notes,
     )
 
@@ -150,6 +170,7 @@ def limits_for(task: Task, limits: Any) -> Any:
     """Where a batch has several sets of targets: the limits of this one's."""
     if not isinstance(limits, Mapping):
         return limits
-    return {
+    own = {
         name: pair for name, pair in limits.items() if has_column(str(name), list(task.Y.columns))
     }
+    return own or (None if limits else {})

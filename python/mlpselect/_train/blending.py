@@ -68,8 +68,8 @@ class Blending:
             self._samples[entries],
         )
 
-    def scores(self) -> Scores:
-        """Each fold is blended by weights from rows that it does not hold."""
+    def scores(self, given: Recipe | None = None) -> Scores:
+        """Each fold is blended by the given weights, or by those from rows that it does not hold."""
         own_folds, table = self._parts[0].folds, self._tally.table
         count = min(len(own_folds), _MOST_CROSS_FITS)
         blended = list(own_folds)
@@ -77,7 +77,7 @@ class Blending:
             numbers = range(first, len(own_folds), count)
             held = table.sample_numbers[np.concatenate([own_folds[n].rows for n in numbers])]
             others = ~np.isin(self._samples, held)
-            recipe = self.recipe(others if others.any() else None)
+            recipe = given or self.recipe(others if others.any() else None)
             for number in numbers:
                 noise = recipe.typical_noise([part.folds[number].forecast for part in self._parts])
                 forecast = recipe.forecast(self._moments(number), noise)

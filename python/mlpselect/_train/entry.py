@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from mlpselect import _checks as checks
 from mlpselect._engines import line_up
 from mlpselect._errors import InputError
@@ -17,10 +15,10 @@ from mlpselect._runner import OutOfTimeError
 from mlpselect._select import read_test
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import decide
-from mlpselect._spec.candidates import Network
+from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, Options, complete, read_options
-from mlpselect._table.output_limits import refuse_beyond, with_limits
-from mlpselect._table.table import AUTO_GROUPS, Table, read_training_table, without_group_labels
+from mlpselect._table.reading import read_training_table, with_default_inputs
+from mlpselect._table.table import Table
 from mlpselect._train.race import Race, enter
 from mlpselect._train.result import judge_blend
 from mlpselect._train.spectral import train_on_spectra, with_spectrum
@@ -33,7 +31,6 @@ from mlpselect._verdict.conclusion import conclude
 _SMALL_DESIGN, _SMALL_TABLE = 24, 100
 _FOLDS = ((_SMALL_DESIGN, _SMALL_DESIGN), (_SMALL_TABLE, 10), (3_000, 5))
 _FOLDS_OF_A_LONG_TABLE = 3
-_FEWEST_SAMPLES = 8  # below which scores by group are flagged as unsure
 
 
 def train(
@@ -53,13 +50,8 @@ def train(
 
     Parameters
     ----------
-    X, Y, test, weights
+    X, Y, test, groups, weights, limits
         As for `select`.
-    groups : optional
-        As for `select`. By default, replicates are found and held out together; False leaves them
-        apart.
-    limits : mapping, optional
-        For an output, the (low, high) that it cannot pass. Either may be None.
     **options
         Those of `select` for the data, the folds and the running, and `seed`. Giving `inputs`,
         `preprocess`, `components`, `transform` or `noise` settles what it would otherwise choose.
@@ -89,51 +81,14 @@ def read_train_arguments(
 ) -> tuple[Table, Options, TestRows | None]:
     defaults: dict[str, Any] = {name: DECLARED[name].default for name in NOT_FOR_TRAIN}
     settings = replace(read_options(options), **defaults)
-    is_auto = groups is None and settings.shuffle and isinstance(settings.folds, int | str | None)
-    groups = AUTO_GROUPS if is_auto else groups
-    groups = None if groups is False else groups
-    settings = without_group_labels(X, groups, settings)
+    settings = with_default_inputs(X, groups, settings)
     if settings.reduction and settings.components is None:
         settings = replace(settings, components="auto")
-    template = [Network(0, inputs=settings.inputs)]
+    template: list[Spec] = [Network(0, inputs=settings.inputs)]
     table = read_training_table(
-        X,
-        Y,
-        template,
-        settings,
-        groups,
-        weights,
-        missing_outputs=True,
-        missing_inputs=True,
-        test=test,
-    )
-    table = with_limits(settle_found_groups(table, settings) if is_auto else table, limits)
-    table = _noting(table, *_unused(options))
-    rows = read_test(test, table, list(template), settings.leave_out, missing_outputs=True)
-    if rows and limits and table.limits is not None:
-        refuse_beyond(
-            table.limits, rows.y, table.outputs.names, rows.source_rows, rows.sample_names, "test Y"
-        )
-    return table, settings, rows
-
-
-def settle_found_groups(table: Table, settings: Options) -> Table:
-    """Notes the replicates that were found.
-
-    A design of a few settings cannot spare a whole one. Nor can it spare its only repeated one,
-    the centre points, without which its curvature is unknown.
-    """
-    folds = settings.folds if isinstance(settings.folds, int) else 0
-    count = int(table.sample_numbers.max()) + 1
-    repeated = np.count_nonzero(np.bincount(table.sample_numbers) > 1)
-    is_centre = repeated == 1 and count <= _SMALL_TABLE and len(table) - count < count / 2
-    if table.groups is None or is_centre or count < max(_FEWEST_SAMPLES, folds):
-        return replace(table, groups=None)
-    return _noting(table, Finding("replicates_grouped", rows=len(table), count=count))
-
-
-def _noting(table: Table, *findings: Finding) -> Table:
-    return replace(table, notices=(*table.notices, *(each.notice() for each in findings)))
+        X, Y, template, settings, groups, weights, limits, allows_gaps=True, test=test
+    ).noting(*_unused(options))
+    return table, settings, read_test(test, table, template, settings, limits)
 
 
 def train_on_table(table: Table, settings: Options, test: TestRows | None = None) -> Selection:
@@ -169,12 +124,10 @@ def train_on_table(table: Table, settings: Options, test: TestRows | None = None
     return conclude(contest, judgement, test, is_partial)
 
 
-def check_train_keywords(train: Any, candidates: Any, limits: Any) -> bool:
+def check_train_keywords(train: Any, candidates: Any) -> bool:
     """For the functions that run `select` unless `train` is set."""
     if (is_train := checks.yes_or_no("train", train)) and candidates is not None:
         raise InputError("train picks its own candidates. Leave them out, or leave train out.")
-    if not is_train and limits is not None:
-        raise InputError("limits is for train. Add train=True (--train), or leave limits out.")
     return is_train
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mlpselect._engines import engine_for
 from mlpselect._engines.base import Family, Fitted, Size
 from mlpselect._findings.finding import Finding
-from mlpselect._predictors.blend import Blend
+from mlpselect._predictors.blend import Blend, Recipe
 from mlpselect._report.numbers import significant
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import TOLD_APART, Decision
@@ -48,6 +49,7 @@ def judge_blend(
     """
     assert baseline.fresh
     winner, labels = baseline, _labels(contest, ())
+    of_a_blend: dict[str, Any] = {}
     if parts:
         of_all = Blending([entry.fresh for entry in parts if entry.fresh])
         useful = [parts[p] for p in of_all.useful_parts()]
@@ -57,7 +59,9 @@ def judge_blend(
         if useful != [baseline] and (against or _is_gain(blended, baseline.fresh)):
             fit_to_all_rows(contest, useful)
             labels = _labels(contest, () if against else useful)
-            winner = _blend_entry(contest, useful, labels, blending, blended)
+            recipe = blending.recipe()
+            winner = _blend_entry(contest, useful, labels, recipe, blended)
+            of_a_blend = {"parts": useful, "combine": lambda each: Blending(each).scores(recipe)}
             labels[winner] = str(winner.spec)
             contest.entries.append(winner)
     fit_to_all_rows(contest, [baseline])
@@ -89,6 +93,7 @@ def judge_blend(
         [*doubts.about_the_scores(contest, own, noise)],
         [*_slips(own), *findings, *set_aside_findings(contest.entries, labels)],
         baseline=baseline,
+        **of_a_blend,
     )
 
 
@@ -147,7 +152,7 @@ def _blend_entry(
     contest: Contest,
     parts: Sequence[Entry],
     labels: Mapping[Entry, str],
-    blending: Blending,
+    recipe: Recipe,
     scores: Scores,
 ) -> Entry:
     table, specs = contest.table, [entry.spec for entry in parts]
@@ -168,7 +173,7 @@ def _blend_entry(
         engine_for(spec, contest.options),
         Size(Family.BLEND, sum(entry.size.n_parameters for entry in parts)),
         len(table),
-        fitted=Fitted(spec, fits[0].data, Blend.by(blending.recipe(), predictors)),
+        fitted=Fitted(spec, fits[0].data, Blend.by(recipe, predictors)),
         fresh=scores,
     )
 

@@ -21,7 +21,8 @@ def with_trust(contest: Contest, pilot: Spec) -> Contest:
     for _ in range(_ROUNDS):
         (fitted,) = contest.fit([pilot], "Weighing rows with missing inputs")
         predictor = replace(fitted.predictor, input_law=law)
-        doubt = predictor.possible_centres(table.given_x[rows]).var(axis=0)
+        ((_, centres),) = predictor.possible_centres(table.given_x[rows])
+        doubt = centres.var(axis=0)
         # The fit's noise is that of a row of mean weight, not of a whole row.
         ratios = (doubt / np.diag(predictor.typical_noise) / trust.mean()).mean(axis=1)
         trust = np.ones(len(table))

@@ -23,7 +23,8 @@ from mlpselect._runner import Runner
 from mlpselect._spec.options import Options, complete
 from mlpselect._table.findings import reading_findings
 from mlpselect._table.outputs import OutputMap
-from mlpselect._table.table import number_rows, read_training_table
+from mlpselect._table.reading import read_training_table
+from mlpselect._table.table import number_rows
 from mlpselect._validation.training import TrainingSet
 
 _USUAL_MAX_UNITS = 10
@@ -78,7 +79,7 @@ def fit_ladder(
     options = replace(options, starts=as_used(options, None).starts)
     assert options.starts
     smallest = complete(1, options)
-    table = read_training_table(X, Y, [smallest], options)
+    table = read_training_table(X, Y, [smallest], options, groups=False, limits={})
     training = TrainingSet(table)
     data = training.standardised_for(smallest)
     distinct_rows = int(number_rows(data.rows.x).max()) + 1

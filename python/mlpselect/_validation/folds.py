@@ -76,7 +76,7 @@ def with_scoring_defaults(
     if folds is None:
         in_turn = refit != "fresh" and options.shuffle
         folds = "loo" if in_turn else min(habits.count, max(_count_units(table), 2))
-    by_row = folds == "loo" and table.groups is None
+    by_row = folds == "loo" and table.by_row.groups is None
     if refit == "newton" and not by_row:
         raise InputError(
             "refit='newton' leaves out one row at a time: it takes no folds or groups."
@@ -159,8 +159,9 @@ def _split(table: Table, count: int, options: Options, repeats: int) -> Folds:
     units, what = _count_units(table), "rows" if table.groups is None else "groups"
     if units < 2:
         raise InputError("all rows are in one group, so none can be held out.")
-    if count > units:
+    if count > units and not (table.are_groups_found and count <= len(table)):
         raise InputError(f"folds={count} is more than the table's {units} {what}.")
+    count = min(count, units)
     shuffled = options.shuffle and count < units
     generator = np.random.default_rng([options.seed, 1])
     draws = []

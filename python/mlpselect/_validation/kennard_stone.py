@@ -14,13 +14,9 @@ from mlpselect._errors import InputError
 from mlpselect._spec.candidates import Network
 from mlpselect._spec.options import read_options
 from mlpselect._table.cells import read_cells
+from mlpselect._table.reading import asks_for_found_groups, read_training_table, with_default_inputs
+from mlpselect._table.replicates import with_samples
 from mlpselect._table.scaling import centre_and_scale
-from mlpselect._table.table import (
-    asks_for_found_groups,
-    read_training_table,
-    with_found_groups,
-    without_group_labels,
-)
 
 MAX_ROWS = 10_000  # the work grows with their square
 # Distances within this share of each other tie, and the earlier row wins. A designed experiment is
@@ -82,13 +78,15 @@ def _read_samples(X: Any, groups: Any, scale: bool, categorical: Any) -> tuple[F
             f"a Kennard–Stone split takes at most {MAX_ROWS:,} rows, not "
             f"{cells.n_rows:,}. Among so many, random test rows serve as well."
         )
-    finds_groups = groups is None or asks_for_found_groups(groups, cells.names)
-    groups = None if finds_groups or groups is False else groups
-    options = without_group_labels(X, groups, read_options({"categorical": categorical}))
+    options = with_default_inputs(X, groups, read_options({"categorical": categorical}))
     specs, stand_in = [Network(0, inputs=options.inputs)], np.arange(cells.n_rows)
-    table = read_training_table(X, stand_in, specs, options, groups, missing_inputs=True)
+    finds_groups = groups is None or asks_for_found_groups(groups, cells.names)
+    options, given = replace(options, missing=(), order=False), False if finds_groups else groups
+    table = read_training_table(X, stand_in, specs, options, given, limits={}, allows_gaps=True)
     if finds_groups:  # with no outputs to go by
-        table = with_found_groups(replace(table, y=0 * table.y), table.input_columns(*specs))
+        table = with_samples(
+            replace(table, y=0 * table.y), table.input_columns(*specs), are_asked_for=True
+        )
     centre, spread = centre_and_scale(table.x)
     z = (table.x - centre)[:, spread > 0] / (spread[spread > 0] if scale else spread.max())
     samples = table.sample_numbers

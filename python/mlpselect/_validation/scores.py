@@ -123,10 +123,7 @@ class Scores:
         """The same, with means for predictions where those differ from the centres."""
         if self.centres is None or not is_off_centre(outputs, law, self.tally.table):
             return self
-        with np.errstate(all="ignore"):
-            t = outputs.transform.forward(self.centres)
-            means = outputs.keeping_totals(*self.with_mean(outputs).mean_and_clipped(t))
-        return replace(self, predictions=means)
+        return replace(self, predictions=self.with_mean(outputs).mean_of(self.centres))
 
     @cached_property
     def pointwise(self) -> Floats:

@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mlpselect._arrays import frozen
 from mlpselect._engines import as_used
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding, Notice, as_flags, as_notices
+from mlpselect._lazy import Deferred
+from mlpselect._model.calibration import calibrate
+from mlpselect._model.model import Model
+from mlpselect._report.numbers import significant
 from mlpselect._result import criteria
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.screen import screen_findings
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._selection.assembly import assemble
 from mlpselect._selection.contest import Contest, Entry
-from mlpselect._table.findings import discrete_outputs, leak_findings, reading_findings
+from mlpselect._selection.further_tests import FORWARD, FurtherTest, further_tests
+from mlpselect._table.any_level import AnyLevel
+from mlpselect._table.findings import (
+    discrete_outputs,
+    leak_findings,
+    reading_findings,
+    untested_findings,
+)
 from mlpselect._table.gaps import root_mean_squares
 from mlpselect._table.spectrum_findings import spectrum_findings
 from mlpselect._validation.folds import NEWTON_ROWS
@@ -57,6 +68,13 @@ def conclude(
     recommended, scores = candidates[winner], mix.scores if mix else decision.scores[winner]
     model = assemble(table, contest.options, *mix.parts, scores) if mix else recommended.model
     assert model
+    further = {} if partial or not scores.is_fresh else _further(contest, judgement, model)
+    if FORWARD in further:
+        calibration = Deferred(calibrate, further[FORWARD].scores)
+        model = Model(replace(model._trained, calibration=calibration))
+        if not mix:
+            recommended = candidates[winner] = replace(recommended, model=model)
+    sentences = _with_further_errors(judgement, scores, further)
     on_test_rows = () if test is None else broken_promises(model._trained, scores, test)
     notices = [Notice(f"{recommended.label}: {f.message}", f.code) for f in recommended.flags]
     options = replace(contest.options, threads=contest.runner.threads)
@@ -69,22 +87,52 @@ def conclude(
         ),
         model=model,
         verdict="Partial result. " * partial
-        + ("\n" if judgement.baseline else " ").join(judgement.sentences),
-        headline="Partial result. " * partial + judgement.sentences[0],
+        + ("\n" if judgement.baseline else " ").join(sentences),
+        headline="Partial result. " * partial + sentences[0],
         outcome=judgement.outcome,
         stopped=judgement.stopped,
         partial=partial,
         warnings=(
             *notices,
             *(test.notices if test else ()),
-            *as_notices([*on_test_rows, *judgement.findings, *contest_findings(contest, partial)]),
+            *as_notices(
+                [*on_test_rows, *judgement.findings, *contest_findings(contest, partial, scores)]
+            ),
         ),
         options=as_used(options, [entry.spec for entry in entries]),
         baseline=candidates[judgement.baseline] if judgement.baseline else None,
         _table=table,
         _test=test,
         _model_scores=scores,
+        _further={name: each.scores for name, each in further.items()},
     )
+
+
+def _further(contest: Contest, judgement: Judgement, model: Model) -> dict[str, FurtherTest]:
+    parts, combine = judgement.parts or [judgement.decision.chosen], judgement.combine
+    contest.runner.may_stop, outputs = False, model._trained.predictor.outputs
+    specs = [entry.spec for entry in parts]
+    return further_tests(contest.table, specs, combine, outputs, contest.options, contest.runner)
+
+
+def _with_further_errors(
+    judgement: Judgement, scores: Scores, further: Mapping[str, FurtherTest]
+) -> list[str]:
+    """The sentences of the verdict. Its headline gives each output's error in every test."""
+    headline, *rest = judgement.sentences
+    names = scores.tally.table.outputs.names
+
+    def errors(j: int) -> str:
+        each = (f" {t.rows}, expect {significant(t.scores.rmse[j])}." for t in further.values())
+        return "".join(each)
+
+    if judgement.baseline:
+        lines = (line + errors(j) for j, line in enumerate(headline.split("\n")))
+        return ["\n".join(lines), *rest]
+    for j, name in enumerate(names) if further else ():
+        headline += f" The RMSE of {name} is {significant(scores.rmse[j])} on rows like these."
+        headline += errors(j)
+    return [headline, *rest]
 
 
 def candidate_for(entry: Entry, contest: Contest, label: str) -> Candidate:
@@ -143,6 +191,7 @@ def _with_gaps(candidate: Candidate, entry: Entry, ranked: Sequence[Entry]) -> C
 def _with_test_figures(candidate: Candidate, entry: Entry, test: TestRows) -> Candidate:
     assert entry.fitted and entry.scores
     predictor, table = entry.fitted.predictor, entry.scores.tally.table
+    predictor = replace(predictor, any_level=AnyLevel(table.inputs.categories))
     predictor = candidate.model._trained.predictor if candidate.model else predictor
     errors = predictor.predict(test.x) - test.y
     return replace(
@@ -153,7 +202,7 @@ def _with_test_figures(candidate: Candidate, entry: Entry, test: TestRows) -> Ca
     )
 
 
-def contest_findings(contest: Contest, partial: bool) -> Iterator[Finding]:
+def contest_findings(contest: Contest, partial: bool, scores: Scores | None) -> Iterator[Finding]:
     table, options = contest.table, contest.options
     if partial:
         yield Finding("partial", seconds=options.time_budget)
@@ -163,5 +212,6 @@ def contest_findings(contest: Contest, partial: bool) -> Iterator[Finding]:
     if table.spectrum or options.ranges is None:
         yield from spectrum_findings(table, [entry.spec for entry in contest.entries])
     columns = sorted({j for entry in contest.entries for j in table.input_columns(entry.spec)})
-    by_row = table.groups is None and not isinstance(options.folds, tuple)
-    yield from leak_findings(table, columns, by_row)
+    yield from leak_findings(table, columns)
+    if scores and not scores.is_fresh:
+        yield from untested_findings(table, columns, not isinstance(options.folds, tuple))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
 
 from mlpselect._findings.finding import Finding
 from mlpselect._selection.assembly import log_likelihood
@@ -13,6 +14,7 @@ from mlpselect._selection.search import Growth
 from mlpselect._selection.shortlist import decide_contest
 from mlpselect._selection.stacking import Mix, average_sizes
 from mlpselect._spec.labels import labels_for
+from mlpselect._validation.scores import Scores
 from mlpselect._verdict import doubts, sentences
 from mlpselect._verdict.flags import set_aside_findings
 from mlpselect._verdict.outcome import WORTHWHILE, outcome_of
@@ -29,6 +31,9 @@ class Judgement:
     findings: Sequence[Finding] = ()  # about the run
     mix: Mix | None = None  # handed back in place of the chosen entry's own model
     baseline: Entry | None = None
+    # The entries that the model is made of, if not the chosen one, and how their scores make its.
+    parts: Sequence[Entry] = ()
+    combine: Callable[[list[Scores]], Scores] = field(default=itemgetter(0))
 
 
 def judge(contest: Contest, growth: Growth) -> Judgement:
@@ -83,6 +88,8 @@ def judge(contest: Contest, growth: Growth) -> Judgement:
         [*edge, *doubts.lead_on_few_rows(decision, labels), *against_u, *of_scores],
         [*growth.findings, *set_aside_findings(entries, labels)],
         mix,
+        parts=list(mix.shares) if mix else (),
+        combine=mix.of_scores if mix else itemgetter(0),
     )
 
 

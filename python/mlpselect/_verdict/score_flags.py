@@ -55,8 +55,12 @@ def few_units(scores: Scores) -> Iterator[Finding]:
 
 
 def separates_neighbours(table: Table, folds: object, shuffle: bool) -> bool:
-    """Whether folds that the caller did not lay out train on a held-out row's neighbours."""
-    return table.groups is None and (isinstance(folds, str) or (shuffle and isinstance(folds, int)))
+    """Whether folds that the caller did not lay out train on a held-out row's neighbours.
+
+    Dated rows are tested forward too, so there it does no harm.
+    """
+    is_open = table.by_row.groups is None and table.times is None
+    return is_open and (isinstance(folds, str) or (shuffle and isinstance(folds, int)))
 
 
 def serial_errors(scores: Scores) -> Iterator[Finding]:

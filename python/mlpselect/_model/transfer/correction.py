@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from mlpselect._arrays import Bools, Floats
+from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._model.monitoring import by_sample
 
 FEWEST_VALUES = 3
 # One-sided confidence that an effect must pass. The slope of a few samples is mostly noise, so it
@@ -12,18 +13,27 @@ FEWEST_VALUES = 3
 _ORDINARY, _AFTER_STANDARDISING = 0.84, 0.975
 
 
-def fit_lines(predicted: Floats, observed: Floats, *, is_standardised: bool) -> Floats:
+def fit_lines(
+    predicted: Floats, observed: Floats, samples: Indices, *, is_standardised: bool
+) -> Floats:
     """A row of intercepts and one of slopes. `observed` has NaN for a gap."""
-    pairs = zip(predicted.T, observed.T, ~np.isnan(observed.T), strict=True)
-    return np.transpose([_line(p[known], y[known], is_standardised) for p, y, known in pairs])
+    pairs = (by_sample(*each, samples) for each in zip(observed.T, predicted.T, strict=True))
+    return np.transpose([_line(p, y, is_standardised) for y, p in pairs])
 
 
 def held_out_corrected(
-    predicted: Floats, observed: Floats, folds: list[Bools], *, is_standardised: bool
+    predicted: Floats,
+    observed: Floats,
+    folds: list[Bools],
+    samples: Indices,
+    *,
+    is_standardised: bool,
 ) -> Floats:
     corrected = np.empty(predicted.shape)
     for own in folds:
-        lines = fit_lines(predicted[~own], observed[~own], is_standardised=is_standardised)
+        lines = fit_lines(
+            predicted[~own], observed[~own], samples[~own], is_standardised=is_standardised
+        )
         corrected[own] = lines[0] + lines[1] * predicted[own]
     return corrected
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlpselect._arrays import Bools, Floats
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._lazy import Deferred
 from mlpselect._model.calibration import Calibration
 from mlpselect._model.domain.distance import Domain
@@ -37,6 +37,7 @@ def corrected_and_calibrated(
     y: Floats | None,
     original: Floats | None,
     folds: list[Bools],
+    samples: Indices,
 ) -> tuple[Transferred, Calibration]:
     """An output is judged by its reference values, or if it has too few by the original."""
     inner, stretch, is_paired = trained.predictor, trained.widening, original is not None
@@ -44,11 +45,14 @@ def corrected_and_calibrated(
     predicted, own = forecast.mean(), np.einsum("kii->ki", forecast.covariance()) * stretch**2
     usual = inner.law.variance_factor * np.diag(inner.typical_noise) * stretch**2
     observed = np.full(predicted.shape, np.nan) if y is None else inner.outputs(y)
-    has_references = (~np.isnan(observed)).sum(axis=0) >= FEWEST_VALUES
+    if mean := inner.outputs.mean:  # the line brings a centre to the mean, which is shifted again
+        is_plain = inner.outputs.transform.is_linear & (mean.softness == 0)
+        observed -= (mean.shift * is_plain)[inner.outputs.free] / inner.outputs.scale
+    has_references = _count(observed, samples) >= FEWEST_VALUES
     observed[:, ~has_references] = np.nan
     require_related(predicted, observed, usual)
-    intercepts, slopes = fit_lines(predicted, observed, is_standardised=is_paired)
-    corrected = held_out_corrected(predicted, observed, folds, is_standardised=is_paired)
+    intercepts, slopes = fit_lines(predicted, observed, samples, is_standardised=is_paired)
+    corrected = held_out_corrected(predicted, observed, folds, samples, is_standardised=is_paired)
     outputs = replace(
         inner.outputs,
         matrix=slopes[:, None] * inner.outputs.matrix,
@@ -67,9 +71,10 @@ def corrected_and_calibrated(
     errors = (corrected - target) / slopes
     covariance = added_covariance(np.fmax(added, total - own.mean(axis=0)), errors)
 
-    truth = np.where(_gaps(target, outputs), np.nan, inner.outputs.to_data(np.nan_to_num(target)))
-    missed = inner.outputs.to_data(corrected) - truth
-    counts = np.maximum((~np.isnan(truth)).sum(axis=0), 1.0)
+    truth = np.where(_gaps(target, outputs), np.nan, inner.outputs.to_mean(np.nan_to_num(target)))
+    truth = truth if y is None else np.where(np.isnan(observed) @ (outputs.matrix != 0), truth, y)
+    missed = inner.outputs.to_mean(corrected) - truth
+    counts = np.maximum(_count(truth, samples), 1.0)
     figures = [
         counts,
         np.nan_to_num(root_mean_squares(inner.predict(carried.untouched) - truth, truth)),
@@ -97,6 +102,11 @@ def corrected_and_calibrated(
         ),
         new_calibration(old, np.minimum(share, 1), counts, sizes, expected),
     )
+
+
+def _count(values: Floats, samples: Indices) -> Floats:
+    """For each column, the samples that have a value."""
+    return np.array([len(np.unique(samples[~np.isnan(column)])) for column in values.T], float)
 
 
 def _gaps(z: Floats, outputs: OutputMap) -> Bools:

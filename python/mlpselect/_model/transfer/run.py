@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpselect._arrays import Bools, Floats
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
 from mlpselect._lazy import Deferred
@@ -24,7 +24,7 @@ from mlpselect._model.transfer.predictor import FIGURES, MOST_TRANSFERS, Transfe
 from mlpselect._model.transfer.standardisation import Standardisation
 from mlpselect._table.cells import read_cells
 from mlpselect._table.gaps import read_measured, root_mean_squares
-from mlpselect._table.table import number_rows
+from mlpselect._table.stand_ins import declared_codes, refuse_codes, without_codes
 
 if TYPE_CHECKING:
     import pandas
@@ -45,24 +45,34 @@ def transfer(
     trained: Trained, X_new: Any, Y: Any, X_original: Any
 ) -> tuple[Trained, list[Finding]]:
     grids, new, y, original = _read(trained, X_new, Y, X_original)
-    numbers = number_rows(new if original is None else original) % _MOST_FOLDS
-    folds = [numbers == fold for fold in np.unique(numbers)]
+    numbers = samples.number_samples(X_new, new if original is None else original, y)
+    samples.require_enough(trained, numbers, y, is_paired=original is not None)
+    folds = [numbers % _MOST_FOLDS == fold for fold in np.unique(numbers % _MOST_FOLDS)]
     observed = None if y is None else trained.predictor.outputs(y)
     if original is not None:
         carried = _standardise(trained, grids, new, original, folds, samples.sample_names(X_new))
     else:
         assert observed is not None
-        carried = _resample(trained, grids, new, observed, folds)
-    predictor, calibration = corrected_and_calibrated(trained, carried, y, original, folds)
+        carried = _resample(trained, grids, new, observed, folds, numbers)
+    predictor, calibration = corrected_and_calibrated(trained, carried, y, original, folds, numbers)
     moved = replace(
         trained,
         inputs=grids.inputs,
         used_inputs=grids.used_inputs,
         predictor=predictor,
+        span=None if trained.span is None else _span(trained, grids, new),
+        runs=None,
         calibration=Deferred.ready(calibration),
         domain=carried.domain,
     )
     return moved, list(_findings(trained, predictor, grids))
+
+
+def _span(trained: Trained, grids: Grids, new: Floats) -> Floats:
+    """By which codes for "missing" show on the new instrument."""
+    is_alike = grids.inputs == trained.inputs
+    rows = np.vstack([new, trained.span]) if is_alike and trained.span is not None else new
+    return np.array([rows.min(axis=0), rows.max(axis=0)])
 
 
 def _read(
@@ -77,8 +87,14 @@ def _read(
         raise InputError(
             f"this model has been transferred {MOST_TRANSFERS} times. Start from an earlier one."
         )
-    grids = match_grids(trained, read_cells(X_new, "X_new"))
-    new, y, original = grids.inputs.read(X_new, "X_new", grids.used_inputs), None, None
+    cells = read_cells(X_new, "X_new")
+    codes, grids = declared_codes(trained.options.missing, cells), match_grids(trained, cells)
+    new = grids.inputs.read(without_codes(cells, codes), "X_new", grids.used_inputs)
+    y = original = None
+    if len(new) > samples.MOST_SAMPLES:
+        raise InputError(
+            f"a transfer takes at most {samples.MOST_SAMPLES:,} samples, not {len(new):,}."
+        )
     outputs = trained.predictor.outputs
     if X_original is not None:
         if not len(grids.old.columns):
@@ -90,11 +106,16 @@ def _read(
         counts = len(new), len(original)
         original = original[samples.paired_order(X_new, X_original, "X_original", counts)]
     if Y is not None:
-        y = read_measured(trained.outputs, Y, "Y", outputs.free)
+        y = read_measured(
+            trained.outputs, without_codes(read_cells(Y, "Y"), codes), "Y", outputs.free
+        )
         y = y[samples.paired_order(X_new, Y, "Y", (len(new), len(y)))]
+        if codes != ():
+            refuse_codes(y, trained.outputs.names, cells.place)
         if not (possible := np.isfinite(outputs.log_slope(y))).all():
             raise InputError(f"row {possible.argmin() + 1} of Y must be positive for this model.")
-    samples.require_enough(trained, new, y, is_paired=original is not None)
+    if codes != ():
+        refuse_codes(new, [grids.inputs.names[j] for j in grids.inputs.owners], cells.place)
     return grids, new, y, original
 
 
@@ -139,7 +160,12 @@ def _standardise(
 
 
 def _resample(
-    trained: Trained, grids: Grids, new: Floats, observed: Floats, folds: list[Bools]
+    trained: Trained,
+    grids: Grids,
+    new: Floats,
+    observed: Floats,
+    folds: list[Bools],
+    numbers: Indices,
 ) -> Carried:
     """Without pairs. A curved model may do better if the spectra are moved to its own."""
     is_as_before = not grids.is_resampled and (trained.distance(new) <= 1).mean() >= _STILL_INSIDE
@@ -154,7 +180,10 @@ def _resample(
 
     def log_error(rows: Floats) -> float:
         predicted = trained.predictor.centre(rows)
-        errors = held_out_corrected(predicted, observed, folds, is_standardised=False) - observed
+        errors = (
+            held_out_corrected(predicted, observed, folds, numbers, is_standardised=False)
+            - observed
+        )
         return float(np.log(root_mean_squares(errors, observed) + np.finfo(float).tiny).mean())
 
     if log_error(shifted(new)) < log_error(untouched) + np.log(_WORTH_MOVING):

@@ -12,6 +12,9 @@ from mlpselect._findings.wording import listing
 from mlpselect._model.domain.distance import distances_between
 from mlpselect._model.trained import Trained
 from mlpselect._model.transfer.correction import FEWEST_VALUES
+from mlpselect._table.cells import read_cells
+from mlpselect._table.replicates import find_samples
+from mlpselect._table.samples import aligned
 
 FEWEST_PAIRS, MOST_SAMPLES = 5, 1_000
 # Rows are mismatched if pairing them in another way brings their spectra this many times closer.
@@ -22,9 +25,9 @@ _CLEAR_SPREAD = 3.0
 
 
 def sample_names(data: Any) -> list[str] | None:
-    """A frame's index, if that is text."""
-    index: Any = getattr(data, "index", None)
-    return list(index) if getattr(index, "inferred_type", None) == "string" else None
+    """A frame's index, unless that only counts the rows."""
+    names = read_cells(data, "the table").sample_names
+    return list(names) if names else None
 
 
 def paired_order(X_new: Any, other: Any, what: str, counts: tuple[int, int]) -> Indices:
@@ -42,13 +45,22 @@ def paired_order(X_new: Any, other: Any, what: str, counts: tuple[int, int]) -> 
             f"X_new has {counts[0]} rows and {what} has {counts[1]}. They must hold the same "
             "samples, in the same order."
         )
+    aligned(read_cells(X_new, "X_new"), read_cells(other, what))  # refuses row numbers out of order
     return np.arange(counts[0])
 
 
-def require_enough(trained: Trained, new: Floats, y: Floats | None, *, is_paired: bool) -> None:
-    if len(new) > MOST_SAMPLES:
-        raise InputError(f"a transfer takes at most {MOST_SAMPLES:,} samples, not {len(new):,}.")
-    count, least = len(np.unique(new, axis=0)), FEWEST_PAIRS if is_paired else FEWEST_VALUES
+def number_samples(X_new: Any, x: Floats, y: Floats | None) -> Indices:
+    """Each row's sample. Among so few, rows with the same reference values are one sample."""
+    names = read_cells(X_new, "X_new").sample_names
+    if y is not None and not (names and len(set(names)) < len(names)):
+        names = tuple("" if np.isnan(row).all() else f"y{row.tolist()}" for row in y)
+    return find_samples(x, np.zeros((len(x), 1)) if y is None else y, names)
+
+
+def require_enough(
+    trained: Trained, samples: Indices, y: Floats | None, *, is_paired: bool
+) -> None:
+    count, least = samples.max() + 1, FEWEST_PAIRS if is_paired else FEWEST_VALUES
     if count < least:
         how = "scanned on both instruments" if is_paired else "with reference values"
         raise InputError(
@@ -58,7 +70,7 @@ def require_enough(trained: Trained, new: Floats, y: Floats | None, *, is_paired
     if y is None or is_paired:
         return
     for j in trained.predictor.outputs.free:
-        if (count := int(np.count_nonzero(~np.isnan(y[:, j])))) < least:
+        if (count := len(np.unique(samples[~np.isnan(y[:, j])]))) < least:
             raise InputError(
                 f"too few samples: {trained.outputs.names[j]!r} has {count} reference values, and "
                 f"a correction needs at least {least}."
