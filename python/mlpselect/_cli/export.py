@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mlpselect._cli import _flags as shared
 from mlpselect._cli._output import check_writable, say, say_notes, say_warnings, write_each
-from mlpselect._errors import InputError
+from mlpselect._errors import InputError, SelectionWarning
 
 if TYPE_CHECKING:
     import pandas
@@ -27,10 +30,11 @@ if TYPE_CHECKING:
 @click.option("--prefix", metavar="NAME", help="What the C functions' names start with. [model]")
 @click.option("--intervals", is_flag=True, help="Give C and ONNX the intervals too.")
 @click.option("--level", type=float, help="The probability that an interval holds. [0.95]")
+@click.option("--exact", is_flag=True, help="Export the model itself, even with training rows.")
 @click.option("--compact", is_flag=True, help="Export a small network that imitates the model.")
 @click.option("--loss", type=float, help="The share by which its RMSE may rise. [0.02]")
 @click.option("--max-weights", type=int, metavar="N", help="The most weights it may have. [1000]")
-@click.option("--rows", metavar="FILE", help="Inputs to imitate on. [those the model remembers]")
+@click.option("--rows", metavar="FILE", help="Inputs to imitate on. [made-up ones]")
 @click.option("--save", metavar="FILE", help="Save the compact model too.")
 @shared.layout_flags
 def command(
@@ -40,6 +44,7 @@ def command(
     prefix: str | None,
     intervals: bool,
     level: float | None,
+    exact: bool,
     compact: bool,
     loss: float | None,
     max_weights: int | None,
@@ -52,6 +57,8 @@ def command(
     Each gives the predictions and the outside distance, with all preprocessing included. The page
     has a slider for each input, and works offline. The workbook has plain formulas. The top of the
     C file lists the inputs and says how to try it.
+
+    None holds a training row: a model that needs its rows is imitated, and the loss is stated.
     """
     from mlpselect._export import read_request
     from mlpselect._model.model import load
@@ -68,7 +75,8 @@ def command(
         X = None if rows is None else _inputs_in(rows, layout, fitted)
         fitted = _compacted(fitted, X, loss=loss, max_weights=max_weights)
     write_each({save: fitted.save})
-    fitted.export(output, to, prefix=prefix, intervals=intervals, level=level)
+    with _told_by(say_notes):
+        fitted.export(output, to, prefix=prefix, intervals=intervals, level=level, exact=exact)
     say(f"Wrote {output}")
 
 
@@ -87,13 +95,15 @@ def _inputs_in(path: str, layout: dict[str, Any], model: Model) -> pandas.DataFr
 
 
 def _compacted(model: Model, X: pandas.DataFrame | None, **given: Any) -> Model:
-    import warnings
+    with _told_by(say_warnings):
+        small = model.compact(X, **{name: v for name, v in given.items() if v is not None})
+        say(f"Imitated with {small.n_parameters:,} weights: {small.network}.")
+    return small
 
-    from mlpselect._errors import SelectionWarning
 
+@contextmanager
+def _told_by(tell: Callable[[Iterable[str]], None]) -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", SelectionWarning)
-        small = model.compact(X, **{name: v for name, v in given.items() if v is not None})
-    say(f"Imitated with {small.n_parameters:,} weights: {small.network}.")
-    say_warnings(line for each in caught for line in str(each.message).splitlines())
-    return small
+        yield
+    tell(line for each in caught for line in str(each.message).splitlines())

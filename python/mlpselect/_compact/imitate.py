@@ -12,8 +12,12 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
+from mlpselect._compact.answers import Answers
+from mlpselect._compact.earlier import made_up_domain
 from mlpselect._compact.ladder import ROWS_PER_WEIGHT, Lesson, sizes, smallest_within
-from mlpselect._compact.questions import questions_for
+from mlpselect._compact.patches import Patched, kept_parts
+from mlpselect._compact.process import MOST_POINTS, processes
+from mlpselect._compact.questions import KINDS, questions_for
 from mlpselect._compact.reading import input_map_for
 from mlpselect._core.problem import count_weights
 from mlpselect._errors import InputError
@@ -22,16 +26,21 @@ from mlpselect._lazy import Deferred
 from mlpselect._model.trained import Trained
 from mlpselect._model.transfer.predictor import Transferred
 from mlpselect._predictors.compact import CompactMember
+from mlpselect._predictors.gaussian_process import ProcessMember
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._spec.candidates import Spec
+from mlpselect._predictors.network import NetworkMember
 from mlpselect._spec.compact import Imitation
 
-_KEPT_ASIDE = 2_000  # they give each kind of row's mean square to about a tenth of itself
+_KEPT_ASIDE = 3_000  # they give each kind of row's mean square to about a tenth of itself
 _SHARE_OF_THE_SPREAD = 0.15  # of the weights, at least: an interval's width needs few digits
-_ROWS_AT_ONCE = 1_000
 # Intervals feel the total alone. Its division into function and noise may be this much rougher.
 _ROUGHER = 4.0
+_UNUSUAL = 2.0  # and the total, on rows that are unlike most new ones
 _LEAST_SHARE = 1e-4  # of the variance, for either part: less makes no difference
+# An export has no need of the smallest network. It aims at a loss that nobody could measure, with
+# as many weights as are fitted in a second or two.
+_EXPORT_LOSS, _EXPORT_WEIGHTS = 0.005, 1_000
+_SPREAD_LOSS, _SPREAD_WEIGHTS = 0.02, 600
 
 
 def imitate(
@@ -41,41 +50,12 @@ def imitate(
     most = int(checks.whole_number(1, limits.MAX_WEIGHTS)("max_weights", max_weights))
     rng = np.random.default_rng([checks.draws_and_seed(1, seed, 1)[1], 8])
     x = None if X is None else trained.predictor.filled(trained.read_inputs(X))
-    small = _under_its_transfers(trained, x, loss, most, rng)
-    return small, list(_shortfalls(small.spec, loss, most))
-
-
-def _under_its_transfers(
-    trained: Trained, x: Floats | None, loss: float, most: int, rng: np.random.Generator
-) -> Trained:
-    """A transfer is linear, so it is kept as it is, around the imitation of the original."""
-    moved = trained.predictor
-    if not isinstance(moved, Transferred):
-        return _imitation(trained, x, loss, most, rng)
-    x = None if x is None else moved.as_original(x)
-    small = _under_its_transfers(moved.original, x, loss, most, rng)
-    is_shared = trained.domain.get() is moved.original.domain.get()
-    return replace(
-        trained,
-        spec=small.spec,
-        predictor=replace(
-            moved, original=small, members=small.predictor.members, shares=small.predictor.shares
-        ),
-        domain=small.domain if is_shared else trained.domain,
+    # A leverage is that of a network which will no longer be there.
+    trained = replace(
+        trained, domain=Deferred.ready(replace(made_up_domain(trained), leverage=None))
     )
-
-
-def _imitation(
-    trained: Trained, given: Floats | None, loss: float, most: int, rng: np.random.Generator
-) -> Trained:
-    predictor, d = trained.predictor, len(trained.widening)
-    count = max(ROWS_PER_WEIGHT * most, _KEPT_ASIDE)
-    x, is_held_out = questions_for(trained, given, _KEPT_ASIDE, count, rng)
-    centres, function, noise, correlation = _answers(predictor, x)
-    variances = function + predictor.law.variance_factor * noise
-    inputs = input_map_for(predictor, x[_KEPT_ASIDE:], variances[_KEPT_ASIDE:])
-    z, width = inputs(x), inputs.width
-
+    _, lesson, answers = _lesson(trained, x, most, rng)
+    width, d = lesson.inputs.width, len(trained.widening)
     least, least_of_spread = (
         min(count_weights(width, hidden, outputs) for hidden in [(), (1,)])
         for outputs in (d, 2 * d)
@@ -86,56 +66,116 @@ def _imitation(
             f"{least + least_of_spread:,} weights."
         )
     room = max(most - max(round(_SHARE_OF_THE_SPREAD * most), least_of_spread), least)
-    lesson = Lesson(inputs, z, centres, variances * trained.widening**2, _KEPT_ASIDE)
-    centre = smallest_within(lesson, (1 + loss) ** 2 - 1, sizes(width, d, room), rng)
-    misfit = lesson.misfit(centre)
-    if is_held_out:
-        centre = lesson.finished(centre)
+    centre = smallest_within(lesson, _as_misfit(loss), sizes(width, d, room), rng)
+    ladder = sizes(width, 2 * d, most - centre.n_parameters)
+    small, spec = _with_spread(trained, lesson, answers, centre, loss, ladder, rng)
+    return small, list(_shortfalls(spec, loss, most))
 
+
+def imitation_to_export(trained: Trained) -> tuple[Trained, Imitation]:
+    """The parts that need no rows, and for the rest a network, a process on made-up points, or
+    both: whichever is closest for its size. The domain stays as it is."""
+    rng, predictor = np.random.default_rng(0), trained.predictor
+    x, lesson, answers = _lesson(trained, None, _EXPORT_WEIGHTS, rng)
+    taught, width, d = slice(_KEPT_ASIDE, None), lesson.inputs.width, len(trained.widening)
+    added = (
+        []
+        if _is_standardised(predictor)
+        else [*kept_parts(predictor, x[taught], lesson.variances[taught])]
+    )
+    lesson = replace(lesson, targets=lesson.targets - sum(w * part.centre(x) for part, w in added))
+    allowed = _as_misfit(_EXPORT_LOSS)
+    centre = smallest_within(lesson, allowed, sizes(width, d, _EXPORT_WEIGHTS) or [()], rng)
+    best, cost = lesson, lesson.misfit(centre).max()
+    patch: list[ProcessMember] = []
+    for network in centre, smallest_within(lesson, allowed, [()], rng):
+        if cost <= allowed or not width:
+            break
+        for process in processes(lesson, lesson.targets - network.outputs(lesson.z), rng):
+            rest = replace(lesson, targets=lesson.targets - process.outputs(lesson.z))
+            # The largest must halve the misfit to be worth its place.
+            if (
+                own := rest.misfit(network).max() * 2 ** (len(process.centres) / MOST_POINTS)
+            ) < cost:
+                best, cost, centre, patch = rest, own, network, [process]
+    ladder = sizes(width, 2 * d, _SPREAD_WEIGHTS) or [()]
+    small, spec = _with_spread(trained, best, answers, centre, _SPREAD_LOSS, ladder, rng)
+    bare = small.predictor
+    added += [(replace(bare, members=(each,)), np.ones(d)) for each in patch]
+    patched = Patched(bare.outputs, bare.law, bare.members, bare.shares, added)
+    return replace(small, predictor=patched), spec
+
+
+def _lesson(
+    trained: Trained, given: Floats | None, weights: int, rng: np.random.Generator
+) -> tuple[Floats, Lesson, Answers]:
+    """Made-up rows, enough to fit so many weights, and what the model says of them."""
+    counts = _KEPT_ASIDE, max(ROWS_PER_WEIGHT * weights, _KEPT_ASIDE)
+    answers = Answers.of(trained, x := questions_for(trained, given, counts, rng))
+    # After a standardisation, the members read other columns than the model does.
+    maps = (
+        [] if _is_standardised(trained.predictor) else [m.inputs for m in trained.predictor.members]
+    )
+    inputs = input_map_for(trained, maps, x[_KEPT_ASIDE:], answers.errors[_KEPT_ASIDE:])
+    lesson = Lesson(
+        inputs, inputs(x), answers.centres, answers.errors, answers.stretch, _KEPT_ASIDE
+    )
+    return x, lesson, answers
+
+
+def _with_spread(
+    trained: Trained,
+    lesson: Lesson,
+    answers: Answers,
+    centre: NetworkMember,
+    loss: float,
+    ladder: list[tuple[int, ...]],
+    rng: np.random.Generator,
+) -> tuple[Trained, Imitation]:
+    """The compact model of that centre, with a second network for its spread."""
+    predictor, misfit, d = trained.predictor, lesson.misfit(centre), len(trained.widening)
     # What the imitation gets wrong is more uncertainty about the function.
-    function = function + misfit * variances
+    function, noise = answers.function + misfit * lesson.variances, answers.noise
     share = (function / (function + noise)).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
     logs = np.log(np.hstack([function + noise, share / (1 - share)]))
     # A deviation that is off by a share e costs a density e², and a variance's log is off by 2 e.
-    tolerances = np.broadcast_to(np.repeat([2, 2 * _ROUGHER], d) ** 2, logs.shape)
-    lesson = Lesson(inputs, z, logs, tolerances, _KEPT_ASIDE)
-    spread = smallest_within(lesson, loss, sizes(width, 2 * d, most - centre.n_parameters), rng)
+    tolerances = (
+        np.outer(np.resize([1, _UNUSUAL, _UNUSUAL], len(logs)), np.repeat([2, 2 * _ROUGHER], d))
+        ** 2
+    )
+    lesson = replace(lesson, targets=logs, variances=tolerances, stretch=np.ones(logs.shape))
+    spread = smallest_within(lesson, loss, ladder, rng)
+    squares = lesson.misfit(spread)[:d]
+    # The mean of a log falls short of the log of the mean by half its variance.
+    gaps = (logs - spread.outputs(lesson.z))[:_KEPT_ASIDE:KINDS, :d]
+    spread.layers[-1][1][:d] += gaps.mean(axis=0) + gaps.var(axis=0) / 2
 
     typical = np.sqrt(np.diagonal(predictor.typical_noise))
-    member = CompactMember(centre, spread, correlation * np.outer(typical, typical))
-    return replace(
-        trained,
-        spec=Imitation(
-            centre.hidden,
-            loss=math.sqrt(1 + misfit.max()) - 1,
-            spread_error=math.sqrt(lesson.misfit(spread)[:d].max()),
-        ),
-        predictor=Mixture(
-            predictor.outputs, predictor.law, (member,), np.ones(1), input_law=predictor.input_law
-        ),
-        calibration=Deferred.ready(trained.calibration.get()),
-        # A leverage is that of a network which is no longer there.
-        domain=Deferred.ready(replace(trained.domain.get(), leverage=None)),
+    member = CompactMember(centre, spread, answers.correlation * np.outer(typical, typical))
+    rise = math.sqrt(1 + misfit.max())
+    spec = Imitation(centre.hidden, loss=rise - 1, spread_error=math.sqrt(squares.max()))
+    law, extent = predictor.input_law, trained.domain.get().extent
+    if law and extent:  # the lows or the highs may be one row's
+        ends = extent.span[:, law.columns]
+        lowest, highest = law.warp.forward(ends) if law.warp else ends
+        law = replace(law, lowest=lowest, highest=highest)
+    small = Mixture(predictor.outputs, predictor.law, (member,), np.ones(1), input_law=law)
+    calibration = Deferred.ready(trained.calibration.get())
+    return replace(trained, spec=spec, predictor=small, calibration=calibration), spec
+
+
+def _is_standardised(predictor: Mixture) -> bool:
+    return isinstance(predictor, Transferred) and (
+        predictor.standardisation is not None or _is_standardised(predictor.original.predictor)
     )
 
 
-def _shortfalls(imitation: Spec, loss: float, most: int) -> Iterator[Finding]:
-    assert isinstance(imitation, Imitation)
+def _as_misfit(loss: float) -> float:
+    return (1 + loss) ** 2 - 1
+
+
+def _shortfalls(imitation: Imitation, loss: float, most: int) -> Iterator[Finding]:
     if imitation.loss > loss:
         yield Finding("loose_imitation", found=imitation.loss, loss=loss, most=most)
     if imitation.spread_error**2 > loss:
         yield Finding("loose_imitation.spread", found=imitation.spread_error, most=most)
-
-
-def _answers(predictor: Mixture, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each row's centre, function variance and squared noise scale, and the mean correlation."""
-    by_row, total = [], np.zeros(predictor.typical_noise.shape)
-    for rows in np.array_split(x, 1 + len(x) // _ROWS_AT_ONCE):
-        forecast = predictor.forecast(rows)
-        whole, function = forecast.covariance(), forecast.covariance(noise=False)
-        noise = np.einsum("c,ckii->ki", forecast.shares, forecast.row_noise)
-        by_row.append([forecast.mean(), np.einsum("kii->ki", function), noise])
-        deviations = np.sqrt(np.einsum("kii->ki", whole))
-        total += (whole / deviations[:, :, None] / deviations[:, None]).sum(axis=0)
-    centres, function, noise = np.concatenate(by_row, axis=1)
-    return centres, function, noise, (total + total.T) / (2 * len(x))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, pairwise, takewhile
 
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._compact.questions import KINDS, PARTS
+from mlpselect._compact.questions import KINDS
 from mlpselect._core.loader import native
 from mlpselect._core.problem import Problem, Rows, count_weights
 from mlpselect._predictors.compact import bare_network
@@ -33,7 +34,14 @@ class Lesson:
     z: Floats
     targets: Floats
     variances: Floats  # by which each target's squared error is judged
+    stretch: Floats  # by which each counts in the total
     kept_aside: int
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Half for each of the two ways to judge. They are near 1."""
+        typical, total = self.variances.mean(axis=0), (self.stretch * self.variances).mean(axis=0)
+        return np.asarray((1 / self.variances + self.stretch / total) * typical / 2)
 
     def misfit(self, network: NetworkMember) -> Floats:
         """For each output, the squared errors over the variances, on the worst kind of row.
@@ -41,29 +49,21 @@ class Lesson:
         A density loses that ratio row by row, and an RMSE in total. The larger counts.
         """
         rows, by_kind = slice(self.kept_aside), (-1, KINDS, self.targets.shape[1])
-        squares = ((network.outputs(self.z[rows]) - self.targets[rows]) ** 2).reshape(by_kind)
-        variances = self.variances[rows].reshape(by_kind)
-        by_row, in_total = (squares / variances).mean(axis=0), squares.sum(0) / variances.sum(0)
-        return np.asarray(np.maximum(by_row, in_total).max(axis=0))
+        gaps = network.outputs(self.z[rows]) - self.targets[rows]
+        squares, variances, stretch = (
+            each.reshape(by_kind) for each in (gaps**2, self.variances[rows], self.stretch[rows])
+        )
+        in_total = (squares * stretch).sum(axis=0) / (variances * stretch).sum(axis=0)
+        return np.asarray(np.maximum((squares / variances).mean(axis=0), in_total).max(axis=0))
 
     def problem(self, hidden: tuple[int, ...]) -> Problem:
         outputs = self.targets.shape[1]
         # A row tells of every output, and costs as much. The outputs share much of what it tells.
         needed = ROWS_PER_WEIGHT * count_weights(self.inputs.width, hidden, outputs) / outputs**0.5
         rows = slice(self.kept_aside, self.kept_aside + max(round(needed), _FEWEST_ROWS))
-        typical = self.variances[rows].mean(axis=0)
-        # Half for each of the two ways to judge.
-        row_weights = (1 + (typical / self.variances[rows]).mean(axis=1)) / 2
-        given = Rows(self.z[rows], self.targets[rows], row_weights)
-        return Problem(given, hidden, decay=_DECAY, noise_covariance=np.diag(typical))
-
-    def finished(self, network: NetworkMember) -> NetworkMember:
-        """Once it has been judged, it may learn from the rows that were kept aside too."""
-        taught = len(self.problem(network.hidden).rows.x)
-        first = self.kept_aside - min(taught // PARTS, self.kept_aside)
-        problem = replace(self, kept_aside=first).problem(network.hidden)
-        theta = native().minimise(problem, network.theta, _STEPS_AT_ONCE)["theta"]
-        return bare_network(self.inputs, network.hidden, theta, len(network.covariance))
+        given = Rows(self.z[rows], self.targets[rows], self.weights[rows].mean(axis=1))
+        typical = np.diag(self.variances.mean(axis=0))
+        return Problem(given, hidden, decay=_DECAY, noise_covariance=typical)
 
 
 def sizes(inputs: int, outputs: int, most_weights: int) -> list[tuple[int, ...]]:

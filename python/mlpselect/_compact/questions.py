@@ -2,122 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._decide.inputs import Inputs, decode
 from mlpselect._errors import InputError
-from mlpselect._model.domain.distance import Domain, distances_between
+from mlpselect._model.domain.extent import Extent
+from mlpselect._model.domain.made_up import MadeUp
 from mlpselect._model.trained import Trained
-from mlpselect._table.scaling import standardise
+from mlpselect._model.transfer.predictor import Transferred
+from mlpselect._predictors.band_process import BandMember
+from mlpselect._predictors.gaussian_process import ProcessMember
 
-KINDS = 2  # of made-up row, which take turns
-PARTS = 5  # of the known rows, if one part is held out
+# Of made-up row, which take turns: like the known ones, all over the domain, and between levels.
+KINDS = 3
+_MARGIN = 0.05  # of the range
+_PARTS = 5  # of the known rows, if one part is held out
 _ROWS_PER_INPUT = 5  # with fewer, new rows lie in directions that no made-up row takes
-_FEWEST_KNOWN_ROWS, _MOST_GIVEN_ROWS = 40, 2_000
-_NEIGHBOURS = 12
-_FAR_PARTNERS = 0.3  # their share: they fill the gaps between clusters and a design's levels
-_BORROWED = 0.3  # of a row's inputs
-_STEPS = (-0.3, 0.6)  # of the way to a partner: new rows also fall a little beyond known ones
-# Tight relations among the inputs leave few made-up rows inside.
-_ROUNDS, _ROWS_IN_A_ROUND = 12, 3_000
+_FEWEST_GIVEN_ROWS = 40  # or a quarter of the training rows
 
 
 def questions_for(
-    trained: Trained, given: Floats | None, aside: int, count: int, rng: np.random.Generator
-) -> tuple[Floats, bool]:
-    """`aside` rows to judge by, `count` to teach, and whether those come from different rows."""
-    known, domain = _known_rows(trained, given, rng), trained.domain.get()
-    rows = rng.permutation(known.rows)
-    is_sparse = 2 * PARTS <= len(rows) < _ROWS_PER_INPUT * (~known.is_category).sum()
-    sources = np.split(rows, [len(rows) // PARTS]) if is_sparse else [rows, rows]
-    drawn = [
-        _Questions(replace(known, rows=own), domain, rng).draw(wanted)
-        for own, wanted in zip(sources, (aside, count), strict=True)
-    ]
-    return np.vstack(drawn), bool(is_sparse)
-
-
-def _known_rows(trained: Trained, given: Floats | None, rng: np.random.Generator) -> Inputs:
-    schema, used = trained.inputs, trained.used_inputs
-    fewest = min(_FEWEST_KNOWN_ROWS, trained.n_rows / 4)
-    if given is not None:
-        rows = decode(schema, used, rng.permutation(given)[:_MOST_GIVEN_ROWS])
-        if len(rows) < fewest:
-            raise InputError(f"X has too few rows to imitate the model on: {len(rows)}.")
-        return Inputs(schema, used, rows, rows.min(axis=0), rows.max(axis=0))
-    known, domain = Inputs.of_model(trained), trained.domain.get()
-    if len(known.rows) < min(trained.n_rows, len(domain.landmarks)) and not domain.steps:
-        more = decode(schema, used, _at_the_landmarks(domain, known.encode(known.rows), rng))
-        # They come back with rounding errors, which would turn counts and switches into amounts.
-        more = np.where(known.is_whole, more.round() + 0.0, more).clip(known.low, known.high)
-        known = replace(known, rows=np.vstack([known.rows, more]))
-    if len(known.rows) < fewest:
+    trained: Trained, given: Floats | None, counts: tuple[int, int], rng: np.random.Generator
+) -> Floats:
+    """Encoded: so many to judge by, and then so many to teach. Where there are few, they repeat."""
+    domain = trained.domain.get()
+    if given is not None and len(given) < min(_FEWEST_GIVEN_ROWS, trained.n_rows / 4):
+        raise InputError(f"X has too few rows to imitate the model on: {len(given)}.")
+    if not (extent := domain.extent if given is None else Extent.of(given)):
         raise InputError(
-            f"this model remembers only {len(known.rows)} of its training rows, too few to "
-            "imitate it on. Give the training inputs: compact(X) (--rows)."
+            "this model was saved by the first release, which kept too little of its training "
+            "inputs to imitate it on. Give them: compact(X) (--compact --rows)."
         )
-    return known
+    rows = (extent := extent if given is not None else _held(trained, extent)).rows
+    # New rows also fall a little beyond the range, though not across zero.
+    beyond = extent.span + _MARGIN * np.ptp(extent.span, axis=0) * [[-1], [1]]
+    beyond = np.where(beyond * extent.span > 0, beyond, extent.span)
+    span = np.where((rows == rows.round()).all(axis=0), extent.span, beyond)
+    # Where rows are few for their width, only others can show what a new one will do.
+    is_sparse = 2 * _PARTS <= len(rows) < _ROWS_PER_INPUT * rows.shape[1]
+    sources = np.split(rng.permutation(rows), [len(rows) // _PARTS]) if is_sparse else [rows, rows]
+    drawn = []
+    for own, count in zip(sources, (each // KINDS for each in counts), strict=True):
+        maker = MadeUp(own, trained.inputs.categories, span, rng)
+        kinds = [
+            maker.rows(count, domain.distance, wide=kind > 0, between_levels=kind > 1)
+            for kind in range(KINDS)
+        ]
+        each = [rows[np.resize(rng.permutation(len(rows)), count)] for rows in kinds]
+        drawn.append(np.stack(each, axis=1).reshape(KINDS * count, -1))
+    return np.vstack(drawn)
 
 
-def _at_the_landmarks(domain: Domain, x: Floats, rng: np.random.Generator) -> Floats:
-    """A wide table's model keeps few whole rows, but the scores of many. Those take the rest of
-    their values from the whole rows."""
-    x = x[rng.integers(len(x), size=len(domain.landmarks))]
-    along = (x[:, domain.columns] - domain.centre) / domain.scale @ domain.basis
-    moves = (domain.landmarks * domain.deviations - along) @ domain.basis.T
-    x[:, domain.columns] += moves * domain.scale
-    return x
-
-
-class _Questions:
-    def __init__(self, inputs: Inputs, domain: Domain, rng: np.random.Generator) -> None:
-        self._inputs, self._domain, self._rng = inputs, domain, rng
-        scaled = standardise(inputs.rows)
-        self._neighbours = np.argsort(distances_between(scaled, scaled), axis=1, kind="stable")
-        is_switch = inputs.is_whole & (inputs.high - inputs.low == 1)
-        self._is_amount = ~(inputs.is_category | is_switch)
-
-    def draw(self, count: int) -> Floats:
-        """Encoded. Where there are few settings to be had, they are repeated."""
-        kinds = [self._inside(make, count // KINDS) for make in (self._stepped, self._crossed)]
-        return np.stack(kinds, axis=1).reshape(-1, kinds[0].shape[1])
-
-    def _inside(self, make: Callable[[], Floats], count: int) -> Floats:
-        inputs = self._inputs
-        found = np.unique(inputs.encode(inputs.rows), axis=0)
-        for _ in range(_ROUNDS):
-            x = np.unique(inputs.encode(make().clip(inputs.low, inputs.high)), axis=0)
-            before = len(found)
-            found = np.unique(np.vstack([found, x[self._domain.distance(x) <= 1]]), axis=0)
-            if len(found) >= count or len(found) == before:
-                break
-        return found[np.resize(self._rng.permutation(len(found)), count)]
-
-    def _with_partners(self) -> Floats:
-        """Some known rows, and two partners for each."""
-        rng, known = self._rng, self._inputs.rows
-        own = rng.integers(len(known), size=_ROWS_IN_A_ROUND)
-        reach = np.where(rng.random(len(own)) < _FAR_PARTNERS, len(known), _NEIGHBOURS)
-        ranks = rng.integers(np.minimum(reach, len(known)), size=(2, len(own)))
-        return known[np.vstack([own, self._neighbours[own, ranks]])]
-
-    def _stepped(self) -> Floats:
-        """Steps towards other rows keep every linear relation."""
-        rows, *partners = self._with_partners()
-        steps = self._rng.uniform(*_STEPS, (2, len(rows), 1)) * (np.array(partners) - rows)
-        return np.asarray(rows + steps.sum(axis=0) * self._is_amount)
-
-    def _crossed(self) -> Floats:
-        """Borrowed values keep a design's levels. Borrowing a whole run of inputs also keeps
-        those that belong together, such as a category that came as several 0/1 columns."""
-        rng, (rows, partners, _) = self._rng, self._with_partners()
-        places = np.arange(rows.shape[1])
-        first, end = np.sort(rng.integers(len(places) + 1, size=(2, len(rows), 1)), axis=0)
-        singly = rng.random((len(rows), 1)) < 0.5
-        in_a_run = (first <= places) & (places < end)
-        is_borrowed = np.where(singly, rng.random(rows.shape) < _BORROWED, in_a_run)
-        return np.asarray(np.where(is_borrowed, partners, rows))
+def _held(trained: Trained, extent: Extent) -> Extent:
+    """Of a process's real rows, if it reads all columns plainly. They reach further."""
+    varies = np.flatnonzero(np.ptp(extent.span, axis=0))
+    for member in () if isinstance(trained.predictor, Transferred) else trained.predictor.members:
+        inputs = member.inputs
+        is_plain = inputs.directions is None and not inputs.steps
+        if (
+            is_plain
+            and isinstance(member, ProcessMember | BandMember)
+            and np.isin(varies, inputs.columns).all()
+        ):
+            z = member.centres if isinstance(member, ProcessMember) else member.rows
+            values, rows = z * inputs.scale + inputs.centre, np.tile(extent.span[0], (len(z), 1))
+            rows[:, inputs.columns] = inputs.warp.inverse(values) if inputs.warp else values
+            is_whole = (extent.rows == extent.rows.round()).all(axis=0)
+            return Extent.of(np.where(is_whole, rows.round(), rows))
+    return extent

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._model.trained import Trained
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._table.inputs import InputMap
 from mlpselect._table.scaling import centre_and_scale
@@ -18,9 +19,12 @@ _COMPONENTS = 4  # the spread grows along these, whether or not the centre chang
 _FLAT = 1e-6  # directions in which the rows hardly vary would only blow up new rows' noise
 
 
-def input_map_for(predictor: Mixture, x: Floats, variances: Floats) -> InputMap:
-    """The model's own if it has only one. `variances` are those of its predictions at x."""
-    maps = [member.inputs for member in predictor.members]
+def input_map_for(trained: Trained, maps: list[InputMap], x: Floats, variances: Floats) -> InputMap:
+    """The one of `maps`, if they are all alike. `variances` are those of the errors at x."""
+    predictor = trained.predictor
+    if not maps:
+        columns = np.flatnonzero(np.isin(trained.inputs.owners, trained.used_inputs))
+        return _along_the_slopes(predictor, columns, x[:_ROWS], variances[:_ROWS])
     chief = maps[int(predictor.shares.argmax())]
     if all(_reads_the_same(chief, each, x[:5]) for each in maps) and chief.width <= _WIDE:
         return chief

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from mlpselect import _checks as checks
+from mlpselect._compact.earlier import made_up_domain
+from mlpselect._compact.imitate import imitation_to_export
 from mlpselect._errors import InputError
 from mlpselect._export.c_source import c_source, check_prefix
 from mlpselect._export.page import page_text
-from mlpselect._export.plan import plan_of
+from mlpselect._export.plan import Plan, TooLargeError, described, plan_of
+from mlpselect._export.program import count_numbers
 from mlpselect._extras import require
 from mlpselect._files.atomic import write_atomically
+from mlpselect._findings.finding import Finding
+from mlpselect._lazy import Deferred
+from mlpselect._model.disclosure import disclosures, held_by_parts
 from mlpselect._model.trained import Trained
+from mlpselect._spec.blend import BlendOf
 
 _FORMS = ("onnx", "c", "html", "xlsx")
 _NEEDS = {"onnx": ("onnx", "onnx"), "xlsx": ("openpyxl", "excel")}  # a module, and its extra
 _USUAL_LEVEL = 0.95
+_MOST_LOSS = 0.1  # of an imitation: beyond it, the user must choose between rows and accuracy
+_LARGE = 40_000  # numbers, which take about 1 MB as C
 
 
 def export(
@@ -24,10 +35,45 @@ def export(
     path: str | os.PathLike[str],
     to: str | None,
     prefix: str | None,
-    intervals: bool = False,
-    level: float | None = None,
-) -> None:
-    write_atomically(path, _contents(trained, *read_request(path, to, prefix, intervals, level)))
+    intervals: bool,
+    level: float | None,
+    exact: bool,
+) -> tuple[list[Finding], list[str]]:
+    """What was done to the model, and the ways in which the file holds training rows."""
+    form, prefix, level = read_request(path, to, prefix, intervals, level)
+
+    def write(plan: Plan) -> None:
+        write_atomically(path, _contents(plan, trained, form, prefix))
+
+    if checks.yes_or_no("exact", exact):
+        held = disclosures(trained, with_spread=level is not None)
+        write(plan_of(trained, level, held))
+        return [], held
+    trained = replace(trained, domain=Deferred.ready(made_up_domain(trained)))
+    needs_rows = bool(held_by_parts(trained, with_spread=level is not None))
+    if not needs_rows:
+        plan = plan_of(trained, level)
+        # Nobody chose a blend's size. A model that was asked for by name stays itself if it can.
+        if not isinstance(trained.spec, BlendOf) or count_numbers(plan.results) <= _LARGE:
+            with contextlib.suppress(TooLargeError):
+                write(plan)
+                return [], []
+    imitation, spec = imitation_to_export(trained)
+    if spec.loss <= _MOST_LOSS:
+        why = "would disclose training rows" if needs_rows else "is far larger"
+        finding = Finding("imitated", why=why, loss=spec.loss)
+        plan = plan_of(imitation, level, [finding.message])
+        write(replace(plan, description=f"an imitation of {described(trained)}"))
+        return [finding], []
+    if needs_rows:
+        raise InputError(
+            "this model needs its training rows, and the closest imitation without them is "
+            f"expected to raise an output's RMSE by {spec.loss:.0%}. The limit is "
+            f"{_MOST_LOSS:.0%}. To export the model itself, with the rows, give exact=True "
+            "(--exact). To accept a loss, export model.compact() (--compact)."
+        )
+    write(plan_of(trained, level))
+    return [], []
 
 
 def read_request(
@@ -56,15 +102,15 @@ def read_request(
     return form, prefix, level
 
 
-def _contents(trained: Trained, form: str, prefix: str, level: float | None) -> str | bytes:
+def _contents(plan: Plan, trained: Trained, form: str, prefix: str) -> str | bytes:
     if form == "c":
-        return c_source(plan_of(trained, level), prefix)
+        return c_source(plan, prefix)
     if form == "html":
-        return page_text(plan_of(trained, level), trained)
+        return page_text(plan, trained)
     if form == "xlsx":
         from mlpselect._export.workbook import workbook_bytes
 
-        return workbook_bytes(plan_of(trained, level), trained)
+        return workbook_bytes(plan, trained)
     from mlpselect._export.onnx_model import onnx_bytes
 
-    return onnx_bytes(plan_of(trained, level))
+    return onnx_bytes(plan)

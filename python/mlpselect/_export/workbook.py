@@ -17,10 +17,9 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 import mlpselect
 from mlpselect._decide.inputs import Inputs
-from mlpselect._errors import InputError
 from mlpselect._export.controls import Control, controls_of
 from mlpselect._export.formulas import NUMBERS, ROW, Formulas, cell, count_cells
-from mlpselect._export.plan import ADVICE_TO_COMPACT, Plan
+from mlpselect._export.plan import Plan, TooLargeError
 from mlpselect._export.program import count_numbers
 from mlpselect._model.prediction_frame import unused_name
 from mlpselect._model.trained import Trained
@@ -76,9 +75,9 @@ def workbook_bytes(plan: Plan, trained: Trained) -> bytes:
 
 def _check_size(count: int, most: int, what: str) -> None:
     if count > most:
-        raise InputError(
+        raise TooLargeError(
             f"this model is too large for a workbook: it needs {count:,} {what}, and the limit is "
-            f"{most:,}. {ADVICE_TO_COMPACT}"
+            f"{most:,}."
         )
 
 

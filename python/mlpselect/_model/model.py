@@ -304,10 +304,10 @@ class Model:
         Parameters
         ----------
         X : array or frame, optional
-            Inputs like those that it will be used on. By default, the training inputs that the
-            model remembers.
+            Inputs like those that it will be used on. By default, made-up ones like its
+            training inputs.
         loss : float
-            The share by which any output's RMSE may be expected to rise.
+            The share by which any output's RMSE may be expected to rise, outliers apart.
         max_weights : int
             For the centre and the spread together.
         seed : int
@@ -326,8 +326,12 @@ class Model:
         prefix: str | None = None,
         intervals: bool = False,
         level: float | None = None,
+        exact: bool = False,
     ) -> None:
         """Write `predict` and `distance` in a form that runs without Python.
+
+        The file holds no training row. A model that needs its rows, or is too large, is replaced
+        by a close imitation, and a `SelectionWarning` states the loss.
 
         Parameters
         ----------
@@ -340,11 +344,19 @@ class Model:
             Whether C and ONNX get `interval` too. A page and a workbook always do.
         level : float, optional
             Of the intervals. The default is 0.95.
+        exact : bool
+            Writes the model itself, even if that holds training rows.
+
+        Raises
+        ------
+        InputError
+            If the model needs its rows, and no imitation keeps the rise in RMSE within 10%.
         """
         from mlpselect._export import export
 
-        export(self._trained, path, to, prefix, intervals, level)
-        warn_of(disclosures(self._trained))
+        findings, held = export(self._trained, path, to, prefix, intervals, level, exact)
+        warn_once(as_notices(findings))
+        warn_of(held)
 
     @property
     def network(self) -> Spec:

@@ -231,7 +231,7 @@ KINDS = {
     "domain": _listed(
         Domain,
         "columns steps centre scale q_unit basis deviations landmarks terms relations "
-        "constant_columns constants tolerances limits leverage holes extent",
+        "constant_columns constants tolerances limits leverage holes extent holds_rows",
     ),
     "extent": _listed(Extent, "span rows"),
     "leverage": _listed(Leverage, "member probes limit"),

@@ -71,13 +71,6 @@ class BandMember:
     covariance: Floats  # of the noise. The functions' errors have its correlations too.
 
     @property
-    def export_note(self) -> str:
-        return (
-            f"A band process holds its training rows: {len(self.rows):,} spectra, or their scores, "
-            "are in this file, and their reference values can be worked out from it."
-        )
-
-    @property
     def n_parameters(self) -> int:
         """Each output has a coefficient for each input that it reads, and a mean."""
         return int(np.count_nonzero(self.kernel.column_variances)) + len(self.covariance)

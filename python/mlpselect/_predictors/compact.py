@@ -31,8 +31,6 @@ class CompactMember:
     spread: NetworkMember
     covariance: Floats
 
-    export_note = ""
-
     @property
     def inputs(self) -> InputMap:
         return self.centre.inputs

@@ -40,13 +40,6 @@ class ProcessMember:
     converged: bool
 
     @property
-    def export_note(self) -> str:
-        return (
-            f"A Gaussian process holds its training rows: the inputs of {len(self.centres):,} rows "
-            "are in this file, and their outputs can be worked out from it."
-        )
-
-    @property
     def n_parameters(self) -> int:
         return count_hyperparameters(self.inputs.width, len(self.logs))
 

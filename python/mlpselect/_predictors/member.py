@@ -39,10 +39,6 @@ class Member(Protocol):
     def operations(self) -> list[Operation]:
         """`outputs`, as the exports carry it out."""
 
-    @property
-    def export_note(self) -> str:
-        """What a reader of the exported file should know, if anything."""
-
     def record(self) -> dict[str, Any]:
         """Plain values and arrays for the model file, which its engine's `read_member` reads."""
 

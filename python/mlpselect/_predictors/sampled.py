@@ -24,8 +24,6 @@ class SampledMember:
     # The variance between the chains' predictions, over that of a new observation within a chain.
     disagreement: float
 
-    export_note = ""
-
     @property
     def n_parameters(self) -> int:
         return self.draws.layout.size

@@ -53,7 +53,7 @@ class Domain:
     q_unit: float  # turns a length of u into the units that Q is reported in
     basis: Floats  # columns x components, orthonormal
     deviations: Floats
-    landmarks: Floats  # the scores of some training rows, spread over all of them
+    landmarks: Floats  # scores, spread over those of the training rows
     terms: Indices  # terms x FACTORS: each is a product of entries of (1, u)
     relations: Floats  # terms x relations: mixes of terms that hardly vary in training
     constant_columns: Indices
@@ -63,6 +63,7 @@ class Domain:
     leverage: Leverage | None  # of the leading member, if it is a network
     holes: Floats | None = None  # in single columns of u: the column, the middle, half the width
     extent: Extent | None = None  # the first release kept none
+    holds_rows: bool = True  # before 0.2.0, the landmarks and the extent's rows were real ones
 
     def ratios(self, x: Floats) -> Floats:
         """Rows by PARTS."""
@@ -78,9 +79,13 @@ class Domain:
         t2, q = ratios["t2"] ** 2 * t2_limit, ratios["q"] ** 2 * q_limit
         return DistanceParts(ratios, t2, q, t2_limit, q_limit)
 
+    def standardised(self, x: Floats) -> Floats:
+        """u."""
+        return (apply_steps(x[:, self.columns], self.steps) - self.centre) / self.scale
+
     def _ratios(self, x: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            u = (apply_steps(x[:, self.columns], self.steps) - self.centre) / self.scale
+            u = self.standardised(x)
             changes = np.abs(x[:, self.constant_columns] - self.constants) / self.tolerances
         u = np.clip(u, -FARTHEST, FARTHEST)
         scores, residual = project(u, self.basis, self.deviations)

@@ -1,15 +1,20 @@
-"""What a model remembers of its training inputs, to know which settings make sense."""
+"""What a model knows of its training inputs, to tell which settings make sense."""
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Floats, Indices
 
-# These bound the model file. Wide tables keep fewer rows.
-_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 400, 8_000, 10
+# These bound the model file. Wide tables have fewer rows.
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 400, 150_000, 10
+# A row that is the highest in so many columns, or in such a share of them, would be on show.
+_MANY_ENDS, _MOST_ENDS = 10, 0.75
+_POOLED = 3  # as for a landmark
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,14 +22,43 @@ class Extent:
     """Both arrays have every encoded column."""
 
     span: Floats  # a row of lows and one of highs
-    rows: Floats  # a random sample
+    rows: Floats
 
     @classmethod
     def of(cls, x: Floats) -> Extent:
+        """With the rows themselves."""
         span = np.nan_to_num([np.fmin.reduce(x), np.fmax.reduce(x)])
         # A cell that is filled in would break the relations among the inputs.
-        complete = np.flatnonzero(~np.isnan(x).any(axis=1))
-        usable = complete if len(complete) >= min(_FEWEST_ROWS, len(x)) else np.arange(len(x))
-        count = np.clip(_MOST_CELLS // x.shape[1], _FEWEST_ROWS, _MOST_ROWS)
-        rows = x[np.random.default_rng(0).permutation(usable)[:count]]
+        is_complete = ~np.isnan(x).any(axis=1)
+        rows = x[is_complete] if is_complete.sum() >= min(_FEWEST_ROWS, len(x)) else x
         return cls(span, np.where(np.isnan(rows), span.mean(axis=0), rows))
+
+    def made_up(self, categories: Indices, distance: Callable[[Floats], Floats]) -> Extent:
+        """With rows that have the distribution, levels and relations of these, and are others."""
+        from mlpselect._model.domain.made_up import MadeUp
+
+        # With a seed that anyone could know, the mixing could be undone.
+        seed = list(hashlib.sha256(b"extent" + self.rows.tobytes()).digest())
+        span = _without_a_row(self.span, np.unique(self.rows, axis=0), categories)
+        maker = MadeUp(self.rows, categories, span, np.random.default_rng(seed))
+        most = np.clip(_MOST_CELLS // span.shape[1], _FEWEST_ROWS, _MOST_ROWS)
+        count = min(len(maker.known), int(most))
+        rows = maker.rows(count, lambda x: np.where(maker.are_near_known(x), np.inf, distance(x)))
+        if np.count_nonzero((distance(rows) <= 1) & ~maker.are_near_known(rows)) < count:
+            # If most of a grid was run, leaving out the runs would show them as clearly.
+            regardless = maker.rows(count, distance)
+            rows = regardless if maker.are_near_known(regardless).mean() > 0.5 else rows
+        return Extent(span, rows)
+
+
+def _without_a_row(span: Floats, x: Floats, categories: Indices) -> Floats:
+    """Where the lows or the highs are one row's, as the brightest spectrum's are, they become
+    means of the most extreme values."""
+    span, varies = span.copy(), (span[0] < span[1]) & (categories < 0)
+    for ends, sign in zip(span, (1, -1), strict=True):
+        is_held = (x == ends) & ((x == ends).sum(axis=0) == 1) & varies
+        if is_held.sum(axis=1).max() >= max(min(_MANY_ENDS, _MOST_ENDS * varies.sum()), 2):
+            means = sign * np.sort(sign * x, axis=0)[:_POOLED].mean(axis=0)
+            means = np.where((x == x.round()).all(axis=0), means.round(), means)
+            ends[:] = np.where(is_held.any(axis=0), means, ends)
+    return np.sort(span, axis=0)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._model.domain.distance import Domain, distances_between, length, limit_for, project
+from mlpselect._model.domain.distance import Domain, length, limit_for, project
 from mlpselect._model.domain.extent import Extent
+from mlpselect._model.domain.landmarks import fit_landmarks
 from mlpselect._model.domain.levels import find_holes, half_steps
 from mlpselect._model.domain.leverage import fit_leverage
 from mlpselect._model.domain.relations import fit_relations
@@ -22,10 +24,8 @@ from mlpselect._table.table import Table
 
 # These bound the time taken, the model file and the exported code.
 _MOST_ROWS = 3_000
-_MOST_LANDMARKS = 400
 _MOST_COMPONENTS = 40
 
-_FOLDS = 10
 _ROWS_PER_COMPONENT = 3
 # In deviations: the least spread of a component, and the room that an exact linear relation
 # leaves for new values that were rounded.
@@ -34,9 +34,6 @@ _LEAST_RESIDUAL = 1e-3
 # Of a constant's size: wider than the rounding of single precision.
 _CONSTANT_TOLERANCE = 1e-6
 _ZERO_TOLERANCE = 1e-12
-# Rows this close, in deviations per component, may be replicates and are held out together.
-_TWINS = 0.25
-_MOST_TWINS = 10
 _CELL_MARGIN = 1.2  # for the scatter of the settings, and landmarks that stand for their twins
 
 
@@ -48,6 +45,7 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
     leader, owners = specs[0], table.inputs.owners
     used = dict.fromkeys(j for spec in specs for j in table.input_columns(spec))
     columns = np.concatenate([np.flatnonzero(owners == j) for j in used])
+    is_used = np.isin(owners, list(used))
     table = without_odd_spectra(table, np.sort(columns))
     alike = len({(each.inputs, each._spectral_steps) for each in specs}) == 1
     steps = leader._spectral_steps if alike else ()
@@ -70,26 +68,21 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
 
     basis, deviations = _components(u, components)
     scores = u @ basis / deviations
-    chosen = _spread_rows(scores)
-    to_landmarks = distances_between(scores, scores[chosen])
-    units = _units(to_landmarks.argmin(axis=1), table, rows)
-    folds = [units % _FOLDS == fold for fold in np.unique(units % _FOLDS)]
-    folds = folds if len(folds) > 1 else []
-    t, residual = _held_out_lengths(u, scores, folds)
-    own = (units[:, None] == units[chosen]) & (units[chosen] >= 0)
-    to_others = np.where(own, np.inf, to_landmarks).min(axis=1)
     plain = u[:, :0] if components or steps else u
-    terms, relations, relation_limit = fit_relations(plain, folds)
     # The middle of a design's cell is as far from its runs as the design means any row to be.
     halves = half_steps(plain)[:, None] * basis[: plain.shape[1]] / deviations
     in_a_cell = _CELL_MARGIN * float(np.linalg.norm(halves))
+    groups = None if table.groups is None else table.groups[rows]
+    landmarks, neighbour_limit, folds = fit_landmarks(scores, groups, least=max(1, in_a_cell))
+    t, residual = _held_out_lengths(u, scores, folds)
+    terms, relations, relation_limit = fit_relations(plain, folds)
     limits = [
         limit_for(t, least=1),
         limit_for(residual, least=_LEAST_RESIDUAL * (_FLAT if components else 1)),
-        limit_for(np.where(np.isfinite(to_others), to_others, 0), least=max(1, in_a_cell)),
+        neighbour_limit,
         relation_limit,
     ]
-    return Domain(
+    domain = Domain(
         columns=columns,
         steps=steps,
         centre=centre,
@@ -97,7 +90,7 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         q_unit=widest if in_one_unit else 1.0,
         basis=basis,
         deviations=deviations,
-        landmarks=scores[chosen],
+        landmarks=landmarks,
         terms=terms,
         relations=relations,
         constant_columns=constant_columns,
@@ -105,7 +98,14 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         tolerances=np.where(constants, _CONSTANT_TOLERANCE * np.abs(constants), _ZERO_TOLERANCE),
         limits=np.array(limits),
         holes=find_holes(plain),
-        extent=Extent.of(table.x),
+        leverage=None,
+        holds_rows=False,
+    )
+    return replace(
+        domain,
+        extent=Extent.of(np.where(is_used, table.x, 0)).made_up(
+            table.inputs.categories, domain.distance
+        ),
         leverage=fit_leverage(member, member.inputs(table.x[rows])),
     )
 
@@ -127,29 +127,6 @@ def _components(u: Floats, count: int | None) -> tuple[Floats, Floats]:
         count = min(most, int((deviations > _FLAT).sum()))
     count = max(count, 1)
     return np.ascontiguousarray(directions[:count].T), np.maximum(deviations[:count], _FLAT**3)
-
-
-def _spread_rows(scores: Floats) -> Indices:
-    """From the centre, takes the row farthest from those taken until only their twins are left."""
-    chosen = [int(length(scores).argmin())]
-    gaps = np.full(len(scores), np.inf)
-    while len(chosen) < _MOST_LANDMARKS:
-        gaps = np.minimum(gaps, length(scores - scores[chosen[-1]]))
-        if gaps.max() <= _TWINS * math.sqrt(scores.shape[1]):
-            break
-        # Rounded, so that the ties of a regular design do not hang on the last bit.
-        chosen.append(int(gaps.round(6).argmax()))
-    return np.array(chosen, dtype=np.intp)
-
-
-def _units(nearest_landmark: Indices, table: Table, rows: Indices) -> Indices:
-    """What is held out together: a group if there are enough, or else the rows at one landmark."""
-    if table.groups is not None and table.groups.max() + 1 >= _FOLDS:
-        return table.groups[rows]
-    # A crowd at one landmark is a cluster that new rows will fall in too. Its rows get negative
-    # numbers of their own, and keep their landmark when held out.
-    crowded = np.bincount(nearest_landmark)[nearest_landmark] > _MOST_TWINS
-    return np.where(crowded, -1 - np.arange(len(rows)), nearest_landmark)
 
 
 def _held_out_lengths(u: Floats, scores: Floats, folds: list[Bools]) -> tuple[Floats, Floats]:

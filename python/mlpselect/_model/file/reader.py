@@ -348,6 +348,7 @@ def _domain(
         entry["holes"].require(fits, "in the domain's columns, and of some width")
     return Domain(
         holes=holes,
+        holds_rows=not (entry.known(["made_up"]) and entry["made_up"].flag()),
         extent=_extent(entry["extent"], width) if entry.known(["extent"]).get("extent") else None,
         columns=columns,
         steps=_steps(entry["steps"], count),

@@ -10,6 +10,7 @@ from mlpselect._engines import name_of_reader
 from mlpselect._files.atomic import write_atomically
 from mlpselect._files.container import pack
 from mlpselect._model.calibration import Calibration
+from mlpselect._model.disclosure import disclosures
 from mlpselect._model.domain.distance import Domain
 from mlpselect._model.trained import Trained
 from mlpselect._model.transfer.predictor import Transferred
@@ -32,6 +33,7 @@ def save(trained: Trained, path: str | os.PathLike[str]) -> None:
 
 def as_bytes(trained: Trained) -> bytes:
     transfers: list[Record] = []
+    held = disclosures(trained)
     while isinstance(trained.predictor, Transferred):
         transfers.insert(0, _transfer(trained, trained.predictor))
         trained = trained.predictor.original
@@ -39,6 +41,7 @@ def as_bytes(trained: Trained) -> bytes:
     maps = list(dict.fromkeys(member.inputs for member in predictor.members))
     header = {
         "written_by": mlpselect.__version__,
+        "training_rows": held,
         "candidate": {"engine": spec._engine, "arguments": spec._arguments()},
         "options": _options(trained.options),
         "n_rows": trained.n_rows,
@@ -201,5 +204,6 @@ def _domain(domain: Domain) -> Record:
         "tolerances": domain.tolerances,
         "limits": domain.limits,
         "extent": domain.extent and {"span": domain.extent.span, "rows": domain.extent.rows},
+        "made_up": not domain.holds_rows,
         "leverage": leverage and {"probes": leverage.probes, "limit": leverage.limit},
     } | ({} if domain.holes is None else {"holes": domain.holes})

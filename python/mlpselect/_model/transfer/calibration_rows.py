@@ -14,8 +14,14 @@ _LEAST_GAIN = 1e-9
 
 
 def calibration_rows(domain: Domain, typical: Floats) -> Floats:
-    """Encoded. What the domain's pretreatment removed, such as an offset, is that of `typical`."""
-    treated = (domain.landmarks * domain.deviations) @ domain.basis.T * domain.scale + domain.centre
+    """Encoded. Made-up landmarks are means, which vary too little, so the extent's rows join in."""
+    rows = rows_at(domain.landmarks, domain, typical)
+    return rows if domain.holds_rows or not domain.extent else np.vstack([rows, domain.extent.rows])
+
+
+def rows_at(scores: Floats, domain: Domain, typical: Floats) -> Floats:
+    """What the domain's pretreatment removed, such as an offset, is that of `typical`."""
+    treated = (scores * domain.deviations) @ domain.basis.T * domain.scale + domain.centre
     rows = np.tile(typical, (len(treated), 1))
     rows[:, domain.columns] = (
         _untreated(domain, treated, typical[domain.columns]) if domain.steps else treated

@@ -75,6 +75,7 @@ def new_domain(
         limits=np.array([t_limit, limit_for(residual, least=_FLAT), neighbour_limit, 1.0]),
         leverage=None,
         extent=old.extent and _extent(old.extent, grids, differences),
+        holds_rows=old.holds_rows,
     )
 
 
