@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._model.domain.extent import Extent
 from mlpselect._model.domain.leverage import Leverage
 from mlpselect._recorded import recorded
 from mlpselect._table.spectra import apply_steps
+
+if TYPE_CHECKING:
+    from mlpselect._model.domain.extent import Extent
 
 PARTS = ("t2", "q", "neighbour", "relation", "constant", "leverage")
 FACTORS = 7  # of a term

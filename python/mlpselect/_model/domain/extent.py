@@ -9,11 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._model.domain.made_up import MadeUp
+from mlpselect._table.scaling import centre_and_scale
 
 # These bound the model file. Wide tables have fewer rows.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 400, 150_000, 10
 # A row that is the highest in so many columns, or in such a share of them, would be on show.
 _MANY_ENDS, _MOST_ENDS = 10, 0.75
+# Rows to choose from, for each that is kept, and the cells that they may take.
+_SPARE, _SPARE_CELLS = 15, 5_000
+_MOST_SWAPS = 40  # each corrects the totals by a few deviations
+_SQUARES = 0.1  # their weight: enough to keep the swaps from taking only extreme rows
 _POOLED = 3  # as for a landmark
 
 
@@ -35,20 +41,38 @@ class Extent:
 
     def made_up(self, categories: Indices, distance: Callable[[Floats], Floats]) -> Extent:
         """With rows that have the distribution, levels and relations of these, and are others."""
-        from mlpselect._model.domain.made_up import MadeUp
-
         # With a seed that anyone could know, the mixing could be undone.
         seed = list(hashlib.sha256(b"extent" + self.rows.tobytes()).digest())
         span = _without_a_row(self.span, np.unique(self.rows, axis=0), categories)
         maker = MadeUp(self.rows, categories, span, np.random.default_rng(seed))
         most = np.clip(_MOST_CELLS // span.shape[1], _FEWEST_ROWS, _MOST_ROWS)
         count = min(len(maker.known), int(most))
-        rows = maker.rows(count, lambda x: np.where(maker.are_near_known(x), np.inf, distance(x)))
+        tried = count + min(_SPARE * count, _SPARE_CELLS // span.shape[1])
+        rows = maker.rows(tried, lambda x: np.where(maker.are_near_known(x), np.inf, distance(x)))
         if np.count_nonzero((distance(rows) <= 1) & ~maker.are_near_known(rows)) < count:
             # If most of a grid was run, leaving out the runs would show them as clearly.
-            regardless = maker.rows(count, distance)
+            regardless = maker.rows(tried, distance)
             rows = regardless if maker.are_near_known(regardless).mean() > 0.5 else rows
-        return Extent(span, rows)
+        inside = rows[: max(np.count_nonzero(distance(rows) <= 1), count)]
+        return Extent(span, _balanced(inside, count, self.rows))
+
+
+def _balanced(rows: Floats, count: int, real: Floats) -> Floats:
+    """The first `count`, with some swapped for later ones to match the real means and spreads."""
+    centre, scale = centre_and_scale(real)
+    z = ((rows - centre) / np.where(scale > 0, scale, np.inf))[:, scale > 0]
+    gaps, order = np.hstack([z, _SQUARES * (z**2 - 1)]), np.arange(len(rows))
+    products = gaps @ gaps.T
+    for _ in range(_MOST_SWAPS if len(rows) > count else 0):
+        own, spare = order[:count], order[count:]
+        pull, sizes = 2 * gaps @ gaps[own].sum(axis=0), np.diag(products)
+        changes = (sizes + pull)[spare] + (sizes - pull)[own, None]
+        changes -= 2 * products[np.ix_(own, spare)]
+        i, j = np.unravel_index(changes.argmin(), changes.shape)
+        if changes[i, j] >= 0:
+            break
+        order[[i, count + j]] = order[[count + j, i]]
+    return rows[order[:count]]
 
 
 def _without_a_row(span: Floats, x: Floats, categories: Indices) -> Floats:
