@@ -1,9 +1,8 @@
-"""Compare ``Model.compact()`` with the model from ``train`` that it imitates, on the 17 tables.
+"""Compare ``Model.compact()`` with the model from ``train`` that it imitates, on public tables.
 
     MLPSELECT_BENCH_DATA=FOLDER python bench/compact.py [TABLE ...] [--models FOLDER]
 
 The folder of models holds TABLE.model, trained on split 0. Without it, each is trained here.
-``--save FOLDER`` keeps the compact models under the same names, for bench/exports.py.
 """
 
 import argparse
@@ -15,23 +14,29 @@ import numpy as np
 import pandas as pd
 
 import mlpselect as ms
+import spectra
 import suite
+import tables
+
+
+def split(name: str) -> tables.TrainTest:
+    if name in suite.OUTPUTS:
+        return suite.split(name, 0)
+    return tables.TrainTest(*next(spectra.splits_of(name, range(1))))
 
 
 def model_for(name: str, folder: Path | None) -> ms.Model:
     if folder:
         return ms.load(folder / f"{name}.model")
-    data = suite.split(name, 0)
+    data = split(name)
     return ms.train(data.X_train, data.Y_train, threads=1).model
 
 
-def measure(name: str, folder: Path | None, kept: Path | None) -> dict[str, object]:
-    model, data = model_for(name, folder), suite.split(name, 0)
+def measure(name: str, folder: Path | None) -> dict[str, object]:
+    model, data = model_for(name, folder), split(name)
     began = time.process_time()
     small = model.compact()
     seconds = time.process_time() - began
-    if kept:
-        small.save(kept / f"{name}.model")
     before, after = (each.score(data.X_test, data.Y_test) for each in (model, small))
     widths = [np.subtract(*each.interval(data.X_test)) for each in (model, small)]
     gaps = (small.predict(data.X_test) - model.predict(data.X_test)) / before.rmse.to_numpy()
@@ -52,7 +57,7 @@ def measure(name: str, folder: Path | None, kept: Path | None) -> dict[str, obje
 
 def parser_for(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("tables", nargs="*", default=list(suite.OUTPUTS))
+    parser.add_argument("tables", nargs="*", default=[*suite.OUTPUTS, *spectra.SETS])
     parser.add_argument("--models", type=Path)
     warnings.simplefilter("ignore", ms.SelectionWarning)
     return parser
@@ -65,7 +70,5 @@ def report(rows: list[dict[str, object]]) -> None:
 
 
 if __name__ == "__main__":
-    parser = parser_for(__doc__)
-    parser.add_argument("--save", type=Path)
-    given = parser.parse_args()
-    report([measure(name, given.models, given.save) for name in given.tables])
+    given = parser_for(__doc__).parse_args()
+    report([measure(name, given.models) for name in given.tables])

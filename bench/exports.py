@@ -1,20 +1,24 @@
-"""Try the exported page in Chromium, and the workbook in LibreOffice, on the 17 tables.
+"""Export ``train``'s model of public tables with the defaults, and try each form.
 
-    MLPSELECT_BENCH_DATA=FOLDER python bench/exports.py [TABLE ...] [--models FOLDER]
+    MLPSELECT_BENCH_DATA=FOLDER python bench/exports.py [TABLE ...] [--models FOLDER] [--run]
 
-The models are those of bench/compact.py. A gap is the largest difference from Python, over the
-predictions and bounds of four test rows, in deviations of the output.
+The models are those of bench/compact.py. The ONNX file is compared with the model on the test rows.
+``--run`` also tries the page in Chromium, and the workbook in LibreOffice. A gap is then the largest
+difference from ONNX, over the predictions and bounds of four rows, in deviations of the output.
 """
 
+import re
 import sys
 import tempfile
+import time
+import warnings
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 import mlpselect as ms
-import suite
-from compact import model_for, parser_for, report
+from compact import model_for, parser_for, report, split
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from export.browser import Tab, browser
@@ -31,17 +35,44 @@ MOVE = """{{
 }}"""
 
 
-def gap(found: np.ndarray, model: ms.Model, name: str) -> float:
-    """`found` is rows x outputs x (prediction, lower, upper)."""
-    data = suite.split(name, 0)
-    X, deviations = data.X_test[:ROWS], data.Y_train.std(axis=0)
-    expected = np.stack([model.predict(X), *model.interval(X)], axis=-1).reshape(found.shape)
-    return float((abs(found - expected) / deviations[:, None]).max())
+def try_onnx(model: ms.Model, name: str, folder: Path) -> tuple[dict[str, object], np.ndarray]:
+    """Its figures, and rows x outputs x (prediction, lower, upper)."""
+    data, began = split(name), time.process_time()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.export(path := folder / f"{name}.onnx", intervals=True)
+    seconds, y = time.process_time() - began, np.asarray(data.Y_test, float)
+    stated = re.search(r"([\d.]+)%", str(caught[0].message) if caught else "0%")
+    session = onnxruntime.InferenceSession(path)
+    found = np.stack(session.run(["Y", "lower", "upper"], {"X": rows_for(model, name)}), axis=-1)
+    own = np.stack([model.predict(data.X_test), *model.interval(data.X_test)], axis=-1)
+    before, after, apart = (
+        np.nanmean(errors**2, axis=0)
+        for errors in (own[..., 0] - y, found[..., 0] - y, found[..., 0] - own[..., 0])
+    )
+    covered = [((e[..., 1] <= y) & (y <= e[..., 2]))[~np.isnan(y)].mean() for e in (own, found)]
+    model.export(source := folder / f"{name}.c", intervals=True)
+    return {
+        "stated_loss": float(stated[1]) / 100,
+        "loss": np.sqrt(1 + apart / before).max() - 1,  # the rise, if the gaps were independent
+        "worst_rise": np.sqrt(after / before).max() - 1,
+        "width_ratio": np.median(np.diff(found)[..., 1] / np.diff(own)[..., 1]),
+        "coverage_before": covered[0],
+        "coverage_after": covered[1],
+        "seconds": seconds,
+        "C_MB": source.stat().st_size / 1e6,
+    }, found
 
 
-def rows_for(model: ms.Model, name: str) -> list[list[float]]:
-    columns = [model.unnamed_columns.index(each) for each in model.input_names]
-    return suite.split(name, 0).X_test[:ROWS, columns].tolist()
+def gap(found: np.ndarray, expected: np.ndarray, name: str) -> float:
+    deviations = np.nanstd(np.asarray(split(name).Y_train, float), axis=0)
+    return float((abs(found - expected[:ROWS]) / deviations[:, None]).max())
+
+
+def rows_for(model: ms.Model, name: str) -> np.ndarray:
+    X = split(name).X_test
+    columns = [list(model.unnamed_columns or X.columns).index(each) for each in model.input_names]
+    return np.ascontiguousarray(np.asarray(X, float)[:, columns])
 
 
 def processor_time(tab: Tab) -> float:
@@ -49,7 +80,9 @@ def processor_time(tab: Tab) -> float:
     return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
 
 
-def try_page(model: ms.Model, name: str, folder: Path, tab: Tab) -> dict[str, object]:
+def try_page(
+    model: ms.Model, name: str, folder: Path, tab: Tab, expected: np.ndarray
+) -> dict[str, object]:
     model.export(path := folder / f"{name}.html")
     tab.open(path)
     tab.send("Performance.enable", timeDomain="threadTicks")
@@ -59,37 +92,46 @@ def try_page(model: ms.Model, name: str, folder: Path, tab: Tab) -> dict[str, ob
         tab.settle()
     until_exact, found = (processor_time(tab) - began) / MOVES, []
     tab.send("Performance.disable")
-    for row in rows_for(model, name):
+    for row in rows_for(model, name)[:ROWS].tolist():
         tab.paste(row)
         found.append(tab.each(".output data", "Number(e.value)"))
     return {
         "page_MB": path.stat().st_size / 1e6,
-        "page_gap": gap(np.reshape(found, (ROWS, -1, 3)), model, name),
+        "page_gap": gap(np.reshape(found, (ROWS, -1, 3)), expected, name),
         "redraw_ms": np.median(redraws),
         "exact_cpu_ms": 1000 * until_exact,
     }
 
 
-def try_workbook(model: ms.Model, name: str, folder: Path) -> dict[str, object]:
-    """Nothing, if the model is too large for one."""
-    try:
-        model.export(path := folder / f"{name}.xlsx")
-    except ms.InputError:
-        return {}
+def try_workbook(
+    model: ms.Model, name: str, folder: Path, expected: np.ndarray
+) -> dict[str, object]:
+    model.export(path := folder / f"{name}.xlsx")
     size, inputs = path.stat().st_size / 1e6, len(model.input_names)
-    fill_in(path, rows_for(model, name))
+    fill_in(path, rows_for(model, name)[:ROWS].tolist())
     recalculate(folder, [path.name])
     rows = values_in(folder / "done" / path.name, inputs + 3 * len(model.output_names))
     found = np.array([row[inputs:] for row in rows[2 : 2 + ROWS]], float).reshape(ROWS, -1, 3)
-    return {"workbook_MB": size, "workbook_gap": gap(found, model, name)}
+    return {"workbook_MB": size, "workbook_gap": gap(found, expected, name)}
 
 
-def measure(name: str, models: Path | None, folder: Path, tab: Tab) -> dict[str, object]:
-    model = model_for(name, models)
-    return {"table": name} | try_page(model, name, folder, tab) | try_workbook(model, name, folder)
+def measure(name: str, models: Path | None, folder: Path, tab: Tab | None) -> dict[str, object]:
+    model, row = model_for(name, models), {"table": name}
+    try:
+        figures, expected = try_onnx(model, name, folder)
+        row |= figures
+        if tab:
+            row |= try_page(model, name, folder, tab, expected)
+            row |= try_workbook(model, name, folder, expected)
+    except ms.InputError as error:
+        print(f"{name}: {error}")
+    return row
 
 
 if __name__ == "__main__":
-    given = parser_for(__doc__).parse_args()
+    parser = parser_for(__doc__)
+    parser.add_argument("--run", action="store_true")
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as place, browser(Path(place) / "chromium") as opened:
-        report([measure(name, given.models, Path(place), opened) for name in given.tables])
+        tab = opened if given.run else None
+        report([measure(name, given.models, Path(place), tab) for name in given.tables])

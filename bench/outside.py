@@ -1,4 +1,4 @@
-"""How often ordinary new rows are marked as outside, and whether an optimiser stays sensible.
+"""How often ordinary and unlikely rows are marked, and whether an optimiser stays sensible.
 
 MLPSELECT_BENCH_DATA=FOLDER python bench/outside.py
 """
@@ -16,14 +16,16 @@ OPTIMISER_STARTS = 10
 SEARCH = {"starts": 4, "threads": 1}
 
 
-def share_marked(X: tables.Array, Y: tables.Array, network: ms.Network, prior: str) -> float:
+def share_marked(X: tables.Array, Y: tables.Array, network: ms.Network, prior: str) -> tables.Array:
+    """Of held-out rows, and of those rows with each column shuffled."""
     marks = []
     for seed in range(SPLITS):
         order = np.random.default_rng(seed).permutation(len(X))
         test, train = np.split(order, [len(X) // 5])
         model = ms.fit(X[train], Y[train], network, prior=prior, **SEARCH)
-        marks.append(model.outside(X[test]))
-    return float(np.mean(marks))
+        shuffled = np.random.default_rng(seed).permuted(X[test], axis=0)
+        marks.append([model.outside(X[test]), model.outside(shuffled)])
+    return np.mean(marks, axis=(0, 2))
 
 
 def least_output(model: ms.Model, X: tables.Array, *, inside: bool) -> float:
@@ -52,9 +54,10 @@ def main() -> None:
     cases = {"tecator": (np.vstack(meat[::2]), np.vstack(meat[1::2]), ms.Network(3, components=13))}
     for name in ("slump", "yacht", "energy", "concrete"):
         cases[name] = (*(part.to_numpy() for part in tables.load(name)), ms.Network(4))
-    print("Share of held-out rows marked as outside (conjugate prior, evidence prior)")
+    print("Share marked of held-out rows and of shuffled ones (conjugate prior, evidence prior)")
     for name, case in cases.items():
-        print(f"{name:10}", *(f"{share_marked(*case, p):6.1%}" for p in ("conjugate", "evidence")))
+        shares = np.transpose([share_marked(*case, p) for p in ("conjugate", "evidence")])
+        print(f"{name:10}", *(f"{share:6.1%}" for share in shares.ravel()))
 
     X, Y, _ = cases["energy"]
     print(f"\nLeast heating load (within the ranges, held inside); observed: {Y[:, 0].min()}")

@@ -142,8 +142,10 @@ class _Graph:
         if count == 1:
             product = apply("Gemm", v, weights[0], transB=1)
         else:
-            runs = apply("Transpose", apply("Reshape", v, [-1, count, size_in]), perm=[1, 0, 2])
-            each = apply("Transpose", apply("MatMul", runs, weights.swapaxes(1, 2)), perm=[1, 0, 2])
+            # Not by Transpose: before 1.26, onnxruntime fuses that with a MatMul into an operator
+            # that it has only in single precision, and then refuses the file.
+            runs = apply("Reshape", v, [-1, count, 1, size_in])
+            each = apply("MatMul", runs, weights.swapaxes(1, 2))
             product = apply("Reshape", each, [-1, count * size_out])
         return self._arithmetic("add", product, biases)
 

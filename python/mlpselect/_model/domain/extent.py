@@ -20,6 +20,7 @@ _MANY_ENDS, _MOST_ENDS = 10, 0.75
 _SPARE, _SPARE_CELLS = 15, 5_000
 _MOST_SWAPS = 40  # each corrects the totals by a few deviations
 _SQUARES = 0.1  # their weight: enough to keep the swaps from taking only extreme rows
+_SKEWED = 0.1  # of a deviation: so large a gap in a mean shows in the effects
 _POOLED = 3  # as for a landmark
 
 
@@ -45,16 +46,25 @@ class Extent:
         seed = list(hashlib.sha256(b"extent" + self.rows.tobytes()).digest())
         span = _without_a_row(self.span, np.unique(self.rows, axis=0), categories)
         maker = MadeUp(self.rows, categories, span, np.random.default_rng(seed))
-        most = np.clip(_MOST_CELLS // span.shape[1], _FEWEST_ROWS, _MOST_ROWS)
-        count = min(len(maker.known), int(most))
+        most = min(max(_MOST_CELLS // span.shape[1], _FEWEST_ROWS), _MOST_ROWS)
+        count = min(len(maker.known), most)
         tried = count + min(_SPARE * count, _SPARE_CELLS // span.shape[1])
-        rows = maker.rows(tried, lambda x: np.where(maker.are_near_known(x), np.inf, distance(x)))
-        if np.count_nonzero((distance(rows) <= 1) & ~maker.are_near_known(rows)) < count:
-            # If most of a grid was run, leaving out the runs would show them as clearly.
-            regardless = maker.rows(tried, distance)
-            rows = regardless if maker.are_near_known(regardless).mean() > 0.5 else rows
-        inside = rows[: max(np.count_nonzero(distance(rows) <= 1), count)]
-        return Extent(span, _balanced(inside, count, self.rows))
+
+        def within(measure: Callable[[Floats], Floats]) -> Floats:
+            rows = maker.rows(tried, measure)
+            return rows[: max(np.count_nonzero(measure(rows) <= 1), count)]
+
+        others = within(lambda x: np.where(maker.are_near_known(x), np.inf, distance(x)))
+        rows, (centre, scale) = _balanced(others, count, self.rows), centre_and_scale(self.rows)
+        is_skewed = (abs(rows.mean(axis=0) - centre) > _SKEWED * scale)[scale > 0].any()
+        # If most of a grid was run, what is left would show the runs as clearly. Then any point of
+        # it will do, as often as the runs were repeated.
+        if (len(rows) < count or is_skewed) and maker.are_near_known(
+            grid := within(distance)
+        ).mean() > 0.5:
+            count = min(len(self.rows), most)
+            rows = _balanced(grid[np.arange(3 * count) % len(grid)], count, self.rows)
+        return Extent(span, rows)
 
 
 def _balanced(rows: Floats, count: int, real: Floats) -> Floats:
