@@ -3,8 +3,8 @@
     MLPSELECT_BENCH_DATA=FOLDER python bench/exports.py [TABLE ...] [--models FOLDER] [--run]
 
 The models are those of bench/compact.py. The ONNX file is compared with the model on the test rows.
-``--run`` also tries the page in Chromium, and the workbook in LibreOffice. A gap is then the largest
-difference from ONNX, over the predictions and bounds of four rows, in deviations of the output.
+``--run`` also tries the page in Chromium, and the workbook in LibreOffice. A gap is then the
+largest difference from ONNX, over the predictions and bounds of four rows, in output deviations.
 """
 
 import re

@@ -13,7 +13,6 @@ import mlpselect as ms
 import spectral
 from export import kinds
 from mlpselect._cli import main
-from mlpselect._compact.questions import questions_for
 from varied_models import QUICK
 
 LOSS = 0.02
@@ -52,7 +51,8 @@ def test_the_error_on_new_rows_rises_by_about_the_stated_loss():
     assert (rmse(small()) < (1 + 2 * LOSS) * rmse(process())).all()
     gaps = np.sqrt(np.mean((small().predict(X_NEW) - process().predict(X_NEW)) ** 2, axis=0))
     found = np.sqrt(1 + gaps**2 / np.mean(process().std(X_NEW) ** 2, axis=0)).max() - 1
-    assert found == pytest.approx(small().network.loss, rel=0.6)
+    # The loss is stated for the worst kind of row, such as those at the domain's edge.
+    assert 0.25 < found / small().network.loss < 1.5
 
 
 def test_a_larger_loss_buys_a_smaller_network():
@@ -134,14 +134,34 @@ def test_spectra_are_read_through_a_few_directions():
     assert (rmse(imitation, X_new, Y_new) < 1.05 * rmse(model, X_new, Y_new)).all()
 
 
-def test_a_wide_design_is_asked_only_about_settings_that_can_be_run():
-    """Its model keeps fewer whole rows than it was trained on, and works the others out."""
+@pytest.mark.usefixtures("quiet")
+@pytest.mark.parametrize("outliers", [2, 4])
+def test_outliers_do_not_hide_the_loss(outliers):
+    """They widen the intervals and the expected RMSE, beside which even a plane looks close."""
     rng = np.random.default_rng(0)
-    X = np.eye(10)[rng.integers(10, size=(300, 3))].reshape(300, 30)
-    linear = ms.fit(X, X @ rng.normal(size=30) + rng.normal(size=300), 0, **QUICK)
-    asked, _ = questions_for(linear._trained, None, 200, 200, rng)
-    assert set(asked.ravel()) == {0, 1}
-    assert (asked.reshape(-1, 3, 10).sum(axis=2) == 1).all()
+    X = rng.uniform(-1, 1, (580, 2))
+    y = np.sin(3 * X[:, 0]) * X[:, 1] + 0.03 * rng.normal(size=len(X))
+    y[:outliers] += 10 * (-1) ** np.arange(outliers)
+    model = ms.fit(X[:80], y[:80], 5, prior="evidence", noise="student", **QUICK)
+    before = rmse(model, X[80:], y[80:])
+    assert before < 0.1
+    assert rmse(model.compact(), X[80:], y[80:]) < 1.1 * before
+    plane = model.compact(max_weights=9)
+    rise = rmse(plane, X[80:], y[80:]) / before - 1
+    assert plane.network.loss == pytest.approx(rise, rel=0.5)
+    assert rise > 3
+
+
+@pytest.mark.usefixtures("quiet")
+def test_the_cells_of_a_grid_that_were_not_run_keep_their_accuracy_and_coverage():
+    rng = np.random.default_rng(0)
+    cells = rng.permutation(np.indices((8, 5, 4)).reshape(3, -1).T)
+    X = np.hstack([np.eye(cells[:, j].max() + 1)[cells[:, j]] for j in range(3)])
+    y = np.tanh(X @ rng.normal(size=17)) + 0.05 * rng.normal(size=len(X))
+    model = ms.fit(X[:100], y[:100], ms.GaussianProcess(), **QUICK)
+    before, after = (each.score(X[100:], y[100:]).iloc[0] for each in (model, model.compact()))
+    assert after.rmse < 1.1 * before.rmse
+    assert after.coverage > before.coverage - 0.05
 
 
 @pytest.mark.slow

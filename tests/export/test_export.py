@@ -26,8 +26,8 @@ def assert_agrees(fitted, X, predictions, distances):
     np.testing.assert_allclose(distances, fitted.distance(X), rtol=1e-7)
 
 
-def run_c(fitted, coded, folder, **keywords):
-    fitted.export(folder / "m.c", **keywords)
+def run_c(fitted, coded, folder, exact=True, **keywords):
+    fitted.export(folder / "m.c", exact=exact, **keywords)
     subprocess.run(["cc", *STRICT, "-DMODEL_MAIN", "m.c", "-lm", "-o", "m"], cwd=folder, check=True)
     text = "".join(", ".join(map(repr, row)) + "\n" for row in coded.tolist())
     result = subprocess.run(folder / "m", input=text, text=True, capture_output=True, check=True)
@@ -36,8 +36,8 @@ def run_c(fitted, coded, folder, **keywords):
     return values[:, :d], values[:, d], *bounds
 
 
-def session_for(fitted, folder, **keywords):
-    fitted.export(folder / "m.onnx", **keywords)
+def session_for(fitted, folder, exact=True, **keywords):
+    fitted.export(folder / "m.onnx", exact=exact, **keywords)
     onnx.checker.check_model(folder / "m.onnx", full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -71,7 +71,7 @@ def test_the_models_for_the_slower_runners_take_every_kind_of_step():
 def test_a_file_that_holds_training_rows_says_so(ending, tmp_path, monkeypatch):
     monkeypatch.setattr("mlpselect._export.workbook._ROWS", (1, 1))
     with pytest.warns(ms.TrainingRowsWarning, match="holds its training rows"):
-        model("bands").export(path := tmp_path / f"m.{ending}")
+        model("bands").export(path := tmp_path / f"m.{ending}", exact=True)
     if ending == "xlsx":
         with zipfile.ZipFile(path) as file:
             text = b"".join(map(file.read, file.namelist()))
@@ -90,7 +90,7 @@ def test_intervals_are_only_there_when_asked_for(tmp_path):
 def test_intervals_of_too_many_numbers_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("mlpselect._export.plan._MOST_NUMBERS", 20_000)
     with pytest.raises(ms.InputError, match=r"at most 20,000.*--compact"):
-        model("process").export(tmp_path / "m.c", intervals=True)
+        model("process").export(tmp_path / "m.c", intervals=True, exact=True)
 
 
 @pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
@@ -150,6 +150,7 @@ def test_c_keeps_names_refuses_invalid_rows_and_takes_a_prefix(tmp_path):
         ("m.c", {"level": 0.9}, "Add intervals=True"),
         ("m.c", {"intervals": True, "level": 95}, "level must lie"),
         ("m.c", {"intervals": "yes"}, "intervals must be"),
+        ("m.c", {"exact": "yes"}, "exact must be"),
         ("m.c", {"to": "java"}, "one of 'onnx', 'c'"),
         ("m.c", {"prefix": "a;b"}, "prefix must be"),
         ("m.onnx", {"prefix": "a"}, "Leave it out"),
@@ -165,7 +166,7 @@ def test_bad_arguments_write_nothing(name, keywords, message, tmp_path):
 @pytest.mark.parametrize("name", QUICK_KINDS)
 @pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 def test_a_graph_has_nothing_that_onnxruntime_1_15_refuses_in_double_precision(name, tmp_path):
-    model(name).export(tmp_path / "m.onnx")
+    model(name).export(tmp_path / "m.onnx", intervals=True, exact=True)
     nodes = onnx.load(tmp_path / "m.onnx").graph.node
     lacking = {"Cos", "Erf", "Mean", "ReduceL2", "ReduceProd", "Softplus"}
     assert not lacking & {node.op_type for node in nodes}
@@ -173,3 +174,9 @@ def test_a_graph_has_nothing_that_onnxruntime_1_15_refuses_in_double_precision(n
     products = {node.output[0] for node in nodes if node.op_type in ("Gemm", "MatMul", "Add")}
     activations = [node for node in nodes if node.op_type in ("Tanh", "Sigmoid", "Relu")]
     assert not products & {node.input[0] for node in activations}
+    # Its own fused operators were in single precision only, so today's must find nothing to fuse.
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    onnxruntime.InferenceSession(tmp_path / "m.onnx", options)
+    assert [n.op_type for n in onnx.load(tmp_path / "fused.onnx").graph.node if n.domain] == []

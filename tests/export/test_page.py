@@ -27,7 +27,7 @@ def tab(tmp_path_factory):
 @pytest.fixture
 def show(tab, tmp_path):
     def opened(fitted, width=1200, height=900, **keywords):
-        fitted.export(tmp_path / "m.html", **keywords)
+        fitted.export(tmp_path / "m.html", **{"exact": True} | keywords)
         tab.open(tmp_path / "m.html", width, height)
 
     return opened

@@ -27,7 +27,7 @@ def done(tmp_path_factory):
         warnings.simplefilter("ignore", ms.TrainingRowsWarning)
         patch.setattr("mlpselect._export.workbook._ROWS", (5, 5))
         for name in EVERY_STEP:
-            model(name).export(path := folder / f"{name}.xlsx", level=0.8)
+            model(name).export(path := folder / f"{name}.xlsx", level=0.8, exact=True)
             fill_in(path, rows_for(name)[0].iloc[ROWS][list(model(name).input_names)].values)
         model("awkward").export(folder / "faults.xlsx")
         model("cased").export(folder / "cased.xlsx")
@@ -101,11 +101,11 @@ def test_a_workbook_has_only_plain_formulas_and_keeps_odd_characters(tmp_path):
 
 
 @pytest.mark.usefixtures("quiet")
-def test_a_model_that_is_too_large_is_pointed_to_compact(tmp_path):
+def test_an_exact_model_that_is_too_large_is_pointed_to_compact(tmp_path):
     x = np.random.default_rng(0).normal(size=(60, 2))
     fitted = ms.fit(x, np.sin(x @ np.arange(16).reshape(2, 8) / 9), ms.GaussianProcess(), **QUICK)
     with pytest.raises(ms.InputError, match=r"too large for a workbook.*cells.*--compact"):
-        fitted.export(tmp_path / "m.xlsx")
+        fitted.export(tmp_path / "m.xlsx", exact=True)
     assert not list(tmp_path.iterdir())
 
 

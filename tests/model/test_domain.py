@@ -135,7 +135,8 @@ def test_a_large_table_gives_a_small_domain():
     X[:, 5] = np.arange(len(X)) == 12_345  # constant in nearly every sample of rows
     fitted = linear_model(X)
     domain = fitted._trained.domain.get()
-    assert (len(domain.landmarks), len(domain.constants)) == (400, 0)
+    assert len(domain.landmarks) <= 300
+    assert not len(domain.constants)
     assert fitted.outside(X).mean() < 0.02
 
 

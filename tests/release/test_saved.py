@@ -21,6 +21,9 @@ RESULTS = [name for name in PICKLES if not name.startswith(("estimator", "errors
 SELECTIONS = [name for name in PICKLES if name.startswith(("selection", "elimination"))]
 # Another machine rounds differently. A calibration that was put off is refitted by today's code.
 ROUNDING, REFITTING = 1e-6, 0.2
+# So is a domain, whose landmarks are no longer training rows. Its other parts stay as they were.
+OF_LANDMARKS = ["distance", "outside", "distance_parts.ratios[neighbour]"]
+OF_LANDMARKS += ["predict_frame[distance]", "predict_frame[outside]"]
 
 
 def unpickled(name):
@@ -28,16 +31,25 @@ def unpickled(name):
 
 
 def assert_answers(result, expected, members=MEMBERS):
-    asked = Questioner(result, *tables.new_rows(expected["table"]), members)
+    rows = tables.new_rows(expected["table"])
+    untouched = Questioner(result, *rows, members | {"Model": []}).models
+    moved = tuple(
+        f"{path}.{part}["
+        for path, model in untouched.items()
+        if model._trained.domain.pending
+        for part in OF_LANDMARKS
+    )
+    asked = Questioner(result, *rows, members)
     wrong = []
     for path, value in expected["answers"].items():
         rtol = REFITTING if path.startswith(tuple(expected["refitted"])) else ROUNDING
         wrong += differences(asked.answers.get(path, "missing"), value, rtol, path)
-    assert wrong == []
+    assert [each for each in wrong if not each.startswith(moved)] == []
     return asked
 
 
 @pytest.mark.parametrize("name", RESULTS)
+@pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 def test_a_pickle_answers_as_it_did_and_its_models_save_and_export(name, tmp_path):
     result = unpickled(name)
     asked = assert_answers(result, PICKLES[name])

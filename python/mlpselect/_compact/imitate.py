@@ -51,9 +51,8 @@ def imitate(
     rng = np.random.default_rng([checks.draws_and_seed(1, seed, 1)[1], 8])
     x = None if X is None else trained.predictor.filled(trained.read_inputs(X))
     # A leverage is that of a network which will no longer be there.
-    trained = replace(
-        trained, domain=Deferred.ready(replace(made_up_domain(trained), leverage=None))
-    )
+    domain = replace(made_up_domain(trained), leverage=None)
+    trained = replace(trained, domain=Deferred.ready(domain))
     _, lesson, answers = _lesson(trained, x, most, rng)
     width, d = lesson.inputs.width, len(trained.widening)
     least, least_of_spread = (
@@ -77,12 +76,9 @@ def imitation_to_export(trained: Trained) -> tuple[Trained, Imitation]:
     both: whichever is closest for its size. The domain stays as it is."""
     rng, predictor = np.random.default_rng(0), trained.predictor
     x, lesson, answers = _lesson(trained, None, _EXPORT_WEIGHTS, rng)
-    taught, width, d = slice(_KEPT_ASIDE, None), lesson.inputs.width, len(trained.widening)
-    added = (
-        []
-        if _is_standardised(predictor)
-        else [*kept_parts(predictor, x[taught], lesson.variances[taught])]
-    )
+    width, d = lesson.inputs.width, len(trained.widening)
+    kept = kept_parts(predictor, x[_KEPT_ASIDE:], lesson.variances[_KEPT_ASIDE:])
+    added = [] if _is_standardised(predictor) else list(kept)
     lesson = replace(lesson, targets=lesson.targets - sum(w * part.centre(x) for part, w in added))
     allowed = _as_misfit(_EXPORT_LOSS)
     centre = smallest_within(lesson, allowed, sizes(width, d, _EXPORT_WEIGHTS) or [()], rng)
@@ -94,9 +90,8 @@ def imitation_to_export(trained: Trained) -> tuple[Trained, Imitation]:
         for process in processes(lesson, lesson.targets - network.outputs(lesson.z), rng):
             rest = replace(lesson, targets=lesson.targets - process.outputs(lesson.z))
             # The largest must halve the misfit to be worth its place.
-            if (
-                own := rest.misfit(network).max() * 2 ** (len(process.centres) / MOST_POINTS)
-            ) < cost:
+            price = 2 ** (len(process.centres) / MOST_POINTS)
+            if (own := price * max(rest.misfit(network).max(), allowed)) < cost:
                 best, cost, centre, patch = rest, own, network, [process]
     ladder = sizes(width, 2 * d, _SPREAD_WEIGHTS) or [()]
     small, spec = _with_spread(trained, best, answers, centre, _SPREAD_LOSS, ladder, rng)
@@ -112,14 +107,10 @@ def _lesson(
     """Made-up rows, enough to fit so many weights, and what the model says of them."""
     counts = _KEPT_ASIDE, max(ROWS_PER_WEIGHT * weights, _KEPT_ASIDE)
     answers = Answers.of(trained, x := questions_for(trained, given, counts, rng))
-    # After a standardisation, the members read other columns than the model does.
-    maps = (
-        [] if _is_standardised(trained.predictor) else [m.inputs for m in trained.predictor.members]
-    )
-    inputs = input_map_for(trained, maps, x[_KEPT_ASIDE:], answers.errors[_KEPT_ASIDE:])
-    lesson = Lesson(
-        inputs, inputs(x), answers.centres, answers.errors, answers.stretch, _KEPT_ASIDE
-    )
+    predictor, errors = trained.predictor, answers.errors
+    maps = [] if _is_standardised(predictor) else [each.inputs for each in predictor.members]
+    inputs = input_map_for(trained, maps, x[_KEPT_ASIDE:], errors[_KEPT_ASIDE:])
+    lesson = Lesson(inputs, inputs(x), answers.centres, errors, answers.stretch, _KEPT_ASIDE)
     return x, lesson, answers
 
 
@@ -139,10 +130,8 @@ def _with_spread(
     share = (function / (function + noise)).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
     logs = np.log(np.hstack([function + noise, share / (1 - share)]))
     # A deviation that is off by a share e costs a density e², and a variance's log is off by 2 e.
-    tolerances = (
-        np.outer(np.resize([1, _UNUSUAL, _UNUSUAL], len(logs)), np.repeat([2, 2 * _ROUGHER], d))
-        ** 2
-    )
+    by_row = np.where(np.arange(len(logs)) % KINDS, _UNUSUAL, 1)
+    tolerances = np.outer(by_row, np.repeat([2, 2 * _ROUGHER], d)) ** 2
     lesson = replace(lesson, targets=logs, variances=tolerances, stretch=np.ones(logs.shape))
     spread = smallest_within(lesson, loss, ladder, rng)
     squares = lesson.misfit(spread)[:d]
@@ -160,11 +149,15 @@ def _with_spread(
         lowest, highest = law.warp.forward(ends) if law.warp else ends
         law = replace(law, lowest=lowest, highest=highest)
     small = Mixture(predictor.outputs, predictor.law, (member,), np.ones(1), input_law=law)
-    calibration = Deferred.ready(trained.calibration.get())
-    return replace(trained, spec=spec, predictor=small, calibration=calibration), spec
+    calibration = trained.calibration.get()
+    if expected := calibration.expected:
+        calibration = replace(calibration, expected=replace(expected, rmse=expected.rmse * rise))
+    ready = Deferred.ready(calibration)
+    return replace(trained, spec=spec, predictor=small, calibration=ready), spec
 
 
 def _is_standardised(predictor: Mixture) -> bool:
+    """Whether a transfer makes the members read other columns than the model does."""
     return isinstance(predictor, Transferred) and (
         predictor.standardisation is not None or _is_standardised(predictor.original.predictor)
     )

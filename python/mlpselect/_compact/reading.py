@@ -56,7 +56,8 @@ def _along_the_slopes(
     directions = np.column_stack([slopes.T @ mixes[:, :count], components])
     directions /= np.linalg.norm(centred @ directions, axis=0)
     _, sizes, turns = np.linalg.svd(centred @ directions, full_matrices=False)
-    directions = directions @ turns[sizes > _FLAT].T
+    # More digits would say nothing, and they are most of an exported C file.
+    directions = np.char.mod("%.7g", directions @ turns[sizes > _FLAT].T).astype(float)
     return InputMap(columns, (), centre, directions, (centred @ directions).std(axis=0))
 
 

@@ -60,7 +60,7 @@ def export(
                 return [], []
     imitation, spec = imitation_to_export(trained)
     if spec.loss <= _MOST_LOSS:
-        why = "would disclose training rows" if needs_rows else "is far larger"
+        why = "needs its training rows" if needs_rows else "is large"
         finding = Finding("imitated", why=why, loss=spec.loss)
         plan = plan_of(imitation, level, [finding.message])
         write(replace(plan, description=f"an imitation of {described(trained)}"))

@@ -3,9 +3,9 @@
 FOR_INFORMATION: tuple[str, ...] = ()
 
 WORDING = {
-    "imitated": "The export is an imitation of the model, which {why}. Inside the training data "
-    "it is expected to raise an output's RMSE by up to {loss:.1%}, and its intervals are wider to "
-    "match. exact=True (--exact) exports the model itself.",
+    "imitated": "The model {why}, so the export is an imitation of it. Inside the training data "
+    "that is expected to raise an output's RMSE by {loss:.1%}, and its intervals allow for that. "
+    "exact=True (--exact) exports the model itself.",
     "loose_imitation": "The closest imitation of at most {most:,} weights is expected to raise an "
     "output's RMSE by {found:.1%}, not the {loss:.1%} asked for. Its intervals allow for that. "
     "Raise max_weights (--max-weights) for a closer one.",

@@ -10,8 +10,9 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats
 from mlpselect._table.scaling import centre_and_scale
 
-# These are as `optimize` has them, which finds the same equations in the made-up rows.
-_MOST_COLUMNS, _MOST_IN_A_QUADRATIC = 100, 12
+_MOST_COLUMNS = 100  # more are a spectrum's channels, which nobody sets one by one
+# These are as in `_decide.relations`, which must find the same equations in the made-up rows.
+_MOST_IN_A_QUADRATIC = 12
 _ROUNDING, _SPARE_ROWS, _FEWEST_VALUES = 0.02, 4, 4
 _EXACT = 1e-9  # of a deviation
 

@@ -19,6 +19,7 @@ PARTS = ("t2", "q", "neighbour", "relation", "constant", "leverage")
 FACTORS = 7  # of a term
 # In deviations. It keeps the square of every term finite.
 FARTHEST = 1e18
+DECIMALS = 11  # of a basis: far below the least limit of Q, and a third shorter in a C file
 _ROWS_AT_ONCE = 2_000
 
 

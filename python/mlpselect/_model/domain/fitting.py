@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._model.domain.distance import Domain, length, limit_for, project
+from mlpselect._model.domain.distance import DECIMALS, Domain, length, limit_for, project
 from mlpselect._model.domain.extent import Extent
 from mlpselect._model.domain.landmarks import fit_landmarks
 from mlpselect._model.domain.levels import find_holes, half_steps
@@ -67,6 +67,7 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
     u = (x - centre) / scale
 
     basis, deviations = _components(u, components)
+    basis = basis.round(DECIMALS)
     scores = u @ basis / deviations
     plain = u[:, :0] if components or steps else u
     # The middle of a design's cell is as far from its runs as the design means any row to be.

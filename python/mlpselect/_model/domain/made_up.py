@@ -17,7 +17,7 @@ _NEIGHBOURS = 12  # enough for a local covariance, and few enough to follow a cu
 _REPLICATE = 0.03  # in deviations for each input: so close a row is no neighbour
 _KEPT = 0.5  # the correlation with the row that it starts from, within that row's neighbourhood
 _WIDER = 2.0  # new rows also fall beyond the known ones, which may themselves be made up
-_MOST = 0.98  # of the known rows: a few are themselves outside
+_SERVED = 0.98  # of the known rows get a made-up one. A few are themselves outside.
 _TOO_NEAR = 0.2  # of a row's distance to the next: in one input, more would leave little room
 _ROWS_PER_COMPONENT = 3  # as in the domain: later components are mostly noise
 # Tight relations leave few made-up rows inside, so this many cells are tried, or 3 times the rows.
@@ -65,16 +65,13 @@ class MadeUp:
         for own, tried in self._tries(count, wide):
             x, is_kept = self._obeying(tried, between_levels)
             fault = np.where(is_kept, np.maximum(distance(x), 1), np.inf)
-            found, sources, faults = (
-                np.vstack([found, x]),
-                np.r_[sources, own],
-                np.r_[faults, fault],
-            )
+            found, sources = np.vstack([found, x]), np.r_[sources, own]
+            faults = np.r_[faults, fault]
             firsts = np.sort(np.unique(_as_keys(found), return_index=True)[1])
             firsts = firsts[np.argsort(faults[firsts], kind="stable")]
             found, sources, faults = found[firsts], sources[firsts], faults[firsts]
             inside = sources[faults == 1]
-            if len(inside) >= count and len(set(inside)) >= min(count, _MOST * len(self.known)):
+            if len(inside) >= count and len(set(inside)) >= min(count, _SERVED * len(self.known)):
                 break
         # Each known row gets its turn, or those in tight corners would be lost.
         by_source = np.argsort(sources, kind="stable")
@@ -124,9 +121,8 @@ class MadeUp:
         if wide:
             # Half of them take some values from anywhere in the range, and often from its ends.
             anywhere = self._span[0] + np.ptp(self._span, 0) * generator.uniform(-0.5, 1.5, x.shape)
-            x = np.where(
-                generator.random(x.shape) < generator.uniform(-1, 1, (count, 1)), anywhere, x
-            )
+            is_moved = generator.random(x.shape) < generator.uniform(-1, 1, (count, 1))
+            x = np.where(is_moved, anywhere, x)
         return np.asarray(x)
 
     def _ranked(self, x: Floats) -> Floats:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats
-from mlpselect._model.domain.distance import FACTORS, Domain, length, limit_for, project
+from mlpselect._model.domain.distance import DECIMALS, FACTORS, Domain, length, limit_for, project
 from mlpselect._model.domain.extent import Extent
 from mlpselect._model.transfer.grids import Grids
 
@@ -64,7 +64,7 @@ def new_domain(
         centre=centre * scale,
         scale=scale,
         q_unit=1.0,
-        basis=basis,
+        basis=basis.round(DECIMALS),
         deviations=deviations,
         landmarks=project(landmarks, basis, deviations)[0],
         terms=np.empty((0, FACTORS), np.intp),
