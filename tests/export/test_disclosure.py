@@ -165,11 +165,12 @@ def test_a_file_of_an_earlier_release_is_handed_over_without_its_rows(name, tmp_
         assert count_found(domain["landmarks"], tmp_path / file) == len(domain["landmarks"])
 
 
-@pytest.mark.parametrize("name", ["curve", "spectra"])
-def test_the_first_releases_landmarks_are_not_exported(name, tmp_path):
-    model, domain = ms.load(path := FROZEN / f"{name}.model"), header_of(path)["domain"]
-    model.export(tmp_path / "m.c")
-    assert count_found(domain["landmarks"], tmp_path / "m.c") == 0
+@pytest.mark.parametrize("path", sorted(FROZEN.rglob("*.model")), ids=lambda path: path.stem)
+def test_no_stored_models_landmarks_are_exported(path, tmp_path):
+    header = header_of(path)
+    quietly(ms.load(path).export, tmp_path / "m.c", intervals=True)
+    for domain in filter(None, (each["domain"] for each in [header, *header.get("transfers", [])])):
+        assert count_found(domain["landmarks"], tmp_path / "m.c") == 0
 
 
 @pytest.mark.parametrize("transferred", [False, True])
