@@ -67,6 +67,8 @@ def _held(trained: Trained, extent: Extent) -> Extent:
             z = member.centres if isinstance(member, ProcessMember) else member.rows
             values, rows = z * inputs.scale + inputs.centre, np.tile(extent.span[0], (len(z), 1))
             rows[:, inputs.columns] = inputs.warp.inverse(values) if inputs.warp else values
+            # They come back with rounding errors, which must not cross zero or break a count.
+            rows = np.where(extent.span[0] == 0, rows.clip(0), rows)
             is_whole = (extent.rows == extent.rows.round()).all(axis=0)
             return Extent.of(np.where(is_whole, rows.round(), rows))
     return extent
