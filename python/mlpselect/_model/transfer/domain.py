@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats
-from mlpselect._model.domain.distance import FACTORS, Domain, length, limit_for, project
+from mlpselect._model.domain.distance import DECIMALS, FACTORS, Domain, length, limit_for, project
 from mlpselect._model.domain.extent import Extent
 from mlpselect._model.transfer.grids import Grids
 
@@ -64,7 +64,7 @@ def new_domain(
         centre=centre * scale,
         scale=scale,
         q_unit=1.0,
-        basis=basis,
+        basis=basis.round(DECIMALS),
         deviations=deviations,
         landmarks=project(landmarks, basis, deviations)[0],
         terms=np.empty((0, FACTORS), np.intp),
@@ -75,6 +75,7 @@ def new_domain(
         limits=np.array([t_limit, limit_for(residual, least=_FLAT), neighbour_limit, 1.0]),
         leverage=None,
         extent=old.extent and _extent(old.extent, grids, differences),
+        holds_rows=old.holds_rows,
     )
 
 
