@@ -66,8 +66,6 @@ def test_predict_copies_text_so_that_it_reads_back(levels, ending):
 @pytest.mark.parametrize("ending", ["csv", "tsv", "xlsx"])
 @pytest.mark.parametrize("levels", LEVELS)
 def test_suggested_levels_read_back(levels, ending):
-    if ending != "xlsx" and levels[0] in ("'quoted", "NA", "5%", "none", "#A"):
-        pytest.skip("until csv_text marks its cells with _files.cells.marked")
     write_as_text("'=kind", levels)
     path = f"next.{ending}"
     flags = "--candidates new.csv --categorical =kind --goal y=max -n 3 --output"

@@ -135,7 +135,8 @@ column_flags = together(
         list_flag(
             "--groups",
             metavar="COLUMNS",
-            help="Rows that agree in these are held out together. [replicates are found; none leaves them apart]",
+            help="Rows that agree in these are held out together. "
+            "[replicates are found; none leaves them apart]",
         ),
         click.option("--weights", metavar="COLUMN", help="Each row's relative importance."),
     ]

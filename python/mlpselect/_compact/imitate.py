@@ -144,7 +144,7 @@ def _with_spread(
     rise = math.sqrt(1 + misfit.max())
     spec = Imitation(centre.hidden, loss=rise - 1, spread_error=math.sqrt(squares.max()))
     law, extent = predictor.input_law, trained.domain.get().extent
-    if law and extent:  # the lows or the highs may be one row's
+    if law and extent:  # in an older model, the lows or the highs may be one row's
         ends = extent.span[:, law.columns]
         lowest, highest = law.warp.forward(ends) if law.warp else ends
         law = replace(law, lowest=lowest, highest=highest)
@@ -153,7 +153,7 @@ def _with_spread(
     if expected := calibration.expected:
         calibration = replace(calibration, expected=replace(expected, rmse=expected.rmse * rise))
     ready = Deferred.ready(calibration)
-    return replace(trained, spec=spec, predictor=small, calibration=ready), spec
+    return replace(trained, spec=spec, predictor=small, calibration=ready, runs=None), spec
 
 
 def _is_standardised(predictor: Mixture) -> bool:

@@ -25,6 +25,7 @@ from mlpselect._decide.space import Space, read_space
 from mlpselect._decide.surrogate import Coordinates, fit_surrogate
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
+from mlpselect._model.new_rows import Reading
 from mlpselect._model.prediction_frame import prediction_frame, unused_name
 from mlpselect._model.trained import Trained
 
@@ -304,7 +305,7 @@ def _frame(
     level: float,
 ) -> pd.DataFrame:
     """Over several blocks: the mean prediction, the widest bounds and the least distance."""
-    every = pd.concat(prediction_frame(trained, x, level) for x in blocks.rows(settings))
+    every = pd.concat(prediction_frame(trained, Reading(x), level) for x in blocks.rows(settings))
     ways = ["mean", "min", "max"] * len(trained.outputs.names) + ["min", "min"]
     predicted = every.groupby(level=0).agg(dict(zip(every.columns, ways, strict=False)))
     if limits:

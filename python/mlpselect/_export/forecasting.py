@@ -8,7 +8,7 @@ import numpy as np
 
 from mlpselect._export.operations import carried_out
 from mlpselect._export.program import Values, join, weighted_sum
-from mlpselect._export.reading import Row, in_data_units
+from mlpselect._export.reading import Row, as_mean, in_data_units
 from mlpselect._export.spreads import Pairs, Spread, spread_of
 from mlpselect._export.transferred import as_original, with_transfer_error
 from mlpselect._model.transfer.predictor import Transferred
@@ -21,7 +21,7 @@ _NO_INPUTS = np.zeros((1, 0))
 
 
 def prediction(row: Row) -> Values:
-    return in_data_units(_transformed_centre(row), row.trained.predictor.outputs)
+    return as_mean(_transformed_centre(row), row.trained.predictor.outputs)
 
 
 def interval(row: Row, level: float) -> tuple[Values, Values]:

@@ -12,7 +12,7 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._export.program import TINY, Values, choose, join
 from mlpselect._model.trained import Trained
 from mlpselect._table.inputs import InputMap
-from mlpselect._table.outputs import OutputMap
+from mlpselect._table.outputs import MeanMap, OutputMap
 from mlpselect._table.spectra import Detrend, Filter, Msc, Step, read_steps
 from mlpselect._table.transforms import MAX_EXPONENT, Transform
 
@@ -89,6 +89,31 @@ def _warped(values: Values, warp: Transform) -> Values:
 def in_data_units(transformed: Values, outputs: OutputMap) -> Values:
     y = _transform_undone(transformed, outputs.transform)
     return y if outputs.limits is None else y.clip(*outputs.limits.clip(-_NO_LIMIT, _NO_LIMIT))
+
+
+def as_mean(centre: Values, outputs: OutputMap) -> Values:
+    """As `OutputMap.to_mean`, from the transformed centre."""
+    mean = outputs.mean or MeanMap.plain(centre.size)
+    y = _transform_undone(centre * mean.gain + mean.shift, outputs.transform)
+    if outputs.limits is None:
+        return y
+    low, high = outputs.limits.clip(-_NO_LIMIT, _NO_LIMIT)
+    clipped = y.clip(low, high)
+    if (is_soft := mean.softness > 0).any():
+        softness, ends = np.where(is_soft, mean.softness, 1), np.where(is_soft, [low, high], 0)
+        below, above = (_softplus((y - end) / softness) for end in ends)
+        clipped = choose(0, mean.softness, (below - above) * softness + ends[0], clipped)
+    for signs in () if outputs.totals is None else outputs.totals:
+        excess = ((clipped - y) * signs).fold("add")
+        size = (clipped("abs") * np.abs(signs)).fold("add") + excess("abs")
+        room = (clipped - choose(0, excess * signs, low, high))("abs")("min", size) * np.abs(signs)
+        clipped = clipped - excess * signs * (room / room.fold("add")("max", TINY))
+        clipped = clipped.clip(low, high)
+    return clipped.clip(low, high)
+
+
+def _softplus(values: Values) -> Values:
+    return values("max", 0) + ((0 - values("abs"))("max", -MAX_EXPONENT)("exp") + 1)("log")
 
 
 def _transform_undone(values: Values, transform: Transform) -> Values:

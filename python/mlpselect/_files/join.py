@@ -240,7 +240,7 @@ def _match(
     if repeated := _repeated([ours[row] for row in rows]):
         notes.append(
             f"{files[0]!r} has several rows for {listing(repeated, _NAMES_LISTED)}, which share "
-            f"their joined values. Hold them out together: groups= (--groups) {keys[0]!r}."
+            "their joined values."
         )
     return np.array(rows), np.array([row_of[ours[row]] for row in rows])
 

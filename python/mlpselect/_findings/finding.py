@@ -78,7 +78,7 @@ def lead_for(message: str) -> str:
     return "Note" if only_informs(message) else "Warning"
 
 
-def warn_once(notices: Sequence[Notice]) -> None:
-    """From a public function, so that the warning points at its caller."""
+def warn_once(notices: Sequence[Notice], depth: int = 0) -> None:
+    """From a public function, or `depth` calls below one, that it points at the caller."""
     if serious := [notice for notice in notices if not only_informs(notice)]:
-        warnings.warn("\n".join(serious), SelectionWarning, stacklevel=3)
+        warnings.warn("\n".join(serious), SelectionWarning, stacklevel=3 + depth)

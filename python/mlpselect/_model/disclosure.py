@@ -18,6 +18,10 @@ _IN_THE_DOMAIN = (
     "A model that was fitted before mlpselect 0.2.0 holds its training rows: the inputs of some "
     "are in this file, for the outside mark."
 )
+_IN_THE_RUNS = (
+    "A model that knows of failed runs holds its training rows: the settings of all runs are in "
+    "this file, so that optimize can keep away from those that failed."
+)
 _IN_THE_SPREAD = (
     "A fit with more parameters than observations holds its training rows: their inputs can be "
     "worked out from the uncertainty of its parameters, which is in this file."
@@ -29,6 +33,11 @@ def disclosures(trained: Trained, *, with_spread: bool = True) -> list[str]:
     # The domain before any transfer is in the model file, and later ones are made from it.
     notes = [_IN_THE_DOMAIN] * as_fitted(trained).domain.get().holds_rows
     return notes + held_by_parts(trained, with_spread=with_spread)
+
+
+def held_by_a_file(trained: Trained) -> list[str]:
+    """As `disclosures`, with what only a model file has."""
+    return disclosures(trained) + [_IN_THE_RUNS] * (as_fitted(trained).runs is not None)
 
 
 def held_by_parts(trained: Trained, *, with_spread: bool) -> list[str]:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect._arrays import Bools, Floats
+from mlpselect._arrays import Bools, Floats, frozen
 from mlpselect._findings.finding import Notice, as_notices, warn_once
 from mlpselect._model import answers, uncertainty
-from mlpselect._model.blocks import new_rows
 from mlpselect._model.calibration import Coverage
-from mlpselect._model.disclosure import disclosures, warn_of
+from mlpselect._model.disclosure import held_by_a_file, warn_of
 from mlpselect._model.domain.distance import DistanceParts
 from mlpselect._model.file import reader, writer
+from mlpselect._model.new_rows import Reading, mostly_outside, read_new
 from mlpselect._model.posterior import ParameterLaw, parameter_law
 from mlpselect._model.trained import Trained
 from mlpselect._model.transfer.predictor import Transferred, as_fitted
@@ -30,7 +30,7 @@ from mlpselect._recorded import recorded
 from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
-from mlpselect._table.samples import warn_of_order
+from mlpselect._table.samples import read_beside
 
 if TYPE_CHECKING:
     import pandas
@@ -78,8 +78,19 @@ class Model:
         self._trained = trained
 
     def predict(self, X: Any) -> Floats:
-        """The mixture's centre, shape (rows, outputs). Under a transform this is a median."""
-        return self._shaped(answers.predictions(self._trained, new_rows(self._trained, X)))
+        """The conditional mean, shape (rows, outputs).
+
+        A model that was fitted under a transform before version 0.2 gives the median.
+        """
+        rows = self._read(X)
+        return self._shaped(rows.blanked(answers.predictions(self._trained, rows.x)))
+
+    def quantile(self, X: Any, q: float, *, noise: bool = True) -> Floats:
+        """What a share q of new observations stay below, shaped like `predict`."""
+        q, noise, rows = checks.probability("q", q), checks.yes_or_no("noise", noise), self._read(X)
+        return self._shaped(
+            rows.blanked(uncertainty.quantile(self._trained, rows.x, q, noise=noise))
+        )
 
     def predict_frame(self, X: Any, level: float = 0.95) -> pandas.DataFrame:
         """Columns NAME, NAME_lower and NAME_upper for each output, then distance and outside.
@@ -88,8 +99,8 @@ class Model:
         """
         from mlpselect._model.prediction_frame import prediction_frame
 
-        x, level = new_rows(self._trained, X), checks.probability("level", level)
-        return prediction_frame(self._trained, x, level, getattr(X, "index", None))
+        rows, level = self._read(X), checks.probability("level", level)
+        return prediction_frame(self._trained, rows, level, getattr(X, "index", None))
 
     def score(
         self,
@@ -145,7 +156,8 @@ class Model:
         The last axis follows `input_names`, with NaN for a categorical input. If Y was 1-D, the
         shape is (rows, inputs).
         """
-        jacobian = answers.jacobians(self._trained, new_rows(self._trained, X))
+        rows = self._read(X)
+        jacobian = rows.blanked(answers.jacobians(self._trained, rows.x))
         return jacobian[:, 0] if self._trained.outputs.flat else jacobian
 
     def effects(
@@ -220,7 +232,8 @@ class Model:
         n : int
             How many settings: points of the trade-off front if aims compete, or else alternatives.
         probability : float, optional
-            The least chance that a run meets all limits. By default the predictions must.
+            The least chance that a run meets all limits. With an aim it is 0.9 by default, or
+            about the best there is.
         level : float
             Of the intervals.
         seed : int
@@ -231,7 +244,8 @@ class Model:
 
     def distance(self, X: Any) -> Floats:
         """How far each row lies from the training inputs. Above 1, it is outside them."""
-        return answers.distances(self._trained, new_rows(self._trained, X))
+        rows = read_new(self._trained, X)
+        return rows.marked(answers.distances(self._trained, rows.x))
 
     def outside(self, X: Any) -> Bools:
         """Whether each row is unlike the training inputs, so that its interval may not hold."""
@@ -239,14 +253,16 @@ class Model:
 
     def distance_parts(self, X: Any) -> DistanceParts:
         """The distances of which `distance` is the largest, with Hotelling's T² and Q."""
-        return answers.distance_parts(self._trained, new_rows(self._trained, X))
+        rows = read_new(self._trained, X)
+        parts = answers.distance_parts(self._trained, rows.x)
+        rows.marked(parts.ratios["constant"])
+        return parts
 
     def log_density(self, X: Any, Y: Any) -> Floats:
         """The log predictive density of each row of Y, in the data's units, as U scores it."""
-        warn_of_order(X, Y, depth=1)
-        x = new_rows(self._trained, X)
-        y = uncertainty.read_outputs(self._trained, Y, len(x))
-        return answers.log_densities(self._trained, x, y)
+        rows = self._read(X)
+        y = uncertainty.read_outputs(self._trained, read_beside(X, Y), len(rows.x))
+        return rows.blanked(answers.log_densities(self._trained, rows.x, y))
 
     def interval(self, X: Any, level: float = 0.95, *, noise: bool = True) -> tuple[Floats, Floats]:
         """(lower, upper) bounds that hold each output of a new row with that probability.
@@ -255,31 +271,37 @@ class Model:
         such rows.
         """
         level, noise = checks.probability("level", level), checks.yes_or_no("noise", noise)
-        x = new_rows(self._trained, X)
-        lower, upper = uncertainty.interval(self._trained, x, level, noise=noise)
-        return self._shaped(lower), self._shaped(upper)
+        rows = read_new(self._trained, X)
+        lower, upper = uncertainty.interval(self._trained, rows.x, level, noise=noise)
+        warn_once(as_notices([*rows.findings, *mostly_outside(self._trained, rows.x)]))
+        return self._shaped(rows.blanked(lower)), self._shaped(rows.blanked(upper))
 
     def std(self, X: Any, *, noise: bool = True) -> Floats:
         """Predictive standard deviations, scaled so that 1.96 of them hold 95% of new errors."""
-        x, noise = new_rows(self._trained, X), checks.yes_or_no("noise", noise)
-        return self._shaped(uncertainty.deviations(self._trained, x, noise=noise))
+        rows, noise = self._read(X), checks.yes_or_no("noise", noise)
+        return self._shaped(
+            rows.blanked(uncertainty.deviations(self._trained, rows.x, noise=noise))
+        )
 
     def covariance(self, X: Any, *, noise: bool = True) -> Floats:
         """The predictive covariance behind `std`, shape (rows, outputs, outputs)."""
-        x = new_rows(self._trained, X)
-        return uncertainty.covariance(self._trained, x, noise=checks.yes_or_no("noise", noise))
+        rows, noise = self._read(X), checks.yes_or_no("noise", noise)
+        return rows.blanked(uncertainty.covariance(self._trained, rows.x, noise=noise))
 
     def region(self, X: Any, level: float = 0.95) -> uncertainty.Region:
         """Ellipsoids that hold all of a row's outputs at once with that probability."""
-        level = checks.probability("level", level)
-        return uncertainty.region(self._trained, new_rows(self._trained, X), level)
+        level, rows = checks.probability("level", level), self._read(X)
+        region = uncertainty.region(self._trained, rows.x, level)
+        return replace(region, centre=frozen(rows.blanked(region.centre.copy())))
 
     def sample(self, X: Any, draws: int = 1000, *, seed: int = 0, noise: bool = True) -> Floats:
         """New observations, drawn jointly over rows and outputs: shape (draws, rows, outputs)."""
-        x = self._trained.read_inputs(X)
+        x = np.ascontiguousarray((rows := self._read(X)).x[:])
         count, seed = checks.draws_and_seed(draws, seed, len(x) * len(self.output_names))
         noise = checks.yes_or_no("noise", noise)
-        return self._shaped(uncertainty.draws(self._trained, x, count, seed, noise=noise))
+        values = uncertainty.draws(self._trained, x, count, seed, noise=noise)
+        rows.blanked(values.swapaxes(0, 1))
+        return self._shaped(values)
 
     def posterior(self, mode: int = 0) -> ParameterLaw:
         """Rossi and Vila's posterior law of one mode's weights and noise precision."""
@@ -292,7 +314,7 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `load`. An existing file is replaced whole or not at all."""
         writer.save(self._trained, path)
-        warn_of(disclosures(self._trained))
+        warn_of(held_by_a_file(self._trained))
 
     def compact(
         self, X: Any = None, *, loss: float = 0.02, max_weights: int = 1000, seed: int = 0
@@ -498,7 +520,8 @@ class Model:
         (matrix, offset), (weights, bias) = affine, layers[0]
         layers[0] = matrix @ weights, offset @ weights + bias
         weights, bias = layers[-1]
-        layers[-1] = weights @ outputs.matrix, bias @ outputs.matrix + outputs.offset
+        shift = outputs.mean.shift if outputs.mean and not outputs.mean.softness.any() else 0
+        layers[-1] = weights @ outputs.matrix, bias @ outputs.matrix + outputs.offset + shift
         return layers
 
     def __repr__(self) -> str:
@@ -521,13 +544,19 @@ class Model:
         predictor = as_fitted(self._trained).predictor
         return None if isinstance(predictor, Blend) else predictor.members[0]
 
+    def _read(self, X: Any) -> Reading:
+        rows = read_new(self._trained, X)
+        if rows.findings:
+            warn_once(as_notices(rows.findings), depth=1)
+        return rows
+
     def _shaped(self, values: Floats) -> Floats:
         return values[..., 0] if self._trained.outputs.flat else values
 
 
 def file_contents(model: Model) -> tuple[bytes, list[str]]:
     """What `save` would write and warn of, for a worker that may not share the caller's disk."""
-    return writer.as_bytes(model._trained), disclosures(model._trained)
+    return writer.as_bytes(model._trained), held_by_a_file(model._trained)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

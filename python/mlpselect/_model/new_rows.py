@@ -51,10 +51,10 @@ def read_new(trained: Trained, X: Any) -> Reading:
     coded = _coded(trained, cells, codes)
     is_blank = np.any(list(coded.values()), axis=0) if coded else None
     if is_blank is not None:
-        rows = [cells.row_label(row) for row in np.flatnonzero(is_blank)]
+        rows = [cells.row_label(row) for row in np.flatnonzero(is_blank).tolist()]
         findings.append(Finding("coded_rows", names=list(coded), rows=rows))
     x = new_rows(trained, X if type(X) is np.ndarray else cells)
-    return Reading(x, is_blank, is_new, findings)  # type: ignore[arg-type]
+    return Reading(x, is_blank, is_new, findings)
 
 
 def _may_hold_more(trained: Trained, X: Any) -> bool:
@@ -64,11 +64,7 @@ def _may_hold_more(trained: Trained, X: Any) -> bool:
     if trained.span is None or not X.size or max(X.max(), -X.min()) < _LEAST_CODE:
         return False
     low, high = trained.plausible
-    return (
-        X.shape[1:] != low.shape
-        or bool(((X.min(0) < low) | (X.max(0) > high)).any())
-        or bool(np.isnan(X.min()))
-    )
+    return X.shape[1:] != low.shape or not ((X.min(axis=0) >= low) & (X.max(axis=0) <= high)).all()
 
 
 def _coded(trained: Trained, cells: Cells, codes: Any) -> dict[str, Bools]:
@@ -77,12 +73,12 @@ def _coded(trained: Trained, cells: Cells, codes: Any) -> dict[str, Bools]:
     if trained.span is None and not codes:
         return {}
     sources, places = schema.match(cells, used), np.searchsorted(schema.owners, used)
-    doubtful = range(len(used))
+    doubtful = list(range(len(used)))
     # A spectrum's many columns are looked at together.
-    if not codes and cells.n_rows < len(used) * _MOST_ROWS_JUDGED and not any(schema.levels):
-        if (values := cells.plain_numbers(sources)) is not None:
-            low, high = trained.plausible[:, places]
-            doubtful = np.flatnonzero(((values < low) | (values > high)).any(axis=0)).tolist()
+    is_wide = not codes and cells.n_rows < len(used) * _MOST_ROWS_JUDGED and not any(schema.levels)
+    if is_wide and (values := cells.plain_numbers(sources)) is not None:
+        low, high = trained.plausible[:, places]
+        doubtful = np.flatnonzero(((values < low) | (values > high)).any(axis=0)).tolist()
     for k in doubtful:
         column = cells.columns[sources[k]]
         if schema.levels[used[k]] is None and column.dtype.kind in "fiuO":

@@ -10,20 +10,24 @@ import pandas as pd
 
 from mlpselect._arrays import Floats
 from mlpselect._model import footprint
-from mlpselect._model.blocks import NewRows, in_blocks
+from mlpselect._model.blocks import in_blocks
+from mlpselect._model.new_rows import Reading
 from mlpselect._model.trained import Trained
 from mlpselect._model.uncertainty import bounds_at, finite
 
 
-def prediction_frame(trained: Trained, x: NewRows, level: float, index: Any = None) -> pd.DataFrame:
+def prediction_frame(
+    trained: Trained, rows: Reading, level: float, index: Any = None
+) -> pd.DataFrame:
     names, bounds = trained.outputs.names, bounds_at(trained, level, noise=True)
 
     def of(block: Floats) -> list[Floats]:
         by_output = np.stack([trained.predictor.predict(block), *bounds(block)], axis=2)
         return [np.column_stack([by_output.reshape(len(block), -1), trained.distance(block)])]
 
-    (values,) = in_blocks(trained, footprint.of_spread_and_distance, of, x)
-    finite(values[:, :-1])
+    (values,) = in_blocks(trained, footprint.of_spread_and_distance, of, rows.x)
+    rows.blanked(finite(values[:, :-1]))
+    rows.marked(values[:, -1])
     columns: list[str] = []
 
     def add(name: str) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats
 from mlpselect._model import uncertainty
 from mlpselect._model.domain.distance import DistanceParts
+from mlpselect._model.figures import read_labelled
 from mlpselect._model.trained import Trained
 from mlpselect._model.transfer.samples import sample_names
 from mlpselect._table.spectrum import Spectrum
@@ -38,7 +39,7 @@ class Validation:
         cls, model: Model, X: Any, Y: Any, level: float, names: Sequence[str] | None = None
     ) -> Validation:
         trained = model._trained
-        x, extent = trained.read_inputs(X), trained.domain.get().extent
+        (x, y, _), extent = read_labelled(trained, X, Y), trained.domain.get().extent
         filled = trained.predictor.filled(x)
         used = np.flatnonzero(np.isin(trained.inputs.owners, trained.used_inputs))
         lower, upper = uncertainty.interval(trained, x, level)
@@ -46,7 +47,7 @@ class Validation:
             trained,
             level,
             names or sample_names(X) or [f"row {row + 1}" for row in range(len(x))],
-            uncertainty.read_outputs(trained, Y, len(x)),
+            y,
             trained.predictor.predict(x),
             lower,
             upper,

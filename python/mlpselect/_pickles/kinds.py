@@ -46,9 +46,10 @@ from mlpselect._result.selection import Comparison, Selection, TestRows
 from mlpselect._selection.assembly import calibrate_on_new_folds
 from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.options import DECLARED, Options
+from mlpselect._table.any_level import AnyLevel
 from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
-from mlpselect._table.outputs import OutputMap
+from mlpselect._table.outputs import MeanMap, OutputMap
 from mlpselect._table.schema import Schema
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._table.table import Table
@@ -150,6 +151,8 @@ def _known(name: str, names: Any) -> str:
     return name
 
 
+_OF_SCORES = "tally log_densities predictions unconverged_share folds centres slips"
+
 KINDS = {
     # What users give.
     "spec": Kind(_write_spec, _read_spec),
@@ -161,7 +164,7 @@ KINDS = {
     "selection": _result(
         Selection,
         "candidates recommended supported model verdict headline outcome stopped partial warnings "
-        "options baseline _table _test _model_scores",
+        "options baseline _table _test _model_scores _further",
     ),
     "candidate": _result(
         Candidate,
@@ -193,29 +196,32 @@ KINDS = {
     "table": _listed(
         Table,
         "x y weights groups inputs outputs source_rows n_given limits spectrum is_filled trust "
-        "sample_names notices",
+        "sample_names notices are_groups_found times failed",
     ),
     "spectrum": _listed(Spectrum, "columns positions starts kept"),
     "test_rows": _listed(TestRows, "x y source_rows sample_names notices"),
     "rows": _listed(Rows, "x y weights"),
     "schema": _listed(Schema, "names levels named flat numbered"),
     "input_map": _listed(InputMap, "columns steps centre directions scale warp reference"),
-    "output_map": _listed(OutputMap, "transform free matrix offset limits"),
+    "output_map": _listed(OutputMap, "transform free matrix offset limits totals mean"),
+    "mean_map": _listed(MeanMap, "shift gain softness"),
     "transform": _listed(Transform, "kind power unit"),
     # Models.
     "trained": _listed(
         Trained,
         "spec options inputs used_inputs outputs predictor n_rows log_likelihood fingerprint "
-        "calibration domain",
+        "calibration domain span runs has_inferred_limits",
     ),
-    "mixture": _listed(Mixture, "outputs law members shares input_law"),
-    "blended": _listed(Blend, "outputs law members shares parts recipe input_law"),
+    "mixture": _listed(Mixture, "outputs law members shares input_law any_level"),
+    "blended": _listed(Blend, "outputs law members shares parts recipe input_law any_level"),
     "transferred": _listed(
         Transferred,
-        "outputs law members shares input_law original standardisation stretch added_noise figures",
+        "outputs law members shares input_law any_level original standardisation stretch added_noise "
+        "figures",
     ),
     "standardisation": _listed(Standardisation, "sources taps into back offset"),
     "input_law": _listed(InputLaw, "columns categories warp centre scale lowest highest loadings"),
+    "any_level": _listed(AnyLevel, "categories"),
     "recipe": _listed(Recipe, "centre spread scale freedom"),
     "law": _listed(Law, "noise_freedom freedom inflation adds_uncertainty reach"),
     "member": Kind(_write_member, _read_member),
@@ -226,7 +232,7 @@ KINDS = {
         "log_evidence effective_weights weight_covariance",
     ),
     "weight_covariance": _listed(WeightCovariance, "factor prior_variances"),
-    "calibration": _listed(Calibration, "levels marginal joint coverage expected"),
+    "calibration": _listed(Calibration, "levels marginal joint coverage expected signed"),
     "expected_error": _listed(ExpectedError, "rmse kurtosis samples"),
     "domain": _listed(
         Domain,
@@ -238,8 +244,8 @@ KINDS = {
     "deferred": Kind(_write_deferred, _read_deferred, Deferred),
     # Scores.
     "tally": _listed(Tally, "table entry_rows"),
-    "scores": _listed(Scores, "tally log_densities predictions unconverged_share folds"),
-    "path_scores": _listed(PathScores, "tally log_densities predictions unconverged_share folds"),
+    "scores": _listed(Scores, _OF_SCORES),
+    "path_scores": _listed(PathScores, _OF_SCORES),
     "fold_forecast": _listed(FoldForecast, "rows outputs forecast unconverged_share"),
     "forecast": _listed(Forecast, "law shares means noise uncertainty varying_noise"),
     "ladder": _listed(

@@ -33,7 +33,6 @@ class EstimatorMember:
     covariance: Floats  # of its errors, so with all of its uncertainty
 
     n_parameters = 0
-    export_note = ""
 
     def outputs(self, z: Floats) -> Floats:
         with as_input_error():

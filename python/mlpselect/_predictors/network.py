@@ -36,8 +36,6 @@ class NetworkMember:
     # None in a fold, where the core has forecast the held-out rows already.
     weight_covariance: Deferred[WeightCovariance] | None = None
 
-    export_note = ""
-
     @property
     def layers(self) -> list[Layer]:
         layers, first = [], 0

@@ -73,8 +73,6 @@ class PolynomialMember:
     n_rows: float  # the means have the noise's covariance over this
     spreads: tuple[Spread, ...]  # each output is in one
 
-    export_note = ""
-
     @property
     def n_parameters(self) -> int:
         return self.coefficients.size + len(self.output_means)

@@ -72,7 +72,7 @@ def assemble(
             n_rows=len(table),
             log_likelihood=log_likelihood(table, leader),
             fingerprint=table.fingerprint,
-            span=None if options.missing == () else np.array([table.x.min(0), table.x.max(0)]),
+            span=None if options.missing == () else table.span,
             runs=_runs(table),
             has_inferred_limits=any(each.code == "limits_inferred" for each in table.notices),
             domain=Deferred(fit_domain, table, specs, predictor.members[0]),

@@ -116,7 +116,7 @@ def read_weights(cells: Cells) -> Floats:
 
 
 def read_results(cells: Cells) -> tuple[Floats, Bools]:
-    """The outputs, with NaN where one is missing or has failed; and the rows with such a failure."""
+    """The outputs, with NaN where one is missing or has failed; and the rows that failed."""
     marks = [holds(each, FAILED) if each.dtype.kind in "OU" else None for each in cells.columns]
     has_failed = np.any(
         [np.zeros(cells.n_rows, bool), *(m for m in marks if m is not None)], axis=0

@@ -12,6 +12,7 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, Indices, frozen
 from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.schema import Schema
+from mlpselect._table.span import span_of
 from mlpselect._table.transforms import Transform, fit_unskewing
 
 DRAWS = 32  # evenly spread ones, which give a smooth function's deviation to a few percent
@@ -121,14 +122,15 @@ def fit_input_law(x: Floats, schema: Schema, is_read: Bools | None = None) -> In
     warp = fit_unskewing(values) if len(columns) <= _MOST_WARPED else None
     values = warp.forward(values) if warp else values
     centre, scale = centre_and_scale(values)
+    span = span_of(values, schema.categories[columns])
     law = InputLaw(
         columns,
         schema.categories[columns],
         warp,
         centre,
         scale,
-        np.fmin(np.fmin.reduce(values), centre),
-        np.fmax(np.fmax.reduce(values), centre),
+        np.fmin(span[0], centre),
+        np.fmax(span[1], centre),
         np.zeros((len(columns), 1)),
     )
     generator = np.random.default_rng(0)

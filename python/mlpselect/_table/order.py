@@ -54,7 +54,7 @@ def read_times(cells: Cells, order: str | int | bool | None) -> tuple[str, Float
         return name, cells.numbers(column)
     # Where day and month could be swapped, rows that run in order show which is meant.
     steps = [np.diff(each[~np.isnan(each)]) for each in readings]
-    is_sorted = [(each >= 0).all() or (each <= 0).all() for each in steps]
+    is_sorted = [bool((each >= 0).all() or (each <= 0).all()) for each in steps]
     if len(readings) > 1 and not any(is_sorted):
         raise _day_or_month(cells, column, " order=False (--order none) ignores them.")
     return name, readings[is_sorted.index(True) if any(is_sorted) else 0]
@@ -91,7 +91,7 @@ def _readings(values: Any) -> list[Floats]:
         days = (dates - pandas.Timestamp(0, tz="UTC")) / pandas.Timedelta(days=1)
         is_new = not any(np.array_equal(days, each, equal_nan=True) for each in found)
         if is_new and dates.notna().sum() == given.notna().sum():
-            found.append(days.to_numpy(float))
+            found.append(np.asarray(days, dtype=np.float64))
     return found
 
 

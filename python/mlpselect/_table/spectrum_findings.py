@@ -24,13 +24,13 @@ def refuse_blank_scans(table: Table, used: list[int], ranges: Sequence[str | int
     may_be = (np.diff(table.x[:, columns]) == 0).sum(axis=1) > len(columns) / 2
     if not 0 < may_be.mean() < 0.5:
         return
-    if spectrum := spectrum_for(table.x[~may_be], table.inputs, used, ranges):
-        if len(rows := np.flatnonzero(np.ptp(table.x[:, spectrum.columns], axis=1) == 0)):
-            raise InputError(
-                f"the scan in row {listing(table.row_labels(rows), 5, str)} is blank: every channel "
-                f"holds {table.x[rows[0], spectrum.columns[0]]:g}. Scan it again, or name it in "
-                "leave_out= (--leave-out). If the inputs are no spectrum, give ranges='none'."
-            )
+    spectrum = spectrum_for(table.x[~may_be], table.inputs, used, ranges)
+    if spectrum and len(rows := np.flatnonzero(np.ptp(table.x[:, spectrum.columns], axis=1) == 0)):
+        raise InputError(
+            f"the scan in row {listing(table.row_labels(rows), 5, str)} is blank: every channel "
+            f"holds {table.x[rows[0], spectrum.columns[0]]:g}. Scan it again, or name it in "
+            "leave_out= (--leave-out). If the inputs are no spectrum, give ranges='none'."
+        )
 
 
 def spectrum_findings(table: Table, specs: Sequence[Spec]) -> Iterator[Finding]:

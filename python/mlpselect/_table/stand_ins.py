@@ -74,7 +74,7 @@ def refuse_codes(
     may_hold_one |= looks_like_a_code(np.array([lowest, highest])).any(axis=0) | (lowest < -99)
     found = [
         (value, j)
-        for j in np.flatnonzero(may_hold_one & (lowest < highest))
+        for j in np.flatnonzero(may_hold_one & (lowest < highest)).tolist()
         for value in _stand_ins(both[:, j])
         if (values[:, j] == value).any()
     ]

@@ -25,6 +25,7 @@ from mlpselect._table.scaling import (
     independent_columns,
 )
 from mlpselect._table.schema import Schema
+from mlpselect._table.span import span_of
 from mlpselect._table.spectrum import Spectrum
 
 MIN_ROWS = 3
@@ -97,6 +98,10 @@ class Table:
     def totals(self) -> Floats | None:
         """The sums of outputs that limits must not break, as sums x outputs of signs."""
         return None if self.limits is None else constant_sums(self.y)
+
+    @cached_property
+    def span(self) -> Floats:
+        return span_of(self.x, self.inputs.categories)
 
     @cached_property
     def output_scale(self) -> Floats:

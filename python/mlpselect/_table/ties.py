@@ -59,7 +59,7 @@ def tied_pairs(x: Floats, y: Floats) -> Indices:
     ):
         return none
     pairs = []
-    for tie in ties:
+    for tie in ties.tolist():
         own, rivals = nearest(view, tie)
         # Other samples share a rounded value by chance, and lie as far off as the rivals.
         is_near = (

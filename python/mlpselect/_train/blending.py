@@ -69,7 +69,7 @@ class Blending:
         )
 
     def scores(self, given: Recipe | None = None) -> Scores:
-        """Each fold is blended by the given weights, or by those from rows that it does not hold."""
+        """Each fold is blended by the given weights, or by those of rows that it lacks."""
         own_folds, table = self._parts[0].folds, self._tally.table
         count = min(len(own_folds), _MOST_CROSS_FITS)
         blended = list(own_folds)

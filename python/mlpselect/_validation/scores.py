@@ -94,7 +94,7 @@ class Scores:
     predictions: Floats
     unconverged_share: float = 0.0
     folds: tuple[FoldForecast, ...] = ()  # of fresh refits only
-    centres: Floats | None = None  # before any limit or smearing; not kept in a pickle
+    centres: Floats | None = None  # before any limit or smearing
     slips: Bools | None = None  # the entries and outputs that several models found to be such
 
     @classmethod

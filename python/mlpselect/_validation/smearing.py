@@ -98,7 +98,7 @@ def _matching_total(
         return np.asarray((np.clip(predicted, *limits) - y) / unit)
 
     gap = shares @ (at_first := errors(first))
-    chance = _CHANCE_GAP * np.linalg.norm(np.bincount(samples, shares * (at_first - gap)))
+    chance = _CHANCE_GAP * math.hypot(*np.bincount(samples, shares * (at_first - gap)))
     residuals = transform.forward(y) - t
     low, middle, high = np.quantile(residuals, [0.1, 0.5, 0.9])
     # Kelly's skewness has a standard error of about 1 / √n, whatever the far tails.

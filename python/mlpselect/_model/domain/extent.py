@@ -11,17 +11,15 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._model.domain.made_up import MadeUp
 from mlpselect._table.scaling import centre_and_scale
+from mlpselect._table.span import span_of
 
 # These bound the model file. Wide tables have fewer rows.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 400, 150_000, 10
-# A row that is the highest in so many columns, or in such a share of them, would be on show.
-_MANY_ENDS, _MOST_ENDS = 10, 0.75
 # Rows to choose from, for each that is kept, and the cells that they may take.
 _SPARE, _SPARE_CELLS = 15, 5_000
 _MOST_SWAPS = 40  # each corrects the totals by a few deviations
 _SQUARES = 0.1  # their weight: enough to keep the swaps from taking only extreme rows
 _SKEWED = 0.1  # of a deviation: so large a gap in a mean shows in the effects
-_POOLED = 3  # as for a landmark
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +42,7 @@ class Extent:
         """With rows that have the distribution, levels and relations of these, and are others."""
         # With a seed that anyone could know, the mixing could be undone.
         seed = list(hashlib.sha256(b"extent" + self.rows.tobytes()).digest())
-        span = _without_a_row(self.span, np.unique(self.rows, axis=0), categories)
+        span = span_of(np.vstack([self.rows, _beyond(self.span, self.rows)]), categories)
         maker = MadeUp(self.rows, categories, span, np.random.default_rng(seed))
         most = min(max(_MOST_CELLS // span.shape[1], _FEWEST_ROWS), _MOST_ROWS)
         count = min(len(maker.known), most)
@@ -67,6 +65,11 @@ class Extent:
         return Extent(span, rows)
 
 
+def _beyond(span: Floats, rows: Floats) -> Floats:
+    """The ends that no row has, with NaN for the others: rows with gaps may reach further."""
+    return np.where((span[:, None] == rows).any(axis=1), np.nan, span)
+
+
 def _balanced(rows: Floats, count: int, real: Floats) -> Floats:
     """The first `count`, with some swapped for later ones to match the real means and spreads."""
     centre, scale = centre_and_scale(real)
@@ -83,16 +86,3 @@ def _balanced(rows: Floats, count: int, real: Floats) -> Floats:
             break
         order[[i, count + j]] = order[[count + j, i]]
     return rows[order[:count]]
-
-
-def _without_a_row(span: Floats, x: Floats, categories: Indices) -> Floats:
-    """Where the lows or the highs are one row's, as the brightest spectrum's are, they become
-    means of the most extreme values."""
-    span, varies = span.copy(), (span[0] < span[1]) & (categories < 0)
-    for ends, sign in zip(span, (1, -1), strict=True):
-        is_held = (x == ends) & ((x == ends).sum(axis=0) == 1) & varies
-        if is_held.sum(axis=1).max() >= max(min(_MANY_ENDS, _MOST_ENDS * varies.sum()), 2):
-            means = sign * np.sort(sign * x, axis=0)[:_POOLED].mean(axis=0)
-            means = np.where((x == x.round()).all(axis=0), means.round(), means)
-            ends[:] = np.where(is_held.any(axis=0), means, ends)
-    return np.sort(span, axis=0)

@@ -38,7 +38,7 @@ from mlpselect._spec.candidates import FIELD_CHECKS, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
 from mlpselect._table.input_law import InputLaw
 from mlpselect._table.inputs import InputMap
-from mlpselect._table.outputs import OutputMap
+from mlpselect._table.outputs import MeanMap, OutputMap
 from mlpselect._table.schema import MAX_LEVELS, Schema
 from mlpselect._table.spectra import MSC, are_steps_of
 from mlpselect._table.transforms import Transform
@@ -106,11 +106,23 @@ def _trained(version: int, header: Entry) -> Trained:
         n_rows=header["n_rows"].whole(1, limits.MAX_ROWS),
         log_likelihood=header["log_likelihood"].number(),
         fingerprint=header["fingerprint"].text(),
+        span=_array_if_any(header, "span", 2, len(available)),
+        runs=_array_if_any(header, "runs", range(1, limits.MAX_ROWS + 1), len(available) + 1),
+        has_inferred_limits=_has(header, "has_inferred_limits")
+        and header["has_inferred_limits"].flag(),
         calibration=Deferred.ready(_calibration(header["calibration"], len(outputs.names))),
         domain=Deferred.ready(
             _domain(header["domain"], columns, predictor.members[0], len(available))
         ),
     )
+
+
+def _has(entry: Entry, key: str) -> bool:
+    return entry.known([key]).get(key) is not None
+
+
+def _array_if_any(entry: Entry, key: str, *shape: int | range) -> Floats | None:
+    return entry[key].array(*shape) if _has(entry, key) else None
 
 
 def _columns(available: Bools, entry: Entry) -> Indices:
@@ -144,6 +156,8 @@ def _transferred(original: Trained, entry: Entry) -> Trained:
         inputs=inputs,
         used_inputs=used,
         predictor=predictor,
+        span=_array_if_any(entry, "span", 2, len(available)),
+        runs=None,
         calibration=Deferred.ready(_calibration(entry["calibration"], count)),
         domain=original.domain
         if domain.is_null
@@ -255,7 +269,16 @@ def _output_map(entry: Entry, count: int) -> OutputMap:
         ends = entry["limits"].items(2, 2)
         bounds = np.array([[each.number() for each in end.items(count, count)] for end in ends])
         entry["limits"].require((bounds[0] < bounds[1]).all(), "lows below highs")
-    output_map = OutputMap(transform, free, matrix, entry["offset"].array(count), bounds)
+    totals, mean = _array_if_any(entry, "totals", range(1, count + 1), count), None
+    if _has(entry, "mean"):
+        mean = MeanMap(
+            *(entry["mean"][name].array(count) for name in ("shift", "gain", "softness"))
+        )
+        is_limited = np.isfinite(bounds).all(axis=0) if bounds is not None else False
+        fits = ((mean.softness == 0) | ((mean.softness > 0) & is_limited)).all()
+        entry["mean"].require(fits, "soft only between two limits")
+    offset = entry["offset"].array(count)
+    output_map = OutputMap(transform, free, matrix, offset, bounds, totals, mean)
     fits = (output_map.scale > 0).all() and matrix.any(axis=0).all()
     entry["matrix"].require(fits, "a scaling of every output")
     return output_map
@@ -311,8 +334,13 @@ def _input_law(entry: Entry, schema: Schema, is_read: Bools) -> InputLaw:
 def _calibration(entry: Entry, outputs: int) -> Calibration:
     levels, coverage = entry["levels"].array(_SOME, positive=True), entry["coverage"]
     entry["levels"].require((np.diff([*levels, 1]) > 0).all(), "rising, and below 1")
+    signed = [
+        np.full(len(levels), np.nan) if each.is_null else each.array(len(levels))
+        for each in (entry["signed"].items(outputs, outputs) if _has(entry, "signed") else ())
+    ]
     return Calibration(
         levels=levels,
+        signed=np.transpose(signed) if signed else None,
         marginal=entry["marginal"].array(len(levels), outputs, positive=True),
         joint=entry["joint"].array(len(levels), positive=True),
         coverage=Coverage(

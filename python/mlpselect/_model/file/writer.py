@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from typing import Any
 
+import numpy as np
+
 import mlpselect
 from mlpselect._engines import name_of_reader
 from mlpselect._files.atomic import write_atomically
 from mlpselect._files.container import pack
 from mlpselect._model.calibration import Calibration
-from mlpselect._model.disclosure import disclosures
+from mlpselect._model.disclosure import held_by_a_file
 from mlpselect._model.domain.distance import Domain
 from mlpselect._model.trained import Trained
 from mlpselect._model.transfer.predictor import Transferred
@@ -33,7 +35,7 @@ def save(trained: Trained, path: str | os.PathLike[str]) -> None:
 
 def as_bytes(trained: Trained) -> bytes:
     transfers: list[Record] = []
-    held = disclosures(trained)
+    held = held_by_a_file(trained)
     while isinstance(trained.predictor, Transferred):
         transfers.insert(0, _transfer(trained, trained.predictor))
         trained = trained.predictor.original
@@ -42,6 +44,10 @@ def as_bytes(trained: Trained) -> bytes:
     header = {
         "written_by": mlpselect.__version__,
         "training_rows": held,
+        "predicts": "mean" if predictor.outputs.mean else "median",
+        "span": trained.span,
+        "runs": trained.runs,
+        "has_inferred_limits": trained.has_inferred_limits,
         "candidate": {"engine": spec._engine, "arguments": spec._arguments()},
         "options": _options(trained.options),
         "n_rows": trained.n_rows,
@@ -103,6 +109,7 @@ def _transfer(trained: Trained, predictor: Transferred) -> Record:
             "offset": mapping.offset,
         },
         "output_map": _output_map(predictor.outputs),
+        "span": trained.span,
         "stretch": predictor.stretch,
         "added_noise": predictor.added_noise,
         "figures": predictor.figures,
@@ -127,11 +134,14 @@ def _schema(schema: Schema) -> Record:
 
 
 def _output_map(outputs: OutputMap) -> Record:
+    mean = outputs.mean
     return {
         "transform": _transform(outputs.transform),
         "free": outputs.free,
         "matrix": outputs.matrix,
         "offset": outputs.offset,
+        "totals": outputs.totals,
+        "mean": mean and {"shift": mean.shift, "gain": mean.gain, "softness": mean.softness},
     } | ({} if outputs.limits is None else {"limits": outputs.limits.tolist()})
 
 
@@ -176,6 +186,11 @@ def _calibration(calibration: Calibration) -> Record:
         "levels": calibration.levels,
         "marginal": calibration.marginal,
         "joint": calibration.joint,
+        "signed": [
+            None if np.isnan(each).any() else np.ascontiguousarray(each)
+            for each in (() if calibration.signed is None else calibration.signed.T)
+        ]
+        or None,
         "coverage": {
             "calibrated": coverage.calibrated,
             "uncalibrated": coverage.uncalibrated,

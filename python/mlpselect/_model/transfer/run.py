@@ -24,6 +24,7 @@ from mlpselect._model.transfer.predictor import FIGURES, MOST_TRANSFERS, Transfe
 from mlpselect._model.transfer.standardisation import Standardisation
 from mlpselect._table.cells import read_cells
 from mlpselect._table.gaps import read_measured, root_mean_squares
+from mlpselect._table.span import span_of
 from mlpselect._table.stand_ins import declared_codes, refuse_codes, without_codes
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def _span(trained: Trained, grids: Grids, new: Floats) -> Floats:
     """By which codes for "missing" show on the new instrument."""
     is_alike = grids.inputs == trained.inputs
     rows = np.vstack([new, trained.span]) if is_alike and trained.span is not None else new
-    return np.array([rows.min(axis=0), rows.max(axis=0)])
+    return span_of(rows, grids.inputs.categories)
 
 
 def _read(
