@@ -55,7 +55,7 @@ def test_every_option_is_a_parameter_with_the_same_default():
     parameters = MLPSelectRegressor().get_params()
     parameters["seed"] = parameters.pop("random_state")
     parameters["transform"] = parameters.pop("output_transform")
-    assert parameters == {"candidates": None, **ms.Options()}
+    assert parameters == {"candidates": None, "limits": None, **ms.Options()}
 
 
 def test_it_predicts_as_select_does():
@@ -182,8 +182,9 @@ def test_frames_are_checked_as_in_select():
     np.testing.assert_array_equal(fitted.predict(X[[1, 0]]), fitted.predict(x))
     arrow = pa.table({"a": x[:, 0], "b": x[:, 1]})
     np.testing.assert_array_equal(regressor().fit(arrow, y).predict(arrow), fitted.predict(x))
-    with pytest.warns(ms.SelectionWarning, match="The index of weights"):
-        regressor().fit(X, y, sample_weight=pd.Series(range(1, 41), X.index[::-1]))
+    weights = pd.Series(range(1, 41), X.index)
+    ahead, back = (regressor().fit(X, y, sample_weight=each) for each in (weights, weights[::-1]))
+    np.testing.assert_array_equal(ahead.predict(X), back.predict(X))
     folds = cross_validate(regressor(leave_out=["s3"]), X, y, cv=2, return_estimator=True)
     assert [each.selection_.n_rows for each in folds["estimator"]] == [20, 19]
 

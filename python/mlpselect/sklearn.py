@@ -19,7 +19,7 @@ from mlpselect._select import read_arguments, select_on_table
 from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, Options
 from mlpselect._table.cells import read_cells
 from mlpselect._table.replicates import with_samples
-from mlpselect._table.samples import labels_to_leave_out, named_alike
+from mlpselect._table.samples import labels_to_leave_out, named_alike, read_beside
 from mlpselect._table.table import MIN_ROWS, Table
 from mlpselect._train.entry import read_train_arguments, train_on_table
 
@@ -83,6 +83,8 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
         if sample_weight is not None and not np.any(np.asarray(sample_weight)):
             raise InputError("sample_weight is zero in every row; some weight must be above zero.")
 
+        if hasattr(sample_weight, "iloc"):
+            sample_weight = read_beside(X, sample_weight, "weights").numbers(0)
         selection = self._select(X, y, groups, sample_weight, options)
         self.selection_, self.model_ = selection, selection.model
         self.network_ = selection.recommended.network

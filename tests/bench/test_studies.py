@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from mlpselect._result.criteria import SIGNS, rank_correlation
+from mlpselect._result.criteria import SIGNS
+from mlpselect._validation.signal import rank_correlation
 from studies import published
 
 BENCH = Path(__file__).parents[2] / "bench"

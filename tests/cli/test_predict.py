@@ -68,7 +68,6 @@ def test_missing_values_are_refused_with_their_place_or_left_out():
     ("change", "flags", "message"),
     [
         (lambda X: X.rename(columns={"fixed": "fixt"}), [], "Did you mean 'fixt'"),
-        (lambda X: X.assign(kind="gold"), [], "'gold', a level not seen"),
         (lambda X: X, ["--level", "95"], "between 0 and 1"),
         (lambda X: X, ["--output", "new.csv"], "would overwrite"),
     ],

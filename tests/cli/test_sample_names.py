@@ -100,7 +100,6 @@ def test_new_rows_are_named_and_their_stand_ins_found(table, command):
     assert "row 10 (sample 'C16'), line 11" in said(run(command, status=2))
     assert "value: line 11 (sample 'C16')" in said(run(command, "--drop-missing"))
     with_cell(table, "a", -99, [9, 20])
-    warned = said(run(command))
-    assert "lines 11 (sample 'C16'), 22 (sample 'C27')" in warned
-    assert re.search(r"-99 looks like a stand-in .* \(sample 'C16'\).* --missing=-99", warned)
-    assert "stand-in" not in said(run(command, "--missing=-99", "--drop-missing"))
+    told = said(run(command, status=2 * command.startswith("score")))
+    assert re.search(r"'not measured'.* 10 \(sample 'C16'\)", told)
+    assert "not measured" not in said(run(command, "--missing=-99", "--drop-missing"))

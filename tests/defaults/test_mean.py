@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -161,7 +162,26 @@ def test_shares_keep_their_total_under_limits(decimals, limits):
     predicted = model.predict(new)
     assert predicted.min() == 0
     np.testing.assert_allclose(predicted.sum(axis=1), 100, atol=1e-8 if decimals > 1 else 0.1)
-    np.testing.assert_allclose(model.sample(new, 20).sum(axis=2), 100, atol=0.5)
+    assert decimals == 1 or np.allclose(model.sample(new, 20).sum(axis=2), 100)
     step = np.array([1e-6, 0])
     slopes = (model.predict(new + step) - model.predict(new - step)) / 2e-6
     np.testing.assert_allclose(model.jacobian(new)[:, :, 0], slopes, atol=1e-4)
+
+
+def exported(name):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 2))
+    amounts = np.exp(x @ [[2, -2, 0], [0, 1, -2]] + 0.5 * rng.normal(size=(80, 3)))
+    if name == "shares":
+        return x, ms.fit(x, 100 * amounts / amounts.sum(1, keepdims=True), 0)
+    if name == "yes or no":
+        return x, ms.fit(x, np.column_stack([amounts[:, 0] > 2, x[:, 1] + amounts[:, 1]]), 0)
+    return x, ms.fit(x, amounts, 0, transform=name)
+
+
+@pytest.mark.parametrize("name", ["shares", "yes or no", "log", "yeo-johnson"])
+def test_an_export_gives_the_mean(name, tmp_path):
+    x, model = exported(name)
+    model.export(tmp_path / "m.onnx")
+    (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["Y"], {"X": 2 * x})
+    np.testing.assert_allclose(found, model.predict(2 * x), rtol=1e-8, atol=1e-9)

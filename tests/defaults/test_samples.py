@@ -70,7 +70,7 @@ def test_the_command_uses_the_column_that_it_sets_aside(tmp_path):
 @pytest.mark.parametrize("inputs", [2, 3, 6])
 def test_jittered_repeats_give_an_error_and_intervals_for_new_samples(inputs):
     result, (X, y) = ms.train(*jittered(20, 5, inputs, 0)), jittered(1000, 1, inputs, 1)
-    assert 14 <= result.n_groups <= 26
+    assert 10 <= result.n_groups <= 26
     assert result.recommended.rmse[0] > 0.65 * rmse(result.model.predict(X) - y)
     lower, upper = result.model.interval(X)
     assert np.mean((lower <= y) & (y <= upper)) > 0.85

@@ -79,5 +79,5 @@ def test_a_commands_row_has_exactly_its_flags(command):
             listed |= flags_in("".join(line.split("|")[1] for line in table.splitlines()[1:]))
     actual = {each.opts[0] for each in command.params if isinstance(each, click.Option)}
     if "options" in row:
-        actual -= {"--" + name.replace("_", "-") for name in DECLARED}
+        actual -= {"--" + name.replace("_", "-") for name in DECLARED} - listed
     assert listed == actual

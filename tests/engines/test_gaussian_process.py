@@ -218,12 +218,12 @@ def test_every_way_of_writing_it_says_that_it_holds_the_rows(tmp_path, capsys):
         model.save(tmp_path / "m")
     assert ms.load(tmp_path / "m").network == model.network
     with pytest.warns(ms.TrainingRowsWarning):
-        model.export(tmp_path / "m.c")
+        model.export(tmp_path / "m.c", exact=True)
     assert "holds its training rows" in (tmp_path / "m.c").read_text()[:2000]
     with pytest.warns(ms.TrainingRowsWarning, match=r"one\.model"):
         tables = {"one": pd.DataFrame(X, columns=list("abc")).assign(y=y)}
         ms.select_many(tables, "y", [FIXED], save=tmp_path, threads=1)
-    arguments = ["export", str(tmp_path / "m"), "--output", str(tmp_path / "m.c")]
+    arguments = ["export", str(tmp_path / "m"), "--output", str(tmp_path / "m.c"), "--exact"]
     main(arguments, standalone_mode=False)
     assert "Note: A Gaussian process holds its training rows" in capsys.readouterr().err
 

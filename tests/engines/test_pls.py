@@ -39,7 +39,9 @@ def test_several_outputs_share_their_factors():
     X, y = spectra(40)
     Y = np.column_stack([y, 100 * X[:, 10] ** 2])
     expected = PLSRegression(4, tol=1e-26, max_iter=10_000).fit(X, Y).predict(X)
-    np.testing.assert_allclose(ms.fit(X, Y, ms.PLS(4, scale=True)).predict(X), expected, rtol=1e-6)
+    np.testing.assert_allclose(
+        ms.fit(X, Y, ms.PLS(4, scale=True), limits={}).predict(X), expected, rtol=1e-6
+    )
 
 
 def test_a_whole_weight_is_a_repeated_row():
@@ -61,7 +63,7 @@ def test_factors_and_noise_come_from_held_out_groups():
     y = rng.standard_normal(10)[groups]
     model = ms.fit(X, y, ms.PLS(), groups=groups)
     assert model.factors == best_by_scikit_learn(X, y, 12, cv=LeaveOneGroupOut(), groups=groups)
-    assert model.noise_covariance > 100 * ms.fit(X, y, ms.PLS()).noise_covariance
+    assert model.noise_covariance > 100 * ms.fit(X, y, ms.PLS(), groups=False).noise_covariance
 
 
 def test_u_follows_accuracy_however_closely_the_training_rows_are_fitted():

@@ -54,7 +54,7 @@ RUNNERS = [pytest.param(run_c, marks=needs_compiler), run_onnx]
 @pytest.mark.parametrize("run", RUNNERS)
 @pytest.mark.parametrize("name", QUICK_KINDS)
 @pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
-def test_an_export_agrees_with_python(name, run, tmp_path):
+def test_an_export_agrees_with_python(name, run, tmp_path, quiet):
     X, coded = rows_for(name)
     predictions, distances, *bounds = run(model(name), coded, tmp_path, intervals=True, level=0.9)
     assert_agrees(model(name), X, predictions, distances)

@@ -13,7 +13,7 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_a_file_of_version_1_gives_the_answers_that_it_gave(name):
+def test_a_file_of_version_1_gives_the_answers_that_it_gave(name, quiet):
     model, expected = ms.load(FOLDER / f"{name}.model"), EXPECTED[name]
     X, Y = expected["X"], expected["Y"]
     found = {

@@ -177,7 +177,7 @@ def places(value, above=()):
 
 @pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
 @pytest.mark.parametrize("name", ["evidence", "mixed", "polynomial", "factors", "process"])
-def test_a_changed_header_is_refused_or_gives_a_working_model(name, tmp_path):
+def test_a_changed_header_is_refused_or_gives_a_working_model(name, tmp_path, quiet):
     model(name).save(path := tmp_path / "m")
     data, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
     everywhere = list(places(split(path)[0]))

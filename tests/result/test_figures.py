@@ -36,7 +36,9 @@ def expected(observed, predicted):
 
 def test_each_set_agrees_with_least_squares():
     (x, y), (new_x, new_y), folds = table(0), table(1, 25), KFold(5)
-    selection = ms.select(x, y, [0], test=(new_x, new_y), decay=0, folds=folds, tolerance=1e-12)
+    selection = ms.select(
+        x, y, [0], test=(new_x, new_y), decay=0, folds=folds, tolerance=1e-12, limits={}
+    )
     figures = selection_figures(selection).set_index(["output", "set"])
     line = LinearRegression().fit(x, y)
     sets = {

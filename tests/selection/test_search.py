@@ -51,7 +51,7 @@ def teacher(rows, inputs, units, outputs):
 
 
 def searched(X, Y, candidates=None, **options):
-    table, specs, settings, _ = read_arguments(X, Y, candidates, None, None, None, options)
+    table, specs, settings, _ = read_arguments(X, Y, candidates, None, None, None, None, options)
     contest, growth = Contest(table, settings, specs), Growth()
     grow(contest, specs, growth)
     return [entry.spec for entry in contest.ranked], growth

@@ -21,7 +21,7 @@ NEVER_RIGHT = [-1, np.nan, np.inf, 10**400, 1j, "", [None], [[]], object(), np.e
 
 @pytest.mark.parametrize("prior", ["conjugate", "evidence"])
 @pytest.mark.parametrize(
-    "name", [*sorted(set(ms.Options()) - {"prior"}), "groups", "weights", "test"]
+    "name", [*sorted(set(ms.Options()) - {"prior", "missing"}), "groups", "weights", "test"]
 )
 def test_no_option_takes_a_senseless_value(name, prior):
     for value in NEVER_RIGHT:

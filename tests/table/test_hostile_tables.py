@@ -74,7 +74,7 @@ REFUSED = {
     r"column 'x1' of X holds": (np.arange(40).astype("timedelta64[s]"), Y),
     r"input column 'x1' varies by only": (X * 1e-300, Y),
     r"output column 'y1' varies by only": (X, Y * 1e-300),
-    r"'y1' holds 1e\+30 in row 4": (X, np.where(LONE[:, None], 1e30, Y)),
+    r"'y1' holds 3e\+30 in row 4": (X, np.where(LONE[:, None], 3e30, Y)),
     r"output column 'y2' is constant": (X, Y * [1, 0]),
     r"every input is constant": (np.ones((40, 2)), Y),
     r"X has 40 rows but Y has 39": (X, Y[1:]),

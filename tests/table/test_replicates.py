@@ -90,14 +90,13 @@ def test_small_differences_that_explain_the_output_are_not_jitter():
 
 
 @pytest.mark.parametrize("jitter", [0, 0.01])
-def test_the_warning_counts_the_samples_and_its_groups_are_the_true_ones(jitter):
+def test_the_found_groups_are_the_true_ones_and_warm_scores_alone_are_warned_of(jitter):
     X, y, sample = repeated(uniform(12, 3), 8, jitter)
-    message = warning(ms.select(X, y, [0]))
-    assert "12 samples" in message
-    assert "groups='auto' (--groups auto)" in message
-    auto, true = (ms.select(X, y, [0], groups=groups) for groups in ("auto", sample))
-    assert warning(auto) is None
+    assert "12 samples" in warning(ms.select(X, y, [0], confirm=False))
+    auto, true, plain = (ms.select(X, y, [0], groups=each) for each in ("auto", sample, None))
+    assert warning(auto) is warning(plain) is None
     assert auto.recommended.u == true.recommended.u
+    assert plain.recommended.fresh_u == true.recommended.fresh_u
 
 
 def test_with_the_found_groups_intervals_hold_for_new_samples():
@@ -107,8 +106,8 @@ def test_with_the_found_groups_intervals_hold_for_new_samples():
         lower, upper = ms.select(X, y, [0, 3], groups=groups, starts=4).model.interval(X_new)
         return np.mean((lower < y_new) & (y_new < upper))
 
-    assert np.mean([coverage(seed, None) for seed in range(4)]) < 0.6
-    assert np.mean([coverage(seed, "auto") for seed in range(4)]) > 0.85
+    assert np.mean([coverage(seed, False) for seed in range(4)]) < 0.6
+    assert np.mean([coverage(seed, None) for seed in range(4)]) > 0.85
 
 
 def test_auto_changes_nothing_without_replicates():
@@ -121,12 +120,6 @@ def test_a_column_named_auto_is_meant_first():
     frame = pd.DataFrame(X, columns=["a", "b"]).assign(auto=np.arange(96) // 4)
     selection = ms.select(frame, y, [0], groups="auto")
     assert (selection.n_groups, selection.input_names) == (24, ("a", "b"))
-
-
-def test_an_input_that_labels_the_samples_is_named():
-    X, y, sample = repeated(uniform(12, 2), 8, 0.01)
-    frame = pd.DataFrame(X, columns=["a", "b"]).assign(sample_id=sample)
-    assert "groups='sample_id' (--groups sample_id)" in warning(ms.select(frame, y, [0]))
 
 
 def test_the_command_line_and_batches_take_auto(tmp_path):

@@ -28,39 +28,28 @@ def said(result, code):
 
 @pytest.mark.parametrize("index", [NAMES, range(60), pd.date_range("2020", periods=60)])
 @pytest.mark.parametrize("which", ["Y", "weights", "groups", "test Y"])
-def test_the_same_labels_in_another_order_are_warned_of(rows, index, which):
+def test_the_same_labels_in_another_order_are_aligned_or_refused(rows, index, which):
     X, y = (each.set_axis(index) for each in rows)
     given = {"Y": y, "weights": y, "groups": (2 * y).round(), "test Y": y}
 
     def run():
         keywords = {name: given[name] for name in ("weights", "groups")}
-        return ms.select(X, given["Y"], [0], test=(X, given["test Y"]), **keywords, **QUICK)
+        return str(ms.select(X, given["Y"], [0], test=(X, given["test Y"]), **keywords, **QUICK))
 
-    assert not said(run(), "index_order")
-    given[which] = given[which].sort_values()
-    (warning,) = said(run(), "index_order")
-    assert f"The index of {which} has labels of" in warning
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda X, y: ms.fit(X, y, 0),
-        lambda X, y: ms.assess(X, y, [0], outer_folds=2, **QUICK),
-        lambda X, y: ms.fit(X, y.loc[X.index], 0).score(X, y),
-        lambda X, y: ms.fit(X, y.loc[X.index], 0).log_density(X, y),
-    ],
-)
-def test_every_function_of_x_and_y_warns_of_their_order(rows, call):
-    with pytest.warns(ms.SelectionWarning, match="row 1 is 'C7' in X and 'C66' in Y"):
-        call(rows[0], rows[1][::-1])
+    in_order, given[which] = run(), given[which].sort_values()
+    if isinstance(index, range):
+        with pytest.raises(ms.InputError, match=f"the index of {which} has labels of"):
+            run()
+    else:
+        assert run() == in_order
 
 
-def test_names_that_only_overlap_are_a_doubt_but_numbers_after_a_reset_are_not(rows):
+def test_names_that_only_overlap_are_refused_but_numbers_after_a_reset_are_not(rows):
     X, y = rows
-    assert said(ms.select(X[1:], y[:-1], [0], **QUICK), "index_order")
+    with pytest.raises(ms.InputError, match="names that the other lacks"):
+        ms.fit(X[1:], y[:-1], 0)
     X, y = X.reset_index(drop=True)[::2], y.reset_index(drop=True)[::2]
-    assert not said(ms.select(X.reset_index(drop=True), y, [0], **QUICK), "index_order")
+    assert ms.fit(X.reset_index(drop=True), y, 0).noise_covariance < 0.02
 
 
 def test_leaving_out_is_as_if_the_rows_were_absent_whatever_they_hold(rows):

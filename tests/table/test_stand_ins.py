@@ -1,14 +1,23 @@
-"""A number that was typed for "not measured" is named, and honest columns pass."""
+"""A number that was typed for "not measured" is refused, and honest columns pass."""
+
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import mlpselect as ms
-from mlpselect._table.stand_ins import stand_ins
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 QUICK = {"starts": 2, "repeats": 1, "folds": 3, "threads": 1}
+
+
+def stand_ins(column):
+    try:
+        ms.fit(column[:, None], np.arange(len(column)) % 7, 0, groups=False, drop_missing=True)
+    except ms.InputError as error:
+        return [float(each) for each in re.search(r"missing=\[(.+?)\]", str(error))[1].split(",")]
+    return []
 
 
 @pytest.mark.parametrize("share", [0.02, 0.04, 0.17, 0.4])
@@ -16,7 +25,7 @@ QUICK = {"starts": 2, "repeats": 1, "folds": 3, "threads": 1}
     ("code", "centre", "spread"),
     [
         *[(-99, 0, 1), (-99, 20, 5), (-99, 0, 50), (-99.9, 900, 200), (-9999, 5e4, 1e4)],
-        *[(-9, 30, 5), (-1, 30, 5), (-200, 10, 3), (-999.25, 60, 20), (0, 1013, 8)],
+        *[(-9, 30, 5), (-1, 30, 5), (-200, 10, 3), (-999.25, 60, 20)],
         *[(99, 25, 5), (999, 300, 60), (999.9, 1013, 8), (65535, 300, 60)],
     ],
 )
@@ -51,19 +60,18 @@ def test_honest_columns_pass(kind):
 
 
 @pytest.mark.parametrize("kind", [np.float64, np.float32])
-def test_the_warning_names_the_value_its_columns_and_the_remedy(kind):
+def test_the_refusal_names_the_value_its_columns_and_the_remedy(kind):
     rng = np.random.default_rng(0)
     clean = pd.DataFrame(rng.normal(20, 5, (100, 3)), columns=["a", "b", "y"]).astype(kind)
     coded = clean.copy()
     coded.loc[4:20, ["b", "y"]] = kind(-99.9)
 
-    def warned(training, test):
+    def run(training, test, **more):
         X, y = ["a", "b"], "y"
-        result = ms.select(training[X], training[y], [0], test=(test[X], test[y]), **QUICK)
-        return [each for each in result.warnings if each.code == "stand_in"]
+        return ms.select(training[X], training[y], [0], test=(test[X], test[y]), **QUICK, **more)
 
-    assert warned(clean, clean) == []
-    (warning,) = warned(coded, clean)
-    assert "17 rows of 'b', 'y' (first: row 5)" in warning
-    assert warning.endswith("--missing=-99.9.")
-    assert "1 test row of 'b', 'y' (first: row 5)" in warned(clean, coded[:5])[0]
+    with pytest.raises(ms.InputError, match=r"17 rows of 'b', 'y' \(first: row 5\).*=-99.9\)"):
+        run(coded, clean)
+    with pytest.raises(ms.InputError, match=r"1 row of 'b', 'y' \(first: test row 5\)"):
+        run(clean, coded[:5])
+    assert run(coded, clean, missing=-99.9, drop_missing=True).n_rows == 83

@@ -55,7 +55,7 @@ def test_without_limits_those_that_the_values_keep_to_are_applied():
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
-def test_a_single_limit_holds_under_a_transform(scale):
+def test_a_single_limit_holds_under_a_transform(scale, quiet):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (50, 2))
     y = scale * np.exp(np.minimum(2 * X[:, 0] + X[:, 1] + 0.1 * rng.normal(size=50), 1.5))

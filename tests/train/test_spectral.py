@@ -112,7 +112,7 @@ def test_a_pickled_result_keeps_its_frames():
 @pytest.mark.parametrize("name", MODELS)
 def test_onnx_agrees_with_python(name, tmp_path):
     model, X = MODELS[name](), table(5, 2)[0]
-    model.export(tmp_path / "m.onnx", intervals=True)
+    model.export(tmp_path / "m.onnx", intervals=True, exact=True)
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     names = [each.name for each in session.get_outputs()]
     found = dict(zip(names, session.run(None, {"X": X.to_numpy()}), strict=True))
@@ -123,7 +123,7 @@ def test_onnx_agrees_with_python(name, tmp_path):
 
 def test_c_agrees_with_python(tmp_path):
     model, X = trained().model, table(5, 2)[0]
-    model.export(tmp_path / "m.c")
+    model.export(tmp_path / "m.c", exact=True)
     subprocess.run(["cc", "-DMODEL_MAIN", "m.c", "-lm", "-o", "m"], cwd=tmp_path, check=True)
     text = X.to_csv(header=False, index=False)
     lines = subprocess.check_output(tmp_path / "m", input=text, text=True).splitlines()

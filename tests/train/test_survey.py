@@ -54,7 +54,7 @@ def test_outliers_are_allowed_for_and_listed():
     X, y = curved(80, outputs=1)
     y[[3, 30, 60]] += [[4], [-5], [4]]
     found = quick_train(X, y)
-    assert "'y1'" in codes(found)["outliers_allowed"]
+    assert "'y1'" in codes(found)["slips_discounted"]
     assert set(found.suspect_rows()["row"][:3]) == {3, 30, 60}
     assert rmse(found.model, *curved(500, 1, outputs=1)) < 0.2
 
@@ -73,7 +73,6 @@ def test_replicates_are_held_out_together_unless_told_otherwise():
     together, apart = (quick_train(X, y, groups=each) for each in (None, False))
     assert "64 rows are 16 samples" in codes(together)["replicates_grouped"]
     assert (together.n_groups, apart.n_groups) == (16, None)
-    assert "replicates" in codes(apart)
     # A new sample cannot be predicted, and only whole samples held out show it.
     assert together.recommended.rmse > 0.9 * y.std() > 1.5 * apart.recommended.rmse
 

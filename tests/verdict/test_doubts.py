@@ -73,7 +73,7 @@ def test_a_code_for_missing_is_pointed_out_in_inputs_and_outputs():
     X[:, 2] = np.exp(X[:, 2])  # a long tail is no code
     assert not {"extreme_input", "extreme_output"} & set(codes(ms.select(X, Y, [0])))
     X[3, 1] = Y[10:22, 0] = -999
-    found = codes(ms.select(X, Y, [0]))
+    found = codes(ms.select(X, Y, [0], missing=[]))
     assert "'x2' holds -999 in row 4" in found["extreme_input"]
     assert "'y1' holds -999" in found["extreme_output"]
 

@@ -115,7 +115,7 @@ def test_replicates_are_pointed_out_and_groups_give_the_verdict_without_them():
     X, Y = curved(60)
     rng, sample = np.random.default_rng(0), np.repeat(np.arange(60), 3)
     copies = [a[sample] + 0.005 * rng.standard_normal(a[sample].shape) for a in (X, Y)]
-    assert "nearly the same inputs" in codes(ms.select(*copies, [0]))["replicates"]
+    assert ms.select(*copies, [0]).n_groups == 60
     plain, grouped = ms.select(X, Y, range(5)), ms.select(*copies, range(5), groups=sample)
     assert grouped.recommended.network == plain.recommended.network
     assert grouped.recommended.fresh_u == pytest.approx(plain.recommended.fresh_u, abs=0.1)
@@ -135,7 +135,7 @@ def test_inputs_that_vary_together_are_named_with_the_groups_that_would_test_the
     hulls = rng.integers(0, 6, (10, 3))
     rows = [(*hull, speed) for hull, speed in itertools.product(hulls, range(12))]
     frame = pd.DataFrame(rows, columns=["length", "beam", "draught", "speed"])
-    notice = codes(ms.select(frame, rng.standard_normal(120), [0]))["designed"]
+    notice = codes(ms.select(frame, rng.standard_normal(120), [0], confirm=False))["designed"]
     assert "only 10 joint values" in notice
     assert "--groups length,beam,draught)" in notice
 

@@ -13,10 +13,8 @@ from mlpselect._cli._new_rows import input_columns, places_of, usable_rows
 from mlpselect._files.cells import is_live, is_number, unmarked
 from mlpselect._files.reading import Wanted
 from mlpselect._files.tables import as_frame, picking, read_files
-from mlpselect._findings.finding import as_notices
-from mlpselect._model.categories import categorical_inputs
+from mlpselect._model.categories import categorical_inputs, notices_of
 from mlpselect._model.model import Model
-from mlpselect._model.new_rows import read_new
 from mlpselect._model.prediction_frame import unused_name
 from mlpselect._table.samples import with_sample_names
 
@@ -58,7 +56,7 @@ def predict_file(
     X = table.loc[complete, inputs].set_axis(model.input_names, axis=1)
     predicted, found = (
         model.predict_frame(X, level),
-        as_notices(read_new(model._trained, X).findings),
+        notices_of(model, X),
     )
     copied = {
         name: values

@@ -41,6 +41,7 @@ _FOR_A_MISS = 1e-3  # in deviations, so that the nearest setting misses no limit
 _NO_CHANCE = -1e3  # stands for the logarithm where the predictions miss, which saves working it out
 # Many settings hit a target. So small a charge for doubt picks among them, and leaves none for it.
 _FOR_DOUBT = 0.05
+_FOR_EXCESS = 0.05  # likewise, for passing a limit of the output
 _APART = (0.1, 0.01, 0.0)  # of some input's range, for alternatives: the first that gives enough
 # The columns of the facts. The predictions follow, and then the targets' deviations.
 _DISTANCE, _LOG_CHANCE, _PREDICTIONS = 0, 1, 2
@@ -200,7 +201,7 @@ class _Search:
 
     def _measure(self, settings: Floats) -> Floats:
         predictor, each = self.trained.predictor, self.blocks.each
-        predicted = each(predictor.predict, settings).mean(axis=0)
+        predicted = each(self._predict, settings).mean(axis=0)
         facts = np.column_stack(
             [self._distance(settings), np.full(len(settings), _NO_CHANCE), predicted]
         )
@@ -213,6 +214,18 @@ class _Search:
             doubt = stretch * outputs.deviations(spread)
             return np.hstack([facts, doubt])
         return facts
+
+    def _predict(self, x: Floats) -> Floats:
+        """Of the many settings that reach a limit, a trace of their excess picks one."""
+        predictor = self.trained.predictor
+        mean = predictor.outputs.to_mean(centre := predictor.centre(x))
+        if predictor.outputs.limits is not None:
+            own = [goal.column for goal in self.aims if goal.direction and not goal.has_limits]
+            free, clipped = predictor.outputs.mean_and_clipped(
+                predictor.outputs.to_transformed(centre)
+            )
+            mean[:, own] += _FOR_EXCESS * (free - clipped)[:, own]
+        return mean
 
     def _distance(self, settings: Floats) -> Floats:
         """Past an input's range, where the caller's space must have asked to go, a setting is

@@ -121,7 +121,11 @@ def _explain(
 def _most_linked(rows: Floats, columns: Indices) -> int:
     """The derived one of a linear relation's inputs: a total goes with each of its parts, which
     need not go with each other. Of equals it is the last."""
-    links = (np.corrcoef(rows[:, columns].T) ** 2).sum(axis=1).round(6)
+    correlations = np.corrcoef(rows[:, columns].T)
+    signs = np.sign(np.linalg.eigh(correlations)[1][:, 0])
+    # Half of the lead that the total of two independent parts has settles a near tie for a sum.
+    is_a_sum = signs * signs.sum() == 2 - len(signs)
+    links = ((correlations**2).sum(axis=1) + is_a_sum / 4).round(6)
     return int(columns[::-1][links[::-1].argmax()])
 
 

@@ -20,7 +20,6 @@ from mlpselect._decide.rules import project
 from mlpselect._decide.space import Space, read_space, sobol_points
 from mlpselect._errors import InputError
 from mlpselect._findings.finding import Finding
-from mlpselect._model.expected_error import GAUSSIAN_KURTOSIS
 from mlpselect._model.trained import Trained
 from mlpselect._model.uncertainty import draws
 
@@ -32,9 +31,6 @@ _DRAWS, _BLOCKS = 40, 8
 _MOST_PAIRED, _POINTS_OF_A_PAIR = 6, 512
 _LEAST_INTERACTION = 0.005
 _EVEN = 1.63  # Kolmogorov's statistic at 1%, times the root of the rows
-# As in train's verdict: an R² must pass 0.05, and its standard error, which it does at 4 / rows.
-_LEAST_R2, _BY_CHANCE = 0.05, 4
-_ONE_DEVIATION = 0.683
 _DEPENDENT = 0.5  # the share of an input's variance that the others explain
 
 
@@ -55,7 +51,8 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
             * has_signal
         )
 
-    has_signal = _has_signal(trained, inputs)
+    # Indices are shares of the predictions' variance, so they add up to 1 however little that is.
+    has_signal = ~np.isin(trained.outputs.names, trained.calibration.get().unpredicted)
     values = predicted(singles, design.size)
     estimate = _indices(values)
     blocks = np.array([_indices(each) for each in np.split(values, _BLOCKS, axis=1)])
@@ -87,29 +84,6 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
             *findings * has_signal.any().item(),
         ]
     return with_findings(pd.concat(frames, ignore_index=True), findings)
-
-
-def _has_signal(trained: Trained, inputs: Inputs) -> Bools:
-    """For each output, whether held-out errors are clearly smaller than a constant's.
-
-    Indices are shares of the predictions' variance, so they add up to 1 however little that is.
-    """
-    predictor, x = trained.predictor, inputs.encode(inputs.rows)
-    outputs, calibration = predictor.outputs, trained.calibration.get()
-    fitted = outputs.to_transformed(predictor.centre(x)).var(axis=0)
-    # Between the rows, since a network may fit the rows themselves exactly.
-    between = predictor.pooled((x + np.roll(x, 1, axis=0)) / 2).covariance()
-    typical = np.median(outputs.deviations(between), axis=0) * calibration.multiples(_ONE_DEVIATION)
-    is_halved = fitted + typical**2 > (2 * typical) ** 2
-    # The transformed output's variance is known, and gives the output's own in proportion.
-    share, moved = fitted / (outputs.matrix**2).sum(axis=0), predictor.predict(x).var(axis=0)
-    least = max(_LEAST_R2, _BY_CHANCE / trained.n_rows)
-    expected = calibration.expected
-    rmse, kurtosis = (expected.rmse, expected.kurtosis) if expected else (0, GAUSSIAN_KURTOSIS)
-    # A few wild errors hide any gain in the squares. So a typical error that is halved counts too,
-    # unless the squares pass a constant's by more than their kurtosis can put down to such rows.
-    most = np.where(is_halved, np.subtract(kurtosis, 1), (1 - least) * (share > least))
-    return np.asarray(rmse * np.sqrt(share) < np.sqrt(most * moved))
 
 
 class _Design:

@@ -17,8 +17,10 @@ from mlpselect._runner import Runner
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.inputs import InputMap
+from mlpselect._table.outputs import MeanMap
 from mlpselect._validation.folds import FoldHabits, Folds
 from mlpselect._validation.scores import FoldForecast, Scores, Tally
+from mlpselect._validation.smearing import is_off_centre
 from mlpselect._validation.training import Standardised, TrainingSet
 
 
@@ -87,7 +89,10 @@ class Fitted:
         if law := request.training.input_law:
             given = request.training.table.given_x[rows]
             forecast = replace(predictor, input_law=law).over_gaps(forecast, given)
-        held_out = FoldForecast(rows, predictor.outputs, forecast, unconverged_share)
+        outputs = predictor.outputs
+        if not is_off_centre(predictor, request.training.table):
+            outputs = replace(outputs, mean=MeanMap.plain(len(outputs.offset)))
+        held_out = FoldForecast(rows, outputs, forecast, unconverged_share)
         return cls(request.spec, request.data, predictor, held_out)
 
 

@@ -30,6 +30,7 @@ from mlpselect._spec.candidates import Network
 from mlpselect._spec.options import Options
 from mlpselect._validation.folds import FoldHabits, Folds
 from mlpselect._validation.scores import Scores, Tally
+from mlpselect._validation.smearing import is_off_centre
 from mlpselect._validation.training import TrainingSet
 
 _UNCONVERGED_SHARE = 0.02
@@ -184,7 +185,7 @@ def _mix_modes(fitted: Fitted, refits: Sequence[Refits], tally: Tally, folds: Fo
     densities += data.outputs.log_slope(tally.table.y[rows])
     centres = data.outputs.unlimited(mean)  # as the papers define CV
     scores = Scores(tally, densities, centres, float(unconverged.mean()), centres=centres)
-    return scores.smeared(data.outputs, fitted.predictor.law)
+    return scores.smeared(data.outputs) if is_off_centre(fitted.predictor, tally.table) else scores
 
 
 ENGINE = Conjugate()

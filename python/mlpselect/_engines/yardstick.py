@@ -21,7 +21,7 @@ from mlpselect._predictors.mixture import Mixture
 from mlpselect._runner import Runner
 from mlpselect._spec.yardstick import Yardstick
 from mlpselect._table.inputs import InputMap, encoded_columns
-from mlpselect._table.outputs import OutputMap
+from mlpselect._table.outputs import MeanMap, OutputMap
 from mlpselect._validation.scores import FoldForecast, Scores
 from mlpselect._validation.training import TrainingSet
 
@@ -67,7 +67,9 @@ def _fit(request: Request) -> Fitted:
             estimator.fit(table.x[np.ix_(rows, columns)], target, **weights)
             estimators.append(estimator)
     raw = InputMap(columns, (), np.zeros(len(columns)), None, np.ones(len(columns)))
-    member = EstimatorMember(raw, request.data.outputs, tuple(estimators), np.eye(y.shape[1]))
+    # Its predictions are the estimator's own, with no limit or link.
+    outputs = replace(request.data.outputs, limits=None, mean=MeanMap.plain(table.y.shape[1]))
+    member = EstimatorMember(raw, outputs, tuple(estimators), np.eye(y.shape[1]))
     return Fitted.of(request, Mixture(member.output_map, _law(math.inf), (member,), np.ones(1)))
 
 

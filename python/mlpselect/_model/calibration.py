@@ -14,6 +14,7 @@ from mlpselect._predictors.gaps import distance_as_if_complete
 from mlpselect._recorded import recorded
 from mlpselect._table.gaps import mean_where_measured, measured_only
 from mlpselect._validation.scores import FoldForecast, Scores
+from mlpselect._validation.signal import unpredicted_outputs
 
 LEVEL = 0.95
 _GAUSSIAN_MULTIPLE = NormalDist().inv_cdf((1 + LEVEL) / 2)
@@ -56,6 +57,7 @@ class Calibration:
 
     # Levels x outputs: quantiles of error / deviation. NaN where those are symmetric about 0.
     signed: Floats | None = None
+    unpredicted: tuple[str, ...] = ()  # the outputs that a constant predicts about as well
 
     def multiples(self, level: float) -> Floats:
         return _at_level(level, self.levels, self.marginal)
@@ -77,7 +79,8 @@ class Calibration:
         return float(_at_level(level, self.levels, self.joint[:, None])[0])
 
 
-def calibrate(fresh: Scores) -> Calibration:
+def calibrate(fresh: Scores, usual: Scores | None = None) -> Calibration:
+    """`usual` are the scores of shuffled folds, if `fresh` are of others."""
     table, rows = fresh.tally.table, fresh.tally.entry_rows
     errors = [fold.outputs(table.y[fold.rows]) - fold.forecast.mean() for fold in fresh.folds]
     covariances, size = [fold.forecast.covariance() for fold in fresh.folds], fresh.error_sizes
@@ -87,7 +90,7 @@ def calibrate(fresh: Scores) -> Calibration:
         size = np.where(np.clip(centres, *table.limits) == table.y[rows], 0, size)
         errors = [_from_a_limited_centre(fold, table.y[fold.rows]) for fold in fresh.folds]
     tally, worth = fresh.tally, 1.0
-    if table.groups is not None:
+    if table.groups is not None and fresh.centres is not None:  # which old pickles' scores lack
         worth = _worth_of_a_row(tally.by_row(size), table.groups[tally.rows])
     levels, marginal = _floored_quantiles(size, rows, table.weights, worth=worth)
     widening = _at_level(LEVEL, levels, marginal) / _GAUSSIAN_MULTIPLE
@@ -103,7 +106,8 @@ def calibrate(fresh: Scores) -> Calibration:
     # A region is no narrower than one output's interval.
     _, joint = _floored_quantiles(np.sqrt(distance)[:, None], rows, table.weights, 1, worth)
     expected, signed = ExpectedError.of_scores(fresh), _signed_quantiles(fresh, levels)
-    return Calibration(levels, marginal, joint[:, 0], coverage, expected, signed)
+    unpredicted = tuple(unpredicted_outputs(usual or fresh))
+    return Calibration(levels, marginal, joint[:, 0], coverage, expected, signed, unpredicted)
 
 
 def _signed_quantiles(fresh: Scores, levels: Floats) -> Floats | None:

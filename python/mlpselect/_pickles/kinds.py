@@ -216,8 +216,8 @@ KINDS = {
     "blended": _listed(Blend, "outputs law members shares parts recipe input_law any_level"),
     "transferred": _listed(
         Transferred,
-        "outputs law members shares input_law any_level original standardisation stretch added_noise "
-        "figures",
+        "outputs law members shares input_law any_level original standardisation stretch "
+        "added_noise figures",
     ),
     "standardisation": _listed(Standardisation, "sources taps into back offset"),
     "input_law": _listed(InputLaw, "columns categories warp centre scale lowest highest loadings"),
@@ -232,7 +232,9 @@ KINDS = {
         "log_evidence effective_weights weight_covariance",
     ),
     "weight_covariance": _listed(WeightCovariance, "factor prior_variances"),
-    "calibration": _listed(Calibration, "levels marginal joint coverage expected signed"),
+    "calibration": _listed(
+        Calibration, "levels marginal joint coverage expected signed unpredicted"
+    ),
     "expected_error": _listed(ExpectedError, "rmse kurtosis samples"),
     "domain": _listed(
         Domain,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -45,15 +44,3 @@ def aic(log_likelihood: float, n_parameters: int) -> float:
 
 def bic(log_likelihood: float, n_parameters: int, n_rows: int) -> float:
     return -2 * log_likelihood + n_parameters * math.log(n_rows)
-
-
-def rank_correlation(first: Sequence[float], second: Sequence[float]) -> float:
-    """Spearman's, with ties sharing their ranks. NaN if either column does not vary."""
-    a, b = _centred_ranks(first), _centred_ranks(second)
-    spread = math.sqrt((a @ a) * (b @ b))
-    return float(a @ b / spread) if spread else math.nan
-
-
-def _centred_ranks(values: Sequence[float]) -> Floats:
-    column = np.array(values, dtype=float)
-    return np.asarray(np.sign(column[:, None] - column).sum(axis=1) / 2)

@@ -17,11 +17,12 @@ from mlpselect._findings.finding import Notice
 from mlpselect._model.model import Model
 from mlpselect._recorded import recorded
 from mlpselect._result.candidate import Candidate
-from mlpselect._result.criteria import SIGNS, rank_correlation
+from mlpselect._result.criteria import SIGNS
 from mlpselect._spec.candidates import CandidateLike, Spec
 from mlpselect._spec.options import Options, complete
 from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores
+from mlpselect._validation.signal import rank_correlation
 
 if TYPE_CHECKING:
     import pandas

@@ -20,6 +20,7 @@ from mlpselect._predictors.mixture import Mixture
 from mlpselect._runner import Runner
 from mlpselect._selection.further_tests import forward_folds
 from mlpselect._selection.refits import Contender, refit_on_folds
+from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.input_law import fit_input_law
@@ -51,7 +52,7 @@ def assemble(
         Mixture.of([e.predictor for e in fitted], shares) if fitted[1:] else leader.predictor
     )
     outputs = replace(predictor.outputs, mean=MeanMap.plain(table.y.shape[1]))
-    if is_off_centre(outputs, predictor.law, table):
+    if isinstance(leader.spec, BlendOf) or is_off_centre(predictor, table):
         if (held_out := fresh or held_out) is None:
             held_out = _scores_on_new_folds(table, leader.spec, options)
             fresh = None if forward_folds(table) else held_out

@@ -30,6 +30,7 @@ _LONG_TAIL = 4  # times as far above the median as below it
 _ROWS_PER_SLOPE = 5  # with fewer, a regression explains half of any noise too often
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 8, 3
 _MOST_DIMENSIONS = 4  # a higher estimate would make too much of gaps in flat clouds
+_LOOSEST = 2.5  # in typical widths: how far apart two repeats may lie
 _FARTHEST = 1e30  # so that powers of a distance stay finite
 
 
@@ -190,9 +191,11 @@ def _join(z: Floats, clusters: list[_Cluster]) -> Indices:
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    reach = np.median([min(2.5 * each.width, (each.link + each.gap) / 2) for each in clusters])
+    reach = np.median([min(_LOOSEST * each.width, (each.link + each.gap) / 2) for each in clusters])
     tree, is_met = KDTree(z), np.zeros(len(z), dtype=bool)
-    sets = [each.rows for each in clusters]
+    # A cluster that is far looser than the others is two samples that lie close by chance.
+    usual = np.median([each.width for each in clusters])
+    sets = [each.rows for each in clusters if each.width <= _LOOSEST * usual]
     for row in range(len(z)):
         if not is_met[row]:
             sets.append(tree.query_ball_point(z[row], reach))

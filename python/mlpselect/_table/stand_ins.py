@@ -16,8 +16,8 @@ from mlpselect._table.cells import Cells, Column, as_label, as_number
 
 Codes = tuple[float | str, ...] | None  # None: nothing was declared. Empty: there are none.
 
-# Rows of nines, the like in other digits, the ends of 16-bit numbers, and 1e30 or so.
-_CODE = re.compile(r"-9|-?99+(\.9+)?|-9\.99+|-?([78])\2{2,}|-?3276[78]|65535|-?1e\+[23]\d")
+# Rows of nines, well logs' -999.25, the like in other digits, the ends of 16-bit numbers, and 1e30 or so.
+_CODE = re.compile(r"-9|-?99+(\.9+)?|-9\.99+|-999\.25|-?([78])\2{2,}|-?3276[78]|65535|-?1e\+[23]\d")
 # With fewer distinct values a column may be the levels of a design, which lie where they are put.
 _MANY_VALUES = 10
 # A gap to the other values, in units of their range, that no smooth law leaves; and one that
@@ -130,7 +130,7 @@ def _code_stands_out(value: float, count: int, others: Floats, counts: Indices) 
     if gap > _WIDE_GAP or (value < 0 <= others[0] and (count > 1 or value != -9)):
         return True
     # Prices and percentages do pile up at 999 and 99.9.
-    is_spike = count >= _SPIKE * counts.max() and value < -9
+    is_spike = count >= _SPIKE * counts.max() and (value < -9 or (value > 100 and value % 1 > 0))
     return are_many and (is_spike or (gap > CLEAR_GAP and (count > 1 or not -9 <= value < 100)))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from mlpselect._arrays import Bools
 from mlpselect._predictors.blend import Moments, Recipe
 from mlpselect._train.recipe import fit_recipe
-from mlpselect._validation.scores import Scores
+from mlpselect._validation.scores import FoldForecast, Scores
 from mlpselect._validation.slips import find_slips
 
 _MOST_CROSS_FITS = 10
@@ -81,8 +81,9 @@ class Blending:
             for number in numbers:
                 noise = recipe.typical_noise([part.folds[number].forecast for part in self._parts])
                 forecast = recipe.forecast(self._moments(number), noise)
-                blended[number] = replace(
-                    own_folds[number], forecast=forecast, unconverged_share=0.0
+                fold = own_folds[number]
+                blended[number] = FoldForecast(
+                    fold.rows, replace(fold.outputs, mean=None), forecast
                 )
         return Scores.of_forecasts(self._tally, tuple(blended), self.slips)
 

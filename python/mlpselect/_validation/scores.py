@@ -10,10 +10,11 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._predictors.forecast import Forecast
-from mlpselect._predictors.law import Law
 from mlpselect._table.outputs import OutputMap
 from mlpselect._table.table import Table
-from mlpselect._validation.smearing import is_off_centre, with_mean
+from mlpselect._validation.smearing import slips_of, with_mean
+
+_CROSS_FITS = 5
 
 
 class Tally:
@@ -110,20 +111,35 @@ class Scores:
         unconverged = sum(fold.unconverged_share for fold in folds) / len(folds)
         each = map(np.concatenate, (densities, predictions, centres))
         scores = cls(tally, next(each), next(each), unconverged, folds, next(each), slips)
-        # The folds of an assessment hold finished models, which have their own means.
-        first = folds[0]
-        return scores if first.outputs.mean else scores.smeared(first.outputs, first.forecast.law)
+        # A fold whose centre is its mean says so, as does a finished model in an assessment.
+        return scores if folds[0].outputs.mean else scores.smeared(folds[0].outputs)
 
-    def with_mean(self, outputs: OutputMap) -> OutputMap:
-        """`outputs`, with the map from centres to means that these rows show."""
+    def with_mean(self, outputs: OutputMap, among: Bools | None = None) -> OutputMap:
+        """`outputs`, with the map from centres to means that these entries show."""
         assert self.centres is not None
-        return with_mean(outputs, self.tally.table, self.tally.entry_rows, self.centres, self.slips)
+        table, rows = self.tally.table, self.tally.entry_rows
+        slips = slips_of(outputs, table.y[rows], self.centres) if self.slips is None else self.slips
+        is_used = ~slips if among is None else ~slips & among[:, None]
+        return with_mean(outputs, table, rows, self.centres, is_used)
 
-    def smeared(self, outputs: OutputMap, law: Law) -> Scores:
-        """The same, with means for predictions where those differ from the centres."""
-        if self.centres is None or not is_off_centre(outputs, law, self.tally.table):
-            return self
-        return replace(self, predictions=self.with_mean(outputs).mean_of(self.centres))
+    def smeared(self, outputs: OutputMap) -> Scores:
+        """The same, with means for predictions. Each fold's map comes from other folds' samples."""
+        assert self.centres is not None
+        table, rows = self.tally.table, self.tally.entry_rows
+        slips = slips_of(outputs, table.y[rows], self.centres) if self.slips is None else self.slips
+        own, samples, means = (
+            replace(self, slips=slips),
+            table.sample_numbers[rows],
+            0 * self.centres,
+        )
+        sizes = [len(fold.rows) for fold in self.folds] or np.ones(len(rows), int)
+        # The first fold that holds a sample decides, so that repeated folds agree.
+        _, firsts, places = np.unique(samples, return_index=True, return_inverse=True)
+        parts = np.repeat(np.arange(len(sizes)), sizes)[firsts][places] % _CROSS_FITS
+        for part in np.unique(parts):
+            held = parts == part
+            means[held] = own.with_mean(outputs, ~held).mean_of(self.centres[held])
+        return replace(self, predictions=means)
 
     @cached_property
     def pointwise(self) -> Floats:

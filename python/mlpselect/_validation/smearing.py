@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._predictors.law import Law
+from mlpselect._predictors.mixture import Mixture
 from mlpselect._table.outputs import MeanMap, OutputMap, soft_clip
 from mlpselect._table.table import Table
 from mlpselect._table.transforms import Transform
@@ -26,18 +26,30 @@ _CHANCE_GAP = 1.5
 _LINK_PRIOR_MEANS, _LINK_PRIOR_VARIANCES = np.array([0, 0, -2.0]), np.array([4, 1, 4.0])
 
 
-def is_off_centre(outputs: OutputMap, law: Law, table: Table) -> bool:
+def is_off_centre(predictor: Mixture, table: Table) -> bool:
     """Whether the mean differs from the centre, so that held-out rows are needed to find it."""
-    is_gaussian = outputs.transform.kind == "none" and math.isinf(law.noise_freedom)
-    return not is_gaussian or bool(table.is_two_valued.any())
+    is_robust = any(math.isfinite(part.law.noise_freedom) for part, _ in predictor.weighted_parts)
+    return (
+        is_robust or predictor.outputs.transform.kind != "none" or bool(table.is_two_valued.any())
+    )
+
+
+def slips_of(outputs: OutputMap, y: Floats, centres: Floats) -> Bools:
+    """Rows x outputs, as one model's held-out centres show them."""
+    with np.errstate(all="ignore"):
+        t, observed = (outputs.transform.forward(each) for each in (centres, y))
+    return np.transpose(
+        [find_slips(t[None, :, j], observed[:, j], y[:, j]) for j in range(len(y.T))]
+    )
 
 
 def with_mean(
-    outputs: OutputMap, table: Table, rows: Indices, centres: Floats, slips: Bools | None = None
+    outputs: OutputMap, table: Table, rows: Indices, centres: Floats, is_used: Bools
 ) -> OutputMap:
     """`outputs`, with the map that takes its centres to means.
 
     `centres` are held-out ones for these rows, in the data's units and not yet within limits.
+    `is_used` marks the cells to learn from.
     """
     shift, gain, softness = MeanMap.plain(len(outputs.offset)).rows
     with np.errstate(all="ignore"):
@@ -46,7 +58,7 @@ def with_mean(
     # The total of only some rows, such as the later ones, may differ by a drift.
     is_whole = len(np.unique(rows)) == len(table)
     for j in outputs.free:
-        y, known = table.y[rows, j], np.isfinite(observed[:, j] - t[:, j])
+        y, known = table.y[rows, j], np.isfinite(observed[:, j] - t[:, j]) & is_used[:, j]
         if known.sum() < 2:
             continue
         transform = outputs.transform.of_column(j)
@@ -56,7 +68,6 @@ def with_mean(
             link = _link(t[known, j], observed[known, j], weights[known], *ends)
             shift[j], gain[j], softness[j] = *link[:2], link[2] * np.ptp(limits)
             continue
-        known &= ~(find_slips(t[None, :, j], observed[:, j], y) if slips is None else slips[:, j])
         own = t[known, j], y[known], weights[known]
         shift[j] = 0.0 if outputs.transform.is_linear[j] else _smearing(transform, *own)
         if is_whole:

@@ -70,7 +70,7 @@ def conclude(
     assert model
     further = {} if partial or not scores.is_fresh else _further(contest, judgement, model)
     if FORWARD in further:
-        calibration = Deferred(calibrate, further[FORWARD].scores)
+        calibration = Deferred(calibrate, further[FORWARD].scores, scores)
         model = Model(replace(model._trained, calibration=calibration))
         if not mix:
             recommended = candidates[winner] = replace(recommended, model=model)

@@ -12,7 +12,7 @@ from mlpselect._findings.finding import Finding
 from mlpselect._table.gaps import measured_only
 from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores
-from mlpselect._validation.signal import unpredicted_outputs
+from mlpselect._validation.signal import centred_ranks, unpredicted_outputs
 
 FEWEST_TO_SPARE_SOME = 10
 # In log density: how far below the median a row must lie, and how much such rows must move U.
@@ -85,8 +85,7 @@ def serial_errors(scores: Scores) -> Iterator[Finding]:
 
 def _rank_correlation_of(pairs: Indices, errors: Floats) -> float:
     """Between the rows at `pairs` and the rows after them."""
-    _, places, counts = np.unique(errors, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - counts / 2)[places] - len(errors) / 2
+    ranks = centred_ranks(errors)
     return float(np.mean(ranks[pairs] * ranks[pairs + 1]) / (np.mean(ranks**2) or 1))
 
 

@@ -334,12 +334,14 @@ def _input_law(entry: Entry, schema: Schema, is_read: Bools) -> InputLaw:
 def _calibration(entry: Entry, outputs: int) -> Calibration:
     levels, coverage = entry["levels"].array(_SOME, positive=True), entry["coverage"]
     entry["levels"].require((np.diff([*levels, 1]) > 0).all(), "rising, and below 1")
+    unpredicted = entry["unpredicted"].items(0, outputs) if _has(entry, "unpredicted") else ()
     signed = [
         np.full(len(levels), np.nan) if each.is_null else each.array(len(levels))
         for each in (entry["signed"].items(outputs, outputs) if _has(entry, "signed") else ())
     ]
     return Calibration(
         levels=levels,
+        unpredicted=tuple(each.text() for each in unpredicted),
         signed=np.transpose(signed) if signed else None,
         marginal=entry["marginal"].array(len(levels), outputs, positive=True),
         joint=entry["joint"].array(len(levels), positive=True),

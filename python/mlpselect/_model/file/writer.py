@@ -186,6 +186,7 @@ def _calibration(calibration: Calibration) -> Record:
         "levels": calibration.levels,
         "marginal": calibration.marginal,
         "joint": calibration.joint,
+        "unpredicted": calibration.unpredicted,
         "signed": [
             None if np.isnan(each).any() else np.ascontiguousarray(each)
             for each in (() if calibration.signed is None else calibration.signed.T)

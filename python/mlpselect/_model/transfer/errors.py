@@ -40,6 +40,8 @@ def corrected_and_calibrated(
     samples: Indices,
 ) -> tuple[Transferred, Calibration]:
     """An output is judged by its reference values, or if it has too few by the original."""
+    if y is not None and trained.has_inferred_limits:
+        trained = _without_passed_limits(trained, y)
     inner, stretch, is_paired = trained.predictor, trained.widening, original is not None
     forecast = inner.forecast(carried.held_out)
     predicted, own = forecast.mean(), np.einsum("kii->ki", forecast.covariance()) * stretch**2
@@ -101,6 +103,20 @@ def corrected_and_calibrated(
             trained, carried.standardisation, outputs, stretch, covariance, np.transpose(figures)
         ),
         new_calibration(old, np.minimum(share, 1), counts, sizes, expected),
+    )
+
+
+def _without_passed_limits(trained: Trained, y: Floats) -> Trained:
+    """Reference values beyond an inferred limit show that it is none."""
+    outputs = trained.predictor.outputs
+    if outputs.limits is None or outputs.mean is None:
+        return trained
+    is_passed = np.array([(y < outputs.limits[0]).any(axis=0), (y > outputs.limits[1]).any(axis=0)])
+    limits = np.where(
+        is_passed & (outputs.mean.softness == 0), [[-np.inf], [np.inf]], outputs.limits
+    )
+    return replace(
+        trained, predictor=replace(trained.predictor, outputs=replace(outputs, limits=limits))
     )
 
 

@@ -45,5 +45,11 @@ def new_calibration(
     calibrated, plain = (frozen((sizes <= gaussian * k).sum(axis=0) / known) for k in (widening, 1))
     joint = np.sqrt((1 - share) * radii**2 + share * hotelling)
     return Calibration(
-        _LEVELS, marginal, joint, Coverage(calibrated, plain, frozen(widening)), expected
+        _LEVELS,
+        marginal,
+        joint,
+        Coverage(calibrated, plain, frozen(widening)),
+        expected,
+        None,
+        old.unpredicted,
     )
