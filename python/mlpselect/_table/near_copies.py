@@ -31,6 +31,8 @@ _ROWS_PER_SLOPE = 5  # with fewer, a regression explains half of any noise too o
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 8, 3
 _MOST_DIMENSIONS = 4  # a higher estimate would make too much of gaps in flat clouds
 _LOOSEST = 2.5  # in typical widths: how far apart two repeats may lie
+_LONGEST_CHAIN = 0.2  # of the rows: one fold of five
+_REACHES = (1, 0.7, 0.5, 0.35, 0.25)  # of that distance. Rows that still form a chain are copies.
 _FARTHEST = 1e30  # so that powers of a distance stay finite
 
 
@@ -187,15 +189,24 @@ def _dimension(squares: Floats) -> float:
 
 def _join(z: Floats, clusters: list[_Cluster]) -> Indices:
     """The clusters show how near copies lie, and all rows that lie as near are joined too."""
+    reach = np.median([min(_LOOSEST * each.width, (each.link + each.gap) / 2) for each in clusters])
+    # A cluster that is far looser than the others is two samples that lie close by chance.
+    usual = np.median([each.width for each in clusters])
+    sets = [each.rows for each in clusters if each.width <= _LOOSEST * usual]
+    # Where a campaign has closed in on its best settings, chains of neighbours join a whole region.
+    for share in _REACHES:
+        joined = _linked(z, sets, share * float(reach))
+        if np.bincount(joined).max() <= max(_LONGEST_CHAIN * len(z), *map(len, sets)):
+            break
+    return joined
+
+
+def _linked(z: Floats, clusters: list[list[int]], reach: float) -> Indices:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    reach = np.median([min(_LOOSEST * each.width, (each.link + each.gap) / 2) for each in clusters])
-    tree, is_met = KDTree(z), np.zeros(len(z), dtype=bool)
-    # A cluster that is far looser than the others is two samples that lie close by chance.
-    usual = np.median([each.width for each in clusters])
-    sets = [each.rows for each in clusters if each.width <= _LOOSEST * usual]
+    tree, is_met, sets = KDTree(z), np.zeros(len(z), dtype=bool), [*clusters]
     for row in range(len(z)):
         if not is_met[row]:
             sets.append(tree.query_ball_point(z[row], reach))

@@ -25,6 +25,7 @@ _MANY_VALUES = 10
 CLEAR_GAP, _WIDE_GAP = 0.5, 3.0
 # Among values that hardly repeat, this many times the count of any other is no chance.
 _SPIKE = 3
+_AMID_VALUES = (999.9, 9999.9)  # weather records use them in columns that reach higher
 
 
 def declared_codes(given: Codes, *tables: Cells) -> Codes:
@@ -72,6 +73,7 @@ def refuse_codes(
     lowest, highest = np.fmin.reduce(both), np.fmax.reduce(both)
     may_hold_one = ((both == lowest).sum(axis=0) > 1) & (lowest < 0)
     may_hold_one |= looks_like_a_code(np.array([lowest, highest])).any(axis=0) | (lowest < -99)
+    may_hold_one |= np.isin(both, _AMID_VALUES).any(axis=0)
     found = [
         (value, j)
         for j in np.flatnonzero(may_hold_one & (lowest < highest)).tolist()
@@ -108,7 +110,8 @@ def coded_cells(column: Floats, low: float, high: float) -> Bools:
 def _stand_ins(column: Floats) -> Iterator[float]:
     """Only a usual code, or a negative whole number at the end, can be told from a measurement."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    near = np.flatnonzero((values < 0) | (np.arange(len(values)) >= len(values) - _SPIKE))
+    is_high = np.arange(len(values)) >= len(values) - _SPIKE
+    near = np.flatnonzero((values < 0) | is_high | np.isin(values, _AMID_VALUES))
     near = near[(near < _SPIKE) | (counts[near] > 1) | (values[near] > 0)]
     usual = near[looks_like_a_code(values[near])].tolist()
     for i in sorted({0, *usual}) if len(values) > 2 else ():
@@ -130,7 +133,7 @@ def _code_stands_out(value: float, count: int, others: Floats, counts: Indices) 
     if gap > _WIDE_GAP or (value < 0 <= others[0] and (count > 1 or value != -9)):
         return True
     # Prices and percentages do pile up at 999 and 99.9.
-    is_spike = count >= _SPIKE * counts.max() and (value < -9 or (value > 100 and value % 1 > 0))
+    is_spike = count >= _SPIKE * counts.max() and (value < -9 or value in _AMID_VALUES)
     return are_many and (is_spike or (gap > CLEAR_GAP and (count > 1 or not -9 <= value < 100)))
 
 

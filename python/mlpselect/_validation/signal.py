@@ -11,7 +11,7 @@ from mlpselect._arrays import Floats
 from mlpselect._validation.scores import Scores
 
 _LEAST_R2 = 0.05  # less takes under 3% off a constant's RMSE
-_BY_CHANCE = 3.0  # standard errors of a rank correlation
+_BY_CHANCE = 2.0  # further standard errors for a rank correlation, since it is a second try
 
 
 def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[str]:
@@ -34,7 +34,8 @@ def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[st
 
     def is_in_order(j: int) -> bool:
         own = tally.measured[:, j]
-        least = max(_LEAST_R2, _BY_CHANCE**2 / min(own.sum(), tally.effective_units)) ** 0.5
+        units = min(own.sum(), tally.effective_units)
+        least = max(_LEAST_R2, (standard_errors + _BY_CHANCE) ** 2 / units) ** 0.5
         return least < 1 and rank_correlation(predicted[own, j], y[own, j]) > least
 
     def is_predicted(j: int) -> bool:

@@ -71,7 +71,10 @@ def serial_errors(scores: Scores) -> Iterator[Finding]:
         # In a table sorted by an output, errors follow the order whatever the model.
         if (steps >= 0).all() or (steps <= 0).all():
             return
-        if len(pairs := np.flatnonzero(np.diff(tally.rows[own]) == 1)) >= 2:
+        is_pair = np.diff(tally.rows[own]) == 1
+        if table.groups is not None:  # repeats share an error, and are held out together
+            is_pair &= np.diff(table.groups[tally.rows[own]]) != 0
+        if len(pairs := np.flatnonzero(is_pair)) >= 2:
             least = max(_SERIAL_CORRELATION, _BEYOND_CHANCE / math.sqrt(len(pairs)))
             correlation = _rank_correlation_of(pairs, errors[own])
             correlations[j] = correlation if correlation > least else 0

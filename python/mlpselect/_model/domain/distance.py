@@ -133,8 +133,10 @@ def project(u: Floats, basis: Floats, deviations: Floats) -> tuple[Floats, Float
 
 
 def distances_between(rows: Floats, others: Floats) -> Floats:
-    squares = (rows**2).sum(axis=1)[:, None] - 2 * rows @ others.T + (others**2).sum(axis=1)
-    return np.asarray(np.sqrt(np.maximum(squares, 0)))
+    squares = -2 * rows @ others.T
+    squares += (rows**2).sum(axis=1)[:, None]
+    squares += (others**2).sum(axis=1)
+    return np.asarray(np.sqrt(squares.clip(0, out=squares), out=squares))
 
 
 def products(u: Floats, terms: Indices) -> Floats:

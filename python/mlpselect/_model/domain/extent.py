@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,12 +21,18 @@ _SQUARES = 0.1  # their weight: enough to keep the swaps from taking only extrem
 _SKEWED = 0.1  # of a deviation: so large a gap in a mean shows in the effects
 
 
-@dataclass(frozen=True, eq=False)
 class Extent:
-    """Both arrays have every encoded column."""
+    """Both arrays have every encoded column. `span` is a row of lows and one of highs."""
 
-    span: Floats  # a row of lows and one of highs
-    rows: Floats
+    def __init__(self, span: Floats, rows: Floats | Callable[[], Floats]) -> None:
+        self.span, self._rows = span, rows
+
+    @property
+    def rows(self) -> Floats:
+        """Made up at first use, since predictions and intervals do not need them."""
+        if callable(rows := self._rows):
+            self._rows = rows = rows()
+        return rows
 
     @classmethod
     def of(cls, x: Floats) -> Extent:
@@ -40,9 +45,14 @@ class Extent:
 
     def made_up(self, categories: Indices, distance: Callable[[Floats], Floats]) -> Extent:
         """With rows that have the distribution, levels and relations of these, and are others."""
+        span = span_of(np.vstack([self.rows, _beyond(self.span, self.rows)]), categories)
+        return Extent(span, lambda: self._others(categories, span, distance))
+
+    def _others(
+        self, categories: Indices, span: Floats, distance: Callable[[Floats], Floats]
+    ) -> Floats:
         # With a seed that anyone could know, the mixing could be undone.
         seed = list(hashlib.sha256(b"extent" + self.rows.tobytes()).digest())
-        span = span_of(np.vstack([self.rows, _beyond(self.span, self.rows)]), categories)
         maker = MadeUp(self.rows, categories, span, np.random.default_rng(seed))
         most = min(max(_MOST_CELLS // span.shape[1], _FEWEST_ROWS), _MOST_ROWS)
         count = min(len(maker.known), most)
@@ -62,7 +72,7 @@ class Extent:
         ).mean() > 0.5:
             count = min(len(self.rows), most)
             rows = _balanced(grid[np.arange(3 * count) % len(grid)], count, self.rows)
-        return Extent(span, rows)
+        return rows
 
 
 def _beyond(span: Floats, rows: Floats) -> Floats:

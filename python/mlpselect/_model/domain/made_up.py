@@ -13,6 +13,7 @@ from mlpselect._model.domain.distance import distances_between
 from mlpselect._table.scaling import centre_and_scale
 
 _MOST_KNOWN = 2_000  # their distances from each other are all worked out
+_ROWS_AT_ONCE = 64  # their distances to the known rows then stay in the cache
 _NEIGHBOURS = 12  # enough for a local covariance, and few enough to follow a curve or a cluster
 _REPLICATE = 0.03  # in deviations for each input: so close a row is no neighbour
 _KEPT = 0.5  # the correlation with the row that it starts from, within that row's neighbourhood
@@ -81,8 +82,10 @@ class MadeUp:
         return np.asarray(found[order[faults[order] <= faults[0] + 1][:count]])
 
     def are_near_known(self, x: Floats) -> Bools:
-        gaps = distances_between((x - self._centre) / self._scale, self._z)
-        return np.asarray((gaps < self._room).any(axis=1))
+        z, bar = (x - self._centre) / self._scale, (self._z**2).sum(axis=1) - self._room**2
+        blocks = np.array_split(z, 1 + len(z) // _ROWS_AT_ONCE)
+        closest = np.concatenate([(bar - 2 * each @ self._z.T).min(axis=1) for each in blocks])
+        return np.asarray(closest + (z**2).sum(axis=1) < 0)
 
     def _tries(self, count: int, wide: bool) -> Iterator[tuple[Indices, Floats]]:
         """Ever more rows, with the known row that each started from.
