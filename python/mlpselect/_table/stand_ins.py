@@ -16,7 +16,7 @@ from mlpselect._table.cells import Cells, Column, as_label, as_number
 
 Codes = tuple[float | str, ...] | None  # None: nothing was declared. Empty: there are none.
 
-# Rows of nines, well logs' -999.25, the like in other digits, the ends of 16-bit numbers, and 1e30 or so.
+# Rows of nines or another digit, well logs' -999.25, the ends of 16-bit numbers, and 1e30 or so.
 _CODE = re.compile(r"-9|-?99+(\.9+)?|-9\.99+|-999\.25|-?([78])\2{2,}|-?3276[78]|65535|-?1e\+[23]\d")
 # With fewer distinct values a column may be the levels of a design, which lie where they are put.
 _MANY_VALUES = 10

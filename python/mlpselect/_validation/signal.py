@@ -36,7 +36,7 @@ def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[st
         own = tally.measured[:, j]
         units = min(own.sum(), tally.effective_units)
         least = max(_LEAST_R2, (standard_errors + _BY_CHANCE) ** 2 / units) ** 0.5
-        return least < 1 and rank_correlation(predicted[own, j], y[own, j]) > least
+        return bool(least < 1 and rank_correlation(predicted[own, j], y[own, j]) > least)
 
     def is_predicted(j: int) -> bool:
         is_halved = np.nanmedian(errors[:, j]) < np.nanmedian(spreads[:, j]) / 2
