@@ -28,7 +28,7 @@ import mlpselect as ms
 import tables
 from mlpselect._core.conjugate import SearchJob
 from mlpselect._core.problem import Problem, Rows
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.options import read_options
 
 KILLS = 20

@@ -9,7 +9,7 @@ import pandas as pd
 import mlpselect as ms
 from mlpselect._engines import fit_all
 from mlpselect._engines.base import Request
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._selection.assembly import assemble
 from mlpselect._spec.options import read_options
 from mlpselect._table.reading import read_training_table

@@ -13,23 +13,23 @@ if TYPE_CHECKING:
     from mlpselect._assessment.result import Assessment as Assessment
     from mlpselect._assessment.result import OuterFold as OuterFold
     from mlpselect._assessment.run import assess as assess
-    from mlpselect._batch import select_many as select_many
-    from mlpselect._decide.suggest import suggest as suggest
+    from mlpselect._batch.arguments import select_many as select_many
     from mlpselect._elimination.backward import eliminate_inputs as eliminate_inputs
     from mlpselect._errors import InputError as InputError
     from mlpselect._errors import RunWarning as RunWarning
     from mlpselect._errors import SelectionWarning as SelectionWarning
     from mlpselect._errors import TrainingRowsWarning as TrainingRowsWarning
     from mlpselect._files.tables import read_table as read_table
-    from mlpselect._findings.finding import Flag as Flag
-    from mlpselect._findings.finding import Notice as Notice
-    from mlpselect._model.calibration import Coverage as Coverage
-    from mlpselect._model.domain.distance import DistanceParts as DistanceParts
-    from mlpselect._model.model import Mode as Mode
-    from mlpselect._model.model import Model as Model
-    from mlpselect._model.model import load as load
-    from mlpselect._model.posterior import ParameterLaw as ParameterLaw
-    from mlpselect._model.uncertainty import Region as Region
+    from mlpselect._findings import Flag as Flag
+    from mlpselect._findings import Notice as Notice
+    from mlpselect._fitted.calibration import Coverage as Coverage
+    from mlpselect._fitted.domain import DistanceParts as DistanceParts
+    from mlpselect._fitted.model import Mode as Mode
+    from mlpselect._fitted.model import Model as Model
+    from mlpselect._fitted.model import load as load
+    from mlpselect._fitted.posterior import ParameterLaw as ParameterLaw
+    from mlpselect._fitted.prediction import Region as Region
+    from mlpselect._optimize.suggest import suggest as suggest
     from mlpselect._result.candidate import Candidate as Candidate
     from mlpselect._result.selection import Comparison as Comparison
     from mlpselect._result.selection import Selection as Selection
@@ -57,25 +57,25 @@ _HOMES = {
     "_assessment.run": ["assess"],
     "_assessment.result": ["Assessment", "OuterFold"],
     "_batch": ["select_many"],
-    "_model.calibration": ["Coverage"],
+    "_fitted.calibration": ["Coverage"],
     "_result.candidate": ["Candidate"],
-    "_model.domain.distance": ["DistanceParts"],
-    "_decide.suggest": ["suggest"],
+    "_fitted.domain": ["DistanceParts"],
+    "_optimize.suggest": ["suggest"],
     "_elimination.backward": ["eliminate_inputs"],
     "_errors": ["InputError", "RunWarning", "SelectionWarning", "TrainingRowsWarning"],
     "_files.tables": ["read_table"],
-    "_model.model": ["Mode", "Model", "load"],
+    "_fitted.model": ["Mode", "Model", "load"],
     "_spec.candidates": ["Network"],
-    "_findings.finding": ["Flag", "Notice"],
+    "_findings": ["Flag", "Notice"],
     "_spec.regressions": ["PLS", "Polynomial"],
     "_spec.band_process": ["BandProcess"],
     "_spec.gaussian_process": ["GaussianProcess"],
     "_spec.options": ["Options"],
-    "_model.posterior": ["ParameterLaw"],
+    "_fitted.posterior": ["ParameterLaw"],
     "_train.entry": ["train"],
     "_select": ["cross_validate", "fit", "select"],
     "_result.selection": ["Comparison", "Selection"],
-    "_model.uncertainty": ["Region"],
+    "_fitted.prediction": ["Region"],
     "_unit_count.estimate": ["UnitEstimate", "estimate_units"],
     "_validation.kennard_stone": ["kennard_stone"],
 }

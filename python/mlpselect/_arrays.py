@@ -1,8 +1,10 @@
-"""Array types, and the one way that results are made read-only."""
+"""Array types, read-only results, and values that are worked out at first use."""
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,3 +21,30 @@ def frozen(array: _Array) -> _Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+Value = TypeVar("Value")
+
+
+class Deferred(Generic[Value]):
+    """Its arguments are let go once used. To pickle, the function needs a name in `_pickles`."""
+
+    def __init__(self, function: Callable[..., Value], *arguments: Any) -> None:
+        self._state: partial[Value] | tuple[Value] = partial(function, *arguments)
+
+    @classmethod
+    def ready(cls, value: Value) -> Deferred[Value]:
+        deferred = cls.__new__(cls)
+        deferred._state = (value,)
+        return deferred
+
+    @property
+    def pending(self) -> partial[Value] | None:
+        return None if isinstance(state := self._state, tuple) else state
+
+    def get(self) -> Value:
+        # One read and one write, so threads that race merely work out the same value twice.
+        state = self._state
+        if not isinstance(state, tuple):
+            self._state = state = (state(),)
+        return state[0]

@@ -1,4 +1,7 @@
-"""The exception and the warning that callers can catch or filter."""
+"""The exceptions and warnings that callers can catch or filter."""
+
+import importlib
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -19,3 +22,15 @@ class TrainingRowsWarning(SelectionWarning):
 
 class RunWarning(UserWarning):
     """The result is sound, but a checkpoint could not be kept or read, or workers differ."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import `module`, or raise an ImportError that says how to install `extra`."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module}, which could not be imported ({error}). Install it with "
+            f'pip install "mlpselect[{extra}]", or pip install ".[{extra}]" in a checkout.',
+            name=module,
+        ) from error

@@ -13,12 +13,12 @@ from mlpselect import _checks as checks
 from mlpselect._engines import check_options, engine_for, fit_all, fold_habits, size_of
 from mlpselect._engines.base import Fitted, Request, WarmRefitting
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Finding, as_flags, as_notices, warn_once
+from mlpselect._findings import Finding, as_flags, as_notices, warn_once
+from mlpselect._fitted.model import Model
 from mlpselect._limits import MAX_CANDIDATES
-from mlpselect._model.model import Model
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.selection import Selection, TestRows
-from mlpselect._runner import OutOfTimeError, Runner
+from mlpselect._runner.runner import OutOfTimeError, Runner
 from mlpselect._selection.assembly import assemble
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.search import Growth, grow
@@ -35,15 +35,12 @@ from mlpselect._spec.options import (
     read_options,
 )
 from mlpselect._spec.yardstick import is_estimator, require_a_model
-from mlpselect._table.arguments import read_pair
-from mlpselect._table.findings import discrete_outputs, reading_findings
-from mlpselect._table.gaps import read_measured
-from mlpselect._table.output_limits import refuse_beyond, settle_limits
-from mlpselect._table.reading import numbers_of, read_training_table, with_default_inputs
-from mlpselect._table.samples import left_out_findings, named_alike
-from mlpselect._table.schema import unseen_findings
-from mlpselect._table.stand_ins import declared_codes, refuse_codes, without_codes
-from mlpselect._table.table import Table
+from mlpselect._table.codes import declared_codes, refuse_codes, without_codes
+from mlpselect._table.doubts import discrete_outputs, reading_findings
+from mlpselect._table.labels import left_out_findings, named_alike
+from mlpselect._table.reading import numbers_of, read_pair, read_training_table, with_default_inputs
+from mlpselect._table.schema import read_measured, unseen_findings
+from mlpselect._table.table import Table, refuse_beyond, settle_limits
 from mlpselect._validation.folds import explicit_if_splitter, fresh_folds
 from mlpselect._validation.training import TrainingSet
 from mlpselect._verdict.conclusion import candidate_for, conclude, contest_findings

@@ -21,10 +21,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._extras import require
-from mlpselect._model.calibration import LEVEL
+from mlpselect._errors import require
+from mlpselect._fitted.calibration import LEVEL
 from mlpselect._report import drawing
-from mlpselect._report.candidates import is_yardstick, noun_for
 from mlpselect._report.drawing import (
     BLUE,
     GREEN,
@@ -37,10 +36,10 @@ from mlpselect._report.drawing import (
     short,
 )
 from mlpselect._report.effects import draw_effects, draw_indices, new_axes, require_few_panels
-from mlpselect._report.numbers import significant
-from mlpselect._report.predictions import held_out_rows, tested_rows
+from mlpselect._report.summary import held_out_rows, is_yardstick, noun_for, tested_rows
+from mlpselect._report.text import significant
 from mlpselect._table.columns import resolve_columns
-from mlpselect._table.gaps import measured_only
+from mlpselect._table.schema import measured_only
 
 if TYPE_CHECKING:
     import pandas

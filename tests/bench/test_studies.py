@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mlpselect._result.criteria import SIGNS
+from mlpselect._result.candidate import SIGNS
 from mlpselect._validation.signal import rank_correlation
 from studies import published
 

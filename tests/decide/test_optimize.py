@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import mlpselect as ms
-from mlpselect._decide.chance import log_box
-from mlpselect._decide.space import sobol_points
+from mlpselect._optimize.goals import log_box
+from mlpselect._optimize.space import sobol_points
 from processes import beam, bowls, codes, fitted, mixture, oven, twins, uniform
 
 

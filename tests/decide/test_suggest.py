@@ -7,7 +7,7 @@ from scipy import integrate, stats
 from scipy.spatial.distance import pdist
 
 import mlpselect as ms
-from mlpselect._decide.improvement import log_expected_excess
+from mlpselect._optimize.acquisition import log_expected_excess
 from processes import codes, oven_yield, recipes, uniform
 
 BOX = {"a": (-1.0, 1.0), "b": (-1.0, 1.0)}

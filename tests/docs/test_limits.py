@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 from mlpselect import _limits as limits
-from mlpselect._files import container, reading
-from mlpselect._model.file import reader
-from mlpselect._table import schema, spectra
+from mlpselect._files import reading
+from mlpselect._storage import container
+from mlpselect._storage import model_file as reader
+from mlpselect._table import maps as spectra
+from mlpselect._table import schema
 from mlpselect._validation import kennard_stone
 
 PAGE = (Path(__file__).parents[2] / "docs/tables.md").read_text("utf-8")

@@ -6,7 +6,7 @@ from scipy import integrate, stats
 
 import mlpselect as ms
 from made_up import curved
-from mlpselect._table.transforms import Transform, fit_transform
+from mlpselect._table.scaling import Transform, fit_transform
 
 pytestmark = pytest.mark.usefixtures("quiet")
 QUICK = {"starts": 4, "repeats": 1, "threads": 1}

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import mlpselect as ms
-from mlpselect._findings.wording import CODES, WORDING
+from mlpselect._findings import CODES, WORDING
 
 DOCS = Path(__file__).parents[2] / "docs"
 

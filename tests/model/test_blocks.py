@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import mlpselect as ms
 from export import kinds
-from mlpselect._model import blocks
+from mlpselect._fitted import blocks
 from mlpselect._predictors.mixture import Mixture
 from varied_models import QUICK
 

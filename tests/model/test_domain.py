@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import minimize
 
 import mlpselect as ms
-from mlpselect._model.domain.levels import find_holes
+from mlpselect._fitted.domain_fitting import find_holes
 from varied_models import CASES, model, new_rows, spectra
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")

@@ -6,7 +6,7 @@ import pytest
 import mlpselect as ms
 from made_up import curved, straight
 from mlpselect._core.problem import Rows
-from mlpselect._model import calibration
+from mlpselect._fitted import calibration
 from mlpselect._predictors import laplace
 
 pytestmark = pytest.mark.usefixtures("quiet")

@@ -10,7 +10,7 @@ import pytest
 
 import mlpselect as ms
 from mlpselect import load
-from mlpselect._files.container import seal
+from mlpselect._storage.container import seal
 from varied_models import CASES, model, new_rows, plant
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import mlpselect as ms
-from mlpselect._model.monitoring import TESTS, _holm, failed_tests
+from mlpselect._fitted.figures import TESTS, _holm, failed_tests
 
 
 def rows(count, seed, noise=0.1):

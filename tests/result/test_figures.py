@@ -8,9 +8,9 @@ from sklearn.metrics import r2_score, root_mean_squared_error
 from sklearn.model_selection import KFold, cross_val_predict
 
 import mlpselect as ms
-from mlpselect._model.figures import model_figures
-from mlpselect._report.figures import figures_text
-from mlpselect._result.figures import selection_figures
+from mlpselect._fitted.figures import model_figures
+from mlpselect._report.text import figures_text
+from mlpselect._result.frames import selection_figures
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 FIGURES = ["rmse", "bias", "sep", "slope", "r2", "rpd"]

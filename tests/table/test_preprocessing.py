@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 import mlpselect as ms
-from mlpselect._table.spectra import apply_steps
+from mlpselect._table.maps import apply_steps
 
 pytestmark = pytest.mark.usefixtures("quiet")
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import mlpselect as ms
 from mlpselect._cli import main
-from mlpselect._table.near_copies import number_samples
+from mlpselect._table.replicates import number_samples
 from mlpselect._table.table import number_rows
 
 pytestmark = pytest.mark.usefixtures("quiet")

@@ -7,9 +7,9 @@ from scipy import signal
 
 import mlpselect as ms
 from mlpselect._spec.options import Options
+from mlpselect._table.maps import apply_steps, reference_for
 from mlpselect._table.reading import read_training_table
-from mlpselect._table.spectra import apply_steps, reference_for
-from mlpselect._table.spectrum_search import axis_findings, spectrum_for
+from mlpselect._table.spectrum import axis_findings, spectrum_for
 from spectral import mixtures
 
 pytestmark = pytest.mark.usefixtures("quiet")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mlpselect as ms
-from mlpselect._table.input_law import fit_input_law
+from mlpselect._table.missing import fit_input_law
 from mlpselect._table.schema import Schema
 from trained import codes, new_rows, quick_train, result
 

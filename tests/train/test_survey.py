@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from made_up import curved, straight
-from mlpselect._findings.finding import only_informs
+from mlpselect._findings import only_informs
 from trained import codes, decades, duplicates, new_rows, quick_train, result, train
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._findings.finding import Notice
+from mlpselect._findings import Notice
 from mlpselect._recorded import recorded
 from mlpselect._result.selection import json_number
 from mlpselect._spec.candidates import Spec

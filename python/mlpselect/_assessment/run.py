@@ -16,15 +16,15 @@ from mlpselect._arrays import Floats, frozen
 from mlpselect._assessment.result import Assessment, OuterFold
 from mlpselect._engines import as_used
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Finding, Notice, as_notices, warn_once
+from mlpselect._findings import Finding, Notice, as_notices, warn_once
+from mlpselect._fitted.prediction import interval
 from mlpselect._limits import MAX_OUTER_FOLDS
-from mlpselect._model.uncertainty import interval
 from mlpselect._result.selection import Selection
 from mlpselect._select import read_arguments, select_on_table
 from mlpselect._selection.further_tests import FORWARD
 from mlpselect._spec.candidates import CandidateLike, Network, Spec
 from mlpselect._spec.options import DECLARED, Options
-from mlpselect._table.findings import leak_findings, reading_findings, untested_findings
+from mlpselect._table.doubts import leak_findings, reading_findings, untested_findings
 from mlpselect._table.table import Table, usable_part
 from mlpselect._train.entry import check_train_keywords, read_train_arguments, train_on_table
 from mlpselect._validation.fold_loop import Fold, FoldLoop

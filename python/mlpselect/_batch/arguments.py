@@ -17,7 +17,7 @@ from mlpselect._engines import check_options
 from mlpselect._errors import InputError
 from mlpselect._files.reading import Wanted
 from mlpselect._files.tables import as_frame, picking, read_files, read_layouts
-from mlpselect._findings.finding import Finding, warn_once
+from mlpselect._findings import Finding, warn_once
 from mlpselect._select import read_candidates
 from mlpselect._spec.candidates import CandidateLike, Spec
 from mlpselect._spec.options import Options, read_options

@@ -16,8 +16,8 @@ from mlpselect._batch.models import model_paths
 from mlpselect._batch.summary import Row, blank_row, figures_of
 from mlpselect._errors import InputError
 from mlpselect._files.atomic import write_atomically
-from mlpselect._model.disclosure import warn_of
-from mlpselect._model.model import file_contents
+from mlpselect._fitted.disclosure import warn_of
+from mlpselect._fitted.model import file_contents
 from mlpselect._result.selection import TestRows
 from mlpselect._runner.checkpoint import Checkpoint
 from mlpselect._runner.digests import Digests, core_build, package_build

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 import mlpselect
-from mlpselect._cli._streams import standard_streams
+from mlpselect._cli._output import standard_streams
 from mlpselect._errors import InputError, SelectionWarning, TrainingRowsWarning
 from mlpselect._files.atomic import WriteError
 
@@ -31,8 +31,7 @@ class _Commands(click.Group):
             return self._run(*args, **kwargs)
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
-        from mlpselect._cli._output import say
-        from mlpselect._cli._run_messages import run_messages
+        from mlpselect._cli._output import run_messages, say
 
         try:
             with warnings.catch_warnings(), run_messages():

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from itertools import product
 from typing import Any, TypeVar
 
 import click
 
+from mlpselect._cli._output import say
+from mlpselect._engines.words import read_word
+from mlpselect._errors import InputError, require
+from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import DATA, DECLARED, FITTING, NETWORK, RUNNING, SCORING
+from mlpselect._spec.words import check_count
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Decorator = Callable[[Function], Function]
@@ -242,3 +251,63 @@ def option_flags(
 
 def number_or_word(text: str) -> int | str:
     return int(text) if re.fullmatch(r"\s*[+-]?\d{1,30}\s*", text) else text.strip()
+
+
+def build_candidates(
+    flags: Mapping[str, Any], varying: Mapping[str, Sequence[Any]]
+) -> list[Spec] | None:
+    """Every word with every combination of those of its fields that were given several values."""
+    words = [
+        (word, f"--{name}")
+        for name in ("hidden", "model")
+        if flags.get(name) is not None
+        for word in flags[name].strip(" ,").split(",")
+    ]
+    if not words:
+        if varying:
+            raise InputError(
+                f"to compare several values of --{next(iter(varying))}, name the candidates with "
+                "--hidden or --model."
+            )
+        return None
+    check_count(len(words) * math.prod(map(len, varying.values())))
+    # A kind without a field comes out the same for each of its values. Two copies of a regressor
+    # are not equal, but they print alike.
+    candidates: dict[tuple[str, str], Spec] = {}
+    for values in product(*varying.values()):
+        for word, flag in words:
+            for each in read_word(word, flag, dict(zip(varying, values, strict=True))):
+                candidates.setdefault((repr(each), repr(each.inputs)), each)
+            check_count(len(candidates))
+    for name, given in varying.items():
+        taken = {getattr(each, name) for each in candidates.values()}
+        if len(taken) == 1 < len(set(map(str, given))):
+            raise InputError(
+                f"--{name} has several values, but they apply to none of the candidates."
+            )
+    return list(candidates.values())
+
+
+scheduler_flag = click.option(
+    "--scheduler", metavar="ADDRESS", help="Spread the work over the Dask cluster at this address."
+)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[Executor | None]:
+    """Yields the value for ``executor=``. The cluster is left running."""
+    if address is None:
+        yield None
+        return
+    distributed = require("distributed", "dask")
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--scheduler {address!r} could not be reached: {error}. "
+            "Give the address that `dask scheduler` printed, such as tcp://HOST:8786."
+        ) from None
+    with client:
+        if not client.nthreads():
+            say("Note: The cluster has no workers yet. The work waits for them.")
+        yield client.get_executor()

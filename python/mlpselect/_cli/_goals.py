@@ -11,8 +11,7 @@ from mlpselect._checks import shown
 from mlpselect._cli import _flags as shared
 from mlpselect._cli._output import csv_text, json_text, plain_records, say_warnings
 from mlpselect._errors import InputError
-from mlpselect._report.numbers import significant
-from mlpselect._report.text import aligned
+from mlpselect._report.text import aligned, significant
 
 if TYPE_CHECKING:
     import pandas

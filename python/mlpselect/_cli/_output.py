@@ -2,27 +2,82 @@
 
 from __future__ import annotations
 
+import io
 import json
+import logging
 import math
+import os
+import sys
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from mlpselect._errors import InputError
+from mlpselect._errors import InputError, RunWarning, TrainingRowsWarning
 from mlpselect._files.atomic import WriteError, guarding, holds_work, is_stream, write_atomically
 from mlpselect._files.workbook_writer import names_workbook, write_workbook
-from mlpselect._report.figures import figures_text
-from mlpselect._report.numbers import significant
-from mlpselect._report.text import aligned, notice_text, paragraph, printable
-from mlpselect._table.caution import Caution
+from mlpselect._report.text import (
+    aligned,
+    figures_text,
+    notice_text,
+    paragraph,
+    printable,
+    significant,
+)
+from mlpselect._table.cells import Caution
 
 if TYPE_CHECKING:
     import pandas
 
     from mlpselect import Selection
+
+
+class _Forgiving(io.FileIO):
+    def write(self, data: Any, /) -> int:
+        with suppress(OSError):
+            super().write(data)
+        return len(data)
+
+
+@contextmanager
+def standard_streams() -> Iterator[None]:
+    """A terminal, and a stream that a caller has put in place, are left as they are."""
+    with _results() as out, _messages() as err, redirect_stdout(out), redirect_stderr(err):
+        yield
+
+
+@contextmanager
+def _results() -> Iterator[TextIO]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a locale's own cannot hold every name
+    if not _is_redirected(sys.stdout, sys.__stdout__):
+        yield sys.stdout
+        return
+    # Python's unbuffered stream (PYTHONUNBUFFERED) ignores a write that was cut short.
+    stream = open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
+    try:
+        yield stream
+    finally:
+        with suppress(OSError):  # every write is flushed, so this one has been reported
+            stream.close()
+
+
+def _messages() -> Any:
+    if sys.stderr is None:
+        return open(os.devnull, "w", encoding="utf-8")
+    if not _is_redirected(sys.stderr, sys.__stderr__):
+        return nullcontext(sys.stderr)
+    raw = _Forgiving(sys.stderr.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(raw, sys.stderr.encoding, "backslashreplace", write_through=True)
+
+
+def _is_redirected(stream: TextIO | None, original: TextIO | None) -> bool:
+    return stream is not None and stream is original and not stream.isatty()
+
 
 _MOST_DETAILS = 30
 _DETAIL_TITLES = {
@@ -86,7 +141,7 @@ def write_frame(frame: pandas.DataFrame, path: str, record: str | None = None) -
 
 
 def print_selection(selection: Selection, form: str, *, with_relevance: bool = False) -> None:
-    from mlpselect._report.terminal import answer_text, comparison_text, selection_text
+    from mlpselect._report.summary import answer_text, comparison_text, selection_text
     from mlpselect._result.spectra import is_calibration
 
     leads_with_answer = form == "table" and selection.baseline is not None
@@ -183,3 +238,55 @@ def check_writable(flag: str, path: str | None, *reading: str | None) -> None:
             "delete the file."
         )
     click.get_current_context().with_resource(guarding(target))
+
+
+class _Reuse(logging.Handler):
+    """Adds up the checkpoint's reports, of which there is one for each step of the work."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._totals: dict[str, dict[str, Any]] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        report = vars(record)
+        first = {**report, "reused": 0, "total": 0, "text": record.getMessage()}
+        total = self._totals.setdefault(report["what"], first)
+        total["reused"] += report["reused"]
+        total["total"] += report["total"]
+
+    def summary(self) -> list[str]:
+        if not self._totals:
+            return []
+        last = list(self._totals.values())[-1]  # a batch reports after its tables
+        text = "Checkpoint {folder!r}: reused {reused:,} of {total:,} {what}.".format_map(last)
+        return [text if last["reused"] else last["text"]]
+
+
+@contextmanager
+def run_messages() -> Iterator[None]:
+    log, reuse, show_other = (
+        logging.getLogger("mlpselect.checkpoint"),
+        _Reuse(),
+        warnings.showwarning,
+    )
+    level = log.level
+
+    def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
+        if issubclass(category, RunWarning):
+            say_warnings([str(message)])
+        elif issubclass(category, TrainingRowsWarning):
+            say_notes([str(message)])
+        else:
+            show_other(message, category, *rest, **more)
+
+    log.setLevel(logging.INFO)
+    log.addHandler(reuse)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", RunWarning)
+            warnings.showwarning = show
+            yield
+    finally:
+        log.removeHandler(reuse)
+        log.setLevel(level)
+        say_notes(reuse.summary())

@@ -9,14 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._new_rows import input_columns, places_of, usable_rows
+from mlpselect._cli._rows import input_columns, places_of, usable_rows
 from mlpselect._files.cells import is_live, is_number, unmarked
 from mlpselect._files.reading import Wanted
 from mlpselect._files.tables import as_frame, picking, read_files
-from mlpselect._model.categories import categorical_inputs, notices_of
-from mlpselect._model.model import Model
-from mlpselect._model.prediction_frame import unused_name
-from mlpselect._table.samples import with_sample_names
+from mlpselect._fitted.categories import categorical_inputs, notices_of
+from mlpselect._fitted.model import Model
+from mlpselect._fitted.prediction import unused_name
+from mlpselect._table.labels import with_sample_names
 
 _REASONS = {
     "t2": "is far from the centre of the training rows",

@@ -8,23 +8,16 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._new_rows import (
-    input_columns,
-    lines_of,
-    places_of,
-    usable_rows,
-)
+from mlpselect._cli._rows import input_columns, lines_of, places_of, usable_rows
 from mlpselect._cli._task import read_file
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import as_notices
-from mlpselect._findings.wording import listing
-from mlpselect._model.categories import categorical_inputs
-from mlpselect._model.model import Model
-from mlpselect._model.monitoring import failed_tests
+from mlpselect._findings import as_notices, listing
+from mlpselect._fitted.categories import categorical_inputs
+from mlpselect._fitted.figures import failed_tests
+from mlpselect._fitted.model import Model
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, parse_columns
-from mlpselect._table.labels import has_label_header
-from mlpselect._table.samples import with_sample_names
+from mlpselect._table.labels import has_label_header, with_sample_names
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 import mlpselect
-from mlpselect._cli._cluster import cluster
+from mlpselect._cli._flags import cluster
 from mlpselect._cli._output import check_writable, print_selection, say_notes, write_each
-from mlpselect._extras import require
+from mlpselect._errors import require
 
 
 def run_and_show(file: str, flags: Mapping[str, Any]) -> None:

@@ -14,11 +14,8 @@ import pandas as pd
 
 from mlpselect._arrays import Bools
 from mlpselect._checks import shown
-from mlpselect._cli._candidates import build_candidates
-from mlpselect._cli._flags import LAYOUT_FLAGS, number_or_word
-from mlpselect._cli._kennard_stone import chosen_test_rows
-from mlpselect._cli._new_rows import complete_rows
-from mlpselect._cli._test_rows import find_test_rows
+from mlpselect._cli._flags import LAYOUT_FLAGS, build_candidates, number_or_word
+from mlpselect._cli._rows import chosen_test_rows, complete_rows, find_test_rows
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_number
 from mlpselect._files.reading import Wanted
@@ -29,8 +26,8 @@ from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
 from mlpselect._spec.words import check_count, read_range
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import find_columns, has_column, parse_columns
+from mlpselect._table.labels import with_sample_names
 from mlpselect._table.reading import asks_for_found_groups
-from mlpselect._table.samples import with_sample_names
 from mlpselect._table.task import Task, limits_for, split_table, those_present
 from mlpselect._train.entry import check_train_keywords
 

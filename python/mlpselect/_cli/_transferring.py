@@ -10,15 +10,14 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._new_rows import input_columns
+from mlpselect._cli._rows import input_columns
 from mlpselect._cli._scoring import sample_column, target_columns
 from mlpselect._cli._task import read_file
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Notice
-from mlpselect._model.categories import categorical_inputs
-from mlpselect._model.model import Model, transferred
-from mlpselect._report.numbers import number, significant
-from mlpselect._report.text import aligned, paragraph
+from mlpselect._findings import Notice
+from mlpselect._fitted.categories import categorical_inputs
+from mlpselect._fitted.model import Model, transferred
+from mlpselect._report.text import aligned, number, paragraph, significant
 from mlpselect._table.columns import has_column
 
 

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlpselect._cli import _flags as shared
-from mlpselect._cli._cluster import cluster, scheduler_flag
+from mlpselect._cli._flags import cluster, scheduler_flag
 from mlpselect._cli._output import check_writable, csv_text, json_text, say, say_notes, write_frame
 from mlpselect._files.atomic import write_atomically
 from mlpselect._files.workbook_writer import names_workbook
-from mlpselect._report.numbers import number, significant
-from mlpselect._report.text import aligned
+from mlpselect._report.text import aligned, number, significant
 
 if TYPE_CHECKING:
     from mlpselect._batch.summary import Row
@@ -132,7 +131,7 @@ def _cells(row: Row) -> dict[str, str]:
 
 
 def _say_what_happened(rows: Sequence[Row]) -> None:
-    from mlpselect._findings.wording import listing
+    from mlpselect._findings import listing
 
     tables_with: dict[str, dict[str, None]] = {}
     for row in rows:

@@ -42,7 +42,7 @@ def command(model: str, plot: str | None, output: str | None, form: str, **flags
     The table has each input's share of each output's variance, and the prediction at the two ends
     of its range. --format csv gives the whole curves, and json gives both.
     """
-    from mlpselect._model.model import load
+    from mlpselect._fitted.model import load
     from mlpselect._table.columns import parse_columns
 
     check_writable("--output", output, model)

@@ -8,7 +8,7 @@ import click
 
 import mlpselect
 from mlpselect._cli import _flags as shared
-from mlpselect._cli._cluster import cluster, scheduler_flag
+from mlpselect._cli._flags import cluster, scheduler_flag
 from mlpselect._cli._output import check_writable, print_selection, say_notes, write_each
 from mlpselect._errors import InputError
 

@@ -16,7 +16,7 @@ from mlpselect._errors import InputError, SelectionWarning
 if TYPE_CHECKING:
     import pandas
 
-    from mlpselect._model.model import Model
+    from mlpselect._fitted.model import Model
 
 
 @click.command("export", cls=shared.Command)
@@ -61,7 +61,7 @@ def command(
     None holds a training row: a model that needs its rows is imitated, and the loss is stated.
     """
     from mlpselect._export import read_request
-    from mlpselect._model.model import load
+    from mlpselect._fitted.model import load
 
     of_compact = {"--loss": loss, "--max-weights": max_weights, "--rows": rows, "--save": save}
     for flag, value in of_compact.items():
@@ -81,10 +81,10 @@ def command(
 
 
 def _inputs_in(path: str, layout: dict[str, Any], model: Model) -> pandas.DataFrame:
-    from mlpselect._cli._new_rows import complete_rows, input_columns
+    from mlpselect._cli._rows import complete_rows, input_columns
     from mlpselect._files.reading import Wanted
     from mlpselect._files.tables import as_frame, picking, read_files
-    from mlpselect._model.categories import categorical_inputs
+    from mlpselect._fitted.categories import categorical_inputs
 
     table = as_frame(read_files(path, layout, Wanted(picking(categorical_inputs(model)))))
     notes = list(table.attrs["notes"])

@@ -31,7 +31,7 @@ def command(model: str, output: str | None, form: str, **flags: Any) -> None:
     With limits alone, the best is the likeliest to meet them all. Where aims compete, --n gives
     that many points of the trade-off front, the best compromise first.
     """
-    from mlpselect._model.model import load
+    from mlpselect._fitted.model import load
 
     goals, space = read_goal_flags(flags["goal"]), read_space_flags(flags["space"])
     check_writable("--output", output, model)

@@ -37,7 +37,7 @@ def command(
     that lack some inputs.
     """
     from mlpselect._cli._prediction import predict_file
-    from mlpselect._model.model import load
+    from mlpselect._fitted.model import load
 
     checks.probability("--level", level)
     check_writable("--output", output, model, file, layout["join"])

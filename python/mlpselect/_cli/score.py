@@ -19,9 +19,8 @@ from mlpselect._cli._output import (
     say_notes,
     say_warnings,
 )
-from mlpselect._extras import require
-from mlpselect._report.figures import figures_text
-from mlpselect._report.text import paragraph
+from mlpselect._errors import require
+from mlpselect._report.text import figures_text, paragraph
 
 
 @click.command("score", cls=shared.Command)
@@ -46,8 +45,8 @@ def command(
     A warning says if there is a bias or a slope, or if the error has grown.
     """
     from mlpselect._cli._scoring import score_file
-    from mlpselect._model.model import load
-    from mlpselect._model.monitoring import tests_in_words
+    from mlpselect._fitted.figures import tests_in_words
+    from mlpselect._fitted.model import load
 
     checks.probability("--level", level)
     check_writable("--report", report, model, file, flags["join"])
@@ -65,7 +64,7 @@ def command(
         click.echo(paragraph(tests_in_words(result.figures)))
     say_warnings(result.warnings)
     if report:
-        from mlpselect._model.validation import Validation
+        from mlpselect._fitted.validation import Validation
         from mlpselect._report.validation_page import write_validation
 
         samples = Validation.of(loaded, result.X, result.Y, level, result.names)

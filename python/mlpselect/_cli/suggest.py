@@ -46,12 +46,18 @@ def command(files: tuple[str, ...], output: str | None, form: str, **flags: Any)
     --output keeps the campaign's definition with the runs, so later rounds need only the files. A
     flag changes it, and 'none' clears --goal, --space, --constraint, --limits or --candidates.
     """
-    from mlpselect._cli._campaign import read_sheets
-    from mlpselect._cli._definition import as_flags, changed_by, changes, latest_record, to_keep
+    from mlpselect._cli._campaign import (
+        as_flags,
+        changed_by,
+        changes,
+        latest_record,
+        read_sheets,
+        to_keep,
+    )
     from mlpselect._cli._task import read_limits
-    from mlpselect._decide.suggest import suggest
     from mlpselect._files.campaign_record import record_text
     from mlpselect._files.settings import read_codes
+    from mlpselect._optimize.suggest import suggest
 
     kept, source = latest_record(files)
     flags |= changed_by(kept, flags)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from mlpselect._cli import _flags as shared
-from mlpselect._cli._cluster import scheduler_flag
+from mlpselect._cli._flags import scheduler_flag
 from mlpselect._cli._selecting import run_and_show
 from mlpselect._spec.options import NOT_FOR_TRAIN
 

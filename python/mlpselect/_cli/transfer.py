@@ -37,7 +37,7 @@ def command(model: str, file: str, save: str, form: str, **flags: Any) -> None:
     bias and slope. With --original the spectra are standardised, which does better.
     """
     from mlpselect._cli._transferring import figures_text, transfer_file
-    from mlpselect._model.model import load
+    from mlpselect._fitted.model import load
 
     check_writable("--save", save, model, file, flags["original"], flags["join"])
     result = transfer_file(load(model), file, flags)

@@ -16,9 +16,9 @@ from mlpselect._engines import fit_all, size_of
 from mlpselect._engines.base import Fitted, Request
 from mlpselect._engines.evidence import UNSATURABLE
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import warn_once
+from mlpselect._findings import warn_once
 from mlpselect._result.selection import Selection
-from mlpselect._runner import OutOfTimeError
+from mlpselect._runner.runner import OutOfTimeError
 from mlpselect._select import read_arguments
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.decision import TOLD_APART

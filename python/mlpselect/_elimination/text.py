@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from mlpselect._findings.wording import listing
+from mlpselect._findings import listing
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import Decision
 from mlpselect._selection.shortlist import decide_contest

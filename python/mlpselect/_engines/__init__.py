@@ -9,7 +9,7 @@ from importlib import import_module
 from mlpselect._engines.base import Engine, Fitted, Request, Size
 from mlpselect._errors import InputError
 from mlpselect._registry import ENGINES
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._validation.folds import FoldHabits

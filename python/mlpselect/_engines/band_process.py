@@ -16,13 +16,13 @@ from mlpselect._engines.base import Engine, Family, Fitted, Request, Size, Trait
 from mlpselect._engines.noise_covariance import correlation_across_gaps
 from mlpselect._engines.pretreated import by_output, pretreated, spectrum_read_by
 from mlpselect._errors import InputError
-from mlpselect._files.container import Entry
 from mlpselect._predictors.band_process import BandKernel, BandMember
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.band_process import BandProcess
-from mlpselect._table.inputs import InputMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap
 from mlpselect._table.spectrum import FEWEST_CHANNELS, Spectrum
 from mlpselect._table.table import number_rows
 from mlpselect._validation.folds import FoldHabits

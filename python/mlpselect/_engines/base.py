@@ -8,16 +8,15 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, Protocol, runtime_checkable
 
-from mlpselect._files.container import Entry
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._predictors.forecast import Forecast
 from mlpselect._predictors.member import Member
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
-from mlpselect._table.inputs import InputMap
-from mlpselect._table.outputs import MeanMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap, MeanMap
 from mlpselect._validation.folds import FoldHabits, Folds
 from mlpselect._validation.scores import FoldForecast, Scores, Tally
 from mlpselect._validation.smearing import is_off_centre

@@ -7,10 +7,10 @@ from typing import NoReturn
 
 from mlpselect._engines.base import Engine, Request
 from mlpselect._errors import InputError
-from mlpselect._files.container import Entry
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.blend import BlendOf
-from mlpselect._table.inputs import InputMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap
 from mlpselect._validation.training import TrainingSet
 
 _ONLY_BY_TRAIN = (

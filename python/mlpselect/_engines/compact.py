@@ -9,12 +9,12 @@ from mlpselect._core.problem import count_weights
 from mlpselect._engines.base import Engine, Request
 from mlpselect._engines.networks import read_hidden
 from mlpselect._errors import InputError
-from mlpselect._files.container import Entry
 from mlpselect._predictors.compact import CompactMember, bare_network
 from mlpselect._predictors.network import NetworkMember
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.compact import NO_CANDIDATE, Imitation
-from mlpselect._table.inputs import InputMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap
 from mlpselect._validation.training import TrainingSet
 
 

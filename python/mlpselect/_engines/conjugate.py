@@ -21,11 +21,11 @@ from mlpselect._engines.networks import (
     noise_freedom,
     problem_for,
 )
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._predictors.densities import log_student
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.candidates import Network
 from mlpselect._spec.options import Options
 from mlpselect._validation.folds import FoldHabits, Folds

@@ -13,7 +13,7 @@ from mlpselect._engines.base import Fitted, Request, SearchPolicy, Traits
 from mlpselect._engines.networks import NetworkEngine, member_of, mixed, noise_freedom
 from mlpselect._errors import InputError
 from mlpselect._predictors.law import Law
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._validation.folds import FoldHabits

@@ -16,15 +16,15 @@ from mlpselect._core.problem import Rows
 from mlpselect._engines.base import Engine, Family, Fitted, Request, Size, Traits
 from mlpselect._engines.noise_covariance import correlation_across_gaps, noise_correlation
 from mlpselect._errors import InputError
-from mlpselect._files.container import Entry
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._predictors.forecast import Forecast
 from mlpselect._predictors.gaussian_process import ProcessMember, count_hyperparameters
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.gaussian_process import GaussianProcess
-from mlpselect._table.inputs import InputMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap
 from mlpselect._validation.folds import FoldHabits
 from mlpselect._validation.scores import Scores
 from mlpselect._validation.training import TrainingSet

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Deferred, Floats
 from mlpselect._core.evidence import EvidenceFit, EvidenceJob
 from mlpselect._core.problem import Rows
 from mlpselect._engines import evidence
@@ -18,16 +18,15 @@ from mlpselect._engines.networks import member_of, noise_freedom
 from mlpselect._engines.noise_covariance import correlation_across_gaps
 from mlpselect._engines.pretreated import by_output
 from mlpselect._errors import InputError
-from mlpselect._files.container import Entry
-from mlpselect._lazy import Deferred
 from mlpselect._predictors.blend import Blend, Moments
 from mlpselect._predictors.forecast import Forecast
 from mlpselect._predictors.laplace import WeightCovariance, weight_covariance
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.network import NetworkMember
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.network_each import NetworkEach
-from mlpselect._table.inputs import InputMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap
 from mlpselect._validation.training import Standardised, TrainingSet
 
 # The prior variance of the weights that stand, at zero, for the other outputs.

@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 
 from mlpselect import _limits as limits
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Deferred, Floats
 from mlpselect._core.problem import Fit, Problem, Rows, count_weights
 from mlpselect._engines.base import Engine, Family, Fitted, Request, Size
 from mlpselect._errors import InputError
-from mlpselect._files.container import Entry
-from mlpselect._lazy import Deferred
 from mlpselect._predictors.forecast import Forecast
 from mlpselect._predictors.laplace import WeightCovariance, weight_covariance
 from mlpselect._predictors.law import STUDENT_FREEDOM, Law
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._spec.candidates import Network, Spec
-from mlpselect._table.inputs import InputMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap
 from mlpselect._validation.training import Standardised, TrainingSet
 
 # On a table of more than twice this many rows, the starts compete on a random part of it.

@@ -9,8 +9,7 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._engines.noise_covariance import equal_samples, held_out_noise
 from mlpselect._predictors.polynomial import FactorMember, Spread
-from mlpselect._table.inputs import InputMap
-from mlpselect._table.spectra import pls_directions
+from mlpselect._table.maps import InputMap, pls_directions
 
 MOST_CHOSEN_FACTORS = 25
 _INNER_FOLDS = 10

@@ -12,13 +12,13 @@ from mlpselect._arrays import Indices
 from mlpselect._engines.base import Engine, Family, Fitted, Request, Size
 from mlpselect._engines.polynomial_fitting import fit_across_gaps, fit_polynomial
 from mlpselect._engines.polynomial_terms import terms_for
-from mlpselect._files.container import Entry
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.polynomial import PolynomialMember, Spread
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.regressions import Polynomial
-from mlpselect._table.inputs import InputMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap
 from mlpselect._validation.training import TrainingSet
 
 

@@ -19,7 +19,7 @@ from mlpselect._engines.noise_covariance import (
 )
 from mlpselect._engines.polynomial_terms import term_sizes
 from mlpselect._predictors.polynomial import PolynomialMember, Spread, in_blocks, monomials
-from mlpselect._table.inputs import InputMap
+from mlpselect._table.maps import InputMap
 
 # The prior variance of one degree's terms together, over that of the degree below.
 _FALLS = (1.0, 0.1, 0.01, 0.001)

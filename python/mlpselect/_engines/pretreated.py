@@ -12,10 +12,8 @@ from mlpselect._errors import InputError
 from mlpselect._predictors.blend import Blend, Recipe
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._spec.candidates import UNSKEW, Spec
-from mlpselect._table.inputs import InputMap, encoded_columns
-from mlpselect._table.spectra import preprocessed, reference_for
-from mlpselect._table.spectrum import Layout, Spectrum
-from mlpselect._table.spectrum_search import find_spectrum
+from mlpselect._table.maps import InputMap, encoded_columns, preprocessed, reference_for
+from mlpselect._table.spectrum import Layout, Spectrum, find_spectrum
 from mlpselect._table.table import Table
 
 

@@ -14,15 +14,15 @@ from mlpselect._core.sampled import DRAWS, Draws, Layout, SampledJob
 from mlpselect._engines.base import Engine, Family, Fitted, Request, SearchPolicy, Size, Traits
 from mlpselect._engines.networks import read_hidden
 from mlpselect._errors import InputError
-from mlpselect._files.container import Entry
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.sampled import SampledMember
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.candidates import Network
 from mlpselect._spec.options import Options
-from mlpselect._table.inputs import InputMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap
 from mlpselect._validation.folds import FoldHabits
 from mlpselect._validation.scores import Scores
 from mlpselect._validation.training import Standardised, TrainingSet

@@ -14,14 +14,13 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._engines.base import Engine, Family, Fitted, Request, Size, Traits
 from mlpselect._engines.noise_covariance import equal_samples, held_out_noise
 from mlpselect._errors import InputError
-from mlpselect._files.container import Entry
 from mlpselect._predictors.estimator import EstimatorMember, as_input_error
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.yardstick import Yardstick
-from mlpselect._table.inputs import InputMap, encoded_columns
-from mlpselect._table.outputs import MeanMap, OutputMap
+from mlpselect._storage.container import Entry
+from mlpselect._table.maps import InputMap, MeanMap, OutputMap, encoded_columns
 from mlpselect._validation.scores import FoldForecast, Scores
 from mlpselect._validation.training import TrainingSet
 

@@ -8,19 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from mlpselect import _checks as checks
-from mlpselect._compact.earlier import made_up_domain
-from mlpselect._compact.imitate import imitation_to_export
-from mlpselect._errors import InputError
+from mlpselect._arrays import Deferred
+from mlpselect._errors import InputError, require
 from mlpselect._export.c_source import c_source, check_prefix
+from mlpselect._export.imitate import imitation_to_export, made_up_domain
 from mlpselect._export.page import page_text
 from mlpselect._export.plan import Plan, TooLargeError, described, plan_of
 from mlpselect._export.program import count_numbers
-from mlpselect._extras import require
 from mlpselect._files.atomic import write_atomically
-from mlpselect._findings.finding import Finding
-from mlpselect._lazy import Deferred
-from mlpselect._model.disclosure import disclosures, held_by_parts
-from mlpselect._model.trained import Trained
+from mlpselect._findings import Finding
+from mlpselect._fitted.disclosure import disclosures, held_by_parts
+from mlpselect._fitted.trained import Trained
 from mlpselect._spec.blend import BlendOf
 
 _FORMS = ("onnx", "c", "html", "xlsx")

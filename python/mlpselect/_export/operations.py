@@ -10,7 +10,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._export.program import Values, join
-from mlpselect._model.domain.distance import FARTHEST
+from mlpselect._fitted.domain import FARTHEST
 from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Operation, Sum, Tanh
 
 _NO_CORRELATION = 700.0  # exp(-s) is nothing by then, and not yet an underflow

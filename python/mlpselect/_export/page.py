@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._decide.inputs import Inputs
-from mlpselect._decide.relations import find_relations
-from mlpselect._export.controls import Control, controls_of
-from mlpselect._export.filling import filled
+from mlpselect._export.filling import Control, controls_of, filled
 from mlpselect._export.plan import Plan
 from mlpselect._export.program import Table, in_order
-from mlpselect._findings.wording import listing
-from mlpselect._model.trained import Trained
-from mlpselect._model.uncertainty import interval
+from mlpselect._findings import listing
+from mlpselect._fitted.prediction import interval
+from mlpselect._fitted.trained import Trained
+from mlpselect._optimize.constraints import find_relations
+from mlpselect._optimize.inputs import Inputs
 from mlpselect._report.text import printable
 
 _MOST_CHARTS = 3  # for each input. With more outputs, a menu chooses one.

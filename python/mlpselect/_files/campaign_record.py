@@ -7,8 +7,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from mlpselect._errors import InputError
-from mlpselect._extras import require
+from mlpselect._errors import InputError, require
 from mlpselect._files.workbook import blaming_the_file
 from mlpselect._files.workbook_writer import RECORD_SHEET
 

@@ -25,7 +25,7 @@ from mlpselect._files.cells import (
 )
 from mlpselect._files.grid import Duration
 from mlpselect._files.settings import SUBSTITUTES, Layout
-from mlpselect._findings.wording import listing
+from mlpselect._findings import listing
 from mlpselect._table.cells import DETECTION_LIMIT, LIMIT_ADVICE, UNCALCULATED, Column
 from mlpselect._table.labels import CODE
 

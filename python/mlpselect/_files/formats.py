@@ -9,12 +9,11 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from mlpselect._errors import InputError
-from mlpselect._extras import require
+from mlpselect._errors import InputError, require
 from mlpselect._files.grid import as_cell
 from mlpselect._files.settings import Layout
 from mlpselect._files.workbook import blaming_the_file
-from mlpselect._findings.wording import listing
+from mlpselect._findings import listing
 from mlpselect._table.cells import Column
 
 TOO_LARGE = "the table unpacks to more than the limit of 1 GiB."

@@ -13,12 +13,12 @@ from mlpselect._arrays import Indices
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_number, unmarked
 from mlpselect._files.reading import Table
-from mlpselect._findings.wording import listing
+from mlpselect._findings import listing
 from mlpselect._table.cells import UNCALCULATED, Column
 from mlpselect._table.columns import find_columns, fold
 from mlpselect._table.labels import has_label_header, is_numbering
 from mlpselect._table.schema import Schema
-from mlpselect._table.spectrum_search import find_spectrum
+from mlpselect._table.spectrum import find_spectrum
 
 BY_ORDER = "order"
 _NAMES_LISTED = 20

@@ -19,7 +19,7 @@ from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
 from mlpselect._files.jcamp_dx import SIGNATURE, Scan, read_jcamp
 from mlpselect._files.settings import Layout
-from mlpselect._findings.wording import listing
+from mlpselect._findings import listing
 from mlpselect._table.cells import as_number
 
 NAME_COLUMN = "sample"

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO
 
-from mlpselect._errors import InputError
-from mlpselect._extras import require
+from mlpselect._errors import InputError, require
 from mlpselect._files.cells import is_number, marked, marked_name
 from mlpselect._files.grid import Grid, Row, Values, as_cell
-from mlpselect._findings.wording import listing
+from mlpselect._findings import listing
 from mlpselect._table.cells import FORMULA_ADVICE, UNCALCULATED
 
 # openpyxl's streaming mode reports neither of these, and its other mode fills every merged range.

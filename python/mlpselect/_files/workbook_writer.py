@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlpselect._errors import InputError
-from mlpselect._extras import require
+from mlpselect._errors import InputError, require
 from mlpselect._files.atomic import WriteError, write_atomically
 
 if TYPE_CHECKING:
     import pandas
+
 
 TABLE_SHEET, RECORD_SHEET = "mlpselect", "mlpselect campaign"
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14  # of a sheet

@@ -13,26 +13,20 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._arrays import frozen
+from mlpselect._arrays import Deferred, frozen
 from mlpselect._assessment.result import Assessment, OuterFold
 from mlpselect._core.problem import Rows
 from mlpselect._elimination.backward import PathScores
 from mlpselect._engines import engine_named, name_of_reader
-from mlpselect._files.container import flatten, unflatten
-from mlpselect._findings.finding import Flag, Notice
-from mlpselect._lazy import Deferred
-from mlpselect._model.calibration import Calibration, Coverage, calibrate
-from mlpselect._model.domain.distance import DistanceParts, Domain
-from mlpselect._model.domain.extent import Extent
-from mlpselect._model.domain.fitting import fit_domain
-from mlpselect._model.domain.leverage import Leverage
-from mlpselect._model.expected_error import ExpectedError
-from mlpselect._model.model import Mode, Model
-from mlpselect._model.posterior import ParameterLaw
-from mlpselect._model.trained import Trained
-from mlpselect._model.transfer.predictor import Transferred
-from mlpselect._model.transfer.standardisation import Standardisation
-from mlpselect._model.uncertainty import Region
+from mlpselect._findings import Flag, Notice
+from mlpselect._fitted.calibration import Calibration, Coverage, ExpectedError, calibrate
+from mlpselect._fitted.domain import DistanceParts, Domain, Leverage
+from mlpselect._fitted.domain_fitting import fit_domain
+from mlpselect._fitted.made_up import Extent
+from mlpselect._fitted.model import Mode, Model
+from mlpselect._fitted.posterior import ParameterLaw
+from mlpselect._fitted.prediction import Region
+from mlpselect._fitted.trained import Trained
 from mlpselect._predictors.blend import Blend, Recipe
 from mlpselect._predictors.forecast import Forecast
 from mlpselect._predictors.laplace import WeightCovariance, weight_covariance
@@ -46,14 +40,14 @@ from mlpselect._result.selection import Comparison, Selection, TestRows
 from mlpselect._selection.assembly import calibrate_on_new_folds
 from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.options import DECLARED, Options
-from mlpselect._table.any_level import AnyLevel
-from mlpselect._table.input_law import InputLaw
-from mlpselect._table.inputs import InputMap
-from mlpselect._table.outputs import MeanMap, OutputMap
+from mlpselect._storage.container import flatten, unflatten
+from mlpselect._table.maps import InputMap, MeanMap, OutputMap
+from mlpselect._table.missing import AnyLevel, InputLaw
+from mlpselect._table.scaling import Transform
 from mlpselect._table.schema import Schema
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._table.table import Table
-from mlpselect._table.transforms import Transform
+from mlpselect._transfer.predictor import Standardisation, Transferred
 from mlpselect._unit_count.estimate import UnitEstimate
 from mlpselect._unit_count.ladder import Ladder
 from mlpselect._validation.scores import FoldForecast, Scores, Tally

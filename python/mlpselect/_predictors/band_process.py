@@ -16,7 +16,7 @@ from mlpselect._errors import InputError
 from mlpselect._operations import Affine, MaternSum, Operation, Sum
 from mlpselect._predictors.joint_draws import Doubt, joint_deviations
 from mlpselect._predictors.polynomial import in_blocks
-from mlpselect._table.inputs import InputMap
+from mlpselect._table.maps import InputMap
 
 _FARTHEST = 700.0  # exp(-s) is nothing by then
 _LARGEST_VALUE = 1e100  # far outside any data; it keeps a variance finite

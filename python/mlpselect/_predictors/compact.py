@@ -11,7 +11,7 @@ from mlpselect._arrays import Floats
 from mlpselect._operations import Operation
 from mlpselect._predictors.densities import cholesky
 from mlpselect._predictors.network import NetworkMember
-from mlpselect._table.inputs import InputMap
+from mlpselect._table.maps import InputMap
 
 MOST_LOG = 30.0  # a linear spread has no bound, and would overflow far outside
 

@@ -10,7 +10,7 @@ from mlpselect._arrays import Floats
 from mlpselect._core.loader import native
 from mlpselect._predictors.forecast import AVERAGING_ROUNDS
 from mlpselect._predictors.network import NetworkMember
-from mlpselect._table.inputs import InputMap
+from mlpselect._table.maps import InputMap
 
 
 class CoreNetworks:

@@ -6,8 +6,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._predictors.forecast import AVERAGING_ROUNDS
-from mlpselect._table.inputs import InputMap
-from mlpselect._table.spectra import read_steps, slopes_before
+from mlpselect._table.maps import InputMap, read_steps, slopes_before
 
 
 def shares_of_average(values: Floats, weights: Floats, reach: Floats | None) -> Floats:

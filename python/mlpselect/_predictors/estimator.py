@@ -11,8 +11,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
-from mlpselect._table.inputs import InputMap
-from mlpselect._table.outputs import OutputMap
+from mlpselect._table.maps import InputMap, OutputMap
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from mlpselect._arrays import Floats
 from mlpselect._core.loader import native
 from mlpselect._operations import Affine, MaternSum, Operation
 from mlpselect._predictors.joint_draws import Doubt, joint_deviations
-from mlpselect._table.inputs import InputMap
+from mlpselect._table.maps import InputMap
 
 if TYPE_CHECKING:
     from mlpselect._core.native import ConditionedProcess

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._operations import Operation
-from mlpselect._table.inputs import InputMap
+from mlpselect._table.maps import InputMap
 
 
 class Member(Protocol):

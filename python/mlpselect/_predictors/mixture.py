@@ -18,9 +18,8 @@ from mlpselect._predictors.forecast import Forecast, reach_of
 from mlpselect._predictors.law import Law
 from mlpselect._predictors.member import Member, VaryingNoise
 from mlpselect._predictors.network import NetworkMember
-from mlpselect._table.any_level import AnyLevel
-from mlpselect._table.input_law import DRAWS, InputLaw
-from mlpselect._table.outputs import OutputMap
+from mlpselect._table.maps import OutputMap
+from mlpselect._table.missing import DRAWS, AnyLevel, InputLaw
 
 _NO_ROWS = np.empty(0, dtype=np.intp)
 _ROWS_AT_ONCE = 256  # completed rows, unless the caller's own are more

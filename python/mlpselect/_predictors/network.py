@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Deferred, Floats
 from mlpselect._core.loader import native
 from mlpselect._core.problem import Problem, Rows
-from mlpselect._lazy import Deferred
 from mlpselect._operations import Affine, Operation, Tanh
 from mlpselect._predictors.laplace import WeightCovariance
-from mlpselect._table.inputs import InputMap
+from mlpselect._table.maps import InputMap
 
 Layer = tuple[Floats, Floats]  # weights (fan-in x fan-out) and biases
 

@@ -12,7 +12,7 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._operations import Affine, Monomials, Operation
 from mlpselect._predictors.densities import cholesky
-from mlpselect._table.inputs import InputMap
+from mlpselect._table.maps import InputMap
 
 _CELLS_AT_ONCE = 8_000_000
 _LARGEST_TERM = 1e120  # far outside any data; it keeps a variance finite

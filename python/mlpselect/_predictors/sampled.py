@@ -10,7 +10,7 @@ import numpy as np
 from mlpselect._arrays import Floats
 from mlpselect._core.sampled import Draws
 from mlpselect._operations import Affine, Operation, Sum, Tanh
-from mlpselect._table.inputs import InputMap
+from mlpselect._table.maps import InputMap
 
 _CELLS_AT_ONCE = 2_000_000
 LOG_SCALE_LIMIT = 15.0  # of the noise, as in the core

@@ -9,9 +9,8 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._report.drawing import short
-from mlpselect._report.figures import figure_text
 from mlpselect._report.markup import element, section, table
-from mlpselect._report.numbers import significant
+from mlpselect._report.text import figure_text, significant
 
 _FIGURES = {"n": "samples", "rmse": "RMSEP", "bias": "bias", "slope": "slope", "rpd": "RPD"}
 KEY = (

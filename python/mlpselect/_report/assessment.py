@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from mlpselect._findings.finding import lead_for
+from mlpselect._findings import lead_for
 from mlpselect._report.markup import element, lines, table
-from mlpselect._report.numbers import number, significant, with_error
 from mlpselect._report.summary import name_list, priors_of
-from mlpselect._report.text import aligned, notice_text, paragraph
+from mlpselect._report.text import aligned, notice_text, number, paragraph, significant, with_error
 
 if TYPE_CHECKING:
     from mlpselect._assessment.result import Assessment

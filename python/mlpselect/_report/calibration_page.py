@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from mlpselect._model.calibration import LEVEL
+from mlpselect._fitted.calibration import LEVEL
 from mlpselect._report import acceptance, spectral_plots
 from mlpselect._report.drawing import short
 from mlpselect._report.markup import element, section, table
-from mlpselect._report.numbers import number, significant, told_apart
-from mlpselect._report.predictions import Predictions, held_out_rows, tested_rows
 from mlpselect._report.spectral_sections import Samples, SpectralSections, in_pairs
-from mlpselect._result.calibration import calibration_of
+from mlpselect._report.summary import Predictions, held_out_rows, tested_rows
+from mlpselect._report.text import number, significant, told_apart
 from mlpselect._result.screen import ODD, Listed
+from mlpselect._result.spectra import calibration_of
 
 if TYPE_CHECKING:
     from mlpselect import Selection

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._errors import InputError
-from mlpselect._extras import require
+from mlpselect._errors import InputError, require
 from mlpselect._report.text import printable
 
 if TYPE_CHECKING:

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpselect._errors import InputError
-from mlpselect._extras import require
+from mlpselect._errors import InputError, require
 from mlpselect._files.atomic import write_atomically
 from mlpselect._report import drawing
 from mlpselect._report.drawing import BLUE, GREY, ORANGE, PALE, VERBATIM, padded, short
-from mlpselect._report.numbers import significant
+from mlpselect._report.text import significant
 
 if TYPE_CHECKING:
     import pandas

@@ -11,7 +11,7 @@ from mlpselect._errors import InputError, SelectionWarning
 from mlpselect._report.drawing import MOST_NAMES, short
 from mlpselect._report.effects import draw_curve, draw_indices, panels_of, scale_of
 from mlpselect._report.markup import element, picture, section, table
-from mlpselect._report.numbers import significant
+from mlpselect._report.text import significant
 
 if TYPE_CHECKING:
     import pandas

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from importlib.resources import files
 from typing import Any
 
-from mlpselect._extras import require
+from mlpselect._errors import require
 from mlpselect._report.drawing import own_style
 from mlpselect._report.text import printable
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mlpselect._findings.finding import lead_for
-from mlpselect._report import candidates, summary
+from mlpselect._findings import lead_for
+from mlpselect._report import summary
+from mlpselect._report import summary as candidates
 from mlpselect._report.markup import element, lines, table
-from mlpselect._report.wavelengths import wavelength_lines
+from mlpselect._report.summary import wavelength_lines
 
 if TYPE_CHECKING:
     from mlpselect import Selection

@@ -12,15 +12,15 @@ import numpy as np
 
 from mlpselect import plot
 from mlpselect._files.atomic import write_atomically
-from mlpselect._findings.finding import only_informs
-from mlpselect._report import candidates, settings, summary
+from mlpselect._findings import only_informs
+from mlpselect._report import settings, summary
+from mlpselect._report import summary as candidates
 from mlpselect._report.calibration_page import calibration_parts
 from mlpselect._report.drawing import MOST_NAMES, short
-from mlpselect._report.figures import figures_table
 from mlpselect._report.input_sections import input_sections
 from mlpselect._report.markup import code, document, element, lines, picture, section, table
-from mlpselect._report.numbers import number, significant, told_apart
-from mlpselect._report.predictions import held_out_rows, ran_fresh_folds, row_and_name
+from mlpselect._report.summary import held_out_rows, ran_fresh_folds, row_and_name
+from mlpselect._report.text import figures_table, number, significant, told_apart
 
 if TYPE_CHECKING:
     import pandas

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._model.domain.distance import DistanceParts
+from mlpselect._fitted.domain import DistanceParts
 from mlpselect._report.drawing import BLUE, GREY, ORANGE, VERBATIM, legend_above, short
 
 if TYPE_CHECKING:

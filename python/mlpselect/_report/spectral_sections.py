@@ -8,12 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from mlpselect._arrays import Floats
-from mlpselect._model.trained import Trained
+from mlpselect._fitted.trained import Trained
 from mlpselect._report import spectral_plots as plots
 from mlpselect._report.markup import picture, section
-from mlpselect._result.bands import band_effects
-from mlpselect._result.spectra import leading_steps
-from mlpselect._table.spectra import apply_steps, reference_for
+from mlpselect._result.spectra import band_effects, leading_steps
+from mlpselect._table.maps import apply_steps, reference_for
 from mlpselect._table.spectrum import Spectrum
 
 _BANDS, _MOST_OUTPUTS = 20, 12

@@ -12,16 +12,15 @@ import numpy as np
 
 import mlpselect
 from mlpselect._files.atomic import write_atomically
-from mlpselect._model.monitoring import FALSE_ALARM, TESTS, failed_tests, tests_in_words
-from mlpselect._model.trained import Trained
-from mlpselect._model.transfer.calibration_rows import calibration_rows
-from mlpselect._model.validation import Validation
+from mlpselect._fitted.figures import FALSE_ALARM, TESTS, failed_tests, tests_in_words
+from mlpselect._fitted.trained import Trained
+from mlpselect._fitted.validation import Validation
 from mlpselect._report import acceptance, drawing, spectral_plots
 from mlpselect._report.drawing import BLUE, GREY, PALE, VERBATIM, short
-from mlpselect._report.figures import figure_text
 from mlpselect._report.markup import code, document, element, picture, section, table
-from mlpselect._report.numbers import number, significant, told_apart
 from mlpselect._report.spectral_sections import T2_AND_Q, Samples, SpectralSections
+from mlpselect._report.text import figure_text, number, significant, told_apart
+from mlpselect._transfer.domain import calibration_rows
 
 if TYPE_CHECKING:
     import pandas

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats
-from mlpselect._findings.finding import Finding
-from mlpselect._findings.wording import listing
+from mlpselect._findings import Finding, listing
 from mlpselect._table.odd_spectra import FEWEST_SAMPLES, oddness_in
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._validation.scores import Scores
 
 if TYPE_CHECKING:
     import pandas
+
 
 ODD, DOUBTFUL = "odd_spectrum", "doubtful_reference"
 # A reference is doubtful at this many times the error that nine in ten stay below. For Gaussian

@@ -13,11 +13,10 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Notice
-from mlpselect._model.model import Model
+from mlpselect._findings import Notice
+from mlpselect._fitted.model import Model
 from mlpselect._recorded import recorded
-from mlpselect._result.candidate import Candidate
-from mlpselect._result.criteria import SIGNS
+from mlpselect._result.candidate import SIGNS, Candidate
 from mlpselect._spec.candidates import CandidateLike, Spec
 from mlpselect._spec.options import Options, complete
 from mlpselect._table.table import Table
@@ -26,6 +25,7 @@ from mlpselect._validation.signal import rank_correlation
 
 if TYPE_CHECKING:
     import pandas
+
 
 FIGURES = (
     *("u", "u_se", "gap", "gap_se", "fresh_u", "fresh_u_se", "cv", "aic", "bic", "msep"),
@@ -154,21 +154,21 @@ class Selection:
         repeated folds a row has a line for each repeat, and those lines share its weight. If the
         table has sample names, they come first, as sample.
         """
-        from mlpselect._result.predictions import held_out_frame
+        from mlpselect._result.frames import held_out_frame
 
         return held_out_frame(self._model_scores)
 
     @property
     def test_predictions(self) -> pandas.DataFrame | None:
         """As `held_out`, for the test rows."""
-        from mlpselect._result.predictions import frame_of_test_rows
+        from mlpselect._result.frames import frame_of_test_rows
 
         return None if self._test is None else frame_of_test_rows(self.model, self._test)
 
     @property
     def test_coverage(self) -> Floats | None:
         """For each output, the share of test rows inside the 95% intervals of `model`."""
-        from mlpselect._result.predictions import coverage_of_test_rows
+        from mlpselect._result.frames import coverage_of_test_rows
 
         return None if self._test is None else coverage_of_test_rows(self.model, self._test)
 
@@ -217,19 +217,19 @@ class Selection:
         One row each for the sets training and cross-validation, and where they apply, forward
         (in time), by design and test.
         """
-        from mlpselect._result.figures import selection_figures
+        from mlpselect._result.frames import selection_figures
 
         return selection_figures(self)
 
     def relevance(self) -> pandas.DataFrame:
         """The inputs of `model`, most relevant first, with their effect in output deviations."""
-        from mlpselect._result.relevance import selection_relevance
+        from mlpselect._result.frames import selection_relevance
 
         return selection_relevance(self)
 
     def suspect_rows(self) -> pandas.DataFrame:
         """The rows that lie too far from `model` to be noise, worst first. `row` counts from 0."""
-        from mlpselect._result.suspects import suspect_rows
+        from mlpselect._result.frames import suspect_rows
 
         return suspect_rows(self)
 
@@ -264,7 +264,7 @@ class Selection:
 
     def bands(self, count: int = 20) -> pandas.DataFrame:
         """How much each of about `count` bands of the spectrum moves each output's predictions."""
-        from mlpselect._result.bands import bands_frame
+        from mlpselect._result.spectra import bands_frame
 
         return bands_frame(self, count)
 
@@ -318,7 +318,7 @@ class Selection:
         write_report(self, path)
 
     def __repr__(self) -> str:
-        from mlpselect._report.terminal import selection_text
+        from mlpselect._report.summary import selection_text
 
         return selection_text(self)
 

@@ -1,21 +1,27 @@
-"""A calibration against PLS, and the spectra that it was fitted to."""
+"""A calibration's spectra, the bands that it rests on, and its standing against PLS."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats, Indices
 from mlpselect._engines.base import Request
 from mlpselect._engines.pls_by_output import tune
 from mlpselect._engines.pretreated import spectrum_read_by
 from mlpselect._errors import InputError
-from mlpselect._model.trained import Trained
+from mlpselect._fitted.trained import Trained
+from mlpselect._result.screen import Listed, screen
 from mlpselect._spec.candidates import Network
 from mlpselect._spec.regressions import PLS
-from mlpselect._table.spectra import apply_steps, reference_for
+from mlpselect._table.maps import apply_steps, reference_for
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._validation.scores import Scores
+from mlpselect._validation.signal import unpredicted_outputs
 from mlpselect._validation.training import TrainingSet
 
 if TYPE_CHECKING:
@@ -148,3 +154,87 @@ def _pls_candidate(selection: Selection) -> Candidate:
 
 def _in_words(steps: tuple[str, ...]) -> str:
     return "+".join(steps) or "none"
+
+
+_MOST_ROWS = 200
+
+
+def bands_frame(selection: Selection, count: Any) -> pandas.DataFrame:
+    spectrum = required_spectrum(selection)
+    count = checks.whole_number(1, limits.MAX_BANDS)("count", count)
+    return band_effects(selection.model._trained, selection._table.x, spectrum, count)
+
+
+def band_effects(trained: Trained, x: Floats, spectrum: Spectrum, count: int) -> pandas.DataFrame:
+    """A band's effect is the deviation of its channels times the model's slopes, summed."""
+    import pandas
+
+    bands, x = spectrum.bands(count), x[:: 1 + (len(x) - 1) // _MOST_ROWS]
+    outputs, schema = trained.predictor.outputs, trained.inputs
+    names = [schema.names[j] for j in schema.owners[spectrum.columns]]
+    slopes = outputs.matrix.T @ trained.predictor.slopes(x)[:, :, spectrum.columns]
+    slopes *= np.exp(-outputs.transform.log_slope(trained.predictor.predict(x)))[:, :, None]
+    terms = slopes * _without_scatter(x[:, spectrum.columns])[:, None]
+    rows = [
+        (name, names[a], names[b], *spectrum.positions[[a, b]], own[:, a : b + 1].sum(axis=1).std())
+        for name, own in zip(trained.outputs.names, terms.swapaxes(0, 1), strict=True)
+        for a, b in (np.flatnonzero(bands == band)[[0, -1]] for band in range(bands.max() + 1))
+    ]
+    frame = pandas.DataFrame(rows, columns=["output", "first", "last", "start", "end", "effect"])
+    totals = frame.groupby("output")["effect"].transform("sum")
+    return frame.assign(share=(frame["effect"] / totals).fillna(0))
+
+
+def _without_scatter(spectra: Floats) -> Floats:
+    """Less a curved baseline and a multiple of the mean spectrum, as in extended MSC.
+
+    Those move every channel, and the model takes them out again: left in, they would give each band
+    a large effect that another one cancels.
+    """
+    mean = spectra.mean(axis=0)
+    curves = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(mean)), 2)
+    basis = np.linalg.qr(np.column_stack([curves, mean]))[0]
+    return np.asarray(spectra - spectra @ basis @ basis.T)
+
+
+class Spectra(NamedTuple):
+    x: Floats  # encoded, with no gaps
+    y: Floats
+    positions: Indices  # in the caller's table
+    names: Sequence[str] | None
+    distance: Floats
+
+
+class Calibration(NamedTuple):
+    trained: Trained
+    spectrum: Spectrum
+    own: Spectra
+    test: Spectra | None
+    listed: Sequence[Listed]
+
+
+def calibration_of(selection: Selection) -> Calibration | None:
+    """None unless the inputs were treated as a spectrum."""
+    table, test, trained = selection._table, selection._test, selection.model._trained
+    if table.spectrum is None:
+        return None
+    own = Spectra(
+        table.x, table.y, table.source_rows, table.sample_names, trained.distance(table.x)
+    )
+    tested = (
+        None
+        if test is None
+        else Spectra(
+            trained.predictor.filled(test.x),
+            test.y,
+            np.arange(len(test.y)) if test.source_rows is None else test.source_rows,
+            test.sample_names,
+            trained.distance(test.x),
+        )
+    )
+    listed = screen(selection._model_scores, table.spectrum)
+    return Calibration(trained, table.spectrum, own, tested, listed)
+
+
+def outputs_without_signal(selection: Selection) -> list[str]:
+    return unpredicted_outputs(selection._model_scores)

@@ -7,24 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlpselect._arrays import Floats
+from mlpselect._arrays import Deferred, Floats
 from mlpselect._engines import fold_habits, own_options
 from mlpselect._engines.base import Fitted
-from mlpselect._lazy import Deferred
-from mlpselect._model.calibration import Calibration, calibrate
-from mlpselect._model.domain.fitting import fit_domain
-from mlpselect._model.model import Model
-from mlpselect._model.trained import Trained
+from mlpselect._fitted.calibration import Calibration, calibrate
+from mlpselect._fitted.domain_fitting import fit_domain
+from mlpselect._fitted.model import Model
+from mlpselect._fitted.trained import Trained
 from mlpselect._predictors.gaps import log_student_of_measured
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._selection.further_tests import forward_folds
 from mlpselect._selection.refits import Contender, refit_on_folds
 from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.candidates import Network, Spec
 from mlpselect._spec.options import Options
-from mlpselect._table.input_law import fit_input_law
-from mlpselect._table.outputs import MeanMap
+from mlpselect._table.maps import MeanMap
+from mlpselect._table.missing import fit_input_law
 from mlpselect._table.table import Table
 from mlpselect._validation.fold_loop import FoldLoop
 from mlpselect._validation.folds import Folds, fresh_folds

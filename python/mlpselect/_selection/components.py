@@ -9,16 +9,15 @@ from dataclasses import replace
 import numpy as np
 
 from mlpselect._engines.base import SearchPolicy
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.decision import TOLD_APART
 from mlpselect._selection.refits import Contender
 from mlpselect._spec.candidates import SCALE, Spec
 from mlpselect._spec.options import complete
 from mlpselect._spec.regressions import Polynomial
-from mlpselect._table.inputs import encoded_columns
-from mlpselect._table.spectra import MAX_CHANNELS
-from mlpselect._table.spreads import is_smooth, mixed_units
+from mlpselect._table.doubts import is_smooth, mixed_units
+from mlpselect._table.maps import MAX_CHANNELS, encoded_columns
 
 COUNTS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50)
 _FEWEST_INPUTS = 10

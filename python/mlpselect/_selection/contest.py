@@ -21,8 +21,8 @@ from mlpselect._engines.base import (
     WarmRefitting,
 )
 from mlpselect._errors import InputError, SaturatedError
-from mlpselect._findings.finding import Finding
-from mlpselect._runner import Runner
+from mlpselect._findings import Finding
+from mlpselect._runner.runner import Runner
 from mlpselect._selection.refits import Contender, Inputs, Refitted, refit_on_folds
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options

@@ -10,12 +10,12 @@ import numpy as np
 from mlpselect._arrays import Indices
 from mlpselect._core.problem import RowLists
 from mlpselect._errors import InputError
-from mlpselect._findings.wording import listing
-from mlpselect._runner import Runner
+from mlpselect._findings import listing
+from mlpselect._runner.runner import Runner
 from mlpselect._selection.refits import Contender, refit_on_folds
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
-from mlpselect._table.outputs import OutputMap
+from mlpselect._table.maps import OutputMap
 from mlpselect._table.replicates import find_design
 from mlpselect._table.table import Table
 from mlpselect._validation.fold_loop import FoldLoop

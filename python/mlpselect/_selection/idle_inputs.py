@@ -14,7 +14,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._engines.networks import networks_of
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import TOLD_APART

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mlpselect._engines import engine_for, fit_all
 from mlpselect._engines.base import HeldOutNoise, Request
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._validation.fold_loop import Fold, FoldLoop

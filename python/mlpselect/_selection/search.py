@@ -9,7 +9,7 @@ from mlpselect import _limits as limits
 from mlpselect._core.problem import count_weights
 from mlpselect._engines import engine_named
 from mlpselect._engines.base import Searching
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._selection import components
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.idle_inputs import idle_inputs_finding, without_idle_inputs

@@ -1,1 +1,1 @@
-"""From the caller's table to standardised arrays, and back."""
+"""From the caller's table to arrays, with all that is known of them."""

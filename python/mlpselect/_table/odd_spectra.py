@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._table.spectrum import Spectrum
-from mlpselect._table.spectrum_search import find_spectrum
+from mlpselect._table.spectrum import Spectrum, find_spectrum
 from mlpselect._table.table import Table, number_rows
 
 FEWEST_SAMPLES = 15

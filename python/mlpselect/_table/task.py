@@ -11,15 +11,20 @@ import pandas as pd
 
 from mlpselect._arrays import Bools
 from mlpselect._errors import InputError
-from mlpselect._findings.wording import listing
+from mlpselect._findings import listing
 from mlpselect._spec.candidates import Spec
-from mlpselect._table.caution import Caution
-from mlpselect._table.cells import read_cells
+from mlpselect._table.cells import Caution, read_cells
 from mlpselect._table.columns import has_column
-from mlpselect._table.labels import group_labels, is_blank, is_bookkeeping, is_label, may_be_label
-from mlpselect._table.order import order_column
+from mlpselect._table.labels import (
+    group_labels,
+    is_blank,
+    is_bookkeeping,
+    is_label,
+    may_be_label,
+    order_column,
+    with_sample_names,
+)
 from mlpselect._table.reading import AUTO_GROUPS, INPUTS_WERE_NAMED
-from mlpselect._table.samples import with_sample_names
 
 
 @dataclass(frozen=True)

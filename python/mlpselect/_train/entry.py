@@ -9,9 +9,9 @@ from typing import Any
 from mlpselect import _checks as checks
 from mlpselect._engines import line_up
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Finding, warn_once
+from mlpselect._findings import Finding, warn_once
 from mlpselect._result.selection import Selection, TestRows
-from mlpselect._runner import OutOfTimeError
+from mlpselect._runner.runner import OutOfTimeError
 from mlpselect._select import read_test
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import decide

@@ -11,7 +11,7 @@ from typing import Any
 from mlpselect._engines import line_up
 from mlpselect._engines.base import Searching
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.idle_inputs import idle_inputs_finding, without_idle_inputs
 from mlpselect._selection.refits import Contender, Inputs

@@ -10,14 +10,14 @@ import numpy as np
 
 from mlpselect._engines import engine_for
 from mlpselect._engines.base import Family, Fitted, Size
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._predictors.blend import Blend, Recipe
-from mlpselect._report.numbers import significant
+from mlpselect._report.text import significant
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import TOLD_APART, Decision
 from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.labels import labels_for
-from mlpselect._table.findings import discrete_outputs
+from mlpselect._table.doubts import discrete_outputs
 from mlpselect._table.table import Table
 from mlpselect._train.blending import Blending
 from mlpselect._train.race import fit_to_all_rows

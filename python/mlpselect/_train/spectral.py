@@ -8,15 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from mlpselect._engines import spectral_line_up as line_up
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._result.spectra import rmse_difference
-from mlpselect._runner import OutOfTimeError
+from mlpselect._runner.runner import OutOfTimeError
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._spec.candidates import UNSKEW, Network, Spec
 from mlpselect._spec.options import Options, complete
-from mlpselect._table.spectrum import Spectrum
-from mlpselect._table.spectrum_search import spectrum_for
+from mlpselect._table.spectrum import Spectrum, spectrum_for
 from mlpselect._table.table import Table
 from mlpselect._train.race import enter
 from mlpselect._train.result import judge_blend

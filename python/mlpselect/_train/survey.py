@@ -10,18 +10,18 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._engines import line_up
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._selection import components
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.decision import TOLD_APART
 from mlpselect._selection.refits import Contender
 from mlpselect._spec.candidates import SCALE, UNSKEW, Spec
 from mlpselect._spec.options import complete
-from mlpselect._table.findings import discrete_outputs
-from mlpselect._table.inputs import encoded_columns
+from mlpselect._table.doubts import discrete_outputs
+from mlpselect._table.maps import encoded_columns
+from mlpselect._table.scaling import SKEWED, fit_unskewing, skewness
 from mlpselect._table.schema import Schema
 from mlpselect._table.table import Table
-from mlpselect._table.transforms import SKEWED, fit_unskewing, skewness
 from mlpselect._validation.scores import Scores
 
 # A pilot's verdict on a transform is clear by then.

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices, frozen
-from mlpselect._findings.finding import Finding, Notice, as_notices, warn_once
+from mlpselect._findings import Finding, Notice, as_notices, warn_once
 from mlpselect._predictors.network import Layer
 from mlpselect._recorded import recorded
 from mlpselect._report.text import aligned, notice_text

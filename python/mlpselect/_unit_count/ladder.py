@@ -17,12 +17,12 @@ from mlpselect._core.problem import Rows, count_weights
 from mlpselect._engines import as_used, size_of
 from mlpselect._engines.networks import problem_for
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Finding, Notice, as_notices
+from mlpselect._findings import Finding, Notice, as_notices
 from mlpselect._predictors.network import NetworkMember
-from mlpselect._runner import Runner
+from mlpselect._runner.runner import Runner
 from mlpselect._spec.options import Options, complete
-from mlpselect._table.findings import reading_findings
-from mlpselect._table.outputs import OutputMap
+from mlpselect._table.doubts import reading_findings
+from mlpselect._table.maps import OutputMap
 from mlpselect._table.reading import read_training_table
 from mlpselect._table.table import number_rows
 from mlpselect._validation.training import TrainingSet

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._predictors.forecast import Forecast
-from mlpselect._table.outputs import OutputMap
+from mlpselect._table.maps import OutputMap
 from mlpselect._table.table import Table
 from mlpselect._validation.smearing import slips_of, with_mean
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._predictors.mixture import Mixture
-from mlpselect._table.outputs import MeanMap, OutputMap, soft_clip
+from mlpselect._table.maps import MeanMap, OutputMap, soft_clip
+from mlpselect._table.scaling import Transform
 from mlpselect._table.table import Table
-from mlpselect._table.transforms import Transform
 from mlpselect._validation.slips import find_slips
 
 # In median absolute residuals: four Gaussian deviations. Student noise has no mean under a log.

@@ -10,9 +10,14 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._core.problem import Rows
 from mlpselect._spec.candidates import Spec
-from mlpselect._table.input_law import InputLaw, fit_input_law
-from mlpselect._table.inputs import InputMap, KnownDirections, fit_input_map
-from mlpselect._table.outputs import OutputMap, fit_output_map
+from mlpselect._table.maps import (
+    InputMap,
+    KnownDirections,
+    OutputMap,
+    fit_input_map,
+    fit_output_map,
+)
+from mlpselect._table.missing import InputLaw, fit_input_law
 from mlpselect._table.scaling import snap
 from mlpselect._table.table import Table
 

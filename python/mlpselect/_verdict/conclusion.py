@@ -6,30 +6,29 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from mlpselect._arrays import frozen
+from mlpselect._arrays import Deferred, frozen
 from mlpselect._engines import as_used
 from mlpselect._errors import InputError
-from mlpselect._findings.finding import Finding, Notice, as_flags, as_notices
-from mlpselect._lazy import Deferred
-from mlpselect._model.calibration import calibrate
-from mlpselect._model.model import Model
-from mlpselect._report.numbers import significant
-from mlpselect._result import criteria
+from mlpselect._findings import Finding, Notice, as_flags, as_notices
+from mlpselect._fitted.calibration import calibrate
+from mlpselect._fitted.model import Model
+from mlpselect._report.text import significant
+from mlpselect._result import candidate as criteria
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.screen import screen_findings
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._selection.assembly import assemble
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.further_tests import FORWARD, FurtherTest, further_tests
-from mlpselect._table.any_level import AnyLevel
-from mlpselect._table.findings import (
+from mlpselect._table.doubts import (
     discrete_outputs,
     leak_findings,
     reading_findings,
+    spectrum_findings,
     untested_findings,
 )
-from mlpselect._table.gaps import root_mean_squares
-from mlpselect._table.spectrum_findings import spectrum_findings
+from mlpselect._table.missing import AnyLevel
+from mlpselect._table.schema import root_mean_squares
 from mlpselect._validation.folds import NEWTON_ROWS
 from mlpselect._validation.scores import Scores
 from mlpselect._verdict.error_flags import broken_promises

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._selection.accuracy import clearly_more_accurate
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import Decision

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._findings.finding import Finding
-from mlpselect._model import uncertainty
-from mlpselect._model.calibration import LEVEL, widening_of
-from mlpselect._model.trained import Trained
+from mlpselect._findings import Finding
+from mlpselect._fitted import prediction as uncertainty
+from mlpselect._fitted.calibration import LEVEL, widening_of
+from mlpselect._fitted.trained import Trained
 from mlpselect._predictors.densities import log_student
 from mlpselect._predictors.law import STUDENT_FREEDOM
 from mlpselect._result.selection import TestRows
 from mlpselect._selection.decision import TOLD_APART
-from mlpselect._table.gaps import measured_only
+from mlpselect._table.schema import measured_only
 from mlpselect._validation.scores import Scores, Tally
 
 # With fewer, the 95% bound is the largest held-out error or lies beyond it.

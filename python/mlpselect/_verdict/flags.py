@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from mlpselect._engines.base import Engine, Fitted, Size
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._selection.contest import Entry
 from mlpselect._selection.decision import TOLD_APART
 from mlpselect._table.replicates import distinct_rows

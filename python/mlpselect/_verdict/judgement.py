@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 
-from mlpselect._findings.finding import Finding
+from mlpselect._findings import Finding
 from mlpselect._selection.assembly import log_likelihood
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import Decision, decide

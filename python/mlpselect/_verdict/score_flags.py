@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._findings.finding import Finding
-from mlpselect._table.gaps import measured_only
+from mlpselect._findings import Finding
+from mlpselect._table.schema import measured_only
 from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores
 from mlpselect._validation.signal import centred_ranks, unpredicted_outputs

@@ -1,1 +1,0 @@
-"""Finds the smallest network that imitates a model (knowledge distillation)."""

@@ -1,1 +1,0 @@
-"""What a run found out: one type, one list of codes, and their wording."""

@@ -1,0 +1,199 @@
+"""The figures that a calibration is reported in, and tests of a model on later samples."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mlpselect import _checks as checks
+from mlpselect._arrays import Floats, Indices
+from mlpselect._findings import Finding, listing
+from mlpselect._fitted import prediction as answers
+from mlpselect._fitted import prediction as uncertainty
+from mlpselect._fitted.calibration import GAUSSIAN_KURTOSIS, ExpectedError
+from mlpselect._fitted.trained import Trained
+from mlpselect._table.cells import read_cells
+from mlpselect._table.codes import declared_codes, refuse_codes, without_codes
+from mlpselect._table.labels import aligned, named_alike
+from mlpselect._table.replicates import find_samples
+from mlpselect._table.schema import mean_where_measured, measured_only, root_mean_squares
+
+if TYPE_CHECKING:
+    import pandas
+
+    from mlpselect import Model
+
+
+TESTS = ("bias_p", "slope_p", "error_p")
+FALSE_ALARM = 0.05  # the chance that a sound model fails any test, for any output
+FEWEST_SAMPLES = 5
+_ROUNDING = 1e-12  # of the outputs: errors below this are not tested
+
+
+def monitoring_columns(
+    trained: Trained, x: Floats, y: Floats, samples: Indices
+) -> dict[str, Floats]:
+    """The error that was promised, and each test's p-value, allowing for the number of tests."""
+    predicted, expected = trained.predictor.predict(x), _expected(trained, x)
+    each = enumerate(zip(y.T, predicted.T, strict=True))
+    chances = np.array([_chances(*by_sample(*own, samples), expected, j) for j, own in each])
+    return {"expected_rmse": expected.rmse, **dict(zip(TESTS, _holm(chances).T, strict=True))}
+
+
+def failed_tests(figures: pandas.DataFrame) -> Iterator[Finding]:
+    for row in figures.to_dict("records"):
+        name, bias = row["output"], row["bias"]
+        if (p := row["bias_p"]) < FALSE_ALARM:
+            yield Finding("bias", name=name, size=abs(bias), side=["low", "high"][bias > 0], p=p)
+        if (p := row["slope_p"]) < FALSE_ALARM:
+            yield Finding("slope", name=name, slope=row["slope"], p=p)
+        if (p := row["error_p"]) < FALSE_ALARM:
+            yield Finding(
+                "error_grown", name=name, sep=row["sep"], expected=row["expected_rmse"], p=p
+            )
+
+
+def tests_in_words(figures: pandas.DataFrame) -> str:
+    untested = figures["output"][figures["bias_p"].isna()].tolist()
+    lacking = f"Fewer than {FEWEST_SAMPLES} values, so not tested: {listing(untested)}."
+    if len(untested) == len(figures):
+        return lacking
+    count = len([*failed_tests(figures)])
+    outcome = "No bias, slope or grown error was found."
+    if count:
+        outcome = f"The model failed {count} of its tests for bias, slope and a grown error."
+    return f"{outcome} {lacking}" if untested else outcome
+
+
+def _expected(trained: Trained, x: Floats) -> ExpectedError:
+    """A file of the first release has only its error bars to go by."""
+    if expected := trained.calibration.get().expected:
+        return expected
+    deviations = np.sqrt(np.einsum("kii->ki", uncertainty.covariance(trained, x)))
+    each = np.ones(deviations.shape[1])
+    rmse = root_mean_squares(deviations, deviations)
+    return ExpectedError(rmse, GAUSSIAN_KURTOSIS * each, trained.n_rows * each)
+
+
+def by_sample(observed: Floats, predicted: Floats, samples: Indices) -> tuple[Floats, Floats]:
+    """The means of each sample's rows, since its repeats are no further evidence."""
+    observed, predicted, samples = measured_only(observed, predicted, samples)
+    _, places, counts = np.unique(samples, return_inverse=True, return_counts=True)
+    return np.bincount(places, observed) / counts, np.bincount(places, predicted) / counts
+
+
+def _chances(observed: Floats, predicted: Floats, expected: ExpectedError, j: int) -> list[float]:
+    """The calibration's own mean, slope and error were estimates too, which each test allows."""
+    from scipy.special import fdtrc, stdtr
+
+    if (n := len(observed)) < FEWEST_SAMPLES:
+        return [math.nan] * len(TESTS)
+    unit = np.abs([observed, predicted]).max() or 1.0
+    errors, offsets = (predicted - observed) / unit, (predicted - predicted.mean()) / unit
+    sep, both = max(errors.std(ddof=1), _ROUNDING), math.sqrt(1 + n / expected.samples[j])
+    bias = 2 * stdtr(n - 1, -abs(errors.mean()) * math.sqrt(n) / (sep * both))
+
+    slope = math.nan
+    if (spread := offsets @ offsets) > _ROUNDING**2:
+        tilt = offsets @ errors / spread
+        rest, leverage = errors - errors.mean() - tilt * offsets, 1 / n + offsets**2 / spread
+        # The larger of the usual standard error and HC3, since errors often grow with the level.
+        sandwich = np.linalg.norm(offsets * rest / np.maximum(1 - leverage, _ROUNDING)) / spread
+        error = max(math.sqrt(rest @ rest / (n - 2) / spread), float(sandwich), _ROUNDING)
+        slope = 2 * stdtr(n - 2, -abs(tilt) / (error * both))
+
+    # Heavy tails make a variance less sure, as fewer samples would.
+    worth = 2 / (expected.kurtosis[j] - 1)
+    ratio = (sep / max(expected.rmse[j] / unit, _ROUNDING)) ** 2
+    grown = fdtrc(max((n - 1) * worth, 1), max(expected.samples[j] * worth, 1), ratio)
+    return [float(bias), float(slope), float(grown)]
+
+
+def _holm(chances: Floats) -> Floats:
+    tested = np.flatnonzero(~np.isnan(chances))
+    order, adjusted = tested[np.argsort(chances.flat[tested])], chances.copy()
+    steps = chances.flat[order] * np.arange(len(order), 0, -1)
+    adjusted.flat[order] = np.minimum(np.maximum.accumulate(steps), 1)
+    return adjusted
+
+
+def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataFrame:
+    """On labelled rows: a row for each output.
+
+    The columns are output, n, rmse, bias, sep, slope, r2, rpd, coverage (the share of rows inside
+    their intervals at `level`) and log_density (the mean; of all outputs jointly, so the same in
+    every row). Then come expected_rmse and the tests' p-values.
+    """
+    trained, level = model._trained, checks.probability("level", level)
+    x, y, samples = read_labelled(trained, X, Y)
+    predicted, (lower, upper) = (
+        answers.predictions(trained, x),
+        uncertainty.interval(trained, x, level),
+    )
+    frame = pd.DataFrame(
+        {
+            "output": output,
+            **figures_of(y[:, j], predicted[:, j], np.ones(len(y)), np.arange(len(y))),
+        }
+        for j, output in enumerate(model.output_names)
+    )
+    return frame.assign(
+        coverage=mean_where_measured((lower <= y) & (y <= upper), y),
+        log_density=answers.log_densities(trained, x, y).mean(),
+        **monitoring_columns(trained, x, y, samples),
+    )
+
+
+def read_labelled(trained: Trained, X: Any, Y: Any) -> tuple[Floats, Floats, Indices]:
+    """Rows with known outputs, read as a training table is: x, y and each row's sample."""
+    schema, used, cells = trained.inputs, trained.used_inputs, read_cells(X, "X")
+    pair = named_alike([cells, aligned(cells, read_cells(Y, "Y"))], schema.match(cells, used))
+    codes = declared_codes(trained.options.missing, *pair)
+    cells, outputs = (without_codes(each, codes) for each in pair)
+    x = trained.read_inputs(cells)
+    y = uncertainty.read_outputs(trained, outputs, len(x))
+    if codes != ():
+        amounts, span = np.flatnonzero(schema.is_numeric), trained.span
+        names = [schema.names[j] for j in schema.owners[amounts]]
+        refuse_codes(x[:, amounts], names, cells.place, None if span is None else span[:, amounts])
+        refuse_codes(y, trained.outputs.names, cells.place, trained.predictor.predict(x))
+    return x, y, find_samples(trained.predictor.filled(x), y, cells.sample_names)
+
+
+def figures_of(
+    observed: Floats, predicted: Floats, weights: Floats, rows: Indices
+) -> dict[str, float]:
+    """A figure that the rows do not define, such as a slope through one point, is NaN.
+
+    `rows` numbers the entries, of which a row may have several. Gaps in `observed` are left out.
+    """
+    observed, predicted, weights, rows = measured_only(observed, predicted, weights, rows)
+    if not (n := len(np.unique(rows))):
+        return {"n": 0} | dict.fromkeys(("rmse", "bias", "sep", "slope", "r2", "rpd"), math.nan)
+    shares = weights / weights.sum()
+
+    def centred(values: Floats) -> Floats:
+        shifted = values - values[0]  # so that a constant comes out as exactly zero
+        return np.asarray(shifted - shares @ shifted)
+
+    def root_mean_square(values: Floats) -> float:
+        return float(np.hypot.reduce(np.sqrt(shares) * values, initial=0))  # cannot overflow
+
+    with np.errstate(all="ignore"):
+        errors = predicted - observed
+        rmse, scatter = root_mean_square(errors), root_mean_square(centred(errors))
+        spread = np.float64(root_mean_square(centred(observed)) or math.nan)
+        reach = root_mean_square(centred(predicted)) or math.nan
+        return {
+            "n": n,
+            "rmse": rmse,
+            "bias": float(shares @ errors),
+            "sep": scatter * math.sqrt(n / (n - 1)) if n > 1 else math.nan,
+            "slope": float(shares @ (centred(predicted) / reach * centred(observed) / reach)),
+            "r2": float(1 - (rmse / spread) ** 2),
+            "rpd": float(spread / scatter),
+        }

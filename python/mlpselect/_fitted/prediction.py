@@ -1,0 +1,334 @@
+"""Predictions, intervals, regions and draws for new rows, in the data's units."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from functools import partial
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlpselect._arrays import Bools, Floats, frozen
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding
+from mlpselect._fitted import blocks as footprint
+from mlpselect._fitted.blocks import NewRows, in_blocks, new_rows
+from mlpselect._fitted.domain import DistanceParts
+from mlpselect._fitted.trained import NEW_LEVEL, Trained
+from mlpselect._predictors.gaps import distance_as_if_complete
+from mlpselect._recorded import recorded
+from mlpselect._table.cells import Cells, read_cells
+from mlpselect._table.codes import coded_cells, declared_codes, holds, without_codes
+from mlpselect._table.labels import as_days
+from mlpselect._table.schema import read_measured, unseen_findings
+
+
+def predictions(trained: Trained, x: NewRows) -> Floats:
+    return _one_array(trained, footprint.of_centre, trained.predictor.predict, x)
+
+
+def log_densities(trained: Trained, x: NewRows, y: Floats) -> Floats:
+    return _one_array(trained, footprint.of_spread, trained.predictor.log_density, x, y)
+
+
+def jacobians(trained: Trained, x: NewRows) -> Floats:
+    return _one_array(trained, footprint.of_slopes, trained.jacobian, x)
+
+
+def distances(trained: Trained, x: NewRows) -> Floats:
+    return _one_array(trained, footprint.of_distance, trained.distance, x)
+
+
+def distance_parts(trained: Trained, x: NewRows) -> DistanceParts:
+    def of(block: Floats) -> list[Floats]:
+        parts = trained.distance_parts(block)
+        return [parts.t2, parts.q, *parts.ratios.values()]
+
+    t2, q, *ratios = in_blocks(trained, footprint.of_distance, of, x)
+    first = trained.distance_parts(np.ascontiguousarray(x[:1]))
+    return replace(first, ratios=dict(zip(first.ratios, ratios, strict=True)), t2=t2, q=q)
+
+
+def _one_array(
+    trained: Trained,
+    size: Callable[[Trained], footprint.Footprint],
+    function: Callable[..., Floats],
+    *tables: NewRows,
+) -> Floats:
+    return in_blocks(trained, size, lambda *blocks: (function(*blocks),), *tables)[0]
+
+
+@recorded
+@dataclass(frozen=True, eq=False)
+class Region:
+    """For each row, an ellipsoid that holds all the outputs at once with probability `level`.
+
+    It is ``(y - centre)' inverse(covariance) (y - centre) <= radius**2``. Under an output
+    transform, y, `centre` and `covariance` are those of the transformed outputs.
+
+    Attributes
+    ----------
+    centre : ndarray, shape (rows, outputs)
+    covariance : ndarray, shape (rows, outputs, outputs)
+    radius, level : float
+    """
+
+    centre: Floats
+    covariance: Floats
+    radius: float
+    level: float
+    _trained: Trained = field(repr=False)
+
+    def contains(self, Y: Any) -> Bools:
+        """Whether each row of Y, in the data's units, lies in that row's region."""
+        outputs = self._trained.predictor.outputs
+        y, free = read_outputs(self._trained, Y, len(self.centre)), outputs.free
+        errors = (outputs.transform.forward(y) - self.centre)[:, free]
+        distance = distance_as_if_complete(
+            errors, self.covariance[:, free][:, :, free], np.isnan(y[:, free])
+        )
+        return np.asarray((distance <= self.radius**2) & np.isfinite(outputs.log_slope(y)))
+
+
+def read_outputs(trained: Trained, Y: Any, n_rows: int, what: str = "Y") -> Floats:
+    y = read_measured(trained.outputs, Y, what, trained.predictor.outputs.free)
+    if len(y) != n_rows:
+        raise InputError(f"{what} has {len(y)} rows but the inputs have {n_rows}; they must match.")
+    return y
+
+
+def interval(
+    trained: Trained, x: NewRows, level: float, *, noise: bool = True
+) -> tuple[Floats, Floats]:
+    lower, upper = in_blocks(trained, footprint.of_spread, bounds_at(trained, level, noise), x)
+    return finite(lower), finite(upper)
+
+
+def quantile(trained: Trained, x: NewRows, q: float, *, noise: bool = True) -> Floats:
+    outputs, calibration = trained.predictor.outputs, trained.calibration.get()
+    gaussian = calibration.coverage.widening * NormalDist().inv_cdf(q)
+    function = _off_centre(trained, [calibration.quantiles(q) if noise else gaussian], noise)
+    values = finite(in_blocks(trained, footprint.of_spread, function, x)[0])
+    if noise and outputs.mean and outputs.limits is not None and outputs.mean.softness.any():
+        # Of two values, the mean says all.
+        own = outputs.mean.softness > 0
+        (low, high), means = outputs.limits[:, own], predictions(trained, x)[:, own]
+        values[:, own] = np.where((high - means) / (high - low) < q, high, low)
+    return values
+
+
+def bounds_at(trained: Trained, level: float, noise: bool) -> Callable[[Floats], list[Floats]]:
+    """For one block of rows. The bounds may have overflowed."""
+    calibration = trained.calibration.get()
+    # Held-out errors show the tails of the noise, which are not those of the function.
+    gaussian = calibration.coverage.widening * NormalDist().inv_cdf((1 + level) / 2)
+    multiples = calibration.multiples(level) if noise else gaussian
+    return _off_centre(trained, [-multiples, multiples], noise)
+
+
+def _off_centre(
+    trained: Trained, multiples: list[Floats], noise: bool
+) -> Callable[[Floats], list[Floats]]:
+    """For a block of rows: the values that lie so many deviations from the centre."""
+    outputs = trained.predictor.outputs
+
+    def values(x: Floats) -> list[Floats]:
+        with _overflow_allowed():
+            mean, covariance = _centre_and_covariance(trained, x, noise)
+            centre, deviations = outputs.to_transformed(mean), outputs.deviations(covariance)
+            ends = [centre + each * deviations for each in multiples]
+            if not noise:  # the function is the mean
+                return [outputs.mean_and_clipped(end)[1] for end in ends]
+            return [outputs.within_limits(outputs.transform.inverse(end)) for end in ends]
+
+    return values
+
+
+def region(trained: Trained, x: NewRows, level: float, *, noise: bool = True) -> Region:
+    parts = in_blocks(trained, footprint.of_spread, partial(_ellipsoids, trained, noise), x)
+    centre, covariance = (frozen(finite(each)) for each in parts)
+    return Region(centre, covariance, trained.calibration.get().radius(level), level, trained)
+
+
+def covariance(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
+    def of(block: Floats) -> list[Floats]:
+        return [_in_the_datas_units(trained, noise, block)]
+
+    return finite(in_blocks(trained, footprint.of_spread, of, x)[0])
+
+
+def deviations(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
+    def of(block: Floats) -> list[Floats]:
+        return [np.sqrt(np.einsum("kii->ki", _in_the_datas_units(trained, noise, block)))]
+
+    return finite(in_blocks(trained, footprint.of_spread, of, x)[0])
+
+
+def _ellipsoids(trained: Trained, noise: bool, x: Floats) -> tuple[Floats, Floats]:
+    outputs = trained.predictor.outputs
+    with _overflow_allowed():
+        mean, covariance = _centre_and_covariance(trained, x, noise)
+        matrix = trained.widening[:, None] * outputs.matrix
+        centre, covariance = outputs.to_transformed(mean), matrix.T @ covariance @ matrix
+    if outputs.limits is not None:
+        centre = outputs.transform.forward(outputs.to_data(mean))
+    return centre, covariance
+
+
+def _in_the_datas_units(trained: Trained, noise: bool, x: Floats) -> Floats:
+    """Covariances. An output transform is undone to first order, at the prediction."""
+    transform = trained.predictor.outputs.transform
+    centre, covariance = _ellipsoids(trained, noise, x)
+    with _overflow_allowed():
+        stretch = np.exp(-transform.log_slope(transform.inverse(centre)))
+        return np.asarray(covariance * stretch[:, :, None] * stretch[:, None, :])
+
+
+def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = True) -> Floats:
+    values = trained.predictor.draws(x, np.random.default_rng([seed, 4]), count, noise=noise)
+    centre, outputs = trained.predictor.centre(x), trained.predictor.outputs
+    back = outputs.to_data if noise else outputs.to_mean
+    with _overflow_allowed():
+        values = back(centre + (values - centre) * trained.widening)
+    finite(values.swapaxes(0, 1))
+    return values
+
+
+def _centre_and_covariance(trained: Trained, x: Floats, noise: bool) -> tuple[Floats, Floats]:
+    """Standardised, and not yet calibrated."""
+    forecast = trained.predictor.pooled(x)
+    return forecast.mean(), forecast.covariance(noise=noise)
+
+
+def _overflow_allowed() -> np.errstate:
+    return np.errstate(over="ignore", invalid="ignore")
+
+
+def finite(by_row: Floats) -> Floats:
+    # The extremes tell without an array of the same size.
+    if not np.isfinite([by_row.min(initial=0), by_row.max(initial=0)]).all():
+        overflowed = ~np.isfinite(by_row).reshape(len(by_row), -1).all(axis=1)
+        raise InputError(
+            f"row {overflowed.argmax() + 1} of X lies so far from the training rows that its error "
+            "bars overflow. Check its values and their units."
+        )
+    return by_row
+
+
+_LEAST_CODE, _MOST_ROWS_JUDGED = 9, 64
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    x: NewRows
+    is_blank: Bools | None = None  # rows that hold a code, and so get no answer
+    is_new: Bools | None = None  # rows that hold a level which training did not have
+    findings: list[Finding] = field(default_factory=list)
+
+    def blanked(self, by_row: Floats) -> Floats:
+        if self.is_blank is not None:
+            by_row[self.is_blank] = np.nan
+        return by_row
+
+    def marked(self, distances: Floats) -> Floats:
+        """A category of one level has no column, in which a new level could show."""
+        if self.is_new is not None:
+            distances[self.is_new] = np.maximum(distances[self.is_new], NEW_LEVEL)
+        return distances
+
+
+def read_new(trained: Trained, X: Any) -> Reading:
+    """A declared code is a gap if the model takes gaps. Any other code blanks its row."""
+    if type(X) is np.ndarray and not _may_hold_more(trained, X):
+        return Reading(new_rows(trained, X))
+    cells, schema, used = read_cells(X, "X"), trained.inputs, trained.used_inputs
+    codes = declared_codes(trained.options.missing, cells)
+    if codes and trained.predictor.input_law:
+        X = cells = without_codes(cells, codes)
+    findings = [*unseen_findings(schema, cells, used)]
+    is_new = np.any([each.values["rows"] for each in findings], axis=0) if findings else None
+    coded = _coded(trained, cells, codes)
+    is_blank = np.any(list(coded.values()), axis=0) if coded else None
+    if is_blank is not None:
+        rows = [cells.row_label(row) for row in np.flatnonzero(is_blank).tolist()]
+        findings.append(Finding("coded_rows", names=list(coded), rows=rows))
+    x = new_rows(trained, X if type(X) is np.ndarray else cells)
+    return Reading(x, is_blank, is_new, findings)
+
+
+def _may_hold_more(trained: Trained, X: Any) -> bool:
+    """Whether an array could hold anything but plain numbers."""
+    if X.dtype.kind != "f" or any(trained.inputs.levels) or trained.options.missing:
+        return True
+    if trained.span is None or not X.size or max(X.max(), -X.min()) < _LEAST_CODE:
+        return False
+    low, high = trained.plausible
+    return X.shape[1:] != low.shape or not ((X.min(axis=0) >= low) & (X.max(axis=0) <= high)).all()
+
+
+def _coded(trained: Trained, cells: Cells, codes: Any) -> dict[str, Bools]:
+    """For each input that holds a code, the rows in which it does."""
+    schema, used, found = trained.inputs, trained.used_inputs, {}
+    if trained.span is None and not codes:
+        return {}
+    sources, places = schema.match(cells, used), np.searchsorted(schema.owners, used)
+    doubtful = list(range(len(used)))
+    # A spectrum's many columns are looked at together.
+    is_wide = not codes and cells.n_rows < len(used) * _MOST_ROWS_JUDGED and not any(schema.levels)
+    if is_wide and (values := cells.plain_numbers(sources)) is not None:
+        low, high = trained.plausible[:, places]
+        doubtful = np.flatnonzero(((values < low) | (values > high)).any(axis=0)).tolist()
+    for k in doubtful:
+        column = cells.columns[sources[k]]
+        if schema.levels[used[k]] is None and column.dtype.kind in "fiuO":
+            own = holds(column, codes or ())
+            if trained.span is not None and codes != () and as_days(cells, sources[k]) is None:
+                own |= coded_cells(cells.numbers(sources[k]), *trained.span[:, places[k]])
+            if own.any():
+                found[schema.names[used[k]]] = own
+    return found
+
+
+def mostly_outside(trained: Trained, x: NewRows) -> list[Finding]:
+    """Judged on some rows, spread over all."""
+    step = 1 + len(x) // _MOST_ROWS_JUDGED
+    distances = trained.distance(np.ascontiguousarray(x[::step]))
+    return [Finding("mostly_outside")] * bool((distances > 1).mean() > 0.5)
+
+
+def prediction_frame(
+    trained: Trained, rows: Reading, level: float, index: Any = None
+) -> pd.DataFrame:
+    names, bounds = trained.outputs.names, bounds_at(trained, level, noise=True)
+
+    def of(block: Floats) -> list[Floats]:
+        by_output = np.stack([trained.predictor.predict(block), *bounds(block)], axis=2)
+        return [np.column_stack([by_output.reshape(len(block), -1), trained.distance(block)])]
+
+    (values,) = in_blocks(trained, footprint.of_spread_and_distance, of, rows.x)
+    rows.blanked(finite(values[:, :-1]))
+    rows.marked(values[:, -1])
+    columns: list[str] = []
+
+    def add(name: str) -> None:
+        columns.append(unused_name(name, {*names, *columns}))
+
+    for name in names:
+        columns.append(name)
+        add(f"{name}_lower")
+        add(f"{name}_upper")
+    add("distance")
+    frame = pd.DataFrame(
+        values, index if isinstance(index, pd.Index) else None, columns, copy=False
+    )
+    frame[unused_name("outside", columns)] = values[:, -1] > 1
+    return frame
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,83 @@
+"""All that a model knows. `Model` is its public face, and a model file is its written form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mlpselect._arrays import Deferred, Floats
+from mlpselect._fitted.calibration import Calibration
+from mlpselect._fitted.domain import DistanceParts, Domain
+from mlpselect._predictors.mixture import Mixture
+from mlpselect._spec.candidates import Spec
+from mlpselect._spec.options import Options
+from mlpselect._table.codes import CLEAR_GAP
+from mlpselect._table.missing import AnyLevel
+from mlpselect._table.schema import Schema
+
+NEW_LEVEL = 2.0  # the distance of a level that training did not have
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    spec: Spec  # the leading member's
+    options: Options
+    inputs: Schema
+    used_inputs: tuple[int, ...]  # the columns that new data must have
+    outputs: Schema
+    predictor: Mixture
+    n_rows: int
+    log_likelihood: float
+    fingerprint: str  # of the training table
+    calibration: Deferred[Calibration]
+    domain: Deferred[Domain]
+    # Earlier releases kept none of these.
+    span: Floats | None = None  # of each encoded column, by which codes for "missing" show
+    runs: Floats | None = None  # if any failed: the encoded inputs of all, and then 1 for those
+    has_inferred_limits: bool = False
+
+    def __post_init__(self) -> None:
+        if any(self.inputs.levels) and self.predictor.any_level is None:
+            predictor = replace(self.predictor, any_level=AnyLevel(self.inputs.categories))
+            object.__setattr__(self, "predictor", predictor)
+
+    @cached_property
+    def plausible(self) -> Floats:
+        """Like `span`: the values between which none is a code."""
+        assert self.span is not None
+        return np.asarray(self.span + np.ptp(self.span, axis=0) * [[-CLEAR_GAP], [CLEAR_GAP]])
+
+    def read_inputs(self, X: object, what: str = "X") -> Floats:
+        gaps = self.predictor.input_law is not None
+        return self.inputs.read(X, what, self.used_inputs, gaps=gaps)
+
+    def distance(self, x: Floats) -> Floats:
+        return np.asarray(np.max(list(self.distance_parts(x).ratios.values()), axis=0))
+
+    def distance_parts(self, x: Floats) -> DistanceParts:
+        """A filled row need not look like any real one, so only some parts can judge it."""
+        parts = self.domain.get().parts(self.predictor.filled(x))
+        rows = self.predictor.lacking(x)
+        for name in parts.ratios.keys() - {"t2", "constant"}:
+            parts.ratios[name][rows] = 0
+        parts.q[rows] = 0
+        if self.predictor.any_level:
+            rows = self.predictor.any_level.lacking(x)
+            parts.ratios["constant"][rows] = np.maximum(parts.ratios["constant"][rows], NEW_LEVEL)
+        return parts
+
+    @property
+    def widening(self) -> Floats:
+        """Calibration's factor for each free output."""
+        return self.calibration.get().coverage.widening[self.predictor.outputs.free]
+
+    def jacobian(self, x: Floats) -> Floats:
+        """Rows x outputs x used inputs, with NaN for a categorical input."""
+        outputs, owners = self.predictor.outputs, self.inputs.owners
+        slopes = outputs.mean_slopes(self.predictor.centre(x)) @ self.predictor.slopes(x)
+        jacobian = np.full((*slopes.shape[:2], len(self.inputs.names)), np.nan)
+        numeric = self.inputs.is_numeric
+        jacobian[:, :, owners[numeric]] = slopes[:, :, numeric]
+        return jacobian[:, :, list(self.used_inputs)]

@@ -1,1 +1,0 @@
-"""The applicability domain: how far a row lies from the training rows."""

@@ -1,1 +1,0 @@
-"""The model file. docs/deploying.md describes the format."""

@@ -1,0 +1,276 @@
+"""Chooses a batch one run at a time, each in the light of those before it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding
+from mlpselect._fitted.prediction import unused_name
+from mlpselect._optimize.acquisition import Improvement, fill_space, most_informative
+from mlpselect._optimize.campaign import Campaign
+from mlpselect._optimize.goals import Goal
+from mlpselect._optimize.inputs import log_bend
+from mlpselect._optimize.space import Space, Tried, distinct, evolve, nearby
+from mlpselect._optimize.surrogate import Coordinates, Surrogate, fit_surrogate, likeliest_warp
+
+# A model needs a result for each input and one more, though never more than the second figure:
+# by then it knows which results are good, if not yet why.
+_RESULTS_NEEDED = (4, 10)
+_FEWEST_VALUES = 3  # of one output
+_POOL, _POOL_OF_A_DESIGN = 512, 4096
+_NEARBY, _CARRIED, _MOST_CANDIDATES = 256, 256, 2048
+_POPULATION, _GENERATIONS, _MOST_GENERATIONS = 32, 8, 30
+# As a share of a range, in some input: from the batch's other runs, and from one that failed.
+_APART = 0.02
+_SAME = 1e-6
+_SLIGHTLY = 0.05  # of a range: how far a recorded setting may be from the one that was planned
+_DECADES = 1e3  # a range such as 1 to 100 is seldom meant in factors, but one this wide is
+_CLEAR_EVIDENCE = 1.0  # in log density: a Bayes factor below 3 is hardly worth a mention
+_NEW, _CLOSE, _REPEAT, _BARRED = range(4)
+_QUANTILE = 1.96
+
+
+class Planner:
+    def __init__(
+        self,
+        campaign: Campaign,
+        goals: Sequence[Goal],
+        space: Space,
+        limits: Floats | None,
+        seed: int,
+        threads: int,
+    ) -> None:
+        self._campaign, self._seed, self._threads = campaign, seed, threads
+        self._generator = np.random.default_rng(seed)
+        no_limits = np.tile([[-math.inf], [math.inf]], len(campaign.outputs))
+        self._limits = no_limits if limits is None else limits
+        is_measured, n_inputs = ~np.isnan(campaign.results), Coordinates(space).n_inputs
+        has_enough = len(campaign.done) >= np.clip(n_inputs + 1, *_RESULTS_NEEDED)
+        measured = {
+            j: (campaign.done[own], y[own])
+            for j, (y, own) in enumerate(zip(campaign.results.T, is_measured.T, strict=True))
+            if has_enough and own.sum() >= _FEWEST_VALUES and np.ptp(y[own]) > 0
+        }
+        wanted = [measured[goal.column] for goal in goals if goal.column in measured]
+        self.space = self._on_likeliest_scales(space, wanted or list(measured.values()))
+        self._z = Coordinates(self.space)
+        self._surrogates = {j: self._fit(*each) for j, each in measured.items()}
+        self._done, self._pending, self._failed = map(
+            self._with_planned, (campaign.done, campaign.pending, campaign.failed)
+        )
+        self._goals = [goal for goal in goals if goal.column in self._surrogates]
+        self._fills = not (self._goals if goals else self._surrogates)
+        self.findings = [Finding("space_filling")] * self._fills
+        if not self._fills and (idle := [g.name for g in goals if g not in self._goals]):
+            self.findings.append(Finding("goal_unused", names=idle))
+        # Whether a run gives a result is one more output, which must be above a half.
+        self._success = None
+        if len(campaign.failed) and not self._fills:
+            outcomes = np.repeat([1.0, 0.0], [len(campaign.done), len(campaign.failed)])
+            runs = np.vstack([campaign.done, campaign.failed])
+            self._success = self._fit(runs, outcomes, may_warp=False)
+
+    def anywhere(self, count: int) -> Floats:
+        space, generator = self.space, self._generator
+        if not self._goals:
+            pool = space.sample(_POOL_OF_A_DESIGN if self._fills else 2 * _POOL, generator)
+            return pool[self.among(pool, count)]
+        worth, runs = self._improvement(), self._campaign.done[:0]
+        around = self._campaign.done[self._promising()]
+        starts, found = space.repair(nearby(space, around, generator))
+        pool = distinct(np.vstack([space.sample(_POOL, generator), starts[found]]))
+        carried, generations = pool[:0], min(_GENERATIONS + space.n_free, _MOST_GENERATIONS)
+
+        def measure(settings: Floats) -> Floats:
+            return np.column_stack([self._staleness(settings, runs), -worth(self._z(settings))])
+
+        for _ in range(count):
+            starts = np.vstack([pool, carried])
+            tried = Tried(starts, measure(starts))
+            tried = evolve(
+                space, measure, [np.transpose], tried, generator, _POPULATION, generations
+            )
+            order = tried.ranked(np.transpose)
+            if tried.facts[order[0], 0] == _BARRED:
+                break
+            runs, carried = (
+                np.vstack([runs, tried.settings[order[0]]]),
+                tried.settings[order[:_CARRIED:4]],
+            )
+            worth.add(self._z(runs[-1:]))
+        if not len(runs):
+            raise _nothing_left()
+        return runs
+
+    def among(self, pool: Floats, count: int) -> Indices:
+        staleness = self._staleness(pool, pool[:0])
+        firsts = np.sort(np.unique(pool, axis=0, return_index=True)[1])
+        if not len(rows := firsts[staleness[firsts] < _BARRED]):
+            raise _nothing_left()
+        if (is_new := staleness[rows] < _REPEAT).sum() >= count:
+            rows = rows[is_new]
+        count, campaign = min(count, len(rows)), self._campaign
+        if self._goals:
+            return rows[self._best_of(pool[rows], count)]
+        most = _POOL_OF_A_DESIGN if self._fills else 2 * _POOL
+        rows = self._generator.permutation(rows)[:most]
+        if self._fills:
+            made = np.vstack([campaign.done, campaign.pending, campaign.failed])
+            return rows[fill_space(self.space, pool[rows], made, count)]
+        z, surrogates = self._z(pool[rows]), list(self._surrogates.values())
+        chances = np.ones(len(z))
+        if self._success is not None:
+            mean, size = _centre_and_deviation(self._success, z)
+            chances = ndtr((mean - self._success.warp(np.array([0.5]))) / size)
+        return rows[most_informative(surrogates, z, self._z(campaign.pending), count, chances)]
+
+    def predictions(self, runs: Floats) -> pd.DataFrame:
+        columns: dict[str, Floats] = {}
+        for j, name in enumerate(names := self._campaign.outputs):
+            ends = np.full((3, len(runs)), np.nan)
+            if each := self._surrogates.get(j):
+                mean, size = _centre_and_deviation(each, self._z(runs))
+                ends = each.warp.inverse(mean + _QUANTILE * np.outer([0, -1, 1], size))
+                ends = ends.clip(*self._limits[:, j])
+            columns[name] = ends[0]
+            for ending, values in ("_lower", ends[1]), ("_upper", ends[2]):
+                columns[unused_name(name + ending, {*names, *columns})] = values
+        return pd.DataFrame(columns)
+
+    def _on_likeliest_scales(
+        self, space: Space, measured: Sequence[tuple[Floats, Floats]]
+    ) -> Space:
+        """An input that spans decades is on a log scale, unless the results favour a linear one."""
+        bends = space.bends.copy()
+        for j in np.flatnonzero(space.is_given & (space.high >= _DECADES * space.low)):
+            values = np.r_[space.low[j], space.high[j], space.inputs.rows[:, j]]
+            if space.low[j] > 0 and j not in space.values and values.min() >= 0:
+                bends[j] = log_bend(values)
+
+        def loss(bends: Floats) -> float:
+            z = Coordinates(replace(space, bends=bends))
+            fits = (
+                likeliest_warp(z(runs), y, z.n_inputs, self._seed, self._threads)
+                for runs, y in measured
+            )
+            return sum(each for _, each in fits)
+
+        least = loss(bends) if bends.any() else 0
+        for j in np.flatnonzero(bends):
+            linear = bends * (np.arange(len(bends)) != j)
+            if (own := loss(linear)) < least - _CLEAR_EVIDENCE:
+                bends, least = linear, own
+        return replace(space, bends=bends)
+
+    def _with_planned(self, runs: Floats) -> Floats:
+        """The runs as recorded, and the candidates or steps that they are slightly off from."""
+        from scipy.spatial import KDTree
+
+        space, offered = self.space, self._campaign.candidates
+        if offered is None:
+            planned, reach = space.snap(runs), np.full(len(runs), _SLIGHTLY)
+        else:
+            tree = KDTree(space.shares(offered := distinct(offered)))
+            planned = offered[tree.query(space.shares(runs), p=np.inf)[1]]
+            # Among crowded candidates, a run must also be much nearer than any other of them is.
+            others = tree.query(space.shares(planned), [2], p=np.inf)[0][:, 0]
+            reach = np.minimum(others / 2, _SLIGHTLY)
+        off = abs(space.shares(planned) - space.shares(runs)).max(axis=1)
+        if 2 * (off < reach).sum() < len(runs):  # most were not planned so: nearness may be chance
+            reach = np.minimum(reach, _APART)
+        return np.vstack([runs, planned[off < reach]])
+
+    def _fit(self, runs: Floats, y: Floats, *, may_warp: bool = True) -> Surrogate:
+        z, n_inputs = self._z(runs), self._z.n_inputs
+        return fit_surrogate(z, y, n_inputs, self._seed, self._threads, may_warp=may_warp)
+
+    def _best_of(self, pool: Floats, count: int) -> list[int]:
+        worth, z, rows = self._improvement(), self._z(pool), np.arange(len(pool))
+        chosen: list[int] = []
+        for _ in range(count):
+            order = np.lexsort([-worth(z[rows]), self._staleness(pool[rows], pool[chosen])])
+            chosen.append(int(rows[order[0]]))
+            rows = rows[order[1:_MOST_CANDIDATES]]
+            worth.add(z[chosen[-1:]])
+        return chosen
+
+    def _improvement(self) -> Improvement:
+        goals = [_within(goal, *self._limits[:, goal.column]) for goal in self._goals]
+        campaign = self._campaign
+        surrogates = [self._surrogates[goal.column] for goal in goals]
+        if self._success is not None:
+            goals.append(Goal("success", -1, low=0.5))
+            surrogates.append(self._success)
+        warped = [_warped(goal, each) for goal, each in zip(goals, surrogates, strict=True)]
+        worth = Improvement(warped, surrogates, self._z(campaign.done), self._generator)
+        if len(unknown := np.vstack([campaign.pending, campaign.failed])):
+            worth.add(self._z(unknown))
+        return worth
+
+    def _promising(self) -> Indices:
+        """Runs to search around: for each goal, mostly its best ones."""
+        z, picks = self._z(self._campaign.done), []
+        for goal in self._goals:
+            each = self._surrogates[goal.column]
+            values = each.warp.inverse(each.means(z).mean(axis=0))
+            wanted = values.clip(goal.low, goal.high) if goal.target is None else goal.target
+            order = np.lexsort([-goal.direction * values, abs(values - wanted)])
+            places = self._generator.geometric(0.25, math.ceil(_NEARBY / len(self._goals))) - 1
+            picks.append(order[places % len(order)])
+        return np.concatenate(picks)
+
+    def _staleness(self, settings: Floats, batch: Floats) -> Indices:
+        """A run is repeated only when nothing new is left, and never if it failed or is pending."""
+        gaps = self.space.gaps
+        to_batch = gaps(settings, np.vstack([self._pending, batch]))
+        to_failure = gaps(settings, self._failed)
+        cases: dict[int, Bools] = {
+            _BARRED: np.minimum(to_batch, to_failure) <= _SAME,
+            _REPEAT: gaps(settings, self._done) <= _SAME,
+            _CLOSE: np.minimum(to_batch, to_failure) < _APART,
+        }
+        return np.select(list(cases.values()), list(cases), _NEW)
+
+
+def _within(goal: Goal, floor: float, ceiling: float) -> Goal:
+    """The goal for a surrogate, whose values past the output's limits stand for results on them."""
+    if goal.target in (floor, ceiling):
+        goal = replace(goal, target=None, direction=1 if goal.target == ceiling else -1)
+    bound = ceiling if goal.direction > 0 else floor
+    eased = replace(
+        goal,
+        low=goal.low if goal.low > floor else -math.inf,
+        high=goal.high if goal.high < ceiling else math.inf,
+        bound=bound if goal.direction and math.isfinite(bound) else None,
+    )
+    return eased if eased.has_aim or eased.has_limits else goal
+
+
+def _warped(goal: Goal, surrogate: Surrogate) -> Goal:
+    def moved(value: float) -> float:
+        return float(surrogate.warp(np.array([value]))[0]) if math.isfinite(value) else value
+
+    target, bound = (None if each is None else moved(each) for each in (goal.target, goal.bound))
+    return replace(goal, target=target, bound=bound, low=moved(goal.low), high=moved(goal.high))
+
+
+def _centre_and_deviation(surrogate: Surrogate, z: Floats) -> tuple[Floats, Floats]:
+    """Of a new result."""
+    means = surrogate.means(z)
+    variance = means.var(axis=0) + surrogate.variances(z).mean(axis=0) + surrogate.noise.mean()
+    return means.mean(axis=0), np.sqrt(variance)
+
+
+def _nothing_left() -> InputError:
+    return InputError(
+        "no run is left to suggest: every one that is allowed is pending or has failed. Widen the "
+        "space, or add candidates."
+    )

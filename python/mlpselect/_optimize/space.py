@@ -1,0 +1,377 @@
+"""The settings that are allowed, and the search among them."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding, listing
+from mlpselect._optimize.constraints import (
+    FOLLOWS,
+    MOST_INPUTS,
+    Rule,
+    obey,
+    project,
+    read_constraints,
+)
+from mlpselect._optimize.inputs import Inputs, bend_of, from_scale, to_scale
+from mlpselect._table.cells import read_cells
+from mlpselect._table.columns import resolve_columns
+from mlpselect._table.labels import is_block
+
+_MOST_VALUES = 10_000
+_DIGITS = 4  # of an input's range
+_CORNERS = 256  # of a space, for a derived input's range: all of them, for up to 8 sources
+_FAR = 1e3  # times its range in the rows: as far as a derived input may have to follow
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    inputs: Inputs
+    low: Floats
+    high: Floats
+    whole: Bools
+    values: dict[int, Floats]  # rising, for the inputs that have a list, and for all categories
+    is_given: Bools  # by the caller
+    bends: Floats  # of each input's scale
+    rules: tuple[Rule, ...] = ()
+
+    @cached_property
+    def widths(self) -> Floats:
+        return np.asarray(np.where(self.high > self.low, self.high - self.low, 1))
+
+    @cached_property
+    def spans(self) -> Floats:
+        """The widths on the inputs' scales."""
+        spans = self.scaled(self.high) - self.scaled(self.low)
+        return np.asarray(np.where(spans > 0, spans, 1))
+
+    def scaled(self, settings: Floats) -> Floats:
+        return to_scale(settings, self.bends)
+
+    def unscaled(self, places: Floats) -> Floats:
+        return from_scale(places, self.bends)
+
+    @property
+    def n_free(self) -> int:
+        return int((self.high > self.low).sum())
+
+    @property
+    def notes(self) -> list[Finding]:
+        is_assumed = self.whole & (self.high > self.low) & self.inputs.is_whole
+        names = [self.inputs.names[j] for j in np.flatnonzero(is_assumed) if j not in self.values]
+        return [Finding("whole_numbers", names=names)] * bool(names)
+
+    def at(self, unit: Floats) -> Floats:
+        """From points of the unit cube, evenly over each input's values. Rules play no part."""
+        low, high = self.scaled(self.low), self.scaled(self.high)
+        step = self.whole & (self.bends == 0)  # so that the two ends get a whole share
+        settings = self.unscaled(low + unit * (high - low + step) - step / 2)
+        for j, values in self.values.items():
+            settings[:, j] = values[(unit[:, j] * len(values)).astype(np.intp)]
+        return self.snap(settings)
+
+    def snap(self, settings: Floats) -> Floats:
+        settings = np.where(self.whole, settings.round(), settings).clip(self.low, self.high) + 0.0
+        for j, values in self.values.items():
+            settings[:, j] = values[np.searchsorted((values[1:] + values[:-1]) / 2, settings[:, j])]
+        return np.asarray(settings)
+
+    def repair(self, settings: Floats) -> tuple[Floats, Bools]:
+        """Allowed settings near these, and which of them were found.
+
+        Inputs with steps are rounded one at a time, so that the rest can make up for each.
+        """
+        if not self.rules:
+            return self.snap(settings), np.ones(len(settings), dtype=bool)
+        give = np.asarray(~self.inputs.is_category & (self.high > self.low), dtype=float)
+        settings = np.where(give, settings.clip(self.low, self.high), self.snap(settings))
+        give[[rule.derived for rule in self.rules if rule.derived is not None]] *= FOLLOWS
+        settings = project(self.rules, settings, self.low, self.high, give)
+        for j in np.unique(np.concatenate([rule.columns for rule in self.rules])):
+            if give[j] and (self.whole[j] or j in self.values):
+                settings[:, j], give[j] = self.snap(settings)[:, j], 0
+                if give.any():
+                    settings = project(self.rules, settings, self.low, self.high, give)
+        settings = self.snap(settings)
+        return settings, obey(self.rules, settings)
+
+    def tidy(self, settings: Floats) -> Floats:
+        """With no more digits than anyone could set, wherever the rules allow that."""
+        give = np.asarray(~self.whole & (self.high > self.low), dtype=float)
+        give[list(self.values)] = 0
+        for j in np.flatnonzero(give):
+            rounded, give[j] = settings.copy(), 0
+            for row in rounded:
+                size = math.hypot(row[j], self.bends[j]) if self.bends[j] else self.widths[j]
+                row[j] = round(float(row[j]), _DIGITS - math.ceil(math.log10(size)))
+            rounded[:, j] = rounded[:, j].clip(self.low[j], self.high[j])
+            rounded = project(self.rules, rounded, self.low, self.high, give)
+            settings = np.where(obey(self.rules, rounded)[:, None], rounded, settings)
+        return settings
+
+    def sample(self, count: int, generator: np.random.Generator) -> Floats:
+        """Up to so many, spread over the space, and then some of the rows that were run."""
+        unit = sobol_points(count, len(self.low), generator)
+        starts = np.vstack([self.at(unit), self.inputs.rows[: count // 2]])
+        settings, found = self.repair(starts)
+        if not found.any():
+            raise self._emptiness(starts[:: max(len(starts) // 128, 1)])
+        return distinct(settings[found])
+
+    def holds(self, settings: Floats) -> Bools:
+        """As to the rules, and what the caller said of single inputs."""
+        inside = (self.low <= settings) & (settings <= self.high)
+        for j, values in self.values.items():
+            inside[:, j] = np.isin(settings[:, j], values)
+        return np.asarray(inside[:, self.is_given].all(axis=1) & obey(self.rules, settings))
+
+    def shares(self, settings: Floats) -> Floats:
+        """In units of each input's range. Levels differ by 1 at least, as a range's ends do."""
+        return np.asarray(self.scaled(settings) / np.where(self.inputs.is_category, 1, self.spans))
+
+    def gaps(self, settings: Floats, others: Floats) -> Floats:
+        """To the nearest other: the largest change of any input, as a share of its range."""
+        from scipy.spatial import KDTree
+
+        return np.asarray(KDTree(self.shares(others)).query(self.shares(settings), p=np.inf)[0])
+
+    def require_few_enough(self) -> None:
+        if self.n_free > MOST_INPUTS:
+            raise InputError(
+                f"{self.n_free:,} inputs are free to change, and the limit is {MOST_INPUTS}. Fix "
+                "some in space (--space), or fit a model of fewer."
+            )
+
+    def _emptiness(self, starts: Floats) -> InputError:
+        """Names a set of rules that cannot hold together, of which none can be spared."""
+        needed = self.rules
+        for rule in self.rules:
+            fewer = tuple(each for each in needed if each is not rule)
+            if not replace(self, rules=fewer).repair(starts)[1].any():
+                needed = fewer
+        ranges = [
+            f"{self.inputs.names[j]!r} "
+            + (f"from {low:g} to {high:g}" if low < high else f"at {low:g}")
+            + " in steps" * bool(low < high and (self.whole[j] or j in self.values))
+            for j in np.unique(np.concatenate([rule.columns for rule in needed]))
+            for low, high in [(self.low[j], self.high[j])]
+        ]
+        texts = " together with ".join(dict.fromkeys(rule.text for rule in needed))
+        return InputError(
+            f"the space is empty: no setting was found that keeps to {texts}, with "
+            f"{listing(ranges, 12, str)}."
+        )
+
+
+def read_space(
+    inputs: Inputs, given: Any = None, constraints: Any = None, relations: list[Rule] | None = None
+) -> Space:
+    low, high, whole = inputs.low.copy(), inputs.high.copy(), inputs.is_whole.copy()
+    values = {j: np.arange(len(each), dtype=float) for j, each in enumerate(inputs.levels) if each}
+    is_given = np.zeros(len(low), dtype=bool)
+    for j, entry in by_column("space", given, inputs.names).items():
+        is_given[j], what = True, f"the space of {inputs.names[j]!r}"
+        if (levels := inputs.levels[j]) is not None:
+            values[j] = np.unique([_level(what, each, levels) for each in _listed(what, entry)])
+        elif isinstance(entry, tuple) and len(entry) == 2:
+            ends = [
+                default if end is None else read_number(what, end)
+                for end, default in zip(entry, (low[j], high[j]), strict=True)
+            ]
+            whole[j] &= all(end is None or checks.is_whole(end) for end in entry)
+            low[j], high[j] = ends
+            if low[j] > high[j]:
+                raise InputError(f"{what} is empty: it runs from {low[j]:g} to {high[j]:g}.")
+        else:
+            values[j] = np.unique([read_number(what, each) for each in _listed(what, entry)])
+    for j, each in values.items():
+        low[j], high[j], whole[j] = each[0], each[-1], (each == each.round()).all()
+    if unknown := [inputs.names[j] for j in np.flatnonzero(np.isnan(low + high))]:
+        raise InputError(
+            f"there are no rows to take a range from. Give {listing(unknown)} a space."
+        )
+    rules = (*read_constraints(constraints, inputs, high - low), *(relations or ()))
+    bends = [
+        0 if levels else bend_of(np.r_[inputs.rows[:, j], low[j], high[j], values.get(j, [])])
+        for j, levels in enumerate(inputs.levels)
+    ]
+    space = Space(inputs, low, high, whole, values, is_given, np.array(bends, float), rules)
+    return reduce(_following, relations or (), space)
+
+
+def _following(space: Space, rule: Rule) -> Space:
+    """The space in which the rule's derived input goes wherever the caller's ranges lead it."""
+    open_ = [j for j in rule.columns if not space.is_given[j]]
+    # Of two inputs, such as °C and °F, either can follow the other.
+    j = open_[0] if len(open_) == 1 and len(rule.columns) == 2 else rule.derived
+    if j is None or j not in open_:
+        return space
+    follows = np.arange(len(space.low)) == j
+    space = replace(space, whole=space.whole & ~follows)
+    if len(open_) == len(rule.columns):
+        return space
+    is_high = sobol_points(_CORNERS, len(follows), np.random.default_rng(0)) > 0.5
+    corners, reach = np.where(is_high, space.high, space.low), _FAR * space.widths * follows
+    floor = np.where(rule.is_log & follows, space.low / _FAR, space.low - reach)
+    corners = project([rule], corners, floor, space.high + reach, follows.astype(float))
+    ends = np.vstack([space.low, space.high, corners[obey([rule], corners)]])
+    return replace(space, low=ends.min(axis=0), high=ends.max(axis=0))
+
+
+def by_column(what: str, given: Any, names: tuple[str, ...]) -> dict[int, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise InputError(f"{what} must be a dict with columns as keys, not {checks.shown(given)}.")
+    try:
+        resolve_columns(given, names)  # which refuses a column that is named twice
+        return {j: entry for key, entry in given.items() for j in resolve_columns([key], names)}
+    except InputError as error:
+        raise InputError(f"in {what}, {error}") from None
+
+
+def read_number(what: str, value: Any) -> float:
+    if isinstance(value, numbers.Real | np.bool_) and abs(value) <= limits.MAX_MAGNITUDE:  # type: ignore[operator]
+        return float(value)
+    raise InputError(f"{what} takes finite numbers, not {checks.shown(value)}.")
+
+
+def sobol_points(count: int, size: int, generator: np.random.Generator) -> Floats:
+    from scipy.stats import qmc
+
+    power = math.ceil(math.log2(count))
+    return np.asarray(qmc.Sobol(size, seed=generator).random_base2(power)[:count])
+
+
+def distinct(settings: Floats) -> Floats:
+    return settings[np.sort(np.unique(settings, axis=0, return_index=True)[1])]
+
+
+def _listed(what: str, entry: Any) -> tuple[Any, ...]:
+    items = checks.at_most(_MOST_VALUES, what, entry) if checks.is_list(entry) else (entry,)
+    if not items:
+        raise InputError(f"{what} is empty: it lists no value.")
+    return items
+
+
+def _level(what: str, value: Any, levels: tuple[str, ...]) -> float:
+    label = read_cells(np.array([str(value) if checks.is_list(value) else value]), what).labels(0)[
+        0
+    ]
+    folded = [level.casefold() for level in levels]
+    if label is None or label.casefold() not in folded:
+        raise InputError(f"{what} has {checks.shown(value)}, but its levels are {listing(levels)}.")
+    return float(folded.index(label.casefold()))
+
+
+_MOST = 24  # each block costs a prediction, so a sample stands for more
+
+
+class Blocks:
+    """`inputs` are the others. A block that the caller's space names stays among them."""
+
+    def __init__(self, every: Inputs, space: Any) -> None:
+        named = by_column("space", space, every.names)
+        found = np.array([is_block(n) and j not in named for j, n in enumerate(every.names)])
+        found &= ~found.all()
+        self.names: list[str] = np.compress(found, every.names).tolist()
+        self.space = {every.names[j]: entry for j, entry in named.items()}
+        self.inputs = every.only(~found)
+        codes = np.unique(every.encode(every.rows * found), axis=0)
+        self._codes = codes[:: -(-len(codes) // _MOST)]
+
+    def each(self, of: Callable[[Floats], Floats], settings: Floats) -> Floats:
+        """A function of the model's rows at these settings, with a first axis for the blocks."""
+        return np.array([of(x) for x in self.rows(settings)])
+
+    def rows(self, settings: Floats) -> Floats:
+        return np.asarray(self.inputs.encode(settings) + self._codes[:, None])
+
+
+# Differential evolution over a space, for several tasks at once.
+#
+# It needs no slopes, so the corners of the distance and the steps of whole numbers do not stall it.
+# Each generation is one call of the model, and every trial is repaired into the space first.
+
+
+Measure = Callable[[Floats], Floats]  # settings -> a row of facts for each
+# Facts -> losses x rows. A later loss counts only where the earlier ones tie.
+Judge = Callable[[Floats], Floats]
+
+_ELITE_SHARE, _CROSSOVER, _LOCAL_SHARE = 0.2, 0.9, 0.3
+_PATIENCE, _SETTLED = 8, 1e-5  # generations in which no population's median loss changes by this
+_LOCAL_STEPS = (-3.0, -0.5)  # powers of ten, as shares of the range
+
+
+@dataclass(frozen=True, eq=False)
+class Tried:
+    settings: Floats
+    facts: Floats
+
+    def ranked(self, judge: Judge) -> Indices:
+        return np.asarray(np.lexsort(judge(self.facts)[::-1]))
+
+    def best(self, judge: Judge) -> Floats:
+        return np.asarray(self.facts[self.ranked(judge)[0]])
+
+
+def evolve(
+    space: Space,
+    measure: Measure,
+    judges: Sequence[Judge],
+    tried: Tried,
+    generator: np.random.Generator,
+    size: int,
+    generations: int,
+) -> Tried:
+    """Each judge has a population, at first the best of `tried`. Returns all that was tried."""
+    members = np.array([np.resize(tried.ranked(judge)[:size], size) for judge in judges])
+    settings, facts, history = tried.settings[members], tried.facts[members], [tried]
+    records: list[Floats] = []
+    for _ in range(generations):
+        losses = [judge(own) for judge, own in zip(judges, facts, strict=True)]
+        records.append(np.concatenate([np.median(each, axis=1) for each in losses]))
+        if len(records) > _PATIENCE and abs(records[-1] - records[-1 - _PATIENCE]).max() < _SETTLED:
+            break
+        trials = [_trials(space, *each, generator) for each in zip(settings, losses, strict=True)]
+        children, found = space.repair(np.vstack(trials))
+        children = np.where(found[:, None], children, settings.reshape(children.shape))
+        history.append(new := Tried(children, measure(children)))
+        for task, judge in enumerate(judges):
+            own = slice(task * size, (task + 1) * size)
+            changes = judge(new.facts[own]) - losses[task]
+            wins = changes[(changes != 0).argmax(axis=0), np.arange(size)] < 0
+            settings[task, wins], facts[task, wins] = children[own][wins], new.facts[own][wins]
+    return Tried(np.vstack([t.settings for t in history]), np.vstack([t.facts for t in history]))
+
+
+def nearby(space: Space, settings: Floats, generator: np.random.Generator) -> Floats:
+    """Steps of every size. Now and then one input jumps anywhere, as a category must."""
+    sizes = 10 ** generator.uniform(*_LOCAL_STEPS, (len(settings), 1))
+    steps = sizes * generator.standard_normal(settings.shape) * space.spans
+    jumps = generator.random(settings.shape) < 0.5 / max(space.n_free, 1)
+    moved = space.unscaled(space.scaled(settings) + steps * ~space.inputs.is_category)
+    return np.where(jumps, space.at(generator.random(settings.shape)), moved)
+
+
+def _trials(space: Space, parents: Floats, losses: Floats, rng: np.random.Generator) -> Floats:
+    """Zhang and Sanderson's current-to-pbest/1/bin, and local steps from the best."""
+    size = len(parents)
+    elite = parents[np.lexsort(losses[::-1])[(rng.random(size) * _ELITE_SHARE * size).astype(int)]]
+    first, second = parents[rng.permutation(size)], parents[rng.permutation(size)]
+    own, best, first, second = map(space.scaled, (parents, elite, first, second))
+    moved = own + rng.uniform(0.4, 1, (size, 1)) * (best - own + first - second)
+    moved = np.where(space.inputs.is_category, elite, space.unscaled(moved))
+    crossed = np.where(rng.random(parents.shape) < _CROSSOVER, moved, parents)
+    return np.where(rng.random((size, 1)) < _LOCAL_SHARE, nearby(space, elite, rng), crossed)

@@ -1,0 +1,1 @@
+"""What users store: model files, pickles and checkpoints."""

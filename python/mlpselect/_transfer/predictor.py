@@ -1,0 +1,140 @@
+"""A model's predictor as it serves on another instrument."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+from mlpselect._fitted.trained import Trained
+from mlpselect._predictors.forecast import Forecast
+from mlpselect._predictors.law import Law
+from mlpselect._predictors.mixture import Mixture
+from mlpselect._table.maps import OutputMap
+
+
+@dataclass(frozen=True, eq=False)
+class Standardisation:
+    """old = sum(new[sources] * taps) + new @ into @ back + offset, between encoded rows."""
+
+    sources: Indices  # old columns x taps
+    taps: Floats
+    into: Floats  # new columns x factors
+    back: Floats  # factors x old columns
+    offset: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        local = sum(x[:, at] * tap for at, tap in zip(self.sources.T, self.taps.T, strict=True))
+        return np.asarray(local + x @ self.into @ self.back + self.offset)
+
+    def pulled_back(self, slopes: Floats) -> Floats:
+        """Derivatives by the old columns, on the last axis, as derivatives by the new ones."""
+        pulled = slopes @ self.back.T @ self.into.T
+        for at, tap in zip(self.sources.T, self.taps.T, strict=True):
+            np.add.at(pulled.T, at, (slopes * tap).T)
+        return np.asarray(pulled)
+
+
+FIGURES = ("samples", "rmse_before", "rmse_after", "bias", "slope")
+MOST_TRANSFERS = 20  # of one model, one after another
+
+
+@dataclass(frozen=True, eq=False)
+class Transferred(Mixture):
+    """`members` are the original's, and read its columns. `outputs` holds the bias and slope."""
+
+    original: Trained
+    standardisation: Standardisation | None
+    stretch: Floats  # of the original's deviations, for each free output
+    added_noise: Floats  # the covariance of what the transfer leaves
+    figures: Floats  # outputs x FIGURES
+
+    @classmethod
+    def around(
+        cls,
+        original: Trained,
+        standardisation: Standardisation | None,
+        outputs: OutputMap,
+        stretch: Floats,
+        added_noise: Floats,
+        figures: Floats,
+    ) -> Transferred:
+        inner = original.predictor
+        freedom = min(inner.law.freedom, max(float(figures[:, 0].min()) - 1, 3.0))
+        law = Law(np.inf, freedom, 1.0, adds_uncertainty=True, reach=np.inf)
+        return cls(
+            outputs,
+            law,
+            inner.members,
+            inner.shares,
+            original,
+            standardisation,
+            stretch,
+            added_noise,
+            figures,
+            input_law=None if standardisation else inner.input_law,
+        )
+
+    @property
+    def typical_noise(self) -> Floats:
+        inner = self.original.predictor
+        return self._stretched(inner.law.variance_factor * inner.typical_noise) + self.added_noise
+
+    @property
+    def weighted_parts(self) -> Sequence[tuple[Mixture, Floats]]:
+        """They read what `as_original` gives."""
+        return self.original.predictor.weighted_parts
+
+    @property
+    def depth(self) -> int:
+        inner = self.original.predictor
+        return 1 + (inner.depth if isinstance(inner, Transferred) else 0)
+
+    def as_original(self, x: Floats) -> Floats:
+        return self.standardisation(x) if self.standardisation else x
+
+    def member_inputs(self, x: Floats) -> list[Floats]:
+        return self.original.predictor.member_inputs(self.as_original(x))
+
+    def _centre(self, x: Floats) -> Floats:
+        return self.original.predictor.centre(self.as_original(x))
+
+    def _slopes(self, x: Floats) -> Floats:
+        slopes = self.original.predictor.slopes(self.as_original(x))
+        return self.standardisation.pulled_back(slopes) if self.standardisation else slopes
+
+    def _forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
+        one, typical = np.ones(1), self.typical_noise[None]
+        if not with_uncertainty:
+            return Forecast(self.law, one, self._centre(x)[None], typical, None)
+        inner = self.original.predictor.pooled(self.as_original(x))
+        function = self._stretched(inner.covariance(noise=False)) + self.bias_covariance
+        noise = inner.law.variance_factor * np.einsum("c,ckij->kij", inner.shares, inner.row_noise)
+        noise = self._stretched(noise) + self.added_noise
+        return Forecast(self.law, one, inner.mean()[None], typical, function[None], noise[None])
+
+    def _draws(
+        self, x: Floats, generator: np.random.Generator, count: int, *, noise: bool = True
+    ) -> Floats:
+        centre = self._centre(x)
+        values = self.original.predictor.draws(self.as_original(x), generator, count, noise=noise)
+        values = centre + (values - centre) * self.stretch
+        values += self._noise_draws(self.bias_covariance, generator, (count, 1, centre.shape[1]))
+        return values + noise * self._noise_draws(self.added_noise, generator, values.shape)
+
+    @property
+    def bias_covariance(self) -> Floats:
+        """All rows share the error of a mean over the transfer samples."""
+        return np.asarray(self.added_noise / self.figures[:, 0].min())
+
+    def _stretched(self, covariance: Floats) -> Floats:
+        return np.asarray(covariance * np.outer(self.stretch, self.stretch))
+
+
+def as_fitted(trained: Trained) -> Trained:
+    """The model before any transfer."""
+    while isinstance(trained.predictor, Transferred):
+        trained = trained.predictor.original
+    return trained
