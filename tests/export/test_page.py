@@ -14,7 +14,7 @@ from mlpselect._report.text import printable
 pytestmark = [
     pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed"),
     pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning"),
+    pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning"),
 ]
 
 
