@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20...4.0)
 project(mlpselect LANGUAGES CXX)
 
 option(MLPSELECT_SYSTEM_EIGEN "Use the system's Eigen 5, not the headers that eigency ships" OFF)
+option(MLPSELECT_OPENMP "Run the threads by OpenMP, if the compiler has it" ON)
 option(MLPSELECT_WARNINGS "Turn compiler warnings on" OFF)
 option(MLPSELECT_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
@@ -22,13 +23,23 @@ set(PYBIND11_FINDPYTHON ON)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+# Without OpenMP 4, the outermost loops run on plain threads.
+add_library(openmp INTERFACE)
+if(MLPSELECT_OPENMP)
+  find_package(OpenMP 4 COMPONENTS CXX)
+  if(OpenMP_CXX_FOUND)
+    target_link_libraries(openmp INTERFACE OpenMP::OpenMP_CXX)
+  endif()
+endif()
+
 add_library(settings INTERFACE)
 target_include_directories(settings INTERFACE cpp)
 # Threads go across starts and folds, never inside a product.
 target_compile_definitions(settings INTERFACE EIGEN_DONT_PARALLELIZE)
-target_link_libraries(settings INTERFACE Threads::Threads)
+target_link_libraries(settings INTERFACE Threads::Threads openmp)
 if(NOT MSVC)
-  target_compile_options(settings INTERFACE -fno-math-errno)
+  # The kernels are unrolled by hand, so -O3 only makes the build longer.
+  target_compile_options(settings INTERFACE -fno-math-errno $<$<CONFIG:Release>:-O2>)
   if(MLPSELECT_WARNINGS)
     target_compile_options(settings INTERFACE -Wall -Wextra -Wno-maybe-uninitialized)
   endif()
@@ -70,73 +81,51 @@ else()
   set(flags_avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512vl)
 endif()
 
-set(core_sources
-    cpp/core/base/parallel.cpp
-    cpp/core/base/task_record.cpp
-    cpp/core/engines/held_out.cpp
-    cpp/core/engines/modes.cpp
-    cpp/core/engines/race.cpp
-    cpp/core/engines/search.cpp
-    cpp/core/engines/starts.cpp
-    cpp/core/kernels/cholesky.cpp
-    cpp/core/kernels/kernels.cpp
-    cpp/core/model/gaps.cpp
-    cpp/core/model/hessian.cpp
-    cpp/core/model/network.cpp
-    cpp/core/model/noise.cpp
-    cpp/core/model/noise_response.cpp
-    cpp/core/model/normal_matrix.cpp
-    cpp/core/model/objective.cpp
-    cpp/core/model/sensitivity.cpp
-    cpp/core/posterior/prediction.cpp
-    cpp/core/solvers/curvature.cpp
-    cpp/core/solvers/inverse_hessian.cpp
-    cpp/core/solvers/levenberg_marquardt.cpp
-    cpp/core/solvers/minimiser.cpp
-    cpp/core/solvers/newton_step.cpp
-    cpp/core/solvers/output_solver.cpp
-    cpp/core/solvers/quasi_newton.cpp
-    cpp/core/solvers/weight_set.cpp)
-set(method_sources
-    cpp/core/engines/evidence.cpp
-    cpp/core/engines/evidence_fitter.cpp
-    cpp/core/engines/unit_ladder.cpp
-    cpp/core/posterior/laplace.cpp
-    cpp/core/posterior/row_space.cpp)
-set(process_sources
-    cpp/core/engines/band_process.cpp
-    cpp/core/engines/gaussian_process.cpp
-    cpp/core/engines/gaussian_process_kernel.cpp
-    cpp/core/engines/gaussian_process_likelihood.cpp
-    cpp/core/engines/gaussian_process_prediction.cpp
-    cpp/core/engines/gaussian_process_search.cpp)
-set(sampler_sources
-    cpp/core/engines/sampled.cpp
-    cpp/core/engines/sampled_kernels.cpp
-    cpp/core/engines/sampled_likelihood.cpp
-    cpp/core/engines/sampled_network.cpp
-    cpp/core/engines/sampled_posterior.cpp
-    cpp/core/engines/sampler.cpp)
-set(mixture_sources cpp/bindings/network_mixture.cpp cpp/core/posterior/network_mixture.cpp)
-set(binding_sources
-    cpp/bindings/band_process.cpp
-    cpp/bindings/convert.cpp
-    cpp/bindings/gaussian_process.cpp
-    cpp/bindings/module.cpp
-    cpp/bindings/sampled.cpp
-    cpp/bindings/searches.cpp)
 # Parsing Eigen and pybind11 is most of the build, so each group is compiled as one unit.
-set_source_files_properties(${core_sources} PROPERTIES UNITY_GROUP core)
-set_source_files_properties(${method_sources} PROPERTIES UNITY_GROUP methods)
-set_source_files_properties(${process_sources} PROPERTIES UNITY_GROUP processes)
-set_source_files_properties(${sampler_sources} PROPERTIES UNITY_GROUP samplers)
-set_source_files_properties(${mixture_sources} PROPERTIES UNITY_GROUP mixtures)
-set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
+function(add_sources group)
+  list(TRANSFORM ARGN PREPEND cpp/)
+  list(TRANSFORM ARGN APPEND .cpp)
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${group})
+  set(sources ${sources} ${ARGN} PARENT_SCOPE)
+endfunction()
+
+add_sources(core
+  core/base/parallel core/base/record core/linalg/cholesky core/linalg/kernels core/network/gaps
+  core/network/hessian core/network/network core/network/noise core/network/noise_response
+  core/network/normal_matrix core/network/objective core/network/sensitivity core/solvers/curvature
+  core/solvers/inverse_hessian core/solvers/levenberg_marquardt core/solvers/minimiser
+  core/solvers/newton_step core/solvers/output_solver core/solvers/quasi_newton
+  core/solvers/weight_set core/solvers/descent core/solvers/modes core/solvers/starts)
+add_sources(methods
+  core/network/laplace core/network/row_space core/solvers/unit_ladder core/models/evidence/fitter
+  core/models/evidence/search core/models/conjugate/held_out core/models/conjugate/search)
+add_sources(decompositions
+  core/linalg/decompositions)
+add_sources(preprocess
+  core/preprocess/input_map core/preprocess/partial_least_squares core/preprocess/pretreatment
+  core/preprocess/scaling)
+add_sources(predictors
+  core/models/noise core/models/member core/models/predictor core/models/training core/models/kinds
+  core/selection/compare)
+add_sources(networks
+  core/models/network_member core/models/conjugate/model core/models/evidence/model
+  core/models/compact/model)
+add_sources(regressions
+  core/models/polynomial/member core/models/polynomial/model core/models/pls/model)
+add_sources(processes
+  core/models/gaussian_process/kernel core/models/gaussian_process/likelihood
+  core/models/gaussian_process/member core/models/gaussian_process/model
+  core/models/gaussian_process/prediction core/models/gaussian_process/search
+  core/models/band_process/member core/models/band_process/model core/models/band_process/weights)
+add_sources(samplers
+  core/models/sampled/chains core/models/sampled/kernels core/models/sampled/likelihood
+  core/models/sampled/model core/models/sampled/network core/models/sampled/posterior
+  core/models/sampled/sampler)
+add_sources(bindings bindings/convert bindings/module bindings/parts)
 
 # One module for each instruction set: Eigen compiled for two sets in one binary aborts.
 foreach(set IN LISTS MLPSELECT_INSTRUCTION_SETS)
-  pybind11_add_module(_${set} ${core_sources} ${method_sources} ${process_sources}
-                      ${sampler_sources} ${mixture_sources} ${binding_sources})
+  pybind11_add_module(_${set} ${sources})
   set_target_properties(_${set} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_compile_definitions(_${set} PRIVATE MLPSELECT_MODULE=_${set})
   target_compile_options(_${set} PRIVATE ${flags_${set}})
@@ -144,5 +133,7 @@ foreach(set IN LISTS MLPSELECT_INSTRUCTION_SETS)
   install(TARGETS _${set} DESTINATION mlpselect/_core)
 endforeach()
 
+# It links OpenMP too, so that threadpoolctl finds the runtime before the core is loaded.
 pybind11_add_module(_cpu cpp/bindings/cpu.cpp)
+target_link_libraries(_cpu PRIVATE openmp)
 install(TARGETS _cpu DESTINATION mlpselect/_core)

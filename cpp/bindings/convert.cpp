@@ -5,92 +5,83 @@
 namespace mlpselect::bindings {
 namespace {
 
-using Array = py::array_t<double, py::array::c_style | py::array::forcecast>;
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-auto as_matrix(const Array& array) {
-  require(array.ndim() == 2, "a table must have two dimensions");
-  using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  return RowMajor::Map(array.data(), array.shape(0), array.shape(1));
-}
-
-RowLists row_lists(py::handle source, Index rows) {
-  RowLists lists{field<IndexVector>(source, "rows"), field<IndexVector>(source, "ends")};
-  require((lists.rows.array() >= 0 && lists.rows.array() < rows).all(), "no such row");
-  for (Index f = 0; f < lists.lists(); ++f) {
-    require(lists.size(f) >= 0 && lists.ends[f] <= lists.rows.size(), "row lists overlap");
-  }
-  return lists;
+template <class Scalar>
+py::object array_of(const Record::Array& array) {
+  py::array_t<Scalar> result(array.shape);
+  Eigen::Matrix<Scalar, Eigen::Dynamic, 1>::Map(result.mutable_data(), result.size()) =
+      array.numbers.cast<Scalar>();
+  return std::move(result);
 }
 
 }  // namespace
 
-std::shared_ptr<const Table> Converter::table(py::object rows) {
-  for (const auto& [known, table] : tables_) {
-    if (known.is(rows)) return table;
+Record to_record(py::handle value) {
+  PyObject* own = value.ptr();
+  if (own == Py_None) return {};
+  if (PyBool_Check(own)) return own == Py_True;
+  if (PyFloat_Check(own)) return PyFloat_AsDouble(own);
+  // A seed has 64 bits and no sign.
+  if (PyLong_Check(own)) return static_cast<std::int64_t>(PyLong_AsUnsignedLongLongMask(own));
+  if (PyUnicode_Check(own)) return value.cast<std::string>();
+  if (py::isinstance<py::array>(value)) {
+    const auto array = value.cast<Doubles>();
+    return Record::Array{{array.shape(), array.shape() + array.ndim()},
+                         Vector::Map(array.data(), array.size())};
   }
-  const auto x = field<Array>(rows, "x"), y = field<Array>(rows, "y");
-  const auto row_weights = field<Vector>(rows, "weights");
-  require(as_matrix(x).rows() == row_weights.size() && as_matrix(y).rows() == row_weights.size(),
-          "inputs, outputs and weights differ in length");
-  tables_.emplace_back(rows, std::make_shared<Table>(as_matrix(x), as_matrix(y), row_weights));
-  return tables_.back().second;
+  if (PyList_Check(own) || PyTuple_Check(own)) {
+    Record::List items;
+    for (py::handle item : value) items.push_back(to_record(item));
+    return items;
+  }
+  // NumPy's scalars have no attributes of their own.
+  if (!PyDict_Check(own))
+    return to_record(py::hasattr(value, "item") ? value.attr("item")() : value.attr("__dict__"));
+  Record::Fields fields;
+  for (const auto& [name, item] : py::reinterpret_borrow<py::dict>(value))
+    fields.emplace_back(name.cast<std::string>(), to_record(item));
+  return fields;
 }
 
-Problem Converter::problem(py::handle source) {
-  const py::object rows = source.attr("rows");
-  auto converted = table(rows);
-  auto sizes = field<std::vector<Index>>(source, "hidden");
-  sizes.insert(sizes.begin(), converted->inputs.columns() - 1);
-  sizes.push_back(converted->outputs.columns());
-  require(*std::min_element(sizes.begin() + 1, sizes.end()) > 0, "a layer has no units");
-  const bool is_tanh = field<std::string>(source, "activation") == "tanh";
-  NoiseLaw noise{field<std::optional<Matrix>>(source, "noise_covariance").value_or(Matrix()),
-                 field<double>(source, "noise_freedom")};
-  require(noise.freedom > 0, "the degrees of freedom must be positive");
-  require(noise.covariance.size() == 0 ||
-              (noise.covariance.rows() == sizes.back() && noise.covariance.cols() == sizes.back()),
-          "the noise covariance has the wrong shape");
-  return {Network(sizes, is_tanh ? Activation::kTanh : Activation::kLogistic), std::move(converted),
-          noise, field<double>(source, "decay"), field<double>(source, "tolerance")};
+py::object to_python(const Record& record) {
+  return std::visit(
+      [](const auto& value) -> py::object {
+        using T = std::decay_t<decltype(value)>;
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return py::none();
+        } else if constexpr (std::is_same_v<T, Record::Array>) {
+          return value.is_whole ? array_of<Index>(value) : array_of<double>(value);
+        } else if constexpr (std::is_same_v<T, Record::Fields>) {
+          py::dict fields;
+          for (const auto& [name, item] : value) fields[name.c_str()] = to_python(item);
+          return std::move(fields);
+        } else {
+          return py::cast(value);
+        }
+      },
+      record.content());
 }
 
-Vector theta_for(const Problem& problem, py::handle source) {
-  auto theta = source.cast<Vector>();
-  require(theta.size() == problem.network.weight_count(), "theta does not fit the network");
-  return theta;
+py::array stacked(std::vector<Matrix> by_output, bool columns_first) {
+  const Index d = by_output.size(), rows = by_output[0].rows(), columns = by_output[0].cols();
+  Doubles result(columns_first ? std::vector<Index>{columns, rows, d}
+                               : std::vector<Index>{rows, d, columns});
+  using Steps = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
+  for (Index o = 0; o < d; ++o) {
+    Eigen::Map<Matrix, 0, Steps>(
+        result.mutable_data() + (columns_first ? o : o * columns), rows, columns,
+        columns_first ? Steps(rows * d, d) : Steps(1, d * columns)) = by_output[o];
+    by_output[o] = {};
+  }
+  return std::move(result);
 }
 
-SearchJob Converter::search_job(py::handle source) {
-  SearchJob job{problem(source.attr("problem")),      {},
-                field<Index>(source, "starts"),       field<Index>(source, "max_modes"),
-                field<std::uint64_t>(source, "seed"), {}};
-  if (const py::object screening = source.attr("screening"); !screening.is_none()) {
-    job.screening = problem(screening);
-    require(job.screening->network.weight_count() == job.problem.network.weight_count(),
-            "two different networks");
-  }
-  if (const py::object inputs = source.attr("probe"); !inputs.is_none()) {
-    job.new_inputs = as_matrix(inputs.cast<Array>());
-    require(job.new_inputs->cols() == job.problem.network.inputs(),
-            "the probe rows do not fit the network");
-  }
-  for (py::handle theta : py::getattr(source, "given_starts", py::tuple())) {
-    job.given_starts.push_back(theta_for(job.problem, theta));
-  }
-  require(job.starts >= 0, "a negative number of starts");
-  require(job.starts + job.given_starts.size() > 0 && job.max_modes > 0,
-          "a job needs a start and a mode");
-  return job;
-}
-
-HeldOutJob Converter::held_out_job(py::handle source) {
-  const Problem whole = problem(source.attr("problem"));
-  HeldOutJob job{whole, theta_for(whole, source.attr("theta")),
-                 row_lists(source.attr("left_out"), whole.table->rows()),
-                 row_lists(source.attr("scored"), whole.table->rows()),
-                 field<bool>(source, "newton")};
-  require(job.left_out.lists() == job.scored.lists(), "the folds' two lists differ in number");
-  return job;
+py::array to_array(const Matrix& values, Index side) {
+  Doubles result(side ? std::vector<Index>{values.rows(), side, side}
+                      : std::vector<Index>{values.rows(), values.cols()});
+  RowMatrix::Map(result.mutable_data(), values.rows(), values.cols()) = values;
+  return std::move(result);
 }
 
 }  // namespace mlpselect::bindings

@@ -1,40 +1,40 @@
-// From the job objects of mlpselect._core.jobs to the core's structs. Shapes are checked here
-// because a wrong one would be read out of bounds; everything else is checked in Python.
+// Between Python's plain values and the core's records.
 #pragma once
 
 #include <pybind11/eigen.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "core/engines/held_out.hpp"
-#include "core/engines/search.hpp"
+#include "core/base/record.hpp"
 
 namespace mlpselect::bindings {
 
 namespace py = pybind11;
 
-inline void require(bool condition, const char* what) {
-  if (!condition) throw py::value_error(what);
-}
+// Of None, numbers, text, arrays, lists, tuples and dicts. Any other object counts as its
+// attributes.
+Record to_record(py::handle value);
+py::object to_python(const Record& record);
 
-template <class T>
-T field(py::handle source, const char* name) {
-  return source.attr(name).cast<T>();
-}
+// From a matrix for each output, rows x columns: an array of rows x outputs x columns, or if
+// `columns_first`, of columns x rows x outputs. The matrices are let go as it goes.
+py::array stacked(std::vector<Matrix> by_output, bool columns_first = false);
 
-// Jobs that hold the same Rows object share one copy of it.
-class Converter {
- public:
-  Problem problem(py::handle source);
-  SearchJob search_job(py::handle source);
-  HeldOutJob held_out_job(py::handle source);
-
- private:
-  std::shared_ptr<const Table> table(py::object rows);
-
-  std::vector<std::pair<py::object, std::shared_ptr<const Table>>> tables_;
-};
-
-Vector theta_for(const Problem& problem, py::handle theta);
+// A row-major copy, with a square matrix for each row if `side` is given.
+py::array to_array(const Matrix& values, Index side = 0);
 
 }  // namespace mlpselect::bindings
+
+// So that bound functions can take and give records.
+template <>
+struct pybind11::detail::type_caster<mlpselect::Record> {
+  PYBIND11_TYPE_CASTER(mlpselect::Record, const_name("object"));
+
+  bool load(handle source, bool) {
+    value = mlpselect::bindings::to_record(source);
+    return true;
+  }
+  static handle cast(const mlpselect::Record& record, return_value_policy, handle) {
+    return mlpselect::bindings::to_python(record).release();
+  }
+};

@@ -1,6 +1,11 @@
-// Tells which builds of the core this processor can run. It is a module of its own, compiled for
-// the baseline, because merely loading a wider build could execute an illegal instruction.
+// Tells which builds of the core this processor can run, and how many threads OpenMP allows. It is
+// a module of its own, compiled for the baseline, because merely loading a wider build could
+// execute an illegal instruction.
 #include <pybind11/pybind11.h>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 
 #if defined(_MSC_VER) && defined(_M_X64)
 #include <immintrin.h>
@@ -39,4 +44,7 @@ PYBIND11_MODULE(_cpu, m) {
   const Support has = detect();
   m.attr("avx2") = has.avx2;
   m.attr("avx512") = has.avx512;
+#ifdef _OPENMP
+  m.def("openmp_threads", [] { return omp_get_max_threads(); });
+#endif
 }

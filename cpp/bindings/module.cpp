@@ -1,158 +1,204 @@
 // Converts, releases the GIL and calls the core. mlpselect/_core/native.pyi describes the result.
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
-#include "core/base/task_record.hpp"
-#include "core/model/hessian.hpp"
-#include "core/model/sensitivity.hpp"
-#include "core/solvers/minimiser.hpp"
+#include "core/models/network_member.hpp"
+#include "core/models/polynomial/model.hpp"
+#include "core/network/noise.hpp"
+#include "core/selection/compare.hpp"
 
 namespace mlpselect::bindings {
 namespace {
 
 using namespace py::literals;
 
-Matrix symmetric(const Matrix& padded, Index size) {
-  return padded.topLeftCorner(size, size).selfadjointView<Eigen::Lower>();
-}
-
-py::list run_hold_out(const py::sequence& sources, int threads, const py::object& progress) {
-  Converter converter;
-  std::vector<HeldOutJob> jobs;
-  for (py::handle source : sources) jobs.push_back(converter.held_out_job(source));
-  std::vector<HeldOut> results;
-  run(threads, progress, [&](Team& team) { results = hold_out(jobs, team); });
-  py::list all;
-  for (const HeldOut& r : results) {
-    all.append(py::dict("residuals"_a = r.residuals, "covariance"_a = r.covariance,
-                        "objective"_a = r.objective, "steps"_a = r.steps,
-                        "converged"_a = r.converged));
-  }
-  return all;
-}
-
-py::list finished_task_record() {
-  py::list stages;
-  for (const auto& [threads, seconds, waits] : finish_task_record())
-    stages.append(py::dict("threads"_a = threads, "seconds"_a = seconds, "waits"_a = waits));
-  return stages;
-}
-
-// A problem evaluated at given weights.
-struct Evaluated {
-  Evaluated(py::handle source, py::handle theta)
-      : problem(Converter().problem(source)), objective(problem), point(problem) {
-    point.theta = theta_for(problem, theta);
-    objective.evaluate(point);
-  }
-
-  Problem problem;
-  Objective objective;
-  Point point;
+// Python holds it by value, and the core's functions share what it points to.
+struct HeldPredictor {
+  std::shared_ptr<const Predictor> own;
 };
 
-py::dict run_minimise(py::handle source, py::handle theta, Index max_steps) {
-  const Problem problem = Converter().problem(source);
-  const Vector start = theta_for(problem, theta);
-  Minimiser minimiser(problem);
-  Progress progress;
-  run_alone([&] {
-    minimiser.start_at(start);
-    progress = minimiser.minimise(max_steps);
+py::tuple as_tuple(const Moments& moments) {
+  const Index d = moments.mean.cols();
+  return py::make_tuple(to_array(moments.mean), to_array(moments.function, d),
+                        to_array(moments.noise, d));
+}
+
+// Of an array with a square matrix for each row.
+Matrix flat_rows(const Record& matrices, Index side) {
+  const Vector values = matrices.vector();
+  require(side > 0 && values.size() % (side * side) == 0, "the matrices are not square");
+  return RowMatrix::Map(values.data(), values.size() / (side * side), side * side);
+}
+
+Matrix scales_for(const Matrix& errors, const Record& scales) {
+  Matrix flat = flat_rows(scales, errors.cols());
+  require(flat.rows() == errors.rows() || flat.rows() == 1, "the scales do not match the errors");
+  return flat;
+}
+
+void bind_comparison(py::module_& m) {
+  // Local, because each build of the core has a class of this name.
+  py::class_<Dataset>(m, "Dataset", py::module_local()).def(py::init<const Record&>(), "record"_a);
+  m.def(
+      "compare",
+      [](const std::vector<const Dataset*>& tables, std::vector<Record> records, int threads,
+         const py::object& progress) {
+        require(tables.size() == records.size(), "each job needs a table");
+        std::vector<Job> jobs;
+        for (std::size_t j = 0; j < tables.size(); ++j) {
+          require(tables[j], "each job needs a table");
+          jobs.push_back({tables[j], std::move(records[j])});
+        }
+        return run(threads, progress, [&] { return compare(jobs); });
+      },
+      "tables"_a, "jobs"_a, "threads"_a, "progress"_a);
+  m.def(
+      "standardise",
+      [](const Dataset& data, const Record& view, int threads) {
+        return run(threads, [&] {
+          const Training rows(data, view, first_integers(data.x.rows()));
+          return Record(Record::Fields{{"inputs", rows.inputs->record()},
+                                       {"transform", rows.outputs.transform.record()},
+                                       {"offset", rows.outputs.scaling.centre},
+                                       {"scale", rows.outputs.scaling.scale},
+                                       {"x", rows.x},
+                                       {"y", rows.y},
+                                       {"weights", rows.weights},
+                                       {"distinct", number_rows(rows.x)}});
+        });
+      },
+      "table"_a, "view"_a, "threads"_a);
+  m.def(
+      "fit_standardised",
+      [](const std::string& kind, const Record& settings, const Matrix& x, const Matrix& y,
+         const Vector& weights, std::uint64_t seed, int threads) {
+        const Record view;
+        const Request request{{x, y, weights}, view, settings, seed, Request::kAllRows};
+        const Kind& own = kind_named(kind);
+        const Fit fit = run(
+            threads, [&] { return own.fit ? own.fit(request) : own.fit_together({&request})[0]; });
+        return std::pair(fit.predictor->record(), fit.details);
+      },
+      "kind"_a, "settings"_a, "x"_a, "y"_a, "weights"_a, "seed"_a, "threads"_a);
+  m.def("count_terms", [](const Matrix& z, const IndexVector& owners, Index degree, Index most) {
+    return polynomial::terms_for(z, owners, degree, most).rows();
   });
-  return py::dict("theta"_a = minimiser.point().theta, "objective"_a = minimiser.point().value,
-                  "steps"_a = progress.steps, "converged"_a = progress.converged);
 }
 
-Matrix run_normal_matrix(py::handle source, py::handle theta, Index repeats) {
-  Evaluated at(source, theta);
-  NormalMatrix builder(at.problem);
-  Matrix result;
-  run_alone([&] {
-    for (Index r = 1; r < repeats; ++r) builder.build(at.objective, at.point);
-    result = symmetric(builder.build(at.objective, at.point), at.point.theta.size());
-  });
-  return result;
-}
-
-py::dict run_derivatives(py::handle source, py::handle theta) {
-  Evaluated at(source, theta);
-  Vector gradient;
-  at.objective.gradient(at.point, gradient);
-  NormalMatrix builder(at.problem);
-  Matrix hessian = symmetric(
-      builder.build(at.objective, at.point) +
-          second_order_terms(at.objective, at.point, NoiseResponse(at.objective, at.point)),
-      gradient.size());
-  hessian.diagonal() += at.objective.decay;
-  return py::dict("objective"_a = at.point.value, "gradient"_a = gradient, "hessian"_a = hessian,
-                  "operations_per_row"_a = builder.operations_per_row());
-}
-
-std::vector<Matrix> run_jacobian(py::handle source, py::handle theta) {
-  const Evaluated at(source, theta);
-  const Table& table = *at.problem.table;
-  const Index d = at.problem.network.outputs(), q = at.point.theta.size();
-  const Index rows = table.inputs.block_rows();
-  RowJacobians block(at.problem.network, rows);
-  std::vector<Matrix> result(d, Matrix(table.rows(), q));
-  for (Index b = 0; b * rows < table.rows(); ++b) {
-    block.compute(table, at.point, b, 0, rows, Matrix::Identity(d, d));
-    const Index count = std::min(rows, table.rows() - b * rows);
-    for (Index o = 0; o < d; ++o) {
-      result[o].middleRows(b * rows, count) = block.of_output(o).topLeftCorner(count, q);
+void bind_prediction(py::module_& m) {
+  py::class_<HeldPredictor>(m, "Predictor", py::module_local())
+      .def(py::init([](const Record& record) { return HeldPredictor{Predictor::from(record)}; }))
+      .def_property_readonly("typical_noise",
+                             [](const HeldPredictor& p) { return to_array(p.own->typical_noise); })
+      .def("centre",
+           [](const HeldPredictor& p, const NewRows& x, int threads) {
+             return to_array(run(threads, [&] { return p.own->forecast(x, {}).mean; }));
+           })
+      .def("moments",
+           [](const HeldPredictor& p, const NewRows& x, int threads) {
+             return as_tuple(run(threads, [&] { return p.own->forecast(x, {true}); }));
+           })
+      .def("log_density",
+           [](const HeldPredictor& p, const NewRows& x, const Matrix& observed, const Record& added,
+              int threads) {
+             const Question question{
+                 false, observed, added.is_null() ? Matrix() : flat_rows(added, p.own->outputs())};
+             return run(threads, [&] { return p.own->forecast(x, question).log_density; });
+           })
+      .def("slopes",
+           [](const HeldPredictor& p, const NewRows& x, int threads) {
+             return stacked(run(threads, [&] { return p.own->slopes(x); }));
+           })
+      .def("draws", [](const HeldPredictor& p, const NewRows& x, Index count, bool noise,
+                       std::uint64_t seed) {
+        Random random(seed, 0);
+        require(count >= 0, "a count is negative");
+        return stacked(run(1, [&] { return p.own->draws(x, count, noise, random); }), true);
+      });
+  m.def("pool", [](const Record& recipe,
+                   const std::vector<std::tuple<Matrix, Record, Record>>& given) {
+    std::vector<Moments> parts;
+    for (const auto& [mean, function, noise] : given) {
+      parts.push_back({mean, flat_rows(function, mean.cols()), flat_rows(noise, mean.cols())});
+      const Moments &own = parts.back(), &first = parts[0];
+      require(own.function.rows() == mean.rows() && own.noise.rows() == mean.rows() &&
+                  mean.rows() == first.mean.rows() && mean.cols() == first.mean.cols(),
+              "the parts' moments differ in shape");
     }
-  }
-  return result;
+    require(!parts.empty(), "a blend has no parts");
+    return as_tuple(Recipe::from(recipe, parts.size(), parts[0].mean.cols()).pool(parts));
+  });
+  m.def("draw_weights", [](const Matrix& factor, const std::optional<Vector>& prior, Index count,
+                           std::uint64_t seed) {
+    require(count >= 0 && (!prior || prior->size() == factor.rows()),
+            "the covariance does not fit");
+    Random random(seed, 0);
+    return to_array(draw_weights({factor, prior.value_or(Vector())}, count, random).transpose());
+  });
 }
 
-std::pair<Matrix, Vector> run_weight_covariance(py::handle source, py::handle theta,
-                                                py::handle precisions) {
-  Evaluated at(source, theta);
-  at.objective.decay = theta_for(at.problem, precisions);
-  WeightCovariance result;
-  run_alone([&] { result = weight_covariance(at.objective, at.point); });
-  return {std::move(result.factor), std::move(result.prior_variances)};
+void bind_preprocessing(py::module_& m) {
+  py::class_<InputMap>(m, "InputMap", py::module_local())
+      .def(py::init(&InputMap::from))
+      .def("__call__", [](const InputMap& map, const NewRows& x) { return to_array(map(x)); })
+      .def("slopes", [](const InputMap& map, const NewRows& x, const Matrix& by_z) {
+        require(by_z.rows() == x.rows() && by_z.cols() == map.width(), "the slopes do not match");
+        std::vector<Matrix> by_x{Matrix::Zero(x.rows(), x.cols())};
+        map.add_slopes(x, {by_z}, by_x);
+        return to_array(by_x[0]);
+      });
+  m.def("pretreat", [](const Record& steps, Matrix x, const std::optional<Vector>& reference) {
+    Pretreatment own(steps, x.cols(), reference.value_or(Vector()));
+    const Vector rounding = own.rounding(x);
+    if (!reference) own.learn_reference(x);
+    own.apply(x);
+    return py::make_tuple(to_array(x), rounding);
+  });
+  m.def("fit_unskewing", [](const Matrix& x) {
+    const auto found = fit_unskewing(x);
+    return found ? found->record() : Record();
+  });
 }
 
-Matrix run_output_covariances(py::handle source, py::handle theta,
-                              const Eigen::Ref<const Matrix>& factor,
-                              const Vector& prior_variances) {
-  const Problem problem = Converter().problem(source);
-  const Vector centre = theta_for(problem, theta);
-  require(factor.rows() == centre.size() &&
-              (prior_variances.size() == 0 || prior_variances.size() == centre.size()),
-          "the covariance does not fit the network");
-  const Matrix inputs = problem.table->inputs.to_matrix().leftCols(problem.network.inputs());
-  const ReleasedGil released;
-  return Predictions(problem.network, centre, factor, prior_variances)(inputs).covariances;
+void bind_noise(py::module_& m) {
+  m.def("distances", [](const Matrix& errors, const Record& scales) {
+    return distances(errors, scales_for(errors, scales)).squares;
+  });
+  m.def("log_student", [](const Matrix& errors, const Record& scales, double freedom) {
+    return log_student(errors, scales_for(errors, scales), freedom);
+  });
+  m.def("scatter_across_gaps",
+        [](const Matrix& errors) { return to_array(scatter_across_gaps(errors)); });
+  m.def("held_out_noise", [](const Matrix& errors, const Vector& weights, double freedom) {
+    require(weights.size() == errors.rows(), "the weights do not match the errors");
+    return to_array(held_out_noise(errors, weights, freedom));
+  });
 }
 
 }  // namespace
 
-void bind_band_process(py::module_& m);
-void bind_gaussian_process(py::module_& m);
-void bind_network_mixture(py::module_& m);
-void bind_sampled(py::module_& m);
-void bind_searches(py::module_& m);
+void bind_parts(py::module_& m);
 
 PYBIND11_MODULE(MLPSELECT_MODULE, m) {
   m.attr("NOISE_FLOOR") = kNoiseFloor;
-  m.def("affordable_threads", &affordable_threads, "wanted"_a);
-  m.def("start_task_record", &start_task_record);
-  m.def("finish_task_record", &finished_task_record);
-  m.def("hold_out", &run_hold_out, "jobs"_a, "threads"_a, "progress"_a);
-  m.def("weight_covariance", &run_weight_covariance, "problem"_a, "theta"_a, "precisions"_a);
-  m.def("output_covariances", &run_output_covariances, "problem"_a, "theta"_a, "factor"_a,
-        "prior_variances"_a);
-  m.def("minimise", &run_minimise, "problem"_a, "theta"_a, "max_steps"_a = Minimiser::kMaxSteps);
-  m.def("normal_matrix", &run_normal_matrix, "problem"_a, "theta"_a, "repeats"_a = 1);
-  m.def("derivatives", &run_derivatives, "problem"_a, "theta"_a);
-  m.def("jacobian", &run_jacobian, "problem"_a, "theta"_a);
-  bind_band_process(m);
-  bind_gaussian_process(m);
-  bind_network_mixture(m);
-  bind_sampled(m);
-  bind_searches(m);
+  py::register_local_exception_translator([](std::exception_ptr error) {
+    try {
+      std::rethrow_exception(error);
+    } catch (const Refusal& refusal) {
+      py::set_error(py::module_::import("mlpselect._errors").attr("InputError"), refusal.what());
+    }
+  });
+  bind_comparison(m);
+  bind_prediction(m);
+  bind_preprocessing(m);
+  bind_noise(m);
+  bind_parts(m);
+  m.def("start_trace", &start_trace);
+  m.def("finish_trace", [] {
+    std::vector<std::pair<int, double>> events;
+    for (const auto& [event, seconds] : finish_trace())
+      events.emplace_back(static_cast<int>(event), seconds);
+    return events;
+  });
 }
 
 }  // namespace mlpselect::bindings

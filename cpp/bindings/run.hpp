@@ -4,6 +4,7 @@
 #include <pybind11/pybind11.h>
 
 #include <chrono>
+#include <optional>
 #include <thread>
 
 #include "core/base/parallel.hpp"
@@ -50,22 +51,28 @@ class ReleasedGil {
   PyThreadState* state_ = PyEval_SaveThread();
 };
 
-inline void run(int threads, const py::object& progress, const std::function<void(Team&)>& work) {
+// Returns what `work` does.
+template <class Work>
+auto run(int threads, const py::object& progress, const Work& work) {
   struct PythonRaised {};
-  Team team(threads);
+  std::optional<decltype(work())> result;
   try {
     const ReleasedGil released;
-    team.run([&] { work(team); },
-             [&](double done) {
-               if (!released.poll(progress, done)) throw PythonRaised{};
-             });
+    run_on_team(
+        threads, [&] { result = work(); },
+        [&](double done) {
+          if (!released.poll(progress, done)) throw PythonRaised{};
+        });
   } catch (const PythonRaised&) {
     throw py::error_already_set();
   }
+  return std::move(*result);
 }
 
-inline void run_alone(const std::function<void()>& work) {
-  run(1, py::none(), [&](Team& team) { team.for_each(1, 1, [&](Index) { work(); }); });
+// With no threads asked for, the work is too short to repay starting one, and is done right here.
+template <class Work>
+auto run(int threads, const Work& work) {
+  return threads > 0 ? run(threads, py::none(), work) : work();
 }
 
 }  // namespace mlpselect::bindings

@@ -1,7 +1,9 @@
 #include "core/base/parallel.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <ctime>
 #include <exception>
 #include <future>
 #include <mutex>
@@ -9,19 +11,42 @@
 #include <system_error>
 #include <thread>
 #include <utility>
-#include <vector>
-
-#include "core/base/task_record.hpp"
 
 #if __has_include(<sys/mman.h>)
 #include <sys/mman.h>
+#endif
+
+// Tasks came with OpenMP 3, and groups of them with 4.
+#if defined(_OPENMP) && _OPENMP >= 201307
+#define MLPSELECT_OPENMP
 #endif
 
 namespace mlpselect {
 namespace {
 
 struct Interrupted {};
-thread_local const std::atomic<bool>* stop_signal = nullptr;
+
+struct Team {
+  int threads;
+  std::atomic<bool> stopping{false};
+  std::mutex mutex = {};
+  std::exception_ptr failure = nullptr;  // the first
+  double done = 0;
+};
+
+// The task that this thread is running.
+struct Context {
+  Team* team;
+  double share_left;  // of the whole work
+  int depth;
+};
+thread_local Context* context = nullptr;
+
+std::optional<Trace> trace;
+
+void note(Event event) {
+  if (trace) trace->emplace_back(event, static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+}
 
 // Whether a limit on the address space (ulimit -v) leaves room for this many threads. glibc gives
 // each 72 MiB for its stack and its heap, and ends the process if one cannot allocate its
@@ -36,76 +61,131 @@ bool has_room_for([[maybe_unused]] int threads) {
   return true;
 }
 
-}  // namespace
-
-int affordable_threads(int wanted) {
-  while (wanted > 1 && !has_room_for(wanted)) wanted = wanted * 3 / 4;
-  return std::max(wanted, 1);
-}
-
-void stop_if_interrupted() {
-  if (stop_signal && stop_signal->load(std::memory_order_relaxed)) throw Interrupted{};
-}
-
-void wait_until(const std::function<bool()>& is_ready) {
-  while (!is_ready()) {
-    stop_if_interrupted();
-    std::this_thread::sleep_for(std::chrono::microseconds(20));
-  }
-}
-
-void Team::run(const std::function<void()>& work, const std::function<void(double)>& poll) {
-  std::future<void> result;
-  try {
-    result = std::async(std::launch::async, work);
-  } catch (const std::system_error&) {
-    return work();  // no thread is to be had, so Ctrl-C must wait
-  }
-  try {
-    while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) poll(done_);
-  } catch (...) {
-    stopping_ = true;
-    result.wait();
-    throw;
-  }
-  result.get();
-}
-
-void Team::for_each(Index count, double share, const std::function<void(Index)>& task) {
-  std::mutex mutex;
-  std::exception_ptr failure;
-  std::atomic<Index> next{0};
-  // Inside a task, all the team's threads are at work already.
-  const bool is_nested = stop_signal != nullptr;
-  std::optional<StageRecorder> recorder;
-  if (!is_nested && is_recording_tasks()) recorder.emplace(threads_);
-  const auto take_tasks = [&] {
-    const std::atomic<bool>* outer = std::exchange(stop_signal, &stopping_);
-    for (Index i = next++; i < count && !stopping_; i = next++) {
-      // No exception may leave a thread: keep the first, and stop the other tasks.
-      try {
-        recorder ? recorder->run([&] { task(i); }) : task(i);
-        const std::lock_guard lock(mutex);
-        done_ = done_ + share / static_cast<double>(count);
-      } catch (...) {
-        const std::lock_guard lock(mutex);
-        if (!failure) failure = std::current_exception();
-        stopping_ = true;
-      }
-    }
-    stop_signal = outer;
-  };
-  const Index threads = is_nested || recorder ? 1 : std::min<Index>(count, threads_);
+// Runs `work` on up to that many new threads and on this one. Returns how many there were in all.
+int on_plain_threads(int more, const std::function<void(bool is_caller)>& work) {
   std::vector<std::thread> helpers;
   try {
-    for (Index t = 1; t < threads && next < count; ++t) helpers.emplace_back(take_tasks);
+    while (static_cast<int>(helpers.size()) < more) helpers.emplace_back(work, false);
   } catch (const std::exception&) {
     // The system allows no more threads. Those that it gave reach the same results.
   }
-  take_tasks();
+  work(true);
   for (std::thread& helper : helpers) helper.join();
-  if (failure) std::rethrow_exception(failure);
-  if (stopping_) throw Interrupted{};
+  return 1 + static_cast<int>(helpers.size());
 }
+
+// OpenMP ends the process if it cannot start a thread, so they are tried out first.
+int affordable_threads(int wanted) {
+  while (wanted > 1 && !has_room_for(wanted)) wanted = wanted * 3 / 4;
+  if (wanted <= 1) return 1;
+  std::promise<void> all_started;
+  const std::shared_future<void> signal = all_started.get_future();
+  return on_plain_threads(
+      wanted - 1, [&](bool is_caller) { is_caller ? all_started.set_value() : signal.wait(); });
+}
+
+// No exception may leave a thread: the first is kept, and stops the other tasks.
+void run_task(Context own, const std::function<void()>& task) {
+  Context* outer = std::exchange(context, &own);
+  std::exception_ptr failure;
+  try {
+    task();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  context = outer;
+  if (!failure && own.share_left == 0) return;
+  const std::lock_guard lock(own.team->mutex);
+  own.team->done += own.share_left;
+  if (failure && !own.team->stopping.exchange(true)) own.team->failure = failure;
+}
+
+// Runs `take_tasks` here, and on up to `helpers` threads as they come free.
+void share_out(int helpers, const std::function<void()>& take_tasks) {
+#ifdef MLPSELECT_OPENMP
+#pragma omp taskgroup
+  {
+    for (int t = 0; t < helpers; ++t) {
+#pragma omp task shared(take_tasks)
+      take_tasks();
+    }
+    take_tasks();
+  }
+#else
+  on_plain_threads(context->depth == 0 ? helpers : 0, [&](bool) { take_tasks(); });
+#endif
+}
+
+}  // namespace
+
+void run_on_team(int threads, const std::function<void()>& work,
+                 const std::function<void(double)>& poll) {
+  Team team{trace ? threads : affordable_threads(threads)};
+  const auto lead = [&] {
+    if (team.threads == 1 || trace) return run_task({&team, 1, 0}, work);
+#ifdef MLPSELECT_OPENMP
+#pragma omp parallel num_threads(team.threads)
+#pragma omp single
+#endif
+    run_task({&team, 1, 0}, work);
+  };
+  // GNU OpenMP hangs in a forked child if the forking thread has ever led a team. A new thread
+  // leads each, and its team ends with it.
+  std::future<void> result;
+  try {
+    result = std::async(std::launch::async, lead);
+  } catch (const std::system_error&) {
+    team.threads = 1;
+    lead();  // no thread is to be had, so Ctrl-C must wait
+  }
+  try {
+    while (result.valid() &&
+           result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+      std::unique_lock lock(team.mutex);
+      const double done = team.done;
+      lock.unlock();
+      poll(std::min(done, 1.0));
+    }
+  } catch (...) {
+    team.stopping = true;
+    result.wait();
+    throw;
+  }
+  if (team.failure) std::rethrow_exception(team.failure);
+}
+
+void for_each(Index count, const std::function<void(Index)>& task, double share) {
+  if (!context) {
+    for (Index i = 0; i < count; ++i) task(i);
+    return;
+  }
+  if (count == 0) return;
+  const Context each{context->team, context->share_left * share / static_cast<double>(count),
+                     context->depth + (count > 1)};
+  context->share_left *= 1 - share;
+  std::atomic<Index> next{0};
+  const auto take_tasks = [&] {
+    for (Index i = next++; i < count && !each.team->stopping; i = next++) {
+      note(Event::kTaskBegins);
+      run_task(each, [&] { task(i); });
+      note(Event::kTaskEnds);
+    }
+  };
+  const auto helpers = static_cast<int>(std::min<Index>(count, each.team->threads) - 1);
+  note(Event::kLoopBegins);
+  helpers > 0 && !trace ? share_out(helpers, take_tasks) : take_tasks();
+  note(Event::kLoopEnds);
+  stop_if_interrupted();
+}
+
+int team_size() { return context ? context->team->threads : 1; }
+
+void stop_if_interrupted() {
+  if (context && context->team->stopping.load(std::memory_order_relaxed)) throw Interrupted{};
+}
+
+void start_trace() { trace.emplace(); }
+
+Trace finish_trace() { return std::exchange(trace, std::nullopt).value_or(Trace()); }
 
 }  // namespace mlpselect

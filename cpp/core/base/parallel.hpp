@@ -1,41 +1,34 @@
-// Threads, interruption and progress. No thread outlives the call that started it, so a fork is
-// safe.
+// Threads, interruption and progress. All loops of one call share one OpenMP team.
 #pragma once
 
-#include <atomic>
 #include <functional>
+#include <vector>
 
 #include "core/base/types.hpp"
 
 namespace mlpselect {
 
-// At least one, and fewer than wanted only where the address space is limited.
-int affordable_threads(int wanted);
+// Runs `work` with a team of that many threads, or as many as the system allows. Meanwhile the
+// caller's thread calls `poll` with the share done. If that throws, the work stops and the
+// exception goes on to the caller.
+void run_on_team(int threads, const std::function<void()>& work,
+                 const std::function<void(double)>& poll);
 
-class Team {
- public:
-  explicit Team(int threads) : threads_(affordable_threads(threads)) {}
+// task(0) ... task(count - 1), handed out in order. Each must write only its own results, and may
+// run loops of its own. They make up `share` of what is left of the enclosing task's work.
+void for_each(Index count, const std::function<void(Index)>& task, double share = 1);
 
-  int threads() const { return threads_; }
+// Of the enclosing team, or 1.
+int team_size();
 
-  // Runs `work` on a thread of its own while the caller's thread calls `poll` with the share done.
-  // If `poll` throws, the work stops and the exception goes on to the caller.
-  void run(const std::function<void()>& work, const std::function<void(double)>& poll);
-
-  // task(0) ... task(count - 1), handed out in order. Each must write only its own results.
-  // They make up `share` of the whole work.
-  void for_each(Index count, double share, const std::function<void(Index)>& task);
-
- private:
-  int threads_;
-  std::atomic<bool> stopping_{false};
-  std::atomic<double> done_{0};
-};
-
-// Long loops call this. It throws, inside a task, once the team has been told to stop.
+// Long loops call this. It throws once the team has been told to stop.
 void stop_if_interrupted();
 
-// For a task that needs the result of an earlier one, which some thread is sure to have begun.
-void wait_until(const std::function<bool()>& is_ready);
+// A trace of the loops, from which bench/scale.py works out the speed-up on any number of cores.
+// While it is on, work is cut up as usual but runs on one thread.
+enum class Event { kLoopBegins, kTaskBegins, kTaskEnds, kLoopEnds };
+using Trace = std::vector<std::pair<Event, double>>;  // with the processor's seconds
+void start_trace();
+Trace finish_trace();
 
 }  // namespace mlpselect

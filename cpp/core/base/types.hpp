@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <limits>
+#include <vector>
 
 namespace mlpselect {
 
@@ -10,7 +11,36 @@ using Matrix = Eigen::MatrixXd;
 using Vector = Eigen::VectorXd;
 using IndexVector = Eigen::Matrix<Index, Eigen::Dynamic, 1>;
 
+using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Flags = Eigen::Array<bool, Eigen::Dynamic, 1>;
+using Eigen::placeholders::all;
+
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+constexpr double kPi = 3.141592653589793;
+
+// The positions that are true.
+inline IndexVector where(const Flags& flags) {
+  IndexVector positions(flags.count());
+  for (Index i = 0, k = 0; i < flags.size(); ++i) {
+    if (flags[i]) positions[k++] = i;
+  }
+  return positions;
+}
+
+inline IndexVector first_integers(Index count) { return where(Flags::Constant(count, true)); }
+
+// Lists of row numbers, end to end: list f is rows[ends[f - 1]] up to rows[ends[f]].
+struct RowLists {
+  IndexVector rows;
+  IndexVector ends;
+
+  Index lists() const { return ends.size(); }
+  Index begin(Index f) const { return f == 0 ? 0 : ends[f - 1]; }
+  Index size(Index f) const { return ends[f] - begin(f); }
+  const Index* list(Index f) const { return rows.data() + begin(f); }
+  IndexVector operator[](Index f) const { return rows.segment(begin(f), size(f)); }
+};
 
 // Kernels work on runs of 8 doubles: one cache line, and a whole number of SIMD packets.
 constexpr Index kRun = 8;

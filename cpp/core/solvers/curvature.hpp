@@ -1,9 +1,9 @@
 // The linear algebra of a damped step: A = normal matrix + diag(decay) + damping I.
 #pragma once
 
-#include "core/kernels/cholesky.hpp"
-#include "core/kernels/simd.hpp"
-#include "core/model/normal_matrix.hpp"
+#include "core/linalg/cholesky.hpp"
+#include "core/linalg/simd.hpp"
+#include "core/network/normal_matrix.hpp"
 
 namespace mlpselect {
 

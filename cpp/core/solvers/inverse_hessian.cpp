@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/kernels/kernels.hpp"
+#include "core/linalg/kernels.hpp"
 
 namespace mlpselect {
 

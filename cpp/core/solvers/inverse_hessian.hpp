@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/kernels/cholesky.hpp"
+#include "core/linalg/cholesky.hpp"
 
 namespace mlpselect {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/base/parallel.hpp"
-#include "core/model/hessian.hpp"
-#include "core/model/normal_matrix.hpp"
+#include "core/network/hessian.hpp"
+#include "core/network/normal_matrix.hpp"
 
 namespace mlpselect {
 namespace {

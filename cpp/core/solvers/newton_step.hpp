@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "core/model/noise_response.hpp"
+#include "core/network/noise_response.hpp"
 #include "core/solvers/inverse_hessian.hpp"
 
 namespace mlpselect {

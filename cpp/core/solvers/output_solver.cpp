@@ -1,6 +1,6 @@
 #include "core/solvers/output_solver.hpp"
 
-#include "core/kernels/kernels.hpp"
+#include "core/linalg/kernels.hpp"
 
 namespace mlpselect {
 

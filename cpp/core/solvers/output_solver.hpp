@@ -4,8 +4,8 @@
 // steps are needed.
 #pragma once
 
-#include "core/kernels/cholesky.hpp"
-#include "core/model/objective.hpp"
+#include "core/linalg/cholesky.hpp"
+#include "core/network/objective.hpp"
 
 namespace mlpselect {
 

@@ -1,0 +1,43 @@
+// The posterior of one output's hyperparameters: its mode, and draws from it.
+#pragma once
+
+#include "core/base/random.hpp"
+#include "core/models/gaussian_process/likelihood.hpp"
+
+namespace mlpselect::gaussian_process {
+
+// Gaussian, on the kernel's logs.
+struct Prior {
+  Vector centre;
+  Matrix precision;  // with no entry between a free log and a fixed one
+  Vector free;       // 1, or 0 for a log that stays where it starts
+};
+
+struct Summit {
+  Vector logs;
+  double value;  // minus the log posterior, less its constant
+  bool converged;
+};
+
+class Search {
+ public:
+  Search(Observations rows, double constant_variance, const Prior& prior);
+
+  Summit climb(const Vector& start);
+
+  // A column for each draw, by Hamiltonian Monte Carlo from the mode.
+  Matrix draw(const Vector& mode, Index count, Random random);
+
+ private:
+  double evaluate(const Vector& logs);
+  // These two are at the point last evaluated.
+  Vector gradient();
+  void factorise_curvature();
+
+  Likelihood likelihood_;
+  const Prior& prior_;
+  Vector pull_;  // the prior's gradient
+  Cholesky curvature_;
+};
+
+}  // namespace mlpselect::gaussian_process

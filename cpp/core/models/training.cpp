@@ -1,0 +1,92 @@
+#include "core/models/training.hpp"
+
+namespace mlpselect {
+namespace {
+
+constexpr Index kMostCellsKept = 8'000'000;
+
+}  // namespace
+
+OutputMap fit_output_map(const Dataset& data, const Record& kinds, const Matrix& y) {
+  OutputMap map{fit_transform(kinds.list(), y), {}};
+  map.scaling = centre_and_scale(map.transform(y));
+  Vector& scale = map.scaling.scale;
+  if (scale.minCoeff() == 0)  // constant within this fold
+    scale = (scale.array() > 0).select(scale, centre_and_scale(map.transform(data.y)).scale);
+  return map;
+}
+
+RowLists row_lists(const Record& record, Index below) {
+  RowLists lists{record["rows"].indices(below), {}};
+  lists.ends = record["ends"].indices(lists.rows.size() + 1);
+  for (Index f = 0; f < lists.lists(); ++f) require(lists.size(f) >= 0, "row lists overlap");
+  return lists;
+}
+
+Dataset::Dataset(const Record& record)
+    : x(record["x"].matrix()),
+      y(record["y"].matrix(x.rows())),
+      weights(record["weights"].vector(x.rows())),
+      samples(record["samples"].indices(x.rows(), x.rows())) {
+  require(y.size() > 0, "a table has no outputs");
+  if (record["gaps"].is_null()) return;
+  gaps = row_lists(record["gaps"], x.cols());
+  completions = record["completions"].matrix(gaps.rows.size());
+  require(gaps.lists() == x.rows() && completions.cols() > 0, "the gaps do not match the rows");
+}
+
+Matrix Dataset::directions(const std::string& key, const std::function<Matrix()>& find) const {
+  std::unique_lock lock(mutex_);
+  if (const auto known = directions_.find(key); known != directions_.end()) return known->second;
+  lock.unlock();
+  Matrix found = find();
+  lock.lock();
+  cells_kept_ += found.size() + key.size() / sizeof(double);
+  if (cells_kept_ <= kMostCellsKept) directions_.emplace(key, found);
+  return found;
+}
+
+Training::Training(const Dataset& table, const Record& view, IndexVector own_rows)
+    : data(&table), rows(std::move(own_rows)), weights(table.weights(rows)) {
+  require(rows.size() > 0, "a fold has no training rows");
+  weights /= weights.mean();
+  y = table.y(rows, all);
+  outputs = fit_output_map(table, view["transform"], y);
+  y = snapped(outputs(y));
+  const Pretreated pretreated(view, table.x, rows);
+  const auto find = [&](Index count, const std::function<Matrix()>& work) {
+    std::string key = std::to_string(count);
+    for (const char* name : {"columns", "steps", "unskew", "scaled", "is_kept", "is_beside"})
+      view[name].append_key(key);
+    Record(rows).append_key(key);
+    return table.directions(key, work);
+  };
+  inputs = std::make_shared<InputMap>(reduced(pretreated, view, y, find));
+  if (inputs->directions) {
+    const Matrix to_scores = pretreated.map.scale.asDiagonal() * *inputs->directions;
+    x = snapped(Matrix(pretreated.z * to_scores) * inputs->scale.cwiseInverse().asDiagonal());
+  } else {
+    x = snapped(pretreated.z(all, where(pretreated.is_seen)));
+  }
+}
+
+Training::Training(Matrix own_x, Matrix own_y, Vector own_weights)
+    : rows(first_integers(own_x.rows())),
+      x(std::move(own_x)),
+      y(std::move(own_y)),
+      weights(std::move(own_weights)) {
+  require(rows.size() > 0 && y.rows() == x.rows() && y.cols() > 0 && weights.size() == x.rows(),
+          "the rows do not match");
+  const Index p = x.cols(), d = y.cols();
+  inputs = std::make_shared<InputMap>(
+      InputMap{first_integers(p), {}, {}, {}, Vector::Zero(p), {}, Vector::Ones(p)});
+  outputs = {{"none", {}, {}}, {Vector::Zero(d), Vector::Ones(d)}};
+}
+
+IndexVector other_rows(Index count, const IndexVector& left_out) {
+  Flags is_kept = Flags::Constant(count, true);
+  for (const Index row : left_out) is_kept[row] = false;
+  return where(is_kept);
+}
+
+}  // namespace mlpselect

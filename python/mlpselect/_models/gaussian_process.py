@@ -1,0 +1,183 @@
+"""Gaussian processes: Matérn 5/2 with a length scale for each input (ARD), one for each output."""
+
+from __future__ import annotations
+
+from mlpselect._models.program import Pairs, Spread, Values
+
+HYPERPARAMETERS = ("length_scale", "signal_std", "noise_std")
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class GaussianProcess(Spec):
+    """A candidate Gaussian process (kriging): Matérn 5/2, with a length scale for each input.
+
+    Each output has hyperparameters of its own. Those left as None are estimated from the marginal
+    likelihood under weak priors. A saved or exported Gaussian process holds its training rows.
+
+    Parameters
+    ----------
+    length_scale : float or sequence of float, optional
+        In the inputs' units: one for all, or one for each input (each component, if reduced).
+    signal_std, noise_std : float or sequence of float, optional
+        The standard deviations of the function and of the noise, in the units of the outputs after
+        any `transform`: one for all, or one for each output. `noise_std` may be 0.
+    inputs, components, reduction, preprocess, transform : optional
+        As for `Network`.
+
+    Examples
+    --------
+    >>> print(GaussianProcess())
+    Gaussian process
+    """
+
+    _engine = "gaussian_process"
+    _other_words = ("gp",)
+
+    length_scale: float | Sequence[float] | None = None
+    signal_std: float | Sequence[float] | None = None
+    noise_std: float | Sequence[float] | None = None
+    inputs: tuple[str | int, ...] | None = None
+    components: int | str | None = None
+    reduction: str | None = None
+    preprocess: tuple[str, ...] | None = None
+    transform: str | tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for name in HYPERPARAMETERS:
+            check = checks.real_number(zero_allowed=name == "noise_std", most=limits.MAX_MAGNITUDE)
+            if checks.is_list(value := getattr(self, name)):
+                values = checks.at_most(limits.MAX_COLUMNS, name, value)
+                object.__setattr__(self, name, tuple(check(name, each) for each in values))
+            elif value is not None:
+                object.__setattr__(self, name, check(name, value))
+        super().__post_init__()
+
+    @property
+    def _in_a_sentence(self) -> str:
+        return f"the {self}"
+
+    def __str__(self) -> str:
+        given = [
+            f"{name} {_shown(value)}"
+            for name in HYPERPARAMETERS
+            if (value := getattr(self, name)) is not None
+        ]
+        return "Gaussian process" + (f" ({', '.join(given)})" if given else "")
+
+def _shown(value: float | tuple[float, ...]) -> str:
+    if not isinstance(value, tuple):
+        return f"{value:g}"
+    return "/".join(f"{each:g}" for each in value[:3]) + "/..." * (len(value) > 3)
+
+
+@dataclass(frozen=True, eq=False)
+class ProcessMember(Member):
+    """For each output, the mean of a process for each draw of its hyperparameters."""
+
+    kind = "gaussian_process"
+    centres: Floats  # the training rows' inputs, or the inducing rows'
+    constant_variance: float
+    # These three are outputs x draws x their own axis.
+    logs: Floats  # of the length scales, the signal's deviation and the noise's
+    coefficients: Floats
+    centre_weights: Floats
+    converged: bool = True
+
+    @property
+    def n_parameters(self) -> int:
+        """Each output has its length scales, a signal, a noise and a mean."""
+        return (self.inputs.width + 3) * len(self.logs)
+
+    @property
+    def held_rows(self) -> Floats:
+        return self.centres
+
+    def disclosure(self, *, with_spread: bool) -> str:
+        return (
+            f"A Gaussian process holds its training rows: the inputs of {len(self.centres):,} rows "
+            "are in this file, and their outputs can be worked out from it."
+        )
+
+    def hyperparameters(self) -> tuple[Floats, Floats]:
+        """Where they were drawn, the geometric mean of the draws."""
+        values = np.exp(self.logs.mean(axis=1))
+        return values[:, :-2], values[:, -2:]
+
+    def program(self, z: Values) -> Values:
+        return self._of_each_draw(z).fold("add", len(self.logs)) / self.logs.shape[1]
+
+    def spread_program(self, z: Values, pairs: Pairs) -> Spread:
+        (outputs, draws, _), rows, constant = self.logs.shape, self.centres, self.constant_variance
+        signal, noise = np.moveaxis(np.exp(2 * self.logs[..., -2:]), -1, 0)
+
+        def variance(j: int, k: int) -> Values:
+            if not pairs.is_needed[j]:
+                return z.program.values(0.0)
+            size, prior = float(signal[j, k]), float(signal[j, k] + constant)
+            nugget = noise[j, k] / self.centre_weights[j, k] + native().PROCESS_JITTER * prior
+            lengths = np.exp(self.logs[j, k, :-2])
+            tables = rows, math.sqrt(5) / lengths, nugget / size, [constant / size]
+            return prior - matern(z, rows, lengths).then("explained", 1, *tables) * size
+
+        variances = join([variance(j, k) for k, j in np.ndindex(draws, outputs)])("max", 0)
+        offsets = offsets_of(self._of_each_draw(z), outputs)
+        sizes = ((variances + offsets * offsets).fold("add", outputs) / draws)("sqrt")
+        return pairs.outer(sizes) * pairs.correlation(self.covariance), None
+
+    def _of_each_draw(self, z: Values) -> Values:
+        """The outputs' means, draw after draw."""
+
+        def mean(j: int, k: int) -> Values:
+            logs, own = self.logs[j, k], self.coefficients[j, k]
+            weights, constant = own[:, None] * np.exp(2 * logs[-2]), self.constant_variance * own.sum()
+            return matern(z, self.centres, np.exp(logs[:-2])).affine(weights, np.array([constant]))
+
+        return join([mean(j, k) for k, j in np.ndindex(self.logs.shape[1::-1])])
+
+
+class GaussianProcessKind(Kind):
+    spec_type = GaussianProcess
+    member_type = ProcessMember
+    repeats_folds = False
+
+    def size(self, spec: GaussianProcess, data: Standardised) -> Size:
+        _given(spec, data)
+        if (inputs := data.inputs.width) > limits.MAX_PROCESS_INPUTS:
+            raise InputError(
+                f"a Gaussian process takes at most {limits.MAX_PROCESS_INPUTS:,} inputs, not "
+                f"{inputs:,}. Use components= (--components)."
+            )
+        return Size(Family.GAUSSIAN_PROCESS, (inputs + 3) * len(data.outputs.free))
+
+    def settings(self, spec: GaussianProcess, data: Standardised, options: Options, is_light: bool) -> Record:
+        return _given(spec, data) | {"is_light": is_light}
+
+    def findings(self, predictor: Mixture, unconverged_share: float | None) -> Iterator[Finding]:
+        (member,) = predictor.members
+        if isinstance(member, ProcessMember) and not member.converged:
+            yield Finding("not_converged.process")
+
+
+def _given(spec: GaussianProcess, data: Standardised) -> Record:
+    """The hyperparameters that the candidate fixes, for each encoded column or component, or output."""
+    table, given = data.table, {}
+    if spec.length_scale is not None and isinstance(spec.components, int):
+        count = max(spec.components, data.inputs.width)  # with any inputs beside a spectrum
+        given["length_scales"] = _each(spec, "length_scale", count, "component")
+    elif spec.length_scale is not None:
+        chosen, by_input = table.input_columns(spec), np.ones(len(table.inputs.names))
+        by_input[chosen] = _each(spec, "length_scale", len(chosen), "input")
+        given["length_scales"] = by_input[table.inputs.owners]
+    for name in ("signal_std", "noise_std"):
+        if getattr(spec, name) is not None:
+            given[name] = _each(spec, name, len(table.outputs.names), "output")[data.outputs.free]
+    return given
+
+
+def _each(spec: GaussianProcess, name: str, count: int, thing: str) -> Floats:
+    value = getattr(spec, name)
+    if isinstance(value, tuple) and len(value) != count:
+        raise InputError(
+            f"{name} must be one number, or one for each {thing}: {count:,}, not {len(value):,}."
+        )
+    return np.full(count, value)
