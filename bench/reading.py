@@ -19,7 +19,6 @@ import numpy as np
 import pandas as pd
 
 from mlpselect import read_table
-from mlpselect._files.text import EXACT
 
 CELLS, REPEATS = 11_500_000, 3
 KINDS = ("long", "named", "windows", "wide", "one-gap")
@@ -45,7 +44,7 @@ def write(kind: str, path: Path) -> None:
 def measure(reader: str, kind: str, path: str) -> None:
     style = {"sep": ";", "decimal": ","} if kind == "windows" else {}
     before, start = peak_bytes(), time.process_time()
-    frame = read_table(path) if reader == "ours" else pd.read_csv(path, **style, **EXACT)
+    frame = read_table(path) if reader == "ours" else pd.read_csv(path, **style)
     seconds, grown = time.process_time() - start, peak_bytes() - before
     print(seconds, grown, np.nansum(frame["x7"]), int(frame["x7"].isna().sum()))
 

@@ -53,11 +53,6 @@ _TEST_ROWS_DIFFER = (
     "whether those hold replicates that need groups= (--groups)."
 )
 _UNSURE = "so the standard errors, and all that is said to be clear or not, are unsure."
-_EXTREME = (
-    "{name!r} holds {value:g} in row {row}, so far from the other rows that they look alike "
-    "beside it. If it stands for a missing value, blank it (--missing={value:.10g}); if it is "
-    "real, consider the column's logarithm."
-)
 
 # CODE, or CODE.CASE where one code has several wordings. Beside Python's own formats there are
 # those of _FORMATS, and {value:?text}, which is the text if the value is true.
@@ -182,13 +177,9 @@ WORDING = {
     "spectrum_found.beside": _SPECTRUM + ", with {names:list} beside it. " + _NO_SPECTRUM,
     "spectrum_gaps": "The spectrum has a gap after {names:list}. No derivative or trend is taken "
     "across a gap. To cut ranges after the derivatives, give ranges= (--ranges), not inputs=.",
-    "axis_ignored": "preprocess filters straight across the gap after {names:list}, which puts a "
-    "false peak there. Give ranges='all' (--ranges all) to filter each piece alone.",
-    "axis_ignored.order": "preprocess filters the channels as they stand, and they are out of "
-    "order, first at {name!r}. Give ranges='all' (--ranges all) to have them sorted.",
-    "channels_reordered": "The channels are out of order, first at {name!r}. They were sorted by "
+    "irregular_axis.order": "The channels are out of order, first at {name!r}. They were sorted by "
     "the numbers in their names: check that those are the wavelengths.",
-    "channels_uneven": "The channels are unevenly spaced, from {least:.3g} to {most:.3g} apart. "
+    "irregular_axis.spacing": "The channels are unevenly spaced, from {least:.3g} to {most:.3g} apart. "
     "Derivatives are taken per channel, so their window covers more of the axis in some places "
     "than in others. To avoid that, resample the spectra to an even grid.",
     "components_chosen": "The {inputs:,} inputs of these {rows:,} rows were reduced to components, "
@@ -226,8 +217,11 @@ WORDING = {
     "nearly_dependent_outputs": "The other outputs give {names:list} to within {share:.0%} of its "
     "spread. If the rest is rounding, as in shares that sum to 100, densities partly score that "
     "rounding: leave it out, and work it out from the others.",
-    "extreme_input": f"Input {_EXTREME}",
-    "extreme_output": f"Output {_EXTREME}",
+    "extreme_value": "{which} {name!r} holds {value:g} in row {row}, so far from the other rows "
+    "that they look alike beside it. If it stands for a missing value, blank it "
+    "(--missing={value:.10g}); if it is real, consider the column's logarithm.",
+    "sparse_column": "If a value of {names:list} also stands for the empty cells below it, an "
+    "input is lost. Fill it down, or give the workbook with its merged cells.",
     "failed_runs": "The runs in {rows:rows} failed. optimize keeps away from their settings.",
     "not_inputs": "Not used as inputs, since they name, date or number the rows: {names:list}. "
     "inputs= (--inputs) overrides this.",
@@ -240,6 +234,10 @@ WORDING = {
     "average over the levels {known:list}, and are marked outside.",
     "mostly_outside": "Most of these rows lie outside the training data, where intervals may not "
     "hold. outside() marks them.",
+    "mostly_outside.predicted": "{count} of {of} rows {verb} outside the training data, where "
+    "predictions and intervals may be far off: {places}. {furthest} {reason}.",
+    "mostly_outside.scored": "The figures include rows that lie outside the training data, {count} "
+    "of {of}: {places}.",
     "left_out": "{count:,} of {given:,} {which}rows were left out as asked: {rows:plain}.",
     "levels_merged": "In {name!r}, spellings were taken as one level: {spellings:plain}."
     "{by_case:? To keep those that differ in letter case apart, name the column in categorical= "
@@ -341,15 +339,18 @@ def in_words(key: str, values: Mapping[str, Any]) -> str:
 
 
 class Finding:
-    """A code with its values. `key` is the code, or CODE.CASE where a code has several wordings."""
+    """A code with its values. `key` is the code, or CODE.CASE where a code has several wordings.
 
-    def __init__(self, key: str, **values: Any) -> None:
-        self.key, self.values = key, values
+    `worded` is the message of one that was put into words earlier, as a table's notices are.
+    """
+
+    def __init__(self, key: str, *, worded: str = "", **values: Any) -> None:
+        self.key, self.worded, self.values = key, worded, values
         self.code = key.partition(".")[0]
 
     @property
     def message(self) -> str:
-        return in_words(self.key, self.values)
+        return self.worded or in_words(self.key, self.values)
 
     def flag(self) -> Flag:
         return Flag(self.code, self.message)
@@ -391,7 +392,7 @@ class Notice(str):
 
 
 def as_flags(findings: Iterable[Finding]) -> tuple[Flag, ...]:
-    """One for each code: the first."""
+    """A flag for each code, with its first finding's message."""
     return tuple(dict.fromkeys(finding.flag() for finding in findings))
 
 
@@ -408,6 +409,9 @@ def lead_for(message: str) -> str:
 
 
 def warn_once(notices: Sequence[Notice], depth: int = 0) -> None:
-    """From a public function, or `depth` calls below one, that it points at the caller."""
+    """Gives one warning for all that do more than inform, at the caller of a public function.
+
+    `depth` is how many calls below that function this one is made.
+    """
     if serious := [notice for notice in notices if not only_informs(notice)]:
         warnings.warn("\n".join(serious), SelectionWarning, stacklevel=3 + depth)

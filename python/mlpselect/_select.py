@@ -35,12 +35,13 @@ from mlpselect._spec.options import (
     read_options,
 )
 from mlpselect._spec.yardstick import is_estimator, require_a_model
-from mlpselect._table.codes import declared_codes, refuse_codes, without_codes
+from mlpselect._table.cells import declared_codes, without_codes
 from mlpselect._table.doubts import discrete_outputs, reading_findings
 from mlpselect._table.labels import left_out_findings, named_alike
 from mlpselect._table.reading import numbers_of, read_pair, read_training_table, with_default_inputs
 from mlpselect._table.schema import read_measured, unseen_findings
 from mlpselect._table.table import Table, refuse_beyond, settle_limits
+from mlpselect._table.values import refuse_codes
 from mlpselect._validation.folds import explicit_if_splitter, fresh_folds
 from mlpselect._validation.training import TrainingSet
 from mlpselect._verdict.conclusion import candidate_for, conclude, contest_findings

@@ -38,8 +38,8 @@ from mlpselect._report.drawing import (
 from mlpselect._report.effects import draw_effects, draw_indices, new_axes, require_few_panels
 from mlpselect._report.summary import held_out_rows, is_yardstick, noun_for, tested_rows
 from mlpselect._report.text import significant
-from mlpselect._table.columns import resolve_columns
-from mlpselect._table.schema import measured_only
+from mlpselect._table.scaling import measured_only
+from mlpselect._table.schema import resolve_columns
 
 if TYPE_CHECKING:
     import pandas

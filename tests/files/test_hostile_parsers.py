@@ -7,7 +7,7 @@ import pytest
 
 import mlpselect as ms
 from mlpselect._cli._flags import build_candidates
-from mlpselect._table.columns import parse_columns, resolve_columns
+from mlpselect._table.schema import parse_columns, resolve_columns
 
 PIECES = [*"0123456789,,::-x× .+a", "..", "–", "linear", "snv", "savgol", "none", "²", "٣", "\x1c"]
 PIECES += ["poly:", "pls", "gp", ":evidence", ":scale", ":noise_std=", "=", "nan"]

@@ -1,7 +1,7 @@
 import pytest
 
 import mlpselect as ms
-from mlpselect._table.columns import parse_columns, resolve_columns
+from mlpselect._table.schema import parse_columns, resolve_columns
 
 RISING = ["id", *(f"{400.5 + 2 * j}" for j in range(700)), "fat"]
 

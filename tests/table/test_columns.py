@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mlpselect import InputError
-from mlpselect._table.columns import find_column, parse_columns, resolve_columns
+from mlpselect._table.schema import find_column, parse_columns, resolve_columns
 
 NAMES = ["id", "a001", "a002", "a003", "Fat", "mass, kg", "C:N", "protein"]
 WAVELENGTHS = ["sample", "850.0", "852.0", "854.5", "2", "fat"]

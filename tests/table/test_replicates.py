@@ -8,7 +8,7 @@ from click.testing import CliRunner
 import mlpselect as ms
 from mlpselect._cli import main
 from mlpselect._table.replicates import number_samples
-from mlpselect._table.table import number_rows
+from mlpselect._table.scaling import number_rows
 
 pytestmark = pytest.mark.usefixtures("quiet")
 

@@ -69,8 +69,8 @@ def test_ordinary_inputs_are_no_spectrum_unless_ranges_says_so(correlation):
     ("positions", "starts", "codes"),
     [
         (np.r_[1100:1160:2, 1162:1222:2], [0, 30], ["spectrum_gaps"]),
-        (np.r_[1100:1160:2, 1160:1280:4], [0], ["channels_uneven"]),
-        ((1e7 / np.linspace(9000, 4000, 60)).round(2), [0], ["channels_uneven"]),
+        (np.r_[1100:1160:2, 1160:1280:4], [0], ["irregular_axis"]),
+        ((1e7 / np.linspace(9000, 4000, 60)).round(2), [0], ["irregular_axis"]),
         ((428 + 1.1 * np.arange(60)).round(), [0], []),
     ],
 )
@@ -82,7 +82,7 @@ def test_gaps_and_uneven_spacing_are_told_from_rounding(positions, starts, codes
 def test_channels_out_of_order_are_sorted():
     X = named(np.arange(960, 1080, 2))
     spectrum, codes = found(X[sorted(X)])
-    assert codes == ["channels_reordered"]
+    assert codes == ["irregular_axis"]
     assert [sorted(X)[k] for k in spectrum.columns] == list(X)
 
 
@@ -98,13 +98,13 @@ def test_ranges_are_cut_after_the_derivative():
     np.testing.assert_allclose(ours, pls_predictions(kept, Y), rtol=1e-8)
 
 
-def test_no_derivative_crosses_a_gap_and_without_ranges_one_still_does():
+def test_no_derivative_crosses_a_gap_unless_the_spectrum_is_denied():
     X, Y = mixtures()
     pieces = X.iloc[:, :25], X.iloc[:, 30:35], X.iloc[:, 40:]
     X = pd.concat(pieces, axis=1)
     apart = np.hstack([signal.savgol_filter(p, min(9, p.shape[1]), 2, 1) for p in pieces])
-    for options, slopes in ({"ranges": "all"}, apart), ({}, signal.savgol_filter(X, 9, 2, 1)):
-        ours = pls_predictions(X, Y, preprocess="savgol:9:2:1", **options)
+    for ranges, slopes in ("all", apart), (None, apart), ("none", signal.savgol_filter(X, 9, 2, 1)):
+        ours = pls_predictions(X, Y, preprocess="savgol:9:2:1", ranges=ranges)
         np.testing.assert_allclose(ours, pls_predictions(slopes, Y), rtol=1e-8)
 
 

@@ -15,15 +15,14 @@ from mlpselect._batch.run import Item, run_batch
 from mlpselect._batch.summary import summary_frame
 from mlpselect._engines import check_options
 from mlpselect._errors import InputError
-from mlpselect._files.reading import Wanted
-from mlpselect._files.tables import as_frame, picking, read_files, read_layouts
+from mlpselect._files.tables import Wanted, as_frame, picking, read_files, read_layouts
 from mlpselect._findings import Finding, warn_once
 from mlpselect._select import read_candidates
 from mlpselect._spec.candidates import CandidateLike, Spec
 from mlpselect._spec.options import Options, read_options
 from mlpselect._table.cells import read_cells
-from mlpselect._table.columns import resolve_columns
 from mlpselect._table.reading import AUTO_GROUPS, asks_for_found_groups
+from mlpselect._table.schema import resolve_columns
 from mlpselect._table.task import Task, limits_for, split_table, those_present
 from mlpselect._train.entry import check_train_keywords
 

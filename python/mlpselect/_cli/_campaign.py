@@ -15,14 +15,14 @@ import pandas as pd
 from mlpselect._cli._task import read_file
 from mlpselect._errors import InputError
 from mlpselect._files.campaign_record import FIELDS, read_record, sheets_of
-from mlpselect._files.settings import read_codes
-from mlpselect._files.workbook_writer import RECORD_SHEET, TABLE_SHEET
+from mlpselect._files.workbook import RECORD_SHEET, TABLE_SHEET
 from mlpselect._findings import Finding, listing
 from mlpselect._optimize.campaign import is_failure
-from mlpselect._table.cells import as_number, read_cells
-from mlpselect._table.columns import find_columns, fold, has_column, parse_columns
+from mlpselect._table.cells import read_cells
 from mlpselect._table.labels import has_label_header, is_blank, is_block, is_bookkeeping, is_label
 from mlpselect._table.reading import FAILED
+from mlpselect._table.schema import find_columns, fold, has_column, parse_columns
+from mlpselect._table.values import as_number, read_codes
 
 _NONE = "none"
 _BY_ENTRY = ("goal", "space", "constraint", "limits")

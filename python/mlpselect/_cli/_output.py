@@ -19,7 +19,7 @@ import click
 
 from mlpselect._errors import InputError, RunWarning, TrainingRowsWarning
 from mlpselect._files.atomic import WriteError, guarding, holds_work, is_stream, write_atomically
-from mlpselect._files.workbook_writer import names_workbook, write_workbook
+from mlpselect._files.workbook import names_workbook, write_workbook
 from mlpselect._report.text import (
     aligned,
     figures_text,
@@ -28,7 +28,6 @@ from mlpselect._report.text import (
     printable,
     significant,
 )
-from mlpselect._table.cells import Caution
 
 if TYPE_CHECKING:
     import pandas
@@ -94,7 +93,7 @@ def say(message: str) -> None:
 
 def say_notes(messages: Iterable[str]) -> None:
     for message in messages:
-        lead = "Warning: " if isinstance(message, Caution) else "Note: "
+        lead = "Warning: " if hasattr(message, "code") else "Note: "
         click.echo(paragraph(message, lead), err=True)
 
 

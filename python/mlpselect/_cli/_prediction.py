@@ -11,8 +11,7 @@ import pandas as pd
 
 from mlpselect._cli._rows import input_columns, places_of, usable_rows
 from mlpselect._files.cells import is_live, is_number, unmarked
-from mlpselect._files.reading import Wanted
-from mlpselect._files.tables import as_frame, picking, read_files
+from mlpselect._files.tables import Wanted, as_frame, picking, read_files
 from mlpselect._fitted.categories import categorical_inputs, notices_of
 from mlpselect._fitted.model import Model
 from mlpselect._fitted.prediction import unused_name
@@ -44,9 +43,7 @@ def predict_file(
     typed: bool,
 ) -> Prediction:
     """The other columns are copied as written, or if `typed` with their numbers as numbers."""
-    wanted = Wanted(
-        picking(categorical_inputs(model)), lambda names: {*names} - {*model.input_names}
-    )
+    wanted = Wanted(picking(categorical_inputs(model)))
     read = read_files(path, layout, wanted)
     table = as_frame(read, layout["missing"])
     notes = list(table.attrs["notes"])

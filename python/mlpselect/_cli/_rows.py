@@ -21,8 +21,8 @@ from mlpselect._fitted.categories import has_numbered_inputs
 from mlpselect._fitted.model import Model
 from mlpselect._spec.words import read_range
 from mlpselect._table.cells import read_cells, with_name
-from mlpselect._table.columns import find_columns, has_column, parse_columns
 from mlpselect._table.labels import is_label
+from mlpselect._table.schema import find_columns, has_column, parse_columns
 from mlpselect._table.task import Task
 from mlpselect._validation.kennard_stone import kennard_stone
 

@@ -16,8 +16,8 @@ from mlpselect._fitted.categories import categorical_inputs
 from mlpselect._fitted.figures import failed_tests
 from mlpselect._fitted.model import Model
 from mlpselect._table.cells import read_cells
-from mlpselect._table.columns import find_columns, parse_columns
 from mlpselect._table.labels import has_label_header, with_sample_names
+from mlpselect._table.schema import find_columns, parse_columns
 
 
 @dataclass(frozen=True)

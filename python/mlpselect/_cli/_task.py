@@ -18,17 +18,16 @@ from mlpselect._cli._flags import LAYOUT_FLAGS, build_candidates, number_or_word
 from mlpselect._cli._rows import chosen_test_rows, complete_rows, find_test_rows
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_number
-from mlpselect._files.reading import Wanted
-from mlpselect._files.settings import read_codes
-from mlpselect._files.tables import as_frame, hinting, picking, read_files, read_layouts
+from mlpselect._files.tables import Wanted, as_frame, hinting, picking, read_files, read_layouts
 from mlpselect._spec.candidates import FIELD_CHECKS, Spec
 from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
 from mlpselect._spec.words import check_count, read_range
 from mlpselect._table.cells import read_cells
-from mlpselect._table.columns import find_columns, has_column, parse_columns
 from mlpselect._table.labels import with_sample_names
 from mlpselect._table.reading import asks_for_found_groups
+from mlpselect._table.schema import find_columns, has_column, parse_columns
 from mlpselect._table.task import Task, limits_for, split_table, those_present
+from mlpselect._table.values import read_codes
 from mlpselect._train.entry import check_train_keywords
 
 # Where only the numbers of components are named: the linear model and the smallest networks.

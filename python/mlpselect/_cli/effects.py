@@ -18,7 +18,7 @@ from mlpselect._cli._output import (
     write_frame,
 )
 from mlpselect._errors import InputError
-from mlpselect._files.workbook_writer import names_workbook
+from mlpselect._files.workbook import names_workbook
 
 if TYPE_CHECKING:
     import pandas
@@ -43,7 +43,7 @@ def command(model: str, plot: str | None, output: str | None, form: str, **flags
     of its range. --format csv gives the whole curves, and json gives both.
     """
     from mlpselect._fitted.model import load
-    from mlpselect._table.columns import parse_columns
+    from mlpselect._table.schema import parse_columns
 
     check_writable("--output", output, model)
     check_writable("--plot", plot, model, output)

@@ -82,8 +82,7 @@ def command(
 
 def _inputs_in(path: str, layout: dict[str, Any], model: Model) -> pandas.DataFrame:
     from mlpselect._cli._rows import complete_rows, input_columns
-    from mlpselect._files.reading import Wanted
-    from mlpselect._files.tables import as_frame, picking, read_files
+    from mlpselect._files.tables import Wanted, as_frame, picking, read_files
     from mlpselect._fitted.categories import categorical_inputs
 
     table = as_frame(read_files(path, layout, Wanted(picking(categorical_inputs(model)))))

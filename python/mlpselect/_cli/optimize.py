@@ -14,7 +14,7 @@ from mlpselect._cli._goals import (
     show_frame,
 )
 from mlpselect._cli._output import check_writable, write_frame
-from mlpselect._files.workbook_writer import names_workbook
+from mlpselect._files.workbook import names_workbook
 
 
 @click.command("optimize", cls=shared.Command)

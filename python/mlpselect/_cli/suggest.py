@@ -14,7 +14,7 @@ from mlpselect._cli._goals import (
     show_frame,
 )
 from mlpselect._cli._output import check_writable, say_notes, write_frame
-from mlpselect._files.workbook_writer import names_workbook
+from mlpselect._files.workbook import names_workbook
 from mlpselect._spec.options import DECLARED
 
 _OPTIONS = ("seed", "threads", "inputs", "categorical")
@@ -56,8 +56,8 @@ def command(files: tuple[str, ...], output: str | None, form: str, **flags: Any)
     )
     from mlpselect._cli._task import read_limits
     from mlpselect._files.campaign_record import record_text
-    from mlpselect._files.settings import read_codes
     from mlpselect._optimize.suggest import suggest
+    from mlpselect._table.values import read_codes
 
     kept, source = latest_record(files)
     flags |= changed_by(kept, flags)

@@ -23,8 +23,8 @@ from mlpselect._runner.runner import Runner
 from mlpselect._spec.band_process import BandProcess
 from mlpselect._storage.container import Entry
 from mlpselect._table.maps import InputMap
+from mlpselect._table.scaling import number_rows
 from mlpselect._table.spectrum import FEWEST_CHANNELS, Spectrum
-from mlpselect._table.table import number_rows
 from mlpselect._validation.folds import FoldHabits
 from mlpselect._validation.training import TrainingSet
 

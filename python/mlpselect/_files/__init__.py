@@ -1,1 +1,1 @@
-"""Files in and out: tables, saved models and exports."""
+"""Reads tables from files, and writes files safely."""

@@ -1,14 +1,14 @@
 """Weka's ARFF. SciPy's reader takes no strings, sparse rows or accents."""
 
 import re
-from typing import Any, BinaryIO
+from typing import Any
 
 import pandas as pd
 
 from mlpselect._errors import InputError
+from mlpselect._files.delimited import read_lines
 from mlpselect._files.formats import TOO_LARGE
 from mlpselect._files.settings import Layout
-from mlpselect._files.text import decode
 
 # A quoted value, a comment, a brace, a bare value, or nothing before a comma or after the last.
 _TOKEN = re.compile(
@@ -20,8 +20,8 @@ _NUMERIC, _TEXT = ("numeric", "real", "integer"), ("string", "date")
 Kind = type[float] | type[str] | list[str]  # the last is a nominal attribute's levels
 
 
-def read_arff(file: BinaryIO, layout: Layout, limit: int, notes: list[str]) -> pd.DataFrame:
-    lines = "".join(decode(file, layout.encoding, notes)).split("\n")
+def read_arff(content: bytes, layout: Layout, limit: int, notes: list[str]) -> pd.DataFrame:
+    lines = read_lines(content, layout.encoding, notes)
     names: list[str] = []
     kinds: list[Kind] = []
     rows = []

@@ -82,7 +82,7 @@ def _digest(data: bytes) -> bytes:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe or a device, which is written to and never replaced."""
+    """Whether this is a pipe or a device, which is written to and never replaced."""
     return path.exists() and not path.is_file()
 
 

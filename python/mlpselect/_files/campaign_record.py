@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mlpselect._errors import InputError, require
-from mlpselect._files.workbook import blaming_the_file
-from mlpselect._files.workbook_writer import RECORD_SHEET
+from mlpselect._files.workbook import RECORD_SHEET, blaming_the_file
 
 _FORMAT, _VERSION = "mlpselect campaign", 1
 # Named after the flags of suggest. A list holds text.

@@ -1,24 +1,11 @@
-"""What a cell holds: a number in either decimal convention, a missing value or a word."""
+"""How a file spells a cell: numbers in either decimal convention, and text marked as such."""
 
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from mlpselect._table.cells import UNCALCULATED
+from mlpselect._table.values import is_missing, is_missing_text
 
-# A spreadsheet's error values in any language, and a number too wide for its column.
-_ERROR = (
-    r"#[¡¿]?[^\W\da-z_][^\Wa-z]*([/. ][^\Wa-z]+)?[!?]|#\w/\w|##+|Err:5\d\d"
-    r"|#(NV|YOK|HIÁNYZIK|NEDOSTUPNÝ|NENÍ_K_DISPOZICI|GETTING_DATA)"
-)
-_MISSING_NUMBER = re.compile(
-    r"(?i:|n\.?[ad]\.?|n/[ad]|[+-]?nan|<na>|null|none|nil|missing|\\n|\?+|\*+|\.+|[-–—]+"
-    r"|-?nan\(ind\)|-?1[.,]#(ind|qnan)0*"  # as Microsoft's C prints NaN
-    rf"|#(nv|error|div/0!?|value!|ref!|num!|name\?|null!|wert!|zahl!))|{_ERROR}"
-)
-_ERROR_VALUE = re.compile(_ERROR)
-# Fewer spellings, because "none" and "-" are ordinary levels of a category.
-MISSING_TEXT = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "?"])
 _LIVE = re.compile(r"[\t\r]|\s*[=+\-@]|#(?!\d*$)")
 _PLAIN_NUMBER = re.compile(r"(0|[1-9]\d{0,14})(\.\d*[1-9])?")  # as a label, it is spelt the same
 CLOCK = re.compile(r"(?P<days>\d+ days?,? )?(?P<hours>\d+):[0-5]\d(?P<seconds>:[0-5]\d([.,]\d+)?)?")
@@ -39,23 +26,19 @@ _TO_PYTHON = {
 }
 
 
-def is_missing(cell: str) -> bool:
-    return bool(_MISSING_NUMBER.fullmatch(cell.strip()))
-
-
-def is_missing_text(cell: str) -> bool:
-    is_error = cell.startswith("#") and cell != UNCALCULATED and _ERROR_VALUE.fullmatch(cell)
-    return cell in MISSING_TEXT or bool(is_error)
-
-
 def to_number(cell: str, mark: str) -> float | None:
-    """Read a cell whose decimal mark is `mark`; None if it is no number."""
+    """The number in a cell whose decimal mark is `mark`, or None if it is no number."""
+    if OTHER_MARK[mark] not in cell and "_" not in cell:  # float() takes "1_2" for 12
+        try:
+            return value if (value := float(cell.replace(mark, "."))) == value else None
+        except ValueError:
+            pass
     cell = cell.strip()
     return float(cell.translate(_TO_PYTHON[mark])) if _NUMBER[mark].fullmatch(cell) else None
 
 
 def is_number(cell: str) -> bool:
-    """Tell whether a cell is a number under either decimal mark."""
+    """Whether a cell is a number under either decimal mark."""
     cell = cell.strip()
     return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
 
@@ -78,10 +61,7 @@ def is_live(text: str) -> bool:
 
 
 def marked_name(text: str) -> str:
-    """The text, behind an apostrophe if it `is_live`.
-
-    What `unmarked` would shorten gets one too, so that it undoes this for any text.
-    """
+    """The text, behind an apostrophe if it `is_live` or if `unmarked` would shorten it."""
     return f"'{text}" if is_live(text) or unmarked(text) != text else text
 
 
@@ -100,7 +80,7 @@ def marked(column: Iterable[Any]) -> list[Any]:
 
 
 def unmarked(cell: str) -> str:
-    """Without an apostrophe that marks it as text. That of 'tis is part of the text."""
+    """The cell without an apostrophe that marks it as text. That of 'tis is part of the text."""
     if (bare := cell.lstrip("'")) == cell or not bare.strip():
         return cell
     return cell[1:] if is_live(bare) or is_missing(bare) or _is_amount(bare) else cell

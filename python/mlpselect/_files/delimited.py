@@ -1,23 +1,26 @@
-"""Find the separator of CSV, TSV or aligned text, and the lines that show its layout."""
+"""Splits CSV, TSV or aligned text into rows of cells and comments."""
 
 import csv
+import io
+import math
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
-import numpy as np
+import charset_normalizer
 
 from mlpselect._errors import InputError
-from mlpselect._files.cells import is_missing, is_number, without_per_cent
+from mlpselect._files.cells import is_number, without_per_cent
 from mlpselect._files.grid import Grid, Row
-from mlpselect._files.text import EXPORT_ADVICE, Delimited, Text, joined
+from mlpselect._table.values import is_missing
 
 SPACES = " "
+_EXPORT_ADVICE = "If an instrument wrote it, export it as JCAMP-DX or as text."
 _DELIMITERS = "\t;,|"  # in order of preference
-# A sample has as many lines as fit in so many characters, within these bounds.
-_SAMPLE_CHARACTERS, _FEWEST_LINES, _MOST_LINES = 20_000, 15, 500
+# The separator is chosen from about so many characters, or else so many long lines.
+_SAMPLE_CHARACTERS, _FEWEST_LINES = 20_000, 15
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?![^ \t\n])|([^ \t\n]+)')
 _WIDE_GAP = re.compile(r"[ \t]{2,}|\t")
@@ -40,74 +43,75 @@ class _Fit(NamedTuple):
     width: int
 
 
-def text_grid(text: Text, separator: str | None, header: object, notes: list[str]) -> Grid:
-    """Split the lines that are irregular, and a sample of the others from both ends and between."""
-    _refuse_binary(text)
-    declared = _SEPARATOR_LINE.fullmatch(text[1])
-    size = _SAMPLE_CHARACTERS * text.stop // sum(map(len, text.blocks))
-    size = min(max(size, _FEWEST_LINES), _MOST_LINES)
-    sample = _sample(text, 2 if declared else 1, size)
-    separator = separator or (declared[1] if declared else _choose_separator(sample))
-    delimiter = separator
-    if separator == SPACES or not separator.isascii():
-        text, delimiter = Text(_with_tabs(text, separator, _aligned_width(sample))), "\t"
-    widths = np.append(0, text.plain_widths(delimiter))
-    width = int(np.bincount(widths[widths > 0], minlength=2)[1:].argmax()) + 1
-    irregular = widths != width
-    chosen = irregular | np.roll(irregular, 1)
-    regular = np.flatnonzero(~irregular)
-    below = regular[regular >= header] if isinstance(header, int) else regular
-    for lines in (regular[:size], below[:size], regular[:: len(regular) // size + 1]):
-        chosen[lines] = True
-    chosen[regular[-size:]] = True
+def read_lines(content: bytes, encoding: str | None, notes: list[str]) -> list[str]:
+    """The text's lines, each ended by a line feed but perhaps the last."""
+    # Tables are not prose, and scoring them as such turns valid UTF-8 into "Â°C". With next to
+    # nothing to score, the library returns the first of these encodings that fits every byte.
+    match = charset_normalizer.from_bytes(
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
+    ).best()
+    if match is None:
+        raise InputError(
+            f"this is not a text table in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. If it is "
+            "text, name its encoding, as in --encoding cp1250 or --encoding shift_jis. If it is "
+            f"packed, unpack it. {_EXPORT_ADVICE}"
+        )
+    if match.encoding == "cp1252" and not encoding:
+        notes.append("Read the text as Windows-1252. If names look wrong, give --encoding.")
+    # Old programs end a file with Ctrl-Z or NULs, and on Windows some end a line with CR CR LF.
+    text = str(match).replace("\ufeff", "").rstrip("\x1a\0").replace("\r\r\n", "\n")
+    return io.StringIO(unicodedata.normalize("NFC", text), newline=None).readlines()
 
-    is_row, rows, empty, done = ~irregular, [], [], 2 if declared else 1
-    is_row[:done] = False
-    for line in np.flatnonzero(chosen).tolist():
-        if line >= done:
-            cells, done = _record(text, line, delimiter)
-            if (mended := _mended(text[line], cells, delimiter, width)) is not cells:
-                irregular[line] = True
-            is_row[line:done] = False
-            if any(map(str.strip, mended)):
-                rows.append(Row(line, mended))
-            else:
-                empty.append(line)
-    comments = _percent_comments(rows, text, width, separator) | _comments(rows, text, width)
-    rows = [row for row in rows if row.line not in comments]
-    is_row[[row.line for row in rows]] = True
+
+def text_grid(lines: list[str], separator: str | None, notes: list[str]) -> Grid:
+    """The rows and comments of the lines, split at the given separator or the one that fits."""
+    if binary := next((at for at, line in enumerate(lines, 1) if "\0" in line), None):
+        raise InputError(
+            f"line {binary} holds a NUL byte, so this is damaged or not a text table. Correct "
+            "the line or, for UTF-16 without a byte-order mark, give --encoding utf-16-le. "
+            + _EXPORT_ADVICE
+        )
+    if all(map(str.isspace, lines)):
+        raise InputError("the file is empty.")
+    if declared := _SEPARATOR_LINE.fullmatch(lines[0]):
+        lines, separator = ["\n", *lines[1:]], separator or declared[1]
+    sample = _sample(lines)
+    separator = separator or _choose_separator(sample)
+    if separator == SPACES:
+        width = _aligned_width(sample)
+        records = [Row(at, _split_aligned(line, width)) for at, line in enumerate(lines, 1)]
+    else:
+        width = _fit([_split_line(line, separator) for line in sample]).width
+        records = _records(lines, separator)
+    rows, empty = [], []
+    for row in records:
+        if cells := _mended(lines[row.line - 1], row.cells, separator, width):
+            row = Row(row.line, cells)
+        if any(map(str.strip, row.cells)):
+            rows.append(row)
+        else:
+            empty.append(row.line)
+    comments = _percent_comments(rows, lines, width, separator) | _comments(rows, lines, width)
     return Grid(
-        Delimited(text, delimiter, width, set(np.flatnonzero(irregular).tolist())),
-        np.flatnonzero(is_row),
-        rows,
+        [row for row in rows if row.line not in comments],
         notes,
-        [_uncommented(row, separator) for _, row in sorted(comments.items())],
         empty,
+        [_uncommented(row, separator) for _, row in sorted(comments.items())],
         separator,
         quotes_first_column=bool(sample) and sample[len(sample) // 2].startswith('"'),
     )
 
 
-def _refuse_binary(text: Text) -> None:
-    for first, block in zip(text.firsts, text.blocks, strict=True):
-        if (at := block.find(0)) >= 0:
-            line = first + block.count(b"\n", 0, at)
-            raise InputError(
-                f"line {line} holds a NUL byte, so this is damaged or not a text table. Correct "
-                "the line or, for UTF-16 without a byte-order mark, give --encoding utf-16-le. "
-                + EXPORT_ADVICE
-            )
-    if all(map(bytes.isspace, text.blocks)):
-        raise InputError("the file is empty.")
-
-
-def _sample(text: Text, first: int, size: int) -> list[str]:
-    """Take lines from all over the file, so that a long preamble cannot outvote the table."""
-    # An odd step, since every other line may be empty.
-    spread = range(first, text.stop, text.stop // (2 * _MOST_LINES) | 1)
-    filled = [line for at in spread if (line := text[at]).strip()]
+def _sample(lines: list[str]) -> list[str]:
+    """Lines from all over the file, so that a long preamble cannot outvote the table."""
+    filled = [line for line in lines if not line.isspace()]
     filled = [line for line in filled if line[0] != "#"] or filled
-    return filled[:: len(filled) // size + 1]
+    step = min(sum(map(len, filled)) // _SAMPLE_CHARACTERS, len(filled) // _FEWEST_LINES)
+    return [line.rstrip("\n") for line in filled[:: step + 1]]
 
 
 def _choose_separator(sample: list[str]) -> str:
@@ -127,7 +131,7 @@ def _choose_separator(sample: list[str]) -> str:
 
 
 def _is_one_column(sample: list[str]) -> bool:
-    """Recognise one name above numbers, whose decimal commas would pass for separators."""
+    """Whether this is one name above numbers, whose decimal commas would pass for separators."""
     return (
         len(sample) > 1
         and not is_number(sample[0])
@@ -154,45 +158,37 @@ def _split_line(line: str, separator: str) -> list[str]:
         return [line]
 
 
-def _record(text: Text, line: int, delimiter: str) -> tuple[list[str], int]:
-    """Return the cells of the row that starts on `line`, and the line after it."""
+def _records(lines: list[str], separator: str) -> list[Row]:
+    """Every row, with the line that it starts on."""
+    # The extra line exposes a quote left open on the last one.
+    reader, rows = csv.reader([*lines, "\n"], delimiter=separator, skipinitialspace=True), []
+    done = 0
     try:
-        # A row of several lines must be well quoted, or a stray quote has swallowed other rows.
-        for strict in (False, True):
-            # The extra line exposes a quote left open on the last one.
-            lines = chain((text[at] + "\n" for at in range(line, text.stop)), "\n")
-            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-            cells = next(reader)
-            if reader.line_num == 1:
-                break
+        for cells in reader:
+            # A row of several lines must be well quoted, or a stray quote has swallowed other rows.
+            if reader.line_num > done + 1:
+                next(csv.reader(lines[done : reader.line_num], reader.dialect, strict=True))
+            rows.append(Row(done + 1, cells))
+            done = reader.line_num
     except csv.Error as error:
         raise InputError(
-            f"line {line} has a quote that is never closed, or a huge cell ({error}). "
+            f"line {done + 1} has a quote that is never closed, or a huge cell ({error}). "
             "Correct the line, or check --separator."
         ) from None
-    return cells, line + reader.line_num
+    return rows[:-1]
 
 
-def _mended(line: str, cells: list[str], delimiter: str, width: int) -> list[str]:
-    """Undo what gives a header too many cells: a mark before it, or separators in brackets."""
+def _mended(line: str, cells: list[str], separator: str, width: int) -> list[str] | None:
+    """A header's cells less a mark before them, or with names whole across brackets; else None."""
     if len(cells) == width + 1 and _HEADER_MARK.fullmatch(cells[0]) and cells[-1].strip():
-        return cells if all(map(is_number, cells[1:])) else cells[1:]
-    if not any(bracket in line for bracket in "([{"):
-        return cells
+        return None if all(map(is_number, cells[1:])) else cells[1:]
+    if separator == SPACES or not ("(" in line or "[" in line or "{" in line):
+        return None
     # Decoding has removed every byte-order mark, so one can stand in for the separator.
-    hidden = re.sub(_BRACKETS, lambda unit: unit[0].replace(delimiter, "\ufeff"), line)
-    names = [name.replace("\ufeff", delimiter) for name in _split_line(hidden, delimiter)]
+    hidden = re.sub(_BRACKETS, lambda unit: unit[0].replace(separator, "\ufeff"), line)
+    names = [name.replace("\ufeff", separator) for name in _split_line(hidden, separator)]
     fits = len(names) == width or not any(map(is_number, cells))
-    return names if fits and len(names) < len(cells) and "\n" not in "".join(cells) else cells
-
-
-def _with_tabs(text: Text, separator: str, width: int) -> Iterator[str]:
-    for block in text.blocks:
-        rows = (
-            _split_aligned(line, width) if separator == SPACES else _split_line(line, separator)
-            for line in block.decode().split("\n")[:-1]
-        )
-        yield "".join(joined(cells, "\t") + "\n" for cells in rows)
+    return names if fits and len(names) < len(cells) and "\n" not in "".join(cells) else None
 
 
 def _split_words(line: str) -> list[str]:
@@ -206,8 +202,8 @@ def _split_at_gaps(line: str) -> list[str]:
 
 
 def _split_aligned(line: str, width: int) -> list[str]:
-    """Split at every space or, where names hold spaces, at wider gaps only."""
-    words = _split_words(line)
+    """The line's cells, split at every space or, where names hold spaces, at wider gaps only."""
+    words = _split_words(line := line.rstrip("\n"))
     if len(words) > width and len(cells := _split_at_gaps(line)) == width:
         return cells
     if len(words) > width and len(cells := _NAME_AND_UNIT.findall(line)) == width:
@@ -219,7 +215,7 @@ def _split_aligned(line: str, width: int) -> list[str]:
 
 
 def _aligned_width(sample: list[str]) -> int:
-    """Return the number of columns that most lines can be split into."""
+    """The number of columns that most lines can be split into."""
     votes: Counter[int] = Counter()
     for line in sample:
         words, cells = _split_words(line), _split_at_gaps(line)
@@ -229,9 +225,9 @@ def _aligned_width(sample: list[str]) -> int:
     return max(votes, key=lambda width: (votes[width], width), default=0)
 
 
-def _comments(rows: list[Row], text: Text, width: int) -> dict[int, Row]:
-    """Of the rows that start with "#", those where it begins no error value or sample name."""
-    marked = {row.line: row for row in rows if text[row.line].lstrip().startswith("#")}
+def _comments(rows: list[Row], lines: list[str], width: int) -> dict[int, Row]:
+    """By line, the rows that start with a "#" which begins no error value or sample name."""
+    marked = {row.line: row for row in rows if lines[row.line - 1].lstrip().startswith("#")}
     if not marked:
         return marked
     others = [row for row in rows if row.line not in marked]
@@ -255,10 +251,12 @@ def _comments(rows: list[Row], text: Text, width: int) -> dict[int, Row]:
     return {line: row for line, row in marked.items() if not is_sample(row)}
 
 
-def _percent_comments(rows: list[Row], text: Text, width: int, separator: str) -> dict[int, Row]:
-    """MATLAB's and COMSOL's, at the top. One such line that fits the table is a header: "% fat"."""
-    mark = r"%(\s|$)" if separator == SPACES else "%( |$)"
-    top = list(takewhile(lambda row: re.match(mark, text[row.line]), rows))
+def _percent_comments(
+    rows: list[Row], lines: list[str], width: int, separator: str
+) -> dict[int, Row]:
+    """By line, the "%" comments at the top. A lone one that fits the table is a header."""
+    mark = r"\s*%(\s|$)" if separator == SPACES else "%( |$)"
+    top = list(takewhile(lambda row: re.match(mark, lines[row.line - 1]), rows))
     return {} if len(top) == 1 and len(top[0].cells) == width else {r.line: r for r in top}
 
 

@@ -1,10 +1,11 @@
 """Files that store their own names and types: Parquet and MATLAB's."""
 
+import io
 import pickle
 import subprocess
 import sys
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from mlpselect._files.grid import as_cell
 from mlpselect._files.settings import Layout
 from mlpselect._files.workbook import blaming_the_file
 from mlpselect._findings import listing
-from mlpselect._table.cells import Column
+from mlpselect._table.values import Column
 
 TOO_LARGE = "the table unpacks to more than the limit of 1 GiB."
 # SciPy's reader trusts the file, and a damaged one can crash it, so it gets a process of its own.
@@ -29,10 +30,10 @@ pickle.dump(scipy.io.loadmat(file) if fits else None, sys.stdout.buffer)
 """
 
 
-def read_parquet(file: BinaryIO, layout: Layout, limit: int, notes: list[str]) -> pd.DataFrame:
+def read_parquet(content: bytes, layout: Layout, limit: int, notes: list[str]) -> pd.DataFrame:
     parquet = require("pyarrow.parquet", "parquet")
     with blaming_the_file("Parquet file"):
-        source = parquet.ParquetFile(file, page_checksum_verification=True)
+        source = parquet.ParquetFile(io.BytesIO(content), page_checksum_verification=True)
         if source.metadata.num_rows * source.metadata.num_columns > limit // 8:
             raise InputError(TOO_LARGE)
         frame: pd.DataFrame = source.read(use_threads=False).to_pandas(use_threads=False)
@@ -51,15 +52,15 @@ def read_parquet(file: BinaryIO, layout: Layout, limit: int, notes: list[str]) -
     return frame
 
 
-def read_mat(file: BinaryIO, layout: Layout, limit: int, notes: list[str]) -> pd.DataFrame:
+def read_mat(content: bytes, layout: Layout, limit: int, notes: list[str]) -> pd.DataFrame:
     """The largest matrix, and beside it each variable that has as many rows."""
     from scipy.io import matlab
 
     with blaming_the_file("MATLAB file"):
-        if matlab.matfile_version(file)[0] == 2:
+        if matlab.matfile_version(io.BytesIO(content))[0] == 2:
             raise InputError("this is a MATLAB 7.3 file. Save it again with save(..., '-v7').")
         command = [sys.executable, "-c", _LOAD_MAT, str(limit // 8), *map(str, sys.path)]
-        done = subprocess.run(command, input=file.read(), capture_output=True)
+        done = subprocess.run(command, input=content, capture_output=True)
         if done.returncode:
             said = done.stderr.decode(errors="replace").splitlines()
             raise ValueError(said[-1] if said else "it crashed the reader")
@@ -117,7 +118,7 @@ def _arrays(name: str, value: Any) -> Iterator[tuple[str, Column]]:
 
 
 def typed_cells(column: "pd.Series[Any]") -> Column:
-    """Numbers stay numbers, unless they are whole and too long for a float to hold."""
+    """The column as floats; or as text if it is not numbers, or too long for floats to hold."""
     kind = column.dtype.kind
     if kind == "f" or (kind in "iu" and not (column.astype(float).abs() > 2**53).any()):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -128,6 +129,7 @@ def typed_cells(column: "pd.Series[Any]") -> Column:
 
 
 def as_written(cells: Column) -> Column:
+    """The column as text, with whole numbers free of a decimal point."""
     if cells.dtype == object:
         return cells
     return np.array(["" if x != x else repr(x).removesuffix(".0") for x in cells.tolist()], object)

@@ -1,17 +1,18 @@
 """A file's rows, before anything is known about headers or types."""
 
+from __future__ import annotations
+
 import datetime
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlpselect._arrays import Indices
-from mlpselect._table.cells import Column
+from mlpselect._findings import listing
+from mlpselect._table.values import Column
 
-_LINES_LISTED = 5
 _EXCERPT_LENGTH = 60
 
 
@@ -23,45 +24,37 @@ class Row(NamedTuple):
     line: int  # 1-based, where the row starts
     cells: list[str]
 
-
-class Source(Protocol):
-    def columns(
-        self, lines: Indices, rows: list[Row], gaps: Mapping[int, Collection[str]], mark: str
-    ) -> list[Column]:
-        """Read the given lines. `rows` are some of them, cut or padded to the table's width.
-
-        A cell comes as text or as a number. Only in the columns of `gaps` may text be turned into
-        numbers, with the decimal mark `mark`, and into NaN where it is among the column's gaps.
-        """
+    def __str__(self) -> str:
+        return f"line {self.line} ({excerpt(self.cells)})"
 
 
 @dataclass
 class Grid:
-    source: Source
-    lines: Indices  # of every row that is neither empty nor a comment
-    rows: list[Row]  # those that the layout is chosen from: of a long text file, a sample
+    rows: list[Row]  # all that are neither empty nor comments
     notes: list[str]
+    empty: list[int]  # lines
     comments: list[Row] = field(default_factory=list)
-    empty: list[int] = field(default_factory=list)
     separator: str | None = None  # None in a workbook
     quotes_first_column: bool = False  # as R does with row names
+    typed: dict[int, list[Any]] | None = None  # by line: a workbook's cells, with their numbers
 
-
-@dataclass(frozen=True)
-class Values:
-    """Cells that are already apart, by line. A number among them is never parsed again."""
-
-    by_line: dict[int, list[Any]]
-
-    def grid(self, notes: list[str]) -> Grid:
-        rows = [Row(line, list(map(str, cells))) for line, cells in self.by_line.items()]
+    @classmethod
+    def of(cls, typed: dict[int, list[Any]], notes: list[str]) -> Grid:
+        """The grid of cells that are already apart. A number among them is never parsed again."""
+        rows = [Row(line, list(map(str, cells))) for line, cells in typed.items()]
         rows = [row for row in rows if any(map(str.strip, row.cells))]
-        lines = np.array([row.line for row in rows], dtype=np.intp)
-        empty = np.setdiff1d(np.arange(1, lines.max(initial=0)), lines).tolist()
-        return Grid(self, lines, rows, notes, empty=empty)
+        empty = set(range(1, max(typed, default=0))) - {row.line for row in rows}
+        return cls(rows, notes, sorted(empty), typed=typed)
 
-    def columns(self, lines: Indices, *_: object) -> list[Column]:
-        return list(np.array([self.by_line[line] for line in lines.tolist()], dtype=object).T)
+    def columns(self, rows: list[Row]) -> list[Column]:
+        """The cells of rows of one length, by column."""
+        cells = [self.typed[row.line] if self.typed else row.cells for row in rows]
+        return list(np.array(cells, dtype=object).T[: len(rows[0].cells)])
+
+    def note_skipped(self, what: str, rows: list[Row]) -> None:
+        if rows:
+            where = name_lines([row.line for row in rows])
+            self.notes.append(f"Skipped {what} on {where}: {excerpt(rows[0].cells)}.")
 
 
 def as_cell(value: object) -> str | float:
@@ -76,13 +69,11 @@ def as_cell(value: object) -> str | float:
 
 
 def excerpt(cells: Sequence[str]) -> str:
-    """Quote the start of a row for a message, with control characters escaped."""
+    """The start of a row in quotes, with control characters escaped."""
     text = " ".join(cell.strip() for cell in cells if cell.strip())
     return repr(text if len(text) <= _EXCERPT_LENGTH else text[:_EXCERPT_LENGTH] + "...")
 
 
 def name_lines(lines: Sequence[int | str], place: str = "line") -> str:
-    """Write line numbers for a message: "line 3", "lines 3, 8"."""
-    more = f" and {len(lines) - _LINES_LISTED} more" if len(lines) > _LINES_LISTED else ""
-    listed = ", ".join(map(str, lines[:_LINES_LISTED]))
-    return f"{place}{'s' * (len(lines) > 1)} {listed}{more}"
+    """Line numbers for a message: "line 3", "lines 3, 8"."""
+    return f"{place}{'s' * (len(lines) > 1)} {listing(lines, 5, str)}"

@@ -9,9 +9,9 @@ from itertools import dropwhile, groupby, pairwise
 from statistics import correlation, median
 
 from mlpselect._errors import InputError
-from mlpselect._files.cells import is_missing, is_number, is_word, to_number, without_per_cent
-from mlpselect._files.grid import Row, excerpt
-from mlpselect._table.cells import DETECTION_LIMIT
+from mlpselect._files.cells import is_number, is_word, to_number, without_per_cent
+from mlpselect._files.grid import Row
+from mlpselect._table.values import DETECTION_LIMIT, is_missing
 
 _SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 6_000, 12, 60
 _MOST_AXES = 3
@@ -72,6 +72,7 @@ class Shape:
         return cls(width, used or list(range(width)), numeric, missing, per_cent)
 
     def in_numeric(self, row: Row) -> list[str]:
+        """The row's cells in the numeric columns, without "%" or the "<" of a detection limit."""
         # "<0.1" is a reading below a detection limit, so it marks a row as data.
         cells = [
             (without_per_cent(row.cells[at]) if at in self.per_cent else row.cells[at]).strip()
@@ -81,14 +82,14 @@ class Shape:
         return [_limit(cell) if cell.startswith(tuple("<>≤≥Bb")) else cell for cell in cells]
 
     def words(self, row: Row) -> list[str]:
-        """Return the words that stand where numbers belong."""
+        """The words that stand where numbers belong."""
         return [cell for cell in self.in_numeric(row) if is_word(cell) and cell not in self.missing]
 
     def count_numbers(self, row: Row) -> int:
         return sum(map(is_number, self.in_numeric(row)))
 
     def is_full(self, row: Row) -> bool:
-        """Tell a row that spans the table from a title. The first cell may be an empty corner."""
+        """Whether the row spans the table, as a title does not. Its corner may be empty."""
         filled = [at for at in self.used if at < len(row.cells) and row.cells[at].strip()]
         return 2 * len(filled) > len(self.used) or (bool(filled) and filled == self.used[1:])
 
@@ -108,7 +109,7 @@ class Shape:
 
 
 def find_header(rows: list[Row], shape: Shape) -> int | None:
-    """Return the header's index in `rows`, or None if the table has none."""
+    """The header's index in `rows`, or None if the table has none."""
     if not shape.numeric:
         return next((at for at, row in enumerate(rows) if shape.is_full(row)), 0)
     data = next((at for at, row in enumerate(rows) if shape.is_data(row)), None)
@@ -122,8 +123,8 @@ def find_header(rows: list[Row], shape: Shape) -> int | None:
         verdict = _is_numeric_header(rows[top], below, shape)
         if verdict is None and names is None:
             raise InputError(
-                f"line {rows[top].line} ({excerpt(rows[top].cells)}) could be column names or "
-                f"data. Give --header {rows[top].line} or --header none."
+                f"{rows[top]} could be column names or data. "
+                f"Give --header {rows[top].line} or --header none."
             )
         if verdict:
             return top
@@ -133,7 +134,7 @@ def find_header(rows: list[Row], shape: Shape) -> int | None:
 
 
 def count_subheaders(names: Row, body: list[Row], shape: Shape, *, given: bool) -> int:
-    """Count the lines of units, types, roles or a second axis between the names and the data."""
+    """The number of lines of units, types, roles or further axes below the names."""
     for at, row in enumerate(body[:_MOST_ROWS]):
         words, numbers = set(shape.words(row)), shape.count_numbers(row)
         if shape.is_units(row) or _is_types_or_roles(row):
@@ -152,7 +153,7 @@ def count_subheaders(names: Row, body: list[Row], shape: Shape, *, given: bool) 
 
 
 def first_data_row(rows: list[Row], shape: Shape) -> int:
-    """Return the index at which a table without a header starts."""
+    """The index at which a table without a header starts."""
     for at, row in enumerate(rows):
         first = next(cell for cell in row.cells if cell.strip())
         sparse_data = not shape.words(row) and (shape.count_numbers(row) or is_missing(first))
@@ -184,7 +185,7 @@ def _data_below(rows: list[Row], at: int, shape: Shape) -> list[Row]:
 
 
 def _distinct_values(row: Row, shape: Shape) -> list[float]:
-    """Rounding may have made neighbouring wavelengths equal."""
+    """The row's numbers, less neighbours that rounding has made equal."""
     return [value for value, _ in groupby(_values(row, shape).values())]
 
 
@@ -210,7 +211,7 @@ def _could_name_columns(row: Row, shape: Shape) -> bool:
 
 
 def _above_units(rows: list[Row], lowest: int, shape: Shape) -> int:
-    """Choose between the last row of words above the data and the rows before it."""
+    """The header's index: the `lowest` row of words, or one above it if that gives units."""
     for at in reversed(range(max(lowest - _FEWEST_ROWS, 0), lowest)):
         if not (_is_types_or_roles(rows[at + 1]) or shape.is_units(rows[at + 1])):
             break
@@ -236,14 +237,13 @@ def _above_units(rows: list[Row], lowest: int, shape: Shape) -> int:
 
 def _two_headers(upper: Row, lower: Row) -> InputError:
     return InputError(
-        f"line {upper.line} ({excerpt(upper.cells)}) and line {lower.line} "
-        f"({excerpt(lower.cells)}) could each hold the column names. "
+        f"{upper} and {lower} could each hold the column names. "
         f"Give --header {upper.line} or --header {lower.line}."
     )
 
 
 def _is_numeric_header(row: Row, below: list[Row], shape: Shape) -> bool | None:
-    """Tell wavelengths and the like from a first row of data; None if it could be either."""
+    """Whether a first row of numbers holds names, such as wavelengths. None if in doubt."""
     if _is_regular_alone(row, below, shape):
         return True
     axis = list(_values(row, shape).values())
@@ -291,10 +291,7 @@ def _is_ordered(values: list[float]) -> bool:
 
 
 def _is_regular(row: Row, shape: Shape) -> bool:
-    """Whether the row rises or falls as an axis does, in whatever unit.
-
-    Over most of the row only, since lab values may stand beside a spectrum.
-    """
+    """Whether most of the row rises or falls as an axis does, in whatever unit."""
     slopes = groupby(pairwise(_distinct_values(row, shape)), key=lambda pair: pair[1] > pair[0])
     pairs = max((list(run) for _, run in slopes), key=len, default=[])
     run = [first for first, _ in pairs[:1]] + [second for _, second in pairs]
@@ -324,7 +321,7 @@ def _is_even(values: list[float]) -> bool:
 
 
 def _is_remote(row: Row, below: list[Row], shape: Shape) -> bool:
-    """Tell whether most of the row's numbers lie far from all others in their columns."""
+    """Whether most of the row's numbers lie far from all others in their columns."""
     others = [_values(other, shape) for other in below]
     far = []
     for index, value in _values(row, shape).items():
@@ -337,7 +334,7 @@ def _is_remote(row: Row, below: list[Row], shape: Shape) -> bool:
 
 
 def _is_axis(row: Row, below: list[Row], shape: Shape) -> bool:
-    """Recognise wavelengths or channel numbers."""
+    """Whether a row below the names holds wavelengths or channel numbers."""
     values = _distinct_values(row, shape)
     others = [list(_values(other, shape).values()) for other in below]
     if _is_regular_alone(row, below, shape):

@@ -12,13 +12,12 @@ import pandas as pd
 from mlpselect._arrays import Indices
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_number, unmarked
-from mlpselect._files.reading import Table
+from mlpselect._files.reading import FileTable
 from mlpselect._findings import listing
-from mlpselect._table.cells import UNCALCULATED, Column
-from mlpselect._table.columns import find_columns, fold
 from mlpselect._table.labels import has_label_header, is_numbering
-from mlpselect._table.schema import Schema
+from mlpselect._table.schema import Schema, find_columns, fold
 from mlpselect._table.spectrum import find_spectrum
+from mlpselect._table.values import UNCALCULATED, Column
 
 BY_ORDER = "order"
 _NAMES_LISTED = 20
@@ -26,15 +25,9 @@ _CONTAINER = re.compile(r"(vial|tube|well|cup|bottle|plot|lot|batch|code)(\W*(no
 _FEWEST_WAVELENGTHS = 10  # fewer numbers in a header are as likely to be times or sieve sizes
 
 
-def possible_keys(names: list[str], on: str | None) -> list[str]:
-    """The columns to keep as written, so that the samples 1.1 and 1.10 differ."""
-    given = {part.strip().casefold() for part in [on, *on.split("=")]} if on else set()
-    return [
-        n for at, n in enumerate(names) if not at or has_label_header(n) or n.casefold() in given
-    ]
-
-
-def join_tables(left: Table, right: Table, on: str | None, files: tuple[str, str]) -> Table:
+def join_tables(
+    left: FileTable, right: FileTable, on: str | None, files: tuple[str, str]
+) -> FileTable:
     notes = [*left.notes, *(f"{files[1]}: {note}" for note in right.notes)]
     keys = _choose_keys(left, right, on, files)
     if keys is None:
@@ -46,7 +39,8 @@ def join_tables(left: Table, right: Table, on: str | None, files: tuple[str, str
         ours = theirs = np.arange(len(left.lines))
         notes.append(f"Joined {files[1]!r} by the order of the rows.")
     else:
-        ours, theirs = _match(left, right, keys, files, notes)
+        names = _both_names(left, right, files, keys, are_given=bool(on))
+        ours, theirs = _match(*names, keys, files, notes)
     columns = {name: cells[ours] for name, cells in left.columns.items()}
     written = {name: cells[ours] for name, cells in left.written.items()}
     nominal, per_cent = list(left.nominal), list(left.per_cent)
@@ -59,8 +53,7 @@ def join_tables(left: Table, right: Table, on: str | None, files: tuple[str, str
             new += "_joined"
         if new != name:
             notes.append(f"Both files have {name!r}, so that of {files[1]!r} is called {new!r}.")
-        columns[new] = cells[theirs]
-        written |= {new: right.written[name][theirs]} if name in right.written else {}
+        columns[new], written[new] = cells[theirs], right.written[name][theirs]
         nominal += [new] * (name in right.nominal)
         per_cent += [new] * (name in right.per_cent)
     row_names = left.row_names or (keys[0] if keys and (on or _only_names(left, keys[0])) else None)
@@ -68,13 +61,13 @@ def join_tables(left: Table, right: Table, on: str | None, files: tuple[str, str
         (True, False): [name for name in columns if name not in left.columns],
         (False, True): [name for name in left.columns if name not in right.columns],
     }.get((_holds_spectra(left), _holds_spectra(right)), [])
-    lines = left.lines[ours]
-    return Table(
+    lines = [left.lines[row] for row in ours]
+    return FileTable(
         columns, written, lines, notes, row_names, nominal, left.place, per_cent, references
     )
 
 
-def _only_names(table: Table, key: str) -> bool:
+def _only_names(table: FileTable, key: str) -> bool:
     """Whether a key does no more than name the rows. A time or a dose is an input as well."""
     cells = pd.Series(table.columns[key]).dropna().to_numpy()
     if cells.dtype == object or has_label_header(key) or _CONTAINER.search(key):
@@ -82,7 +75,7 @@ def _only_names(table: Table, key: str) -> bool:
     return not (cells % 1).any() and is_numbering(cells)
 
 
-def _holds_spectra(table: Table) -> bool:
+def _holds_spectra(table: FileTable) -> bool:
     numbers = {name: cells for name, cells in table.columns.items() if cells.dtype != object}
     wavelengths = [name for name in numbers if is_number(name)]
     if table.place == "scan" or (len(wavelengths) >= _FEWEST_WAVELENGTHS and "0" not in numbers):
@@ -94,7 +87,7 @@ def _holds_spectra(table: Table) -> bool:
 
 
 def _choose_keys(
-    left: Table, right: Table, on: str | None, files: tuple[str, str]
+    left: FileTable, right: FileTable, on: str | None, files: tuple[str, str]
 ) -> tuple[str, str] | None:
     """Each file's column of sample names, or None to go by order."""
     if on == BY_ORDER and not (on in left.columns and on in right.columns):
@@ -132,16 +125,16 @@ def _choose_keys(
     return None
 
 
-def _by_values(table: Table) -> dict[frozenset[float], str]:
+def _by_values(table: FileTable) -> dict[frozenset[float], str]:
     """The columns in which no number recurs, by their sets of numbers."""
     sets = {frozenset(cells): n for n, cells in table.columns.items() if not _is_count(table, n)}
     return {values: name for values, name in sets.items() if len(values) == len(table.lines)}
 
 
-def _shared_columns(left: Table, right: Table) -> list[tuple[str, str]]:
+def _shared_columns(left: FileTable, right: FileTable) -> list[tuple[str, str]]:
     """Pairs of columns with one header."""
 
-    def headers(table: Table) -> dict[str, str]:
+    def headers(table: FileTable) -> dict[str, str]:
         made_up = any(note.startswith("Found no header") for note in table.notes)
         return {} if made_up else {fold(name): name for name in table.columns}
 
@@ -150,7 +143,7 @@ def _shared_columns(left: Table, right: Table) -> list[tuple[str, str]]:
     return [(a, b) for a, b in pairs if not (_is_count(left, a) and _is_count(right, b))]
 
 
-def _is_count(table: Table, name: str) -> bool:
+def _is_count(table: FileTable, name: str) -> bool:
     """Whether this is a frame's index or R's row numbers, which say no more than the order."""
     cells = table.columns[name]
     return name == table.row_names and cells.dtype != object and bool((np.diff(cells) == 1).all())
@@ -164,11 +157,11 @@ def _is_key(ours: list[str], theirs: list[str]) -> bool:
 
 
 def _pairing(ours: list[str], theirs: list[str]) -> tuple[int | None, ...]:
-    """For each of our rows, theirs."""
+    """For each of our rows, the row of theirs with its name."""
     return tuple(map({name: row for row, name in enumerate(theirs) if name}.get, ours))
 
 
-def _find(name: str, table: Table, file: str) -> str:
+def _find(name: str, table: FileTable, file: str) -> str:
     names = list(table.columns)
     try:
         return names[find_columns([name.strip()], names)[0]]
@@ -176,7 +169,7 @@ def _find(name: str, table: Table, file: str) -> str:
         raise InputError(f"--on, in {file!r}: {error}") from None
 
 
-def _name_columns(table: Table) -> Mapping[str, Column]:
+def _name_columns(table: FileTable) -> Mapping[str, Column]:
     """The columns that may name the samples: by their header, or as text that seldom repeats."""
     return {
         name: cells
@@ -188,20 +181,27 @@ def _name_columns(table: Table) -> Mapping[str, Column]:
 
 
 def _are_words(ours: Column, theirs: Column) -> bool:
-    """Row numbers agree by accident, but names do not."""
+    """Whether the columns share a name with letters, which cannot agree by accident."""
     shared = set(ours.tolist()) & set(theirs.tolist())
     return any(isinstance(name, str) and any(map(str.isalpha, name)) for name in shared)
 
 
 def _both_names(
-    left: Table, right: Table, files: tuple[str, str], keys: tuple[str, str]
-) -> list[list[str]]:
-    """Each file's sample names: as written, unless the other's are at hand only as numbers."""
-    values = [table.columns[key] for table, key in zip((left, right), keys, strict=True)]
-    written = [left.written.get(keys[0], values[0]), right.written.get(keys[1], values[1])]
-    if all(v.dtype != object for v in values) and any(w.dtype != object for w in written):
-        written = values
-    return list(map(_sample_names, written, values, keys, files))
+    left: FileTable,
+    right: FileTable,
+    files: tuple[str, str],
+    keys: tuple[str, str],
+    are_given: bool = False,
+) -> tuple[list[str], list[str]]:
+    """Each file's keys: names as written, so that 1.1 and 1.10 differ, and amounts by value."""
+    pairs = list(zip((left, right), keys, strict=True))
+    are_names = all(key == next(iter(t.columns)) or has_label_header(key) for t, key in pairs)
+    is_text = are_given or are_names or any(t.columns[key].dtype == object for t, key in pairs)
+    ours, theirs = (
+        _sample_names((t.written if is_text else t.columns)[key], t.columns[key], key, file)
+        for (t, key), file in zip(pairs, files, strict=True)
+    )
+    return ours, theirs
 
 
 def _sample_names(written: Column, values: Column, key: str, file: str) -> list[str]:
@@ -214,9 +214,13 @@ def _sample_names(written: Column, values: Column, key: str, file: str) -> list[
 
 
 def _match(
-    left: Table, right: Table, keys: tuple[str, str], files: tuple[str, str], notes: list[str]
+    ours: list[str],
+    theirs: list[str],
+    keys: tuple[str, str],
+    files: tuple[str, str],
+    notes: list[str],
 ) -> tuple[Indices, Indices]:
-    ours, theirs = _both_names(left, right, files, keys)
+    """The rows of each file that pair up by their sample names."""
     if repeated := _repeated(theirs):
         raise InputError(
             f"{files[1]!r} has more than one row for {listing(repeated, _NAMES_LISTED)}. Keep one "

@@ -1,37 +1,25 @@
 """From one file to typed columns: choose the format and the layout, parse, and convert."""
 
-import io
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
-from mlpselect._arrays import Indices
 from mlpselect._errors import InputError
 from mlpselect._files import arff, formats, jcamp_dx, scans
-from mlpselect._files.cells import MISSING_TEXT, to_number
-from mlpselect._files.columns import (
-    Converter,
-    mostly_numbers,
-    plain_gaps,
-    refuse_thousands_points,
-    usual_mark,
-)
-from mlpselect._files.delimited import text_grid
-from mlpselect._files.grid import Grid, Row, name_lines
-from mlpselect._files.layout import arrange, name_columns, second_header
+from mlpselect._files.columns import Converter
+from mlpselect._files.delimited import read_lines, text_grid
+from mlpselect._files.footer import find_totals
+from mlpselect._files.grid import Grid, name_lines
+from mlpselect._files.layout import arrange, name_columns
 from mlpselect._files.settings import Layout
-from mlpselect._files.text import Text, decode
-from mlpselect._files.totals import find_totals
 from mlpselect._files.transposed import names_samples, transposed, transposition_hint
 from mlpselect._files.workbook import read_xls, read_xlsx
-from mlpselect._table.cells import Column
+from mlpselect._table.values import Column
 
 MAX_BYTES = 2**30
 _WORKBOOKS = {b"PK\x03\x04": read_xlsx, b"\xd0\xcf\x11\xe0": read_xls}
@@ -41,23 +29,16 @@ _TYPED_FORMATS = {
     rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*\n)*@relation\s": arff.read_arff,
     jcamp_dx.SIGNATURE: scans.read_jcamp_file,
 }
-_SIGNATURE_BYTES = 2**17  # an ARFF file may start with pages of comments
 
 # Chooses among a table's column names, before the cells are parsed.
 Pick = Callable[[list[str]], Collection[str]]
 
 
 @dataclass(frozen=True)
-class Wanted:
-    categories: Pick = lambda names: ()  # to stay text, even if they look like numbers
-    copies: Pick = lambda names: ()  # to be given as written, too
-
-
-@dataclass(frozen=True)
-class Table:
-    columns: dict[str, Column]
-    written: dict[str, Column]
-    lines: Indices
+class FileTable:
+    columns: dict[str, Column]  # floats, or text
+    written: dict[str, Column]  # the same, before any text was read as numbers
+    lines: list[int]
     notes: list[str]
     row_names: str | None = None
     nominal: list[str] = field(default_factory=list)  # the columns that the file calls categories
@@ -66,144 +47,68 @@ class Table:
     references: list[str] = field(default_factory=list)  # those of a file joined to spectra
 
 
-def read_file(path: str | os.PathLike[str], layout: Layout, wanted: Wanted) -> Table:
+def read_file(path: str | os.PathLike[str], layout: Layout, categories: Pick) -> FileTable:
+    """The table in a file of any format, or in a folder of scans. `categories` stay text."""
     notes: list[str] = []
-    if os.path.isdir(folder := Path(path).expanduser()):
-        frame = scans.read_folder(folder, layout, notes)
-        return _from_frame(frame, layout, wanted, notes)
-    with _opened(path) as file:
-        start = file.read(_SIGNATURE_BYTES)
-        file.seek(0)
-        scans.refuse_instrument_file(start)
-        for signature, read in _TYPED_FORMATS.items():
-            if re.match(signature, start):
-                _refuse_idle_flags(layout, read)
-                return _from_frame(read(file, layout, MAX_BYTES, notes), layout, wanted, notes)
-        if start[:4] in _WORKBOOKS:
-            grid = _WORKBOOKS[start[:4]](file, layout.sheet, MAX_BYTES, notes)
-        elif layout.sheet is not None:
-            raise InputError("--sheet applies to workbooks, and this is a text file.")
-        elif not (text := Text(decode(file, layout.encoding, notes))).blocks:
-            raise InputError("the file is empty.")
-        else:
-            grid = text_grid(text, layout.separator, layout.header, notes)
-        if not layout.transpose:
-            table = _from_grid(grid, layout, wanted)
-            notes += transposition_hint(table.columns, table.row_names)
-            return table
-        table = _from_grid(transposed(grid), layout, wanted)
-    name, first = next(iter(table.columns.items()))
-    if table.row_names or not names_samples(first):
-        return table
-    notes.append(f"Took {name!r} as the samples' names.")
-    return replace(table, row_names=name)
-
-
-@contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Every refusal inside gets the file's name."""
-    name, place = repr(os.fspath(path)), Path(path).expanduser()
+    if os.path.isdir(place := Path(path).expanduser()):
+        return _from_frame(scans.read_folder(place, layout, notes), layout, categories, notes)
     try:
-        with place.open("rb") as opened:
-            # A pipe has no size, and can be read only once.
-            file = opened if place.is_file() else io.BytesIO(opened.read(MAX_BYTES + 1))
-            if file.seek(0, os.SEEK_END) > MAX_BYTES:
+        with place.open("rb") as file:
+            # A pipe has no size, so one more byte than the limit shows that it is too large.
+            size = place.stat().st_size if place.is_file() else MAX_BYTES
+            if size > MAX_BYTES or len(content := file.read(size + 1)) > MAX_BYTES:
                 raise InputError("the file is larger than the limit of 1 GiB.")
-            file.seek(0)
-            yield file
+        return _from_bytes(content, layout, categories, notes)
     except FileNotFoundError:
-        raise InputError(f"{name}: there is no such file.") from None
+        raise InputError(f"{os.fspath(path)!r}: there is no such file.") from None
     except OSError as error:
-        raise InputError(f"{name}: the file cannot be read ({error.strerror}).") from error
+        why = f"the file cannot be read ({error.strerror})."
+        raise InputError(f"{os.fspath(path)!r}: {why}") from error
     except InputError as error:
-        raise InputError(f"{name}: {error}") from error.__cause__
+        raise InputError(f"{os.fspath(path)!r}: {error}") from error.__cause__
 
 
-def _from_grid(grid: Grid, layout: Layout, wanted: Wanted) -> Table:
-    body = arrange(grid, layout)
-    names, is_named, row_names = name_columns(body)
-    sample = list(zip(*(row.cells for row in body.rows), strict=True))
-    shown = [
-        n for n, named, cells in zip(names, is_named, sample, strict=True) if named or any(cells)
-    ]
-    categories = set(wanted.categories(shown))
-    copies = categories | set(wanted.copies(shown))
-    mark = layout.decimal or usual_mark(sample if grid.separator else [])
-    gaps = {
-        at: found
-        for at, cells in enumerate(sample)
-        if names[at] not in copies and (found := plain_gaps(cells, mark)) is not None
-    }
-    seen = set().union(*gaps.values())
-    parsed = grid.source.columns(
-        body.lines, body.rows, dict.fromkeys(gaps, seen | MISSING_TEXT), mark
-    )
-    for cells in parsed[len(names) :]:
-        if (stray := _first_filled(cells)) is not None:
-            raise InputError(
-                f"line {body.lines[stray]} has more cells than the table's {len(names)} columns. "
-                "Correct the line, or check --separator and --header."
-            )
-    columns = {}
-    for name, named, cells in zip(names, is_named, parsed, strict=False):
-        if named or _first_filled(cells) is not None:
-            columns[name] = cells
-            if name == row_names:
-                grid.notes.append(f"Took the first column, {name!r}, as row names.")
-            elif body.header and not named:
-                grid.notes.append(f"Named a column without a header {name!r}.")
-    if body.header:
-        _refuse_repeated_header(body.header, parsed, body.lines, mark)
-    if not layout.decimal and mark == ".":
-        mark = usual_mark(c for c in columns.values() if c.dtype == object and mostly_numbers(c))
-    if not layout.decimal and mark == ".":
-        # pandas has parsed a text file's numbers by now, but the sample shows how they were spelt.
-        spelt: Sequence[Any] = sample if grid.separator else parsed
-        refuse_thousands_points(
-            {n: cells for n, cells in zip(names, spelt, strict=False) if n not in categories},
-            [row.line for row in body.rows] if grid.separator else body.lines.tolist(),
-            grid.separator,
-        )
-    # A gap outside the sample is taken to be spelt like those inside.
-    spellings = {
-        names[at]: found or seen
-        for at, found in gaps.items()
-        if found
-        or (
-            parsed[at].dtype.kind == "f"
-            and all(map(str.strip, seen))
-            and np.isnan(parsed[at]).any()
-        )
-    }
-    lines = body.lines
-    converter = Converter(layout, lines, mark, [], spellings)
-    converted = converter.convert(columns, categories)
-    below = int((grid.lines > lines[-1]).sum())
-    if layout.footer != 0 and (is_total := find_totals(converted, lines, below)).any():
+def _from_bytes(content: bytes, layout: Layout, categories: Pick, notes: list[str]) -> FileTable:
+    scans.refuse_instrument_file(content)
+    for signature, read in _TYPED_FORMATS.items():
+        if re.match(signature, content[: 2**17]):  # an ARFF file may start with pages of comments
+            _refuse_idle_flags(layout, read)
+            return _from_frame(read(content, layout, MAX_BYTES, notes), layout, categories, notes)
+    if content[:4] in _WORKBOOKS:
+        grid = _WORKBOOKS[content[:4]](content, layout.sheet, MAX_BYTES, notes)
+    elif layout.sheet is not None:
+        raise InputError("--sheet applies to workbooks, and this is a text file.")
+    else:
+        grid = text_grid(read_lines(content, layout.encoding, notes), layout.separator, notes)
+    table = _from_grid(transposed(grid) if layout.transpose else grid, layout, categories)
+    name, first = next(iter(table.columns.items()))
+    if not layout.transpose:
+        notes += transposition_hint(table.columns, table.row_names)
+    elif not table.row_names and names_samples(first):
+        notes.append(f"Took {name!r} as the samples' names.")
+        return replace(table, row_names=name)
+    return table
+
+
+def _from_grid(grid: Grid, layout: Layout, categories: Pick) -> FileTable:
+    header, rows = arrange(grid, layout)
+    written, row_names = name_columns(header, grid.columns(rows), grid.notes)
+    as_text = set(categories(list(written)))
+    converter = Converter(layout, [row.line for row in rows])
+    columns = converter.convert(written, as_text, grid.separator)
+    below = sum(row.line > rows[-1].line for row in grid.rows)
+    if layout.footer != 0 and (is_total := find_totals(columns, rows, below)).any():
+        lines = np.array(converter.lines)
         grid.notes.append(f"Skipped the totals on {name_lines(lines[is_total].tolist())}.")
         # Again, since the word "Total" may have kept a column of numbers as text.
-        lines, columns = lines[~is_total], {n: cells[~is_total] for n, cells in columns.items()}
-        converter = Converter(layout, lines, mark, [], spellings)
-        converted = converter.convert(columns, categories)
-    grid.notes.extend(converter.notes)
-    written = {name: cells for name, cells in columns.items() if name in copies}
+        written = {name: cells[~is_total] for name, cells in written.items()}
+        converter = Converter(layout, lines[~is_total].tolist())
+        columns = converter.convert(written, as_text, grid.separator)
+    grid.notes += converter.notes
     place = "column" if layout.transpose else "line"
-    return Table(converted, written, lines, grid.notes, row_names, [], place, converter.per_cent)
-
-
-def _first_filled(cells: Column) -> int | None:
-    return next((at for at, cell in enumerate(cells) if str(cell).strip()), None)
-
-
-def _refuse_repeated_header(header: Row, columns: list[Column], lines: Indices, mark: str) -> None:
-    rows = np.arange(len(lines))
-    for name, cells in zip(header.cells, columns, strict=False):
-        if name.strip() and len(rows):
-            number = to_number(name, mark)
-            same = cells[rows] == (np.nan if number is None else number)
-            rows = rows[same | (cells[rows] == name) if cells.dtype == object else same]
-    if len(rows):
-        raise second_header(Row(lines[rows[0]], header.cells))
+    return FileTable(
+        columns, written, converter.lines, grid.notes, row_names, [], place, converter.per_cent
+    )
 
 
 def _refuse_idle_flags(layout: Layout, read: object) -> None:
@@ -216,25 +121,23 @@ def _refuse_idle_flags(layout: Layout, read: object) -> None:
         )
 
 
-def _from_frame(frame: pd.DataFrame, layout: Layout, wanted: Wanted, notes: list[str]) -> Table:
+def _from_frame(
+    frame: pd.DataFrame, layout: Layout, categories: Pick, notes: list[str]
+) -> FileTable:
     names = [" ".join(str(name).split()) for name in frame.columns]
     if frame.empty:
         raise InputError("there are no rows of data.")
     if (repeated := pd.Index(names).duplicated()).any():
         raise InputError(f"more than one column is called {names[repeated.argmax()]!r}.")
     series = {name: column for name, (_, column) in zip(names, frame.items(), strict=True)}
-    columns = {name: formats.typed_cells(column) for name, column in series.items()}
+    written = {name: formats.typed_cells(column) for name, column in series.items()}
     nominal = [name for name, column in series.items() if column.dtype == "category"]
-    categories = {*wanted.categories(names), *nominal}
-    categories |= {*names} & {frame.attrs.get("sample_column")}  # 007 is not 7
-    written = {
-        name: formats.as_written(columns[name]) for name in {*categories, *wanted.copies(names)}
-    }
-    columns |= {name: written[name] for name in categories if name in columns}
-    lines = np.arange(1, len(frame) + 1)
-    mark = layout.decimal or usual_mark(c for c in columns.values() if c.dtype == object)
-    converter = Converter(layout, lines, mark, notes, {})
-    converted = converter.convert(columns, categories)
     scan_names = frame.attrs.get("sample_column")
+    as_text = {*categories(names), *nominal, scan_names} & {*names}  # the scan 007 is not 7
+    written |= {name: formats.as_written(written[name]) for name in as_text}
+    converter = Converter(layout, list(range(1, len(frame) + 1)), notes)
+    columns = converter.convert(written, as_text, None)
     place = "scan" if scan_names else "row"
-    return Table(converted, written, lines, notes, scan_names, nominal, place, converter.per_cent)
+    return FileTable(
+        columns, written, converter.lines, notes, scan_names, nominal, place, converter.per_cent
+    )

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from mlpselect._errors import InputError
 from mlpselect._files.jcamp_dx import SIGNATURE, Scan, read_jcamp
 from mlpselect._files.settings import Layout
 from mlpselect._findings import listing
-from mlpselect._table.cells import as_number
+from mlpselect._table.values import as_number
 
 NAME_COLUMN = "sample"
 _ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".asc", ".dpt", ".prn", ".xy")
@@ -43,8 +42,8 @@ _CORRECTION = re.compile(
 )
 
 
-def read_jcamp_file(file: BinaryIO, layout: Layout, _: int, notes: list[str]) -> pd.DataFrame:
-    return _as_table(_samples(_jcamp_scans(file.read(), layout), layout, notes), notes)
+def read_jcamp_file(content: bytes, layout: Layout, _: int, notes: list[str]) -> pd.DataFrame:
+    return _as_table(_samples(_jcamp_scans(content, layout), layout, notes), notes)
 
 
 def refuse_instrument_file(start: bytes, what: str = "this") -> None:
@@ -57,7 +56,7 @@ def refuse_instrument_file(start: bytes, what: str = "this") -> None:
 
 
 def _samples(scans: list[Scan], layout: Layout, notes: list[str]) -> list[Scan]:
-    """Those that --sheet asks for, or else all but the dark and reference spectra."""
+    """The scans that --sheet asks for, or else all but the dark and reference spectra."""
     if layout.sheet is None:
         kept = [s for s in scans if s.references or not _CORRECTION.fullmatch(s.name)] or scans
     else:
@@ -114,7 +113,7 @@ def read_folder(folder: Path, layout: Layout, notes: list[str]) -> pd.DataFrame:
 
 
 def _natural_order(path: Path) -> list[str]:
-    """s2 comes before s10."""
+    """A sorting key by which s2 comes before s10."""
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.stem.casefold()), path.name]
 
 
@@ -139,7 +138,7 @@ def _scans_in(path: Path, layout: Layout) -> list[Scan]:
 
 
 def _two_columns(path: Path, content: bytes) -> list[Scan]:
-    """Instruments write anything above and below the points, so those are found by their form."""
+    """The scan in a text file, if it has a run of lines that hold two numbers each."""
     # Only digits matter, which every encoding has in the same place, but for UTF-16's zeros.
     lines = content.replace(b"\0", b"").decode("ascii", errors="ignore").splitlines()
     rows = (_cells(line) for line in lines if line.strip())
@@ -163,7 +162,7 @@ def _two_columns(path: Path, content: bytes) -> list[Scan]:
 
 
 def _cells(line: str) -> list[str]:
-    """A comma is a decimal mark if something else divides the line."""
+    """The line's cells. A comma is a decimal mark if something else divides the line."""
     line = line.replace('"', "").strip(" \t;,")
     cells = re.split(r"\s*,\s+|\s+,\s*|\s*;\s*|\s+", line)
     return cells if len(cells) > 1 else line.split(",")
@@ -203,7 +202,7 @@ def _as_table(scans: Sequence[Scan], notes: list[str]) -> pd.DataFrame:
 
 
 def _on_the_grid(scan: Scan, model: Scan) -> Floats:
-    """Its values, in the order of the model's wavelengths."""
+    """The scan's values, in the order of the model's wavelengths."""
     own, wanted = np.argsort(scan.positions), np.argsort(model.positions)
     room = _SAME_PLACE * np.diff(model.positions[wanted]).min()
     if len(own) != len(wanted) or abs(scan.positions[own] - model.positions[wanted]).max() > room:

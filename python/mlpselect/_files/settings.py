@@ -1,17 +1,16 @@
 """What a caller says about a file: the keywords of `read_table`, checked."""
 
+from __future__ import annotations
+
 import io
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from mlpselect import _checks as checks
 from mlpselect._errors import InputError
+from mlpselect._table.values import SUBSTITUTES, read_codes
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-# What "<limit" is read as, in units of the limit.
-SUBSTITUTES = {"half": 0.5, "sqrt2": math.sqrt(0.5), "limit": 1.0, "zero": 0.0, "missing": math.nan}
 
 
 @dataclass(frozen=True)
@@ -84,12 +83,3 @@ def _encoding(name: str | None) -> str | None:
         raise InputError(
             f"--encoding must name a text encoding, such as cp1250 or shift_jis, and not {name!r}."
         ) from None
-
-
-def read_codes(given: object) -> tuple[float | str, ...] | None:
-    """None if nothing is said, and empty if there are said to be none.
-
-    A code that is a number stands for every spelling of it.
-    """
-    codes = None if given is None else checks.code_list("--missing", given)
-    return () if codes in (("none",), ("",)) else codes

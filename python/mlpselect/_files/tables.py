@@ -1,24 +1,24 @@
 """Read a table from a file as people save it."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from mlpselect import _checks as checks
 from mlpselect._errors import InputError
-from mlpselect._files.join import join_tables, possible_keys
-from mlpselect._files.reading import Pick, Table, Wanted, read_file
-from mlpselect._files.settings import Layout, read_codes, read_layout
-from mlpselect._table.columns import resolve_columns
+from mlpselect._files.join import join_tables
+from mlpselect._files.reading import FileTable, Pick, read_file
+from mlpselect._files.settings import Layout, read_layout
+from mlpselect._table.schema import resolve_columns
+from mlpselect._table.values import read_codes
 
 _JOIN = ("join", "on", "join_layout")
 _SHARED_BY_JOIN = ("decimal", "encoding", "missing", "detection_limits")
-
-_MOST_PIECES = 50  # pandas warns at 100, and the caller may add columns
 
 
 class _Lines(tuple[int, ...]):
@@ -27,11 +27,15 @@ class _Lines(tuple[int, ...]):
     An array or a range would not do: pandas compares ``attrs``, and writes them as JSON.
     """
 
-    def __deepcopy__(self, memo: object) -> "_Lines":
+    def __deepcopy__(self, memo: object) -> _Lines:
         return self
 
     def __reduce__(self) -> tuple[object, ...]:
         return tuple, (tuple(self),)  # so that a pickled frame names nothing private
+
+
+class Wanted(NamedTuple):
+    categories: Pick  # the columns that stay text, even if they look like numbers
 
 
 def read_table(
@@ -124,7 +128,7 @@ def read_table(
 
 
 def picking(columns: Iterable[str | int]) -> Pick:
-    """Those of the columns that a file has. Whoever uses one that it lacks will say so."""
+    """Picks those of the columns that a file has. Whoever uses one that it lacks will say so."""
 
     def pick(names: list[str]) -> list[str]:
         found = []
@@ -150,24 +154,23 @@ def read_layouts(keywords: Mapping[str, Any]) -> tuple[Layout, Layout]:
     return read_layout(first), read_layout({**shared, **(second or {})})
 
 
-def read_files(path: str | os.PathLike[str], keywords: Mapping[str, Any], wanted: Wanted) -> Table:
-    """One file, or two that are joined."""
+def read_files(
+    path: str | os.PathLike[str], keywords: Mapping[str, Any], wanted: Wanted
+) -> FileTable:
+    """The table of one file, or of two that are joined."""
     layout, second_layout = read_layouts(keywords)
     join, on = keywords.get("join"), keywords.get("on")
     if join is None:
-        return read_file(path, layout, wanted)
-
-    def copies(names: list[str]) -> list[str]:
-        return [*wanted.copies(names), *possible_keys(names, on)]
+        return read_file(path, layout, wanted.categories)
 
     def categories(names: list[str]) -> list[str]:
         # Positions count through both files.
         both = list(dict.fromkeys([*first.columns, *names]))
         return [name for name in wanted.categories(both) if name in names]
 
-    first = read_file(path, layout, Wanted(wanted.categories, copies))
+    first = read_file(path, layout, wanted.categories)
     try:
-        second = read_file(join, second_layout, Wanted(categories, copies))
+        second = read_file(join, second_layout, categories)
     except InputError as error:
         advice = " For the joined file, write a flag such as --header 2 as --join-layout header=2."
         raise InputError(f"{error}{advice * os.path.isfile(join)}") from error.__cause__
@@ -177,7 +180,7 @@ def read_files(path: str | os.PathLike[str], keywords: Mapping[str, Any], wanted
 
 @contextmanager
 def hinting(notes: Iterable[str]) -> Iterator[None]:
-    """A refusal would hide the notes, among which may be its cause."""
+    """Adds to a refusal the notes that suggest a flag, since one of them may be its cause."""
     try:
         yield
     except InputError as error:
@@ -187,16 +190,12 @@ def hinting(notes: Iterable[str]) -> Iterator[None]:
         raise
 
 
-def as_frame(table: Table, missing: object = None) -> pd.DataFrame:
-    """The frame takes over the table's arrays, unless pandas would warn of so many pieces."""
-    if len(table.columns) > _MOST_PIECES:
-        frame = pd.DataFrame(table.columns)
-    else:
-        own = {name: np.require(cells, requirements="W") for name, cells in table.columns.items()}
-        frame = pd.DataFrame(own, copy=False)
+def as_frame(table: FileTable, missing: object = None) -> pd.DataFrame:
+    """The frame that `read_table` returns, with its `attrs`."""
+    frame = pd.DataFrame(table.columns)
     for name in table.nominal:
         frame[name] = frame[name].astype("category")
-    lines = _Lines(table.lines.tolist())
+    lines = _Lines(table.lines)
     frame.attrs.update(notes=table.notes, lines=lines, row_names=table.row_names)
     if (codes := read_codes(missing)) is not None:
         frame.attrs["missing"] = list(codes)

@@ -1,7 +1,11 @@
-"""Read the cells of one sheet of a workbook: .xlsx through openpyxl, and .xls through xlrd."""
+"""Workbooks: .xlsx is read and written through openpyxl, and .xls is read through xlrd."""
+
+from __future__ import annotations
 
 import datetime
 import io
+import math
+import os
 import re
 import warnings
 import zipfile
@@ -10,20 +14,25 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from mlpselect._errors import InputError, require
+from mlpselect._files.atomic import WriteError, write_atomically
 from mlpselect._files.cells import is_number, marked, marked_name
-from mlpselect._files.grid import Grid, Row, Values, as_cell
+from mlpselect._files.grid import Grid, Row, as_cell
 from mlpselect._findings import listing
-from mlpselect._table.cells import FORMULA_ADVICE, UNCALCULATED
+from mlpselect._table.values import FORMULA_ADVICE, UNCALCULATED
 
 # openpyxl's streaming mode reports neither of these, and its other mode fills every merged range.
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s[^<>]*?ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 _NEEDS_CALCULATING = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 _FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
 _STRICT = re.compile(rb"purl\.oclc\.org/ooxml/(\w+)/")
-_OWN_SHEET = "mlpselect"  # as workbook_writer calls it
+TABLE_SHEET, RECORD_SHEET = "mlpselect", "mlpselect campaign"
+_MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14  # of a sheet
 
 Range = tuple[int, int, int, int]  # first column, first row, last column, last row; from 1
 
@@ -46,6 +55,7 @@ class _Sheet:
 
 @contextmanager
 def blaming_the_file(kind: str) -> Iterator[None]:
+    """Turns whatever a library raises inside into an InputError about a damaged file."""
     try:
         with warnings.catch_warnings():
             # Libraries warn about styles and extensions, which do not affect the values.
@@ -59,8 +69,8 @@ def blaming_the_file(kind: str) -> Iterator[None]:
         ) from error
 
 
-def read_xlsx(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[str]) -> Grid:
-    openpyxl = require("openpyxl", "excel")
+def read_xlsx(content: bytes, wanted: str | int | None, limit: int, notes: list[str]) -> Grid:
+    openpyxl, file = require("openpyxl", "excel"), io.BytesIO(content)
 
     def values(sheet: Any) -> Any:
         sheet.reset_dimensions()  # some writers record a size that would cut the table short
@@ -84,12 +94,12 @@ def read_xlsx(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[
             stale = any(map(_NEEDS_CALCULATING.search, settings))
             _put_results(rows, sheet.original, results, stale, notes)
         merged = [openpyxl.utils.range_boundaries(ref.decode()) for ref in _MERGED.findall(xml)]
-    if rows and sheet.title == _OWN_SHEET:
+    if rows and sheet.title == TABLE_SHEET:
         _keep_text(rows)
     return _grid(rows, merged, limit, notes)
 
 
-def _transitional(archive: zipfile.ZipFile) -> BinaryIO | None:
+def _transitional(archive: zipfile.ZipFile) -> io.BytesIO | None:
     """A strict workbook with the usual namespaces, the only ones that openpyxl knows."""
     if not any(_STRICT.search(archive.read(n)) for n in archive.namelist() if n.endswith(".rels")):
         return None
@@ -101,7 +111,7 @@ def _transitional(archive: zipfile.ZipFile) -> BinaryIO | None:
 
 
 def _keep_text(rows: dict[int, list[Any]]) -> None:
-    """We store numbers as numbers and gaps as nothing, so among text, "NA" and "1.10" are text."""
+    """Marks the columns of text in a sheet that we wrote, so that "NA" and "1.10" stay text."""
     names, *body = rows.values()
     names[:] = [marked_name(name) if isinstance(name, str) else name for name in names]
     for at in range(len(names)):
@@ -114,7 +124,10 @@ def _keep_text(rows: dict[int, list[Any]]) -> None:
 def _put_results(
     rows: dict[int, list[Any]], formulas: Any, results: Any, stale: bool, notes: list[str]
 ) -> None:
-    """A program that calculates nothing saves no result, or 0 and a request to calculate."""
+    """Replaces each formula by its saved result, or by UNCALCULATED if it has none.
+
+    A program that calculates nothing saves no result, or 0 and a `stale` request to calculate.
+    """
     results.reset_dimensions()
     absent, zeros, calculated = [], [], set()
     for written, saved in zip(formulas.iter_rows(), results.iter_rows(), strict=True):
@@ -141,7 +154,7 @@ def _put_results(
         notes.append(f"The formulas in {places} were never calculated. {FORMULA_ADVICE}")
 
 
-def read_xls(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[str]) -> Grid:
+def read_xls(content: bytes, wanted: str | int | None, limit: int, notes: list[str]) -> Grid:
     xlrd = require("xlrd", "excel")
 
     def value(cell: Any) -> object:
@@ -163,7 +176,7 @@ def read_xls(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[s
 
     with blaming_the_file("or locked workbook"):
         book = xlrd.open_workbook(
-            file_contents=file.read(), formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+            file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
         )
         sheets = [_Sheet(s.name, not s.visibility, partial(values, s), s) for s in book.sheets()]
         sheet = _choose_sheet(sheets, wanted, notes)
@@ -175,13 +188,14 @@ def read_xls(file: BinaryIO, wanted: str | int | None, limit: int, notes: list[s
 
 
 def _grid(rows: dict[int, list[Any]], merged: list[Range], limit: int, notes: list[str]) -> Grid:
+    """The grid of the rows, padded to one length, with each merged range filled."""
     width = max(map(len, rows.values()), default=0)
     if width * len(rows) > limit // 8:
         raise InputError(f"{len(rows)} rows of {width} cells are more than the limit of 1 GiB.")
     for cells in rows.values():
         cells.extend([""] * (width - len(cells)))
-    grid = Values(rows).grid(notes)
-    lines, shown, room, count = grid.lines.tolist(), grid.rows, width * len(rows), 0
+    grid = Grid.of(rows, notes)
+    lines, shown, room, count = [row.line for row in grid.rows], grid.rows, width * len(rows), 0
     for left, top, right, bottom in merged:
         if top not in rows or not 0 < left <= width or (value := rows[top][left - 1]) == "":
             continue
@@ -216,7 +230,7 @@ def _choose_sheet(sheets: list[_Sheet], wanted: str | int | None, notes: list[st
 
 
 def _only_table(sheets: list[_Sheet], notes: list[str]) -> _Sheet:
-    """Hidden sheets, and those of words alone such as a "Read me", give way to the others."""
+    """The one sheet with a table. Hidden sheets, and those of words alone, give way."""
 
     def has_numbers(sheet: _Sheet) -> bool:
         texts = (str(cell) for _, cells in sheet.rows() for cell in cells)
@@ -231,3 +245,57 @@ def _only_table(sheets: list[_Sheet], notes: list[str]) -> _Sheet:
     if others := ", ".join(repr(sheet.title) for sheet in filled if sheet not in tables):
         notes.append(f"Read the sheet {tables[0].title!r}, and not {others}. --sheet chooses.")
     return tables[0]
+
+
+def write_workbook(
+    path: str | os.PathLike[str], frame: pd.DataFrame, record: str | None = None
+) -> None:
+    """Writes the frame so that no text becomes a formula, and any `record` on a second sheet."""
+    openpyxl = require("openpyxl", "excel")
+    if len(frame) >= _MOST_ROWS or frame.shape[1] > _MOST_COLUMNS:
+        raise WriteError(
+            f"cannot write {os.fspath(path)}: a sheet holds {_MOST_ROWS:,} rows of "
+            f"{_MOST_COLUMNS:,} columns. End the name in .csv."
+        )
+    book, content = openpyxl.Workbook(write_only=True), io.BytesIO()
+    sheet = book.create_sheet(TABLE_SHEET)
+
+    def stored(value: Any) -> Any:
+        if value is None or (isinstance(value, int | float) and math.isfinite(value)):
+            return value
+        text = openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value))
+        cell = openpyxl.cell.WriteOnlyCell(sheet, text)
+        cell.data_type = "s"
+        return cell if text else None
+
+    try:
+        sheet.append([stored(str(name)) for name in frame.columns])
+        for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False):
+            sheet.append(list(map(stored, row)))
+        if record is not None:
+            second = book.create_sheet(RECORD_SHEET)
+            # The reader takes the sheet that has numbers, or else the one that is visible.
+            if frame.select_dtypes("number").isna().to_numpy().all():
+                second.sheet_state = "hidden"
+            for line in record.split("\n"):
+                second.append([line])
+        book.save(content)
+    except OSError as error:  # the rows pass through a temporary file
+        raise WriteError(f"cannot write {os.fspath(path)}: {error.strerror}.") from error
+    write_atomically(path, content.getvalue())
+
+
+_NOT_WRITTEN = (
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".feather", ".arff", ".mat", ".npy", ".npz"),
+    *(".h5", ".pkl", ".xml", ".html", ".pdf", ".docx", ".gz", ".bz2", ".xz", ".zip"),
+)
+
+
+def names_workbook(path: str | None) -> bool:
+    """Also refuses, before any work is done, what could not be written as its name promises."""
+    ending = Path(path or "").suffix.lower()
+    if ending in _NOT_WRITTEN:
+        raise InputError(f"--output cannot write {ending} files. End the name in .xlsx or .csv.")
+    if ending == ".xlsx":
+        require("openpyxl", "excel")
+    return ending == ".xlsx"

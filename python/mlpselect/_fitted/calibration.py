@@ -11,7 +11,7 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._predictors.gaps import distance_as_if_complete
 from mlpselect._recorded import recorded
-from mlpselect._table.schema import mean_where_measured, measured_only, root_mean_squares
+from mlpselect._table.scaling import mean_where_measured, measured_only, root_mean_squares
 from mlpselect._validation.scores import FoldForecast, Scores
 from mlpselect._validation.signal import unpredicted_outputs
 

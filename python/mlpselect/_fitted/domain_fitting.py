@@ -24,8 +24,8 @@ from mlpselect._fitted.domain import (
 from mlpselect._fitted.made_up import Extent
 from mlpselect._predictors.member import Member
 from mlpselect._spec.candidates import Spec
+from mlpselect._table.doubts import without_odd_spectra
 from mlpselect._table.maps import preprocessed, without_reference
-from mlpselect._table.odd_spectra import without_odd_spectra
 from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.table import Table
 

@@ -16,11 +16,11 @@ from mlpselect._fitted import prediction as answers
 from mlpselect._fitted import prediction as uncertainty
 from mlpselect._fitted.calibration import GAUSSIAN_KURTOSIS, ExpectedError
 from mlpselect._fitted.trained import Trained
-from mlpselect._table.cells import read_cells
-from mlpselect._table.codes import declared_codes, refuse_codes, without_codes
+from mlpselect._table.cells import declared_codes, read_cells, without_codes
 from mlpselect._table.labels import aligned, named_alike
 from mlpselect._table.replicates import find_samples
-from mlpselect._table.schema import mean_where_measured, measured_only, root_mean_squares
+from mlpselect._table.scaling import mean_where_measured, measured_only, root_mean_squares
+from mlpselect._table.values import refuse_codes
 
 if TYPE_CHECKING:
     import pandas

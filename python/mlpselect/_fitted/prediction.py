@@ -20,10 +20,9 @@ from mlpselect._fitted.domain import DistanceParts
 from mlpselect._fitted.trained import NEW_LEVEL, Trained
 from mlpselect._predictors.gaps import distance_as_if_complete
 from mlpselect._recorded import recorded
-from mlpselect._table.cells import Cells, read_cells
-from mlpselect._table.codes import coded_cells, declared_codes, holds, without_codes
-from mlpselect._table.labels import as_days
+from mlpselect._table.cells import Cells, as_days, declared_codes, read_cells, without_codes
 from mlpselect._table.schema import read_measured, unseen_findings
+from mlpselect._table.values import coded_cells, holds
 
 
 def predictions(trained: Trained, x: NewRows) -> Floats:

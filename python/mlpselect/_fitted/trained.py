@@ -13,9 +13,9 @@ from mlpselect._fitted.domain import DistanceParts, Domain
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
-from mlpselect._table.codes import CLEAR_GAP
 from mlpselect._table.missing import AnyLevel
 from mlpselect._table.schema import Schema
+from mlpselect._table.values import CLEAR_GAP
 
 NEW_LEVEL = 2.0  # the distance of a level that training did not have
 

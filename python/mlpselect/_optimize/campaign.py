@@ -14,12 +14,11 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._optimize.inputs import Inputs, decode
 from mlpselect._spec.options import Options
-from mlpselect._table.cells import Cells, as_number, read_cells
-from mlpselect._table.codes import declared_codes, refuse_codes, without_codes
-from mlpselect._table.columns import has_column, resolve_columns
+from mlpselect._table.cells import Cells, declared_codes, read_cells, without_codes
 from mlpselect._table.labels import aligned, is_block
 from mlpselect._table.reading import FAILED, read_results, with_default_inputs
-from mlpselect._table.schema import Levels, Schema, find_levels
+from mlpselect._table.schema import Levels, Schema, find_levels, has_column, resolve_columns
+from mlpselect._table.values import as_number, refuse_codes
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,8 +18,8 @@ from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import listing
 from mlpselect._optimize.inputs import Inputs
-from mlpselect._table.cells import as_number
-from mlpselect._table.columns import find_column
+from mlpselect._table.schema import find_column
+from mlpselect._table.values import as_number
 
 EXACT = 1e-11  # in a rule's own unit
 _STEP = 1e-7  # of an input's range, for the slope of a curved rule

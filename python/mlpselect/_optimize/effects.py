@@ -18,8 +18,8 @@ from mlpselect._fitted.trained import Trained
 from mlpselect._optimize.constraints import find_relations, give_of, obey, project
 from mlpselect._optimize.inputs import Inputs, side_by_side
 from mlpselect._optimize.space import by_column, read_space
-from mlpselect._table.columns import resolve_columns
 from mlpselect._table.scaling import centre_and_scale
+from mlpselect._table.schema import resolve_columns
 
 _MOST_POINTS = 201
 # Directions in which the standardised inputs have less than such a variance are kept as in the

@@ -26,8 +26,8 @@ from mlpselect._optimize.constraints import (
 )
 from mlpselect._optimize.inputs import Inputs, bend_of, from_scale, to_scale
 from mlpselect._table.cells import read_cells
-from mlpselect._table.columns import resolve_columns
 from mlpselect._table.labels import is_block
+from mlpselect._table.schema import resolve_columns
 
 _MOST_VALUES = 10_000
 _DIGITS = 4  # of an input's range

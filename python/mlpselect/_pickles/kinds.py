@@ -190,7 +190,7 @@ KINDS = {
     "table": _listed(
         Table,
         "x y weights groups inputs outputs source_rows n_given limits spectrum is_filled trust "
-        "sample_names notices are_groups_found times failed",
+        "sample_names notices are_groups_found times failed detected",
     ),
     "spectrum": _listed(Spectrum, "columns positions starts kept"),
     "test_rows": _listed(TestRows, "x y source_rows sample_names notices"),

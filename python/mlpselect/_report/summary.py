@@ -15,7 +15,7 @@ from mlpselect._findings import listing
 from mlpselect._report.text import aligned, notice_text, number, paragraph, significant, with_error
 from mlpselect._result.spectra import is_calibration, outputs_without_signal
 from mlpselect._spec.blinds import as_blinds
-from mlpselect._table.schema import root_mean_squares
+from mlpselect._table.scaling import root_mean_squares
 
 if TYPE_CHECKING:
     import pandas

@@ -16,8 +16,7 @@ from mlpselect._fitted.trained import Trained
 from mlpselect._predictors.forecast import Forecast
 from mlpselect._predictors.gaps import distance_as_if_complete, scatter_across_gaps
 from mlpselect._predictors.law import STUDENT_FREEDOM
-from mlpselect._table.scaling import centre_and_scale
-from mlpselect._table.schema import mean_where_measured
+from mlpselect._table.scaling import centre_and_scale, mean_where_measured
 from mlpselect._table.table import Table
 
 if TYPE_CHECKING:

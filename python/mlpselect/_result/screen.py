@@ -9,7 +9,7 @@ import numpy as np
 
 from mlpselect._arrays import Bools, Floats
 from mlpselect._findings import Finding, listing
-from mlpselect._table.odd_spectra import FEWEST_SAMPLES, oddness_in
+from mlpselect._table.doubts import FEWEST_SAMPLES, oddness_in
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._validation.scores import Scores
 

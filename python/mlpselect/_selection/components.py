@@ -16,8 +16,9 @@ from mlpselect._selection.refits import Contender
 from mlpselect._spec.candidates import SCALE, Spec
 from mlpselect._spec.options import complete
 from mlpselect._spec.regressions import Polynomial
-from mlpselect._table.doubts import is_smooth, mixed_units
+from mlpselect._table.doubts import mixed_units
 from mlpselect._table.maps import MAX_CHANNELS, encoded_columns
+from mlpselect._table.spectrum import is_smooth
 
 COUNTS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50)
 _FEWEST_INPUTS = 10

@@ -2,126 +2,53 @@
 
 from __future__ import annotations
 
-import math
-import numbers
+import datetime
 import re
 import sys
+import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mlpselect import _limits as limits
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
-
-
-class Caution(str):
-    """A note that a command shows as a warning."""
-
+from mlpselect._table.values import (
+    DETECTION_LIMIT,
+    FORMULA_ADVICE,
+    LIMIT_ADVICE,
+    UNCALCULATED,
+    Codes,
+    Column,
+    as_label,
+    as_number,
+    blanked,
+    holds,
+)
 
 # Where Arrow keeps the index of a pandas frame that it was made from.
 _ARROW_INDEX = re.compile(r"__index_level_\d+__")
 
 
-class Frame(NamedTuple):
-    labels: Sequence[Any]
-    columns: Sequence[NDArray[Any]]
-    is_category: Sequence[bool] = ()
-    flat: bool = False  # it was a series
-    pandas_index: Any = None
-    attrs: Mapping[str, Any] = {}
-
-
-def as_frame(data: Any, what: str) -> Frame | None:
-    """None if `data` is no frame or series."""
-    if isinstance(data, np.ndarray | list | tuple | range):
-        return None
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
-        return _from_pandas(data)
-    return _through_narwhals(data, what)
-
-
-def _from_pandas(data: Any) -> Frame:
-    """Every command reads one, and Narwhals would double the time for each column."""
-    series = [data] if data.ndim == 1 else [column for _, column in data.items()]
-    return Frame(
-        [column.name for column in series],
-        [np.asarray(column) for column in series],
-        [column.dtype.name == "category" for column in series],
-        data.ndim == 1,
-        data.index,
-        data.attrs,
-    )
-
-
-def _through_narwhals(data: Any, what: str) -> Frame | None:
-    import narwhals.stable.v2 as nw
-    from narwhals.exceptions import DuplicateError
-
-    try:
-        if hasattr(data, "column_names") and hasattr(data, "__arrow_c_stream__"):  # a RecordBatch
-            data = nw.from_arrow(data, backend="pyarrow")
-        frame = nw.from_native(data, pass_through=True, allow_series=True)
-        if isinstance(frame, nw.LazyFrame):
-            frame = frame.collect()
-    except DuplicateError as error:
-        raise InputError(f"{what} has more than one column of the same name. {error}") from None
-    if not isinstance(frame, nw.DataFrame | nw.Series):
-        # Such as a DataArray of xarray.
-        is_series = hasattr(data, "to_numpy") and getattr(data, "name", None) not in (None, "")
-        return Frame([data.name], [np.asarray(data)], flat=True) if is_series else None
-    given: list[Any] = [frame] if isinstance(frame, nw.Series) else list(frame.iter_columns())
-    series = [column for column in given if not _ARROW_INDEX.fullmatch(str(column.name))]
-    is_category = [column.dtype in (nw.Categorical, nw.Enum) for column in series]
-    return Frame(
-        [column.name for column in series],
-        # Arrow's to_numpy turns a missing category into one of the levels.
-        [
-            np.array(column.to_list(), dtype=object) if is_listed else column.to_numpy()
-            for column, is_listed in zip(series, is_category, strict=True)
-        ],
-        is_category,
-        isinstance(frame, nw.Series),
-        nw.maybe_get_index(frame),
-    )
-
-
-Column = NDArray[Any]
+_DATE = re.compile(r"\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\1\d{1,4}([ T,].*)?|(19|20)\d\d-[01]\d")
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}  # as a file holds booleans
-
-# What read_table puts for a workbook's formula that has no saved result.
-UNCALCULATED = "#UNCALCULATED!"
-FORMULA_ADVICE = (
-    "Open the workbook in a spreadsheet program, recalculate it (Excel: Ctrl+Alt+F9; "
-    "LibreOffice: Ctrl+Shift+F9) and save it."
-)
-DETECTION_LIMIT = re.compile(
-    r"(?P<sign>[<>≤≥]|B(?=[DLQ]))=? ?"  # the B of BDL is "below"
-    r"(?P<limit>[+\-−]?[.,]?\d[\d.,]*(e[+-]?\d+)?|[LU]{1,2}O[DQ]|M?DL|[QR]L|LQ)",
-    re.IGNORECASE,
-)
-LIMIT_ADVICE = (
-    "--detection-limits half, sqrt2, limit or zero puts a number in their place, and "
-    "--detection-limits missing with --drop-missing leaves their rows out (in Python, "
-    "read_table's detection_limits=)."
-)
 
 
 @dataclass(frozen=True)
 class Cells:
+    """The columns of one argument, such as X, with what messages need to name its rows."""
+
     what: str  # the argument's name, for messages
     names: tuple[str, ...]
     columns: Sequence[Column]
     n_rows: int
     named: bool
     flat: bool  # given in one dimension
-    declared_categorical: frozenset[int] = frozenset()
+    declared_categorical: Collection[int] = ()
     numbered: bool = False  # not `named`, but the columns have the labels 0, 1, ...
     index: Any = None  # of pandas
     attrs: Mapping[str, Any] = field(default_factory=dict)  # of pandas
@@ -130,7 +57,7 @@ class Cells:
 
     @cached_property
     def sample_names(self) -> tuple[str, ...] | None:
-        """Of each row given. Whole numbers without a title only count the rows."""
+        """The name of each row given, from the index. Untitled whole numbers are no names."""
         levels = [level for level in _levels(self.index) if not _counts_rows(level)]
         parts = [
             [as_label(cell) or "" for cell in level]
@@ -141,7 +68,7 @@ class Cells:
         return tuple(map(" ".join, zip(*parts, strict=True))) or None
 
     def only(self, is_kept: Bools) -> Cells:
-        """Messages go on counting the rows as they were given."""
+        """The marked rows. Messages go on counting the rows as they were given."""
         if is_kept.all():
             return self
         rows, columns = np.flatnonzero(is_kept), [column[is_kept] for column in self.columns]
@@ -156,6 +83,7 @@ class Cells:
         return f"row {self.row_label(row)}"
 
     def complaint(self, column: int, problem: str, rows: Bools) -> str:
+        """A sentence that names the column, its problem, and the first of the marked rows."""
         count, first = int(rows.sum()), self.place(int(rows.argmax()))
         where = first if count == 1 else f"{count} rows (first: {first})"
         return f"column {self.names[column]!r} of {self.what} {problem} in {where}."
@@ -189,7 +117,7 @@ class Cells:
         return values
 
     def plain_numbers(self, columns: Sequence[int]) -> Floats | None:
-        """Those columns at once, which wide tables need. None unless every value is usable."""
+        """Rows x those columns as floats, if all hold only usable numbers; else None."""
         chosen = [self.columns[column] for column in columns]
         if any(cells.dtype.kind not in "fiub" for cells in chosen):
             return None
@@ -222,7 +150,7 @@ class Cells:
 
 
 def row_label(position: int, sample_names: Sequence[str] | None) -> str:
-    """What follows the word "row" in every message."""
+    """What follows the word "row" in every message: its number from 1, and any name."""
     return with_name(position + 1, sample_names[position] if sample_names else "")
 
 
@@ -230,53 +158,81 @@ def with_name(number: int, name: str) -> str:
     return f"{number} (sample {name[:40]!r})" if name else str(number)
 
 
-def as_number(cell: Any) -> float | None:
-    """NaN for a missing cell, and None for one that is no number."""
-    if cell is None or type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant"):
-        return math.nan
-    if isinstance(cell, np.datetime64 | np.timedelta64 | complex | np.complexfloating):
-        return None
-    if isinstance(cell, str) and "_" in cell:  # float() would read a name such as 12_3 as 123
-        return None
-    try:
-        return float(cell)
-    except (TypeError, ValueError):
-        return math.nan if isinstance(cell, str) and not cell.strip() else None
-    except OverflowError:
-        return math.inf
-
-
-def as_label(cell: Any) -> str | None:
-    number = as_number(cell)
-    if number is not None and math.isnan(number):
-        return None
-    is_real = isinstance(cell, numbers.Real) and not isinstance(cell, bool)
-    if is_real and number is not None and number.is_integer():
-        return str(int(cell))
-    return str(cell).strip()
-
-
 def read_cells(data: Any, what: str) -> Cells:
-    """Unnamed columns are called x1, x2, ... after `what`. Nothing is copied or changed."""
+    """The data's columns, uncopied. Unnamed ones are called x1, x2, ... after `what`."""
     if isinstance(data, Cells):
         return data
-    if isinstance(data, Mapping):
-        cells = _from_frame(what, Frame(list(data), [_as_array(data[name], what) for name in data]))
-    elif isinstance(data, np.ndarray) and (fields := data.dtype.names):
-        cells = _from_frame(what, Frame(fields, [_as_array(data[name], what) for name in fields]))
-    elif frame := as_frame(data, what):
-        cells = _from_frame(what, frame)
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
+        cells = _from_pandas(data, what)
+    elif isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
+        labels = list(data if isinstance(data, Mapping) else data.dtype.names or ())
+        cells = _from_columns(what, labels, [_as_array(data[name], what) for name in labels])
+    elif isinstance(data, np.ndarray | list | tuple | range):
+        cells = _from_array(data, what)
     else:
-        array = _as_array(data, what)
-        if array.ndim not in (1, 2):
-            raise InputError(f"{what} must be a column or a table, but has shape {array.shape}.")
-        table = array[:, None] if array.ndim == 1 else array
-        _check_size(what, *table.shape)
-        names = _default_names(what, table.shape[1])
-        cells = Cells(what, names, list(table.T), len(table), named=False, flat=array.ndim == 1)
+        cells = _through_narwhals(data, what)
     if not cells.columns or not cells.n_rows:
         raise InputError(f"{what} is empty: it has no {'rows' if cells.columns else 'columns'}.")
     return cells
+
+
+def _from_array(data: Any, what: str) -> Cells:
+    array = _as_array(data, what)
+    if array.ndim not in (1, 2):
+        raise InputError(f"{what} must be a column or a table, but has shape {array.shape}.")
+    table = array[:, None] if array.ndim == 1 else array
+    _check_size(what, *table.shape)
+    names = _default_names(what, table.shape[1])
+    return Cells(what, names, list(table.T), len(table), named=False, flat=array.ndim == 1)
+
+
+def _from_pandas(data: Any, what: str) -> Cells:
+    # Not through Narwhals, which would double the time for each column.
+    series = [data] if data.ndim == 1 else [column for _, column in data.items()]
+    return _from_columns(
+        what,
+        [column.name for column in series],
+        [np.asarray(column) for column in series],
+        flat=data.ndim == 1,
+        declared_categorical={j for j, each in enumerate(series) if each.dtype.name == "category"},
+        index=data.index,
+        attrs=data.attrs,
+        lines=_lines(data.index, data.attrs),
+    )
+
+
+def _through_narwhals(data: Any, what: str) -> Cells:
+    import narwhals.stable.v2 as nw
+    from narwhals.exceptions import DuplicateError
+
+    try:
+        if hasattr(data, "column_names") and hasattr(data, "__arrow_c_stream__"):  # a RecordBatch
+            data = nw.from_arrow(data, backend="pyarrow")
+        frame = nw.from_native(data, pass_through=True, allow_series=True)
+        if isinstance(frame, nw.LazyFrame):
+            frame = frame.collect()
+    except DuplicateError as error:
+        raise InputError(f"{what} has more than one column of the same name. {error}") from None
+    if not isinstance(frame, nw.DataFrame | nw.Series):
+        if hasattr(data, "to_numpy") and getattr(data, "name", None) not in (None, ""):  # xarray's
+            return _from_columns(what, [data.name], [np.asarray(data)], flat=True)
+        return _from_array(data, what)
+    given: list[Any] = [frame] if isinstance(frame, nw.Series) else list(frame.iter_columns())
+    series = [column for column in given if not _ARROW_INDEX.fullmatch(str(column.name))]
+    categories = {j for j, each in enumerate(series) if each.dtype in (nw.Categorical, nw.Enum)}
+    return _from_columns(
+        what,
+        [column.name for column in series],
+        # Arrow's to_numpy turns a missing category into one of the levels.
+        [
+            np.array(column.to_list(), dtype=object) if j in categories else column.to_numpy()
+            for j, column in enumerate(series)
+        ],
+        flat=isinstance(frame, nw.Series),
+        declared_categorical=categories,
+        index=nw.maybe_get_index(frame),
+    )
 
 
 def _default_names(what: str, count: int) -> tuple[str, ...]:
@@ -311,13 +267,14 @@ def _as_array(data: Any, what: str) -> Column:
         ) from None
 
 
-def _from_frame(what: str, frame: Frame) -> Cells:
-    labels, columns = list(frame.labels), frame.columns
+def _from_columns(
+    what: str, labels: list[Any], columns: list[Column], *, flat: bool = False, **fields: Any
+) -> Cells:
     n_rows = columns[0].size if columns else 0
     _check_size(what, n_rows, len(columns))
     # A frame made from an array has the labels 0, 1, ..., which are no names.
     numbered = labels == list(range(len(labels)))
-    named = not numbered and not (frame.flat and labels[0] in (None, ""))
+    named = not numbered and not (flat and labels[0] in (None, ""))
     names = tuple(map(str, labels)) if named else _default_names(what, len(labels))
     if len(set(names)) < len(names):
         twice = Counter(names).most_common(1)[0][0]
@@ -327,19 +284,7 @@ def _from_frame(what: str, frame: Frame) -> Cells:
             raise InputError(
                 f"column {name!r} of {what} has shape {column.shape}, not ({n_rows},)."
             )
-    return Cells(
-        what,
-        names,
-        columns,
-        n_rows,
-        named,
-        frame.flat,
-        frozenset(np.flatnonzero(frame.is_category).tolist()),
-        numbered,
-        frame.pandas_index,
-        frame.attrs,
-        _lines(frame),
-    )
+    return Cells(what, names, columns, n_rows, named, flat, numbered=numbered, **fields)
 
 
 def _levels(index: Any) -> list[Any]:
@@ -350,10 +295,66 @@ def _counts_rows(level: Any) -> bool:
     return level.name is None and level.dtype.kind in "iu"
 
 
-def _lines(frame: Frame) -> Sequence[int] | None:
+def _lines(index: Any, attrs: Mapping[str, Any]) -> Sequence[int] | None:
     """read_table's line numbers, followed through any selection of rows by the frame's index."""
-    counts = [level for level in _levels(frame.pandas_index) if _counts_rows(level)]
-    if "lines" not in frame.attrs or "place" in frame.attrs or not counts:
+    counts = [level for level in _levels(index) if _counts_rows(level)]
+    if "lines" not in attrs or "place" in attrs or not counts:
         return None
-    lines, rows = np.asarray(frame.attrs["lines"]), np.asarray(counts[0])
+    lines, rows = np.asarray(attrs["lines"]), np.asarray(counts[0])
     return lines[rows].tolist() if ((rows >= 0) & (rows < len(lines))).all() else None
+
+
+def declared_codes(given: Codes, *tables: Cells) -> Codes:
+    """The codes of the option `missing`, or else those that a frame was read with."""
+    read_with = (each.attrs["missing"] for each in tables if each.attrs.get("missing") is not None)
+    found = next(read_with, None) if given is None else given
+    return None if found is None else tuple(found)
+
+
+def without_codes(cells: Cells, codes: Codes) -> Cells:
+    """The cells, with a missing value wherever a code stood."""
+    if not codes:
+        return cells
+    return replace(cells, columns=[blanked(each, holds(each, codes)) for each in cells.columns])
+
+
+def as_days(cells: Cells, column: int) -> Floats | None:
+    """A column of dates as an amount: days since 1970. None for any other column."""
+    if len(readings := date_readings(cells.columns[column])) > 1:
+        raise day_or_month(cells, column, "")
+    return readings[0] if readings else None
+
+
+def date_readings(values: Any) -> list[Floats]:
+    """Days since 1970, for each different way in which all the cells read as dates."""
+    if values.dtype.kind not in "MOU":
+        return []
+    first = next((cell for cell in values if as_label(cell) not in (None, "NaT")), None)
+    is_text = isinstance(first, str) and _DATE.fullmatch(first.strip())
+    if not (is_text or isinstance(first, datetime.date | np.datetime64)):
+        return []
+    import pandas
+
+    given = pandas.Series(values)
+    ways: list[dict[str, Any]] = [{}]
+    if is_text:
+        given = given.map(as_label)
+        is_iso = str(first).strip()[:4].isdigit()
+        ways = [{"format": "ISO8601"}, {"yearfirst": True}] if is_iso else [{}, {"dayfirst": True}]
+    found: list[Floats] = []
+    for way in ways:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # pandas remarks on the format it infers
+            dates = pandas.to_datetime(given, errors="coerce", utc=True, **way)
+        days = (dates - pandas.Timestamp(0, tz="UTC")) / pandas.Timedelta(days=1)
+        is_new = not any(np.array_equal(days, each, equal_nan=True) for each in found)
+        if is_new and dates.notna().sum() == given.notna().sum():
+            found.append(np.asarray(days, dtype=np.float64))
+    return found
+
+
+def day_or_month(cells: Cells, column: int, remedy: str) -> InputError:
+    return InputError(
+        f"the dates in column {cells.names[column]!r} could have the day or the month first. "
+        f"Write them as 2024-01-31.{remedy}"
+    )

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import datetime
 import difflib
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -17,8 +15,9 @@ from mlpselect._arrays import Bools, Floats
 from mlpselect._checks import is_list
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, listing
-from mlpselect._table.cells import UNCALCULATED, Cells, as_label, as_number, read_cells, row_label
-from mlpselect._table.columns import resolve_columns
+from mlpselect._table.cells import Cells, date_readings, day_or_month, read_cells, row_label
+from mlpselect._table.schema import resolve_columns
+from mlpselect._table.values import UNCALCULATED, as_label, as_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +49,8 @@ _BOOKKEEPING = {
 }
 _MAY_NUMBER_RUNS = re.compile(r"std|run|order|standard|trial|exp|experiment")
 _BLOCK = re.compile(r"(random)?(blocks?|blk|blocs?|bloques?|blöcke)(no|nr|number|id|ccd|v)?")
+_DATE_HEADER = re.compile(r"(.*[ _.-])?(date|datum|datetime|timestamp)", re.IGNORECASE)
+FEWEST_GROUPS = 8  # below which scores by group are flagged as unsure
 
 
 def has_label_header(name: str) -> bool:
@@ -61,7 +62,7 @@ def says_sample(name: str) -> bool:
 
 
 def names_samples(cells: Cells, column: int) -> bool:
-    """Whether header and values leave no doubt of it. A few IDs may be a category's levels."""
+    """Whether header and values both show the samples' names, and not a category's few IDs."""
     name = cells.names[column]
     if not (says_sample(name) or re.fullmatch(r"(.*[ _.-])?id", name.strip(), re.IGNORECASE)):
         return False
@@ -69,7 +70,7 @@ def names_samples(cells: Cells, column: int) -> bool:
 
 
 def is_numeric_label(name: str, values: np.ndarray) -> bool:
-    """A column of numbers is a label only if its header says so; fractions may still be dates."""
+    """Whether a column of numbers names or dates the rows, which its header must say too."""
     if not has_label_header(name):
         return False
     values = values[np.isfinite(values)]
@@ -123,6 +124,7 @@ def _are_patterns(texts: Sequence[str]) -> bool:
 
 
 def is_label(cells: Cells, column: int) -> bool:
+    """Whether the column names or dates the rows, by its header or its values."""
     name, values = cells.names[column], cells.columns[column]
     if values.dtype.kind in "fiub":
         return is_numeric_label(name, values.astype(float))
@@ -136,7 +138,7 @@ def is_label(cells: Cells, column: int) -> bool:
 
 
 def is_blank(cells: Cells, column: int) -> bool:
-    """Empty, or with no more than a remark here and there."""
+    """Whether the column is empty, but for a remark here and there."""
     values = cells.columns[column]
     if values.dtype.kind in "fiub":
         return bool(np.isnan(values).all())
@@ -146,7 +148,7 @@ def is_blank(cells: Cells, column: int) -> bool:
 
 
 def may_be_label(cells: Cells, column: int) -> bool:
-    """Numbers that could be amounts, but look like a row count, dates or zero-padded codes."""
+    """Whether numbers that could be amounts look like a row count, dates or padded codes."""
     values = cells.columns[column]
     if values.dtype.kind not in "fiu":
         return _are_codes(_texts(cells, column))
@@ -163,10 +165,7 @@ def _are_codes(texts: Sequence[str]) -> bool:
 
 
 def group_labels(cells: Cells, groups: Sequence[int]) -> list[int]:
-    """Of the columns that define groups, those that are not inputs as well.
-
-    One column names the groups. Several numeric ones are the settings of a designed experiment.
-    """
+    """The columns of `groups` that are no inputs. Several numeric ones are a design's settings."""
     return [
         column
         for column in groups
@@ -174,10 +173,6 @@ def group_labels(cells: Cells, groups: Sequence[int]) -> list[int]:
         or cells.columns[column].dtype.kind not in "fiub"
         or is_label(cells, column)
     ]
-
-
-_DATE = re.compile(r"\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\1\d{1,4}([ T,].*)?|(19|20)\d\d-[01]\d")
-_DATE_HEADER = re.compile(r"(.*[ _.-])?(date|datum|datetime|timestamp)", re.IGNORECASE)
 
 
 def order_column(cells: Cells, order: str | int | bool | None) -> int | None:
@@ -198,7 +193,7 @@ def holds_dates(cells: Cells, column: int) -> bool:
     values = cells.columns[column]
     if values.dtype.kind in "fiu":
         return bool(_DATE_HEADER.fullmatch(cells.names[column].strip()))
-    return bool(_readings(values))
+    return bool(date_readings(values))
 
 
 def read_times(cells: Cells, order: str | int | bool | None) -> tuple[str, Floats] | None:
@@ -209,66 +204,23 @@ def read_times(cells: Cells, order: str | int | bool | None) -> tuple[str, Float
     if (column := order_column(cells, order)) is None:
         is_dated = order is None and getattr(index, "inferred_type", "").startswith("date")
         return (
-            (str(index.name or "the index"), _readings(np.asarray(index))[0]) if is_dated else None
+            (str(index.name or "the index"), date_readings(np.asarray(index))[0])
+            if is_dated
+            else None
         )
-    name, readings = cells.names[column], _readings(cells.columns[column])
+    name, readings = cells.names[column], date_readings(cells.columns[column])
     if not readings:
         return name, cells.numbers(column)
     # Where day and month could be swapped, rows that run in order show which is meant.
     steps = [np.diff(each[~np.isnan(each)]) for each in readings]
     is_sorted = [bool((each >= 0).all() or (each <= 0).all()) for each in steps]
     if len(readings) > 1 and not any(is_sorted):
-        raise _day_or_month(cells, column, " order=False (--order none) ignores them.")
+        raise day_or_month(cells, column, " order=False (--order none) ignores them.")
     return name, readings[is_sorted.index(True) if any(is_sorted) else 0]
 
 
-def as_days(cells: Cells, column: int) -> Floats | None:
-    """A column of dates as an amount: days since 1970. None for any other column."""
-    if len(readings := _readings(cells.columns[column])) > 1:
-        raise _day_or_month(cells, column, "")
-    return readings[0] if readings else None
-
-
-def _readings(values: Any) -> list[Floats]:
-    """Days since 1970, for each different way in which all the cells read as dates."""
-    if values.dtype.kind not in "MOU":
-        return []
-    first = next((cell for cell in values if as_label(cell) not in (None, "NaT")), None)
-    is_text = isinstance(first, str) and _DATE.fullmatch(first.strip())
-    if not (is_text or isinstance(first, datetime.date | np.datetime64)):
-        return []
-    import pandas
-
-    given = pandas.Series(values)
-    ways: list[dict[str, Any]] = [{}]
-    if is_text:
-        given = given.map(as_label)
-        is_iso = str(first).strip()[:4].isdigit()
-        ways = [{"format": "ISO8601"}, {"yearfirst": True}] if is_iso else [{}, {"dayfirst": True}]
-    found: list[Floats] = []
-    for way in ways:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # pandas remarks on the format it infers
-            dates = pandas.to_datetime(given, errors="coerce", utc=True, **way)
-        days = (dates - pandas.Timestamp(0, tz="UTC")) / pandas.Timedelta(days=1)
-        is_new = not any(np.array_equal(days, each, equal_nan=True) for each in found)
-        if is_new and dates.notna().sum() == given.notna().sum():
-            found.append(np.asarray(days, dtype=np.float64))
-    return found
-
-
-def _day_or_month(cells: Cells, column: int, remedy: str) -> InputError:
-    return InputError(
-        f"the dates in column {cells.names[column]!r} could have the day or the month first. "
-        f"Write them as 2024-01-31.{remedy}"
-    )
-
-
-FEWEST_SAMPLES = 8  # below which scores by group are flagged as unsure
-
-
 def named_alike(given: Sequence[Cells], used: Collection[int]) -> list[Cells]:
-    """All with the first names that an index has, or else those in a spare column of the first."""
+    """The arguments, all with the first index of sample names, or a spare column of the first."""
     x, index = given[0], next((each.index for each in given if each.sample_names), None)
     if index is None and (column := name_column(x, used)) is not None:
         import pandas
@@ -280,7 +232,7 @@ def named_alike(given: Sequence[Cells], used: Collection[int]) -> list[Cells]:
 def with_sample_names(
     frame: pd.DataFrame, used: Collection[str], sought: Collection[str | int] = ()
 ) -> pd.DataFrame:
-    """The names in a column that is not `used` join the index, and so follow any choice of rows."""
+    """The frame with sample names from a column that is not `used` added to its index."""
     import pandas
 
     cells = read_cells(frame, "the table")
@@ -309,7 +261,7 @@ def name_column(
             continue
         is_sought = bool(wanted) and wanted <= distinct
         # As for a label: replicates share a name, but fewer names than this are a category's.
-        is_label = says_sample(header) or (is_titled and len(distinct) >= FEWEST_SAMPLES)
+        is_label = says_sample(header) or (is_titled and len(distinct) >= FEWEST_GROUPS)
         if is_sought or (distinct and is_label) or 4 * len(distinct) > len(names):
             is_date = all(map(DATE_OR_TIME.fullmatch, distinct))
             ranks[j] = (is_sought, not is_date, says_sample(header), is_titled, len(distinct))
@@ -317,7 +269,7 @@ def name_column(
 
 
 def _names_in(cells: Cells, column: int) -> list[str]:
-    """A spare column may hold anything."""
+    """The column as names, with "" for a cell that is none."""
     names = (None if is_list(cell) else as_label(cell) for cell in cells.columns[column])
     return [name if name and name != UNCALCULATED else "" for name in names]
 
@@ -363,10 +315,7 @@ def read_beside(X: Any, Y: Any, what: str = "Y") -> Cells:
 
 
 def rows_named(cells: Cells, wanted: Sequence[str | int], elsewhere: Collection[str]) -> Bools:
-    """Without names, a number is a label of the index, or else a position.
-
-    `elsewhere` are the names of other rows, which are no mistake.
-    """
+    """Which rows `leave_out` names. `elsewhere` are test rows' names, which are no mistake."""
     labels = labels_to_leave_out(cells)
     keys = {str(each) if cells.sample_names else each for each in wanted}
     if unknown := sorted(keys - {*labels, *elsewhere}, key=str):
@@ -375,6 +324,7 @@ def rows_named(cells: Cells, wanted: Sequence[str | int], elsewhere: Collection[
 
 
 def labels_to_leave_out(cells: Cells) -> Sequence[str | int]:
+    """What `leave_out` calls each row: its name, its label in the index, or its position."""
     return cells.sample_names or (range(cells.n_rows) if cells.index is None else list(cells.index))
 
 

@@ -11,13 +11,16 @@ import numpy as np
 from mlpselect import _limits as limits
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
-from mlpselect._findings import Finding
+from mlpselect._findings import Finding, as_notices
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options, complete
-from mlpselect._table.cells import Cells, read_cells
-from mlpselect._table.codes import blanked, declared_codes, holds, refuse_codes, without_codes
-from mlpselect._table.columns import has_column, resolve_columns
-from mlpselect._table.doubts import beside_spectra, refuse_blank_scans, unscaled_components
+from mlpselect._table.cells import Cells, declared_codes, read_cells, without_codes
+from mlpselect._table.doubts import (
+    beside_spectra,
+    has_filter,
+    refuse_blank_scans,
+    unscaled_components,
+)
 from mlpselect._table.labels import (
     aligned,
     group_labels,
@@ -31,27 +34,109 @@ from mlpselect._table.labels import (
     rows_named,
 )
 from mlpselect._table.replicates import with_samples
+from mlpselect._table.scaling import number_rows
 from mlpselect._table.schema import (
     Levels,
     Schema,
-    encode,
     find_levels,
+    has_column,
     merged_spellings,
-    rows_to_keep,
+    resolve_columns,
 )
 from mlpselect._table.spectrum import spectrum_for
-from mlpselect._table.table import Table, input_columns_of, number_rows, usable_part, with_limits
+from mlpselect._table.table import (
+    Table,
+    input_columns_of,
+    refuse_beyond,
+    require_enough_values,
+    settle_limits,
+    usable_part,
+)
+from mlpselect._table.values import holds, refuse_codes
 
 FAILED = ("failed",)  # in place of a result
+AUTO_GROUPS = "auto"
+INPUTS_WERE_NAMED = "inputs_were_named"  # in the attrs of an X that holds only chosen columns
 _LEAST_WEIGHT = 1e-100  # of the largest, so that no fold's weights underflow to nothing
-_MISSING_ADVICE = (
-    " Fill them in, leave those rows out with drop_missing=True (--drop-missing), or use train, "
-    "which learns from rows with only some inputs."
-)
 
 
-def read_aligned(x: Cells, Y: Any, groups: Any, weights: Any) -> dict[str, Cells]:
-    """By their names, X first, and all in its order."""
+def read_training_table(
+    X: Any,
+    Y: Any,
+    specs: Sequence[Spec],
+    options: Options,
+    groups: Any = None,
+    weights: Any = None,
+    limits: Any = None,
+    *,
+    allows_gaps: bool = False,
+    test: Any = None,
+) -> Table:
+    """The checked table, with its columns' roles, its samples and its spectrum settled.
+
+    Columns of X that no candidate uses may hold anything. So may the rows that `leave_out` names,
+    which may also be rows of `test`.
+    """
+    x_cells = read_cells(X, "X")
+    is_asked = asks_for_found_groups(groups, x_cells.names)
+    finds_groups = is_asked or (groups is None and isinstance(options.folds, int | str | None))
+    groups = None if is_asked or groups is False else groups
+    grouping = resolve_columns(groups, x_cells.names) if _names_columns(groups, x_cells) else []
+    given = _read_aligned(x_cells, Y, None if grouping else groups, weights)
+    used, times = sorted(input_columns_of(specs, x_cells.names)), read_times(x_cells, options.order)
+    given = dict(zip(given, named_alike(list(given.values()), used), strict=True))
+    n_given, is_kept = x_cells.n_rows, _rows_kept(given["X"], options, test)
+    found = [*left_out_findings(given["X"], ~is_kept)]
+    codes = declared_codes(options.missing, given["X"], given["Y"])
+    given = {what: without_codes(cells.only(is_kept), codes) for what, cells in given.items()}
+    x_cells, y_cells = given["X"], given["Y"]
+
+    x, inputs = _read_inputs(x_cells, used, options)
+    y, has_failed = read_results(y_cells)
+    table = Table(
+        x,
+        y,
+        _read_weights(given["weights"]) if "weights" in given else np.ones(len(x)),
+        _number_groups(given.get("groups", x_cells), None if "groups" in given else grouping),
+        inputs,
+        Schema(y_cells.names, (None,) * y.shape[1], y_cells.named, y_cells.flat, y_cells.numbered),
+        np.flatnonzero(is_kept),
+        n_given,
+        is_filled=np.isnan(x) if allows_gaps else None,
+        sample_names=x_cells.sample_names,
+        times=None if times is None else times[1][is_kept],
+        failed=x[has_failed & ~np.isnan(x).any(axis=1)] if has_failed.any() else None,
+    )
+    is_usable = _usable_rows(table, given, has_failed, options.drop_missing)
+    rows = np.flatnonzero(is_usable)
+    if codes != ():
+        refuse_codes(*numbers_of(table, x[rows], y[rows]), lambda row: x_cells.place(rows[row]))
+    if failed := table.row_labels(np.flatnonzero(has_failed)):
+        found.append(Finding("failed_runs", rows=failed))
+    if dropped := [f"row {n}" for n in table.row_labels(np.flatnonzero(~is_usable & ~has_failed))]:
+        found.append(Finding("dropped_rows", dropped=len(dropped), given=n_given, rows=dropped))
+
+    specs = [complete(spec, options) for spec in specs]
+    table = _with_spectrum(usable_part(table, rows), used, specs, options)
+    found += _merged_levels(x_cells, inputs.levels)
+    found += unscaled_components(table, specs)
+    spare = [] if len(used) == len(x_cells.names) else _labels(x_cells, options)
+    if spare := [j for j in spare if j not in used and j not in grouping]:
+        found.append(Finding("not_inputs", names=[x_cells.names[j] for j in spare]))
+    if not _has_chosen_inputs(x_cells, specs, used, [*grouping, *spare]):
+        found += beside_spectra(table)
+    if times:
+        found.append(Finding("ordered", name=times[0]))
+    names = table.outputs.names
+    ends, inferred = settle_limits(limits, names, table.y, y_cells.attrs.get("per_cent", ()))
+    if ends is not None:
+        refuse_beyond(ends, table.y, names, table.source_rows, table.sample_names, "Y")
+    table = replace(table, limits=ends, notices=as_notices([*found, *inferred]))
+    return with_samples(table, used, are_asked_for=is_asked) if finds_groups else table
+
+
+def _read_aligned(x: Cells, Y: Any, groups: Any, weights: Any) -> dict[str, Cells]:
+    """The arguments by their names, X first, and all with their rows in its order."""
     given = {"X": x, "Y": read_cells(Y, "Y")}
     if weights is not None:
         is_for_all = np.isscalar(weights) or getattr(weights, "shape", None) == ()
@@ -75,7 +160,8 @@ def read_pair(test: Any) -> list[Cells]:
     return [x, aligned(x, read_cells(test[1], "test Y"))]
 
 
-def rows_kept(cells: Cells, options: Options, test: Any) -> Bools:
+def _rows_kept(cells: Cells, options: Options, test: Any) -> Bools:
+    """The rows that `leave_out` does not name."""
     if not options.leave_out:
         return np.ones(cells.n_rows, dtype=bool)
     elsewhere = () if test is None else named_alike(read_pair(test), ())[0].sample_names
@@ -85,39 +171,61 @@ def rows_kept(cells: Cells, options: Options, test: Any) -> Bools:
     return is_kept
 
 
-def read_inputs(
-    cells: Cells, used: list[int], options: Options, allows_gaps: bool
-) -> tuple[Floats, tuple[Levels, ...], Bools]:
-    """The encoded columns, their levels, and the rows that can be kept."""
-    declared, is_used = set(resolve_columns(options.categorical or (), cells.names)), set(used)
-    is_usable = np.ones(cells.n_rows, dtype=bool)
-
-    def read(column: int, levels: Levels) -> Floats:
-        values = encode(cells, column, levels)
-        missing = np.isnan(values.sum(axis=1))
-        if allows_gaps and not options.drop_missing:
-            if missing.all():
-                raise InputError(f"input column {cells.names[column]!r} is empty. Leave it out.")
-            return values
-        if not options.drop_missing:
-            cells.refuse_missing(column, missing, _MISSING_ADVICE)
-        is_usable[missing] = False
-        return values
-
-    levels = tuple(
-        find_levels(cells, j, j in declared) if j in is_used else None
-        for j in range(len(cells.names))
-    )
-    if not any(levels) and (plain := cells.plain_numbers(used)) is not None:
-        x = np.zeros((cells.n_rows, len(levels)))
-        x[:, used] = plain
-    else:
-        unused = np.zeros((cells.n_rows, 1))
-        x = np.hstack([read(j, each) if j in is_used else unused for j, each in enumerate(levels)])
-    return x, levels, is_usable
+def _read_inputs(cells: Cells, used: list[int], options: Options) -> tuple[Floats, Schema]:
+    """The encoded inputs, with NaN for a gap and 0 in a column that is not used; and their schema."""
+    declared = set(resolve_columns(options.categorical or (), cells.names))
+    found = {j: find_levels(cells, j, j in declared) for j in used}
+    levels = tuple(map(found.get, range(len(cells.names))))
+    schema = Schema(cells.names, levels, cells.named, cells.flat, cells.numbered)
+    return schema.encode(cells, used, used), schema
 
 
-def merged_levels(cells: Cells, levels: Sequence[Levels]) -> Iterator[Finding]:
+def read_results(cells: Cells) -> tuple[Floats, Bools]:
+    """The outputs, with NaN where one is missing or has failed; and the rows that failed."""
+    has_failed, columns = np.zeros(cells.n_rows, bool), range(len(cells.names))
+    if (plain := cells.plain_numbers(columns)) is not None:
+        return np.ascontiguousarray(plain), has_failed
+    for column in cells.columns:
+        has_failed |= holds(column, FAILED)
+    cells = without_codes(cells, FAILED)
+    return np.column_stack([cells.numbers(j) for j in columns]), has_failed
+
+
+def _usable_rows(table: Table, given: dict[str, Cells], has_failed: Bools, drops: bool) -> Bools:
+    """The rows to train on. Refuses gaps, unless the table takes them or `drops` their rows."""
+    x_gaps, y_gaps, has_weight = np.isnan(table.x), np.isnan(table.y), table.weights > 0
+    if table.is_filled is not None and not drops:
+        for j in table.inputs.owners[x_gaps.all(axis=0)]:
+            raise InputError(f"input column {table.inputs.names[j]!r} is empty. Leave it out.")
+        for j in np.flatnonzero(y_gaps.all(axis=0)):
+            require_enough_values(table.outputs.names[j], 0, len(table))
+        return np.asarray(has_weight & ~y_gaps.all(axis=1))
+    is_complete = ~(x_gaps.any(axis=1) | y_gaps.any(axis=1))
+    if not (drops or is_complete.all()):
+        advice = (
+            " Fill them in, leave those rows out with drop_missing=True (--drop-missing), or use "
+            "train, which learns from rows with only some"
+        )
+        for j, gaps in zip(table.inputs.owners, x_gaps.T, strict=True):
+            given["X"].refuse_missing(j, gaps, f"{advice} inputs.")
+        for j, gaps in enumerate(y_gaps.T):
+            given["Y"].refuse_missing(j, gaps & ~has_failed, f"{advice} outputs.")
+    return np.asarray(has_weight & is_complete)
+
+
+def _with_spectrum(table: Table, used: list[int], specs: list[Spec], options: Options) -> Table:
+    """The table with its spectrum. Steps follow that axis if `ranges` asks, or a filter needs it."""
+    if not (spectrum := spectrum_for(table.x, table.inputs, used, options.ranges)):
+        return table
+    filtered = (table.inputs.encoded(table.input_columns(s)) for s in specs if has_filter(s))
+    parts = filter(None, map(spectrum.within, filtered))
+    is_followed = options.ranges is not None or not all(part.is_whole for part in parts)
+    table = replace(table, detected=spectrum, spectrum=spectrum if is_followed else None)
+    refuse_blank_scans(table)
+    return table
+
+
+def _merged_levels(cells: Cells, levels: Sequence[Levels]) -> Iterator[Finding]:
     for column, its in enumerate(levels):
         if its and (merged := merged_spellings(cells, column, its)):
             yield Finding(
@@ -128,7 +236,7 @@ def merged_levels(cells: Cells, levels: Sequence[Levels]) -> Iterator[Finding]:
             )
 
 
-def read_weights(cells: Cells) -> Floats:
+def _read_weights(cells: Cells) -> Floats:
     if len(cells.names) > 1:
         raise InputError(f"weights must be one column, not {len(cells.names)}.")
     values = cells.numbers(0)
@@ -138,100 +246,8 @@ def read_weights(cells: Cells) -> Floats:
     return np.where(values > 0, np.maximum(values, _LEAST_WEIGHT * values.max()), 0)
 
 
-def read_results(cells: Cells) -> tuple[Floats, Bools]:
-    """The outputs, with NaN where one is missing or has failed; and the rows that failed."""
-    marks = [holds(each, FAILED) if each.dtype.kind in "OU" else None for each in cells.columns]
-    has_failed = np.any(
-        [np.zeros(cells.n_rows, bool), *(m for m in marks if m is not None)], axis=0
-    )
-    pairs = zip(cells.columns, marks, strict=True)
-    cells = replace(
-        cells, columns=[each if own is None else blanked(each, own) for each, own in pairs]
-    )
-    return np.column_stack([cells.numbers(j) for j in range(len(marks))]), np.asarray(has_failed)
-
-
-AUTO_GROUPS = "auto"
-INPUTS_WERE_NAMED = "inputs_were_named"  # in the attrs of an X that holds only chosen columns
-
-
-def read_training_table(
-    X: Any,
-    Y: Any,
-    specs: Sequence[Spec],
-    options: Options,
-    groups: Any = None,
-    weights: Any = None,
-    limits: Any = None,
-    *,
-    allows_gaps: bool = False,
-    test: Any = None,
-) -> Table:
-    """Only the columns of X that some candidate uses are read; the others may hold anything.
-
-    So may the rows that `leave_out` names. It may also name rows of `test`.
-    """
-    x_cells = read_cells(X, "X")
-    is_asked = asks_for_found_groups(groups, x_cells.names)
-    finds_groups = is_asked or (groups is None and isinstance(options.folds, int | str | None))
-    groups = None if is_asked or groups is False else groups
-    grouping = resolve_columns(groups, x_cells.names) if _names_columns(groups, x_cells) else []
-    given = read_aligned(x_cells, Y, None if grouping else groups, weights)
-    used, times = sorted(input_columns_of(specs, x_cells.names)), read_times(x_cells, options.order)
-    given = dict(zip(given, named_alike(list(given.values()), used), strict=True))
-    n_given, is_kept = given["X"].n_rows, rows_kept(given["X"], options, test)
-    found = [*left_out_findings(given["X"], ~is_kept)]
-    codes = declared_codes(options.missing, given["X"], given["Y"])
-    given = {what: without_codes(cells.only(is_kept), codes) for what, cells in given.items()}
-    x_cells, y_cells = given["X"], given["Y"]
-
-    x, levels, is_usable = read_inputs(x_cells, used, options, allows_gaps)
-    y, has_failed = read_results(y_cells)
-    is_lost = has_failed & (np.isnan(y).all(axis=1) | (not allows_gaps or options.drop_missing))
-    is_usable &= rows_to_keep(y, y_cells, is_lost, options.drop_missing, allows_gaps=allows_gaps)
-    table = Table(
-        x,
-        y,
-        read_weights(given["weights"]) if "weights" in given else np.ones(len(x)),
-        _number_groups(given.get("groups"), x_cells, grouping),
-        Schema(x_cells.names, levels, x_cells.named, x_cells.flat, x_cells.numbered),
-        Schema(y_cells.names, (None,) * y.shape[1], y_cells.named, y_cells.flat, y_cells.numbered),
-        np.flatnonzero(is_kept),
-        n_given,
-        is_filled=np.isnan(x) if allows_gaps else None,
-        sample_names=x_cells.sample_names,
-        times=None if times is None else times[1][is_kept],
-        failed=x[has_failed & ~np.isnan(x).any(axis=1)] if has_failed.any() else None,
-    )
-    is_usable &= table.weights > 0
-    if codes != ():
-        rows = np.flatnonzero(is_usable)
-        refuse_codes(*numbers_of(table, x[rows], y[rows]), lambda row: x_cells.place(rows[row]))
-    if has_failed.any():
-        found.append(Finding("failed_runs", rows=table.row_labels(np.flatnonzero(has_failed))))
-    if dropped := [
-        f"row {each}" for each in table.row_labels(np.flatnonzero(~is_usable & ~is_lost))
-    ]:
-        found.append(Finding("dropped_rows", dropped=len(dropped), given=n_given, rows=dropped))
-    table = usable_part(table, np.flatnonzero(is_usable))
-    refuse_blank_scans(table, used, options.ranges)
-    if options.ranges is not None:
-        table = replace(table, spectrum=spectrum_for(table.x, table.inputs, used, options.ranges))
-    found += merged_levels(x_cells, levels)
-    found += unscaled_components(table, [complete(spec, options) for spec in specs])
-    spare = [] if len(used) == len(x_cells.names) else _labels(x_cells, options)
-    if spare := [j for j in spare if j not in used and j not in grouping]:
-        found.append(Finding("not_inputs", names=[x_cells.names[j] for j in spare]))
-    if not _has_chosen_inputs(x_cells, specs, used, [*grouping, *spare]):
-        found += beside_spectra(table)
-    if times:
-        found.append(Finding("ordered", name=times[0]))
-    table = with_limits(table.noting(*found), limits, y_cells.attrs.get("per_cent", ()))
-    return with_samples(table, used, are_asked_for=is_asked) if finds_groups else table
-
-
 def numbers_of(table: Table, x: Floats, y: Floats) -> tuple[Floats, list[str]]:
-    """Of rows like the table's: the numeric columns side by side, and their names."""
+    """The numeric inputs and the outputs of rows like the table's, side by side; and their names."""
     inputs = table.inputs
     names = [inputs.names[j] for j in inputs.owners[inputs.is_numeric]]
     return np.hstack([x[:, inputs.is_numeric], y]), [*names, *table.outputs.names]
@@ -240,14 +256,14 @@ def numbers_of(table: Table, x: Floats, y: Floats) -> tuple[Floats, list[str]]:
 def _has_chosen_inputs(
     cells: Cells, specs: Sequence[Spec], used: list[int], labels: list[int]
 ) -> bool:
-    """Leaving out only the columns that name or date the rows is no choice of the caller's."""
+    """Whether the caller chose the inputs, beyond leaving out the rows' `labels`."""
     if INPUTS_WERE_NAMED in cells.attrs or any(spec.inputs is None for spec in specs):
         return bool(cells.attrs.get(INPUTS_WERE_NAMED))
     return not labels or len({*used, *labels}) < len(cells.names)
 
 
 def asks_for_found_groups(groups: Any, names: Iterable[str]) -> bool:
-    """A column that answers to the word is meant before it."""
+    """Whether `groups` is the word "auto", and no column has that name."""
     if isinstance(groups, list | tuple) and len(groups) == 1:
         (groups,) = groups
     is_the_word = isinstance(groups, str) and groups == AUTO_GROUPS
@@ -255,6 +271,7 @@ def asks_for_found_groups(groups: Any, names: Iterable[str]) -> bool:
 
 
 def _names_columns(groups: Any, x_cells: Cells) -> bool:
+    """Whether `groups` names columns of X, and is not a label for each row."""
     return isinstance(groups, str) or (
         isinstance(groups, list | tuple)
         and 0 < len(groups) != x_cells.n_rows
@@ -264,7 +281,7 @@ def _names_columns(groups: Any, x_cells: Cells) -> bool:
 
 
 def with_default_inputs(X: Any, groups: Any, options: Options) -> Options:
-    """Columns that name, date, group or number the rows are not inputs, unless `inputs` says so."""
+    """The options, with `inputs` set to leave out the columns that label or group the rows."""
     if options.inputs is not None:
         return options
     cells = read_cells(X, "X")
@@ -276,7 +293,7 @@ def with_default_inputs(X: Any, groups: Any, options: Options) -> Options:
 
 
 def _labels(cells: Cells, options: Options) -> list[int]:
-    """The columns that say which row this is. A command has left its own out already."""
+    """The columns that name, date or number the rows. A command has left its own out already."""
     if INPUTS_WERE_NAMED in cells.attrs:
         return []
     declared, order = resolve_columns(options.categorical or (), cells.names), options.order
@@ -290,15 +307,12 @@ def _labels(cells: Cells, options: Options) -> list[int]:
     return [j for j in range(len(cells.names)) if j == named or (j not in declared and is_one(j))]
 
 
-def _number_groups(labels: Cells | None, x_cells: Cells, grouping: list[int]) -> Indices | None:
-    """By `labels`, in one or several columns, or else by those columns of X."""
-    cells, columns = (labels, range(len(labels.names))) if labels else (x_cells, grouping)
-    if not columns:
-        return None
+def _number_groups(cells: Cells, columns: list[int] | None) -> Indices | None:
+    """A number for each combination of labels in these columns, by default all. None if none."""
     codes = []
-    for column in columns:
+    for column in range(len(cells.names)) if columns is None else columns:
         own = cells.labels(column)
         missing = np.array([label is None for label in own])
         cells.refuse_missing(column, missing, " Give the row its group, or remove it.")
         codes.append(np.unique(np.array(own, dtype=str), return_inverse=True)[1])
-    return number_rows(np.column_stack(codes))
+    return number_rows(np.column_stack(codes)) if codes else None

@@ -10,57 +10,104 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._findings import Finding
-from mlpselect._table.labels import DATE_OR_TIME, FEWEST_SAMPLES
-from mlpselect._table.scaling import standardise
-from mlpselect._table.table import Table, number_rows
+from mlpselect._table.labels import DATE_OR_TIME, FEWEST_GROUPS
+from mlpselect._table.scaling import number_rows, standardise
+from mlpselect._table.table import Table
 
-# Finds samples that were measured again: small, tight clusters of rows with empty space around.
-#
-# Distinct rows are joined by single linkage. A cluster counts if rows strewn at random would seldom
-# leave such a gap around so many, which holds for any number of repeats and of inputs.
-
-
-_ROWS_AT_ONCE = 600  # a longer table is judged on samples of it
-_PATCHES = 3
+_FEWEST_ROWS = 8
+_MOST_PROBES = 200  # the rows whose surroundings are looked at
 _MOST_LEVELS = 20  # an input with no more values is a setting, which a repeat would copy exactly
+_LONG_TAIL = 4  # times as far above the median as below it
 # Of the inputs' spread. A cluster that holds many of the rows must be tighter, or it is a
 # population and no sample.
-_MOST_JITTER, _JITTER_OF_MANY, _MANY = 0.25, 0.1, 1 / 8
-_LARGEST_SHARE = 0.5  # of the rows: a larger cluster is the bulk of a skewed table
-_CHANCE = 0.3  # a bound on the share of random rows that lie in clusters which count
-# Among n random rows, chance clusters of at least 2 and 3 rows give surprises of about 0.2 n and
-# 0.06 n, with deviations of 0.7 √n and 0.55 √n. Evidence is 3.5 deviations more.
-_BY_CHANCE = {2: (0.2, 3.5 * 0.7), 3: (0.06, 3.5 * 0.55)}
-_MOST_SURPRISE = 2.0  # for each row of a cluster, so that a few cannot speak for the whole table
-_LONG_TAIL = 4  # times as far above the median as below it
-_ROWS_PER_SLOPE = 5  # with fewer, a regression explains half of any noise too often
-_FEWEST_ROWS, _FEWEST_CLUSTERS = 8, 3
+_MOST_JITTER, _JITTER_OF_MANY, _MANY = 0.25, 0.07, 1 / 8
 _MOST_DIMENSIONS = 4  # a higher estimate would make too much of gaps in flat clouds
-_LOOSEST = 2.5  # in typical widths: how far apart two repeats may lie
-_LONGEST_CHAIN = 0.2  # of the rows: one fold of five
-_REACHES = (1, 0.7, 0.5, 0.35, 0.25)  # of that distance. Rows that still form a chain are copies.
-_FARTHEST = 1e30  # so that powers of a distance stay finite
-
-
-@dataclass(frozen=True, eq=False)
-class _Cluster:
-    rows: list[int]
-    link: float  # the longest that holds it together
-    width: float  # the typical distance between two of its rows
-    gap: float  # to the nearest other row
-    surprise: float  # minus the log of its chance
+_SURPRISING = 2.5  # minus the log of the chance of a gap that counts
+_LEAST_GAP = 2.0  # as a ratio of distances. Where rows merely thin out, it is less.
+_ROWS_PER_SLOPE = 5  # with fewer, a regression explains half of any noise too often
 
 
 def number_samples(x: Floats, y: Floats, distinct: Indices) -> Indices:
-    """A number for each row, shared by its copies. `distinct` numbers the exact ones."""
+    """A number for each row, shared by its exact and near copies. `distinct` numbers the exact."""
     firsts = np.unique(distinct, return_index=True)[1]
-    samples = _join_near_copies(x[firsts])[distinct]
-    # In few dimensions samples overlap, but those that share an error stand apart in the outputs.
-    if samples.max() == distinct.max() and x.shape[1] < _MOST_DIMENSIONS and not np.isnan(y).any():
-        samples = _join_near_copies(np.column_stack([x, y[:, :1]])[firsts])[distinct]
-    if samples.max() == distinct.max() or _differences_matter(x, y, samples):
+    if len(firsts) < _FEWEST_ROWS:
         return distinct
-    return samples
+    # In few dimensions samples overlap, but those that share an error stand apart in the outputs.
+    adds_output = x.shape[1] < _MOST_DIMENSIONS and not np.isnan(y).any()
+    z = _scaled(np.hstack([x, y[:, : int(adds_output)]])[firsts])
+    for view in [z[:, : x.shape[1]], z][: 1 + adds_output]:
+        if (joined := _join_near_copies(view)) is not None:
+            return distinct if _differences_matter(x, y, joined[distinct]) else joined[distinct]
+    return distinct
+
+
+def _scaled(x: Floats) -> Floats:
+    """The columns in comparable units: settings a step apart, and others by their spread.
+
+    A long tail would make all other values look alike, so it is left out of the spread, and
+    amounts that span decades are compared by their ratios.
+    """
+    z = np.empty(x.shape)
+    for j, (column, ordered) in enumerate(zip(x.T, np.sort(x.T), strict=True)):
+        values = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+        if (count := len(values)) <= min(_MOST_LEVELS, len(x) / 2):
+            z[:, j] = np.searchsorted(values, column)
+            continue
+        low, middle, high = values[count // 10], values[count // 2], values[-1 - count // 10]
+        if values[0] > 0 and high - middle > _LONG_TAIL * (middle - low):
+            column, low, high = np.log(column), math.log(low), math.log(high)
+        z[:, j] = 2.56 * (column - middle) / (high - low)  # a Gaussian's middle 80%, in deviations
+    return np.minimum(np.maximum(z, -1e30), 1e30)  # so that squares stay finite
+
+
+def _join_near_copies(z: Floats) -> Indices | None:
+    """A number for each row, shared within a cluster. None if the rows form no clusters."""
+    numbers = None
+    # Again on one row of each cluster, since scans may be repeated within repeated preparations.
+    while len(z) >= _FEWEST_ROWS and (reach := _reach_of_copies(z)):
+        from scipy.spatial import KDTree
+
+        tree, leaders = KDTree(z), np.full(len(z), -1)
+        for row in range(len(z)):
+            if leaders[row] < 0:
+                leaders[tree.query_ball_point(z[row], reach)] = row
+        kept, joined = np.unique(leaders, return_inverse=True)
+        if len(kept) == len(z):  # rounding can feign a gap among huge values
+            break
+        z, numbers = z[kept], joined if numbers is None else joined[numbers]
+    return numbers
+
+
+def _reach_of_copies(z: Floats) -> float:
+    """How far apart a sample's repeats lie, or 0 if too few rows have empty space around theirs.
+
+    Among random rows in D dimensions, k D log(d[k + 1] / d[k]) is exponential with mean 1, where
+    d[k] is the distance to the k-th neighbour (Levina and Bickel). Its median gives D, and a large
+    value shows a gap around k copies. The values of k share the chance as 1 / (k (k + 1)).
+    """
+    probes = z[:: 1 + (len(z) - 1) // _MOST_PROBES]
+    squares = (probes**2).sum(axis=1)[:, None] + (z**2).sum(axis=1) - 2 * probes @ z.T
+    nearest = np.sort(squares)[:, 1 : max(len(z) // 2 + 1, _FEWEST_ROWS)]
+    logs, k = np.log(np.maximum(nearest, 1e-14)) / 2, np.arange(1, nearest.shape[1])
+    steps = logs[:, 1:] - logs[:, :-1]
+    first = np.sort((k * steps)[:, : _FEWEST_ROWS - 2], axis=None)
+    dimension = max(math.log(2) / max(first[len(first) // 2], math.log(2) / _MOST_DIMENSIONS), 1)
+    needed = 0.1 * len(probes) + 1.25 * math.sqrt(len(probes))  # chance, and 3.5 deviations more
+    spacings, costs = k * steps * (steps > math.log(_LEAST_GAP)), np.log(k * (k + 1))
+    if ((dimension * spacings - costs).max(axis=1) > _SURPRISING).sum() < needed:
+        return 0
+    # Neighbours that share their settings differ in fewer dimensions.
+    varying = (probes != z[np.argpartition(squares, 1)[:, :2]].transpose(1, 0, 2)).any(0).sum(1)
+    surprise = np.minimum(dimension, varying)[:, None] * spacings - costs
+    jitter = np.where(k < _MANY * len(z), _MOST_JITTER, _JITTER_OF_MANY)
+    surprise[nearest.cumsum(axis=1)[:, :-1] / k >= 2 * varying[:, None] * jitter**2] = 0
+    rows = np.flatnonzero(surprise.max(axis=1) > _SURPRISING)
+    if len(rows) < needed:
+        return 0
+    inside, outside = (np.exp(logs[rows, (surprise[rows] > _SURPRISING).argmax(axis=1) + i]) for i in (0, 1))
+    # The fewer rows show a gap, the likelier it is that others are close without being copies.
+    share = len(rows) / len(probes) / 2
+    return float(np.quantile(np.minimum(3 * inside, (inside + outside) / 2), share))
 
 
 def _differences_matter(x: Floats, y: Floats, samples: Indices) -> bool:
@@ -82,188 +129,48 @@ def _differences_matter(x: Floats, y: Floats, samples: Indices) -> bool:
     return bool(((spread > len(y) / 2) & (left < spread / 2)).any())
 
 
-def _join_near_copies(x: Floats) -> Indices:
-    """A number for each row of `x`, whose rows all differ."""
-    numbers = np.arange(len(x))
-    if len(x) < _FEWEST_ROWS:
-        return numbers
-    z = _scaled(x)
-    # Again on one row of each cluster, since scans may be repeated within repeated preparations.
-    while clusters := _evident_clusters(z):
-        _, kept, joined = np.unique(_join(z, clusters), return_index=True, return_inverse=True)
-        z, numbers = z[kept], joined[numbers]
-    return numbers
-
-
-def _scaled(x: Floats) -> Floats:
-    """Settings a step apart, and other inputs in units of their spread.
-
-    A long tail would make all other values look alike, so it is left out of the spread, and
-    amounts that span decades are compared by their ratios.
-    """
-    ordered = np.sort(x, axis=0)
-    z = np.empty(x.shape)
-    for j, column in enumerate(x.T):
-        values = ordered[np.r_[True, np.diff(ordered[:, j]) > 0], j]
-        if len(values) <= min(_MOST_LEVELS, len(x) / 2):
-            z[:, j] = np.searchsorted(values, column)
-            continue
-        low, middle, high = values[[len(values) // 10, len(values) // 2, -1 - len(values) // 10]]
-        if values[0] > 0 and high - middle > _LONG_TAIL * (middle - low):
-            z[:, j] = np.log(column / low) / math.log(high / low)
-        else:
-            z[:, j] = (column - low) / (high - low)
-        z[:, j] *= 2.56  # a Gaussian's middle 80%, in deviations
-    return z.clip(-_FARTHEST, _FARTHEST)
-
-
-def _evident_clusters(z: Floats) -> list[_Cluster]:
-    """Large clusters show in a random sample, and small ones where all rows of a region are."""
-    if len(z) < _FEWEST_ROWS:
-        return []
-    order = np.random.default_rng(0).permutation(len(z))
-    views = [(order[:_ROWS_AT_ONCE], min(len(z), _ROWS_AT_ONCE))]
-    if len(z) > _ROWS_AT_ONCE:
-        squares = np.einsum("ij,ij->i", z, z) - 2 * z[order[:_PATCHES]] @ z.T
-        size = _ROWS_AT_ONCE // _PATCHES
-        views.append((np.unique(np.argpartition(squares, size)[:, :size]), size))
-    for rows, size in views:
-        clusters = _clusters(z, rows, _LARGEST_SHARE * size)
-        for least, (rate, margin) in _BY_CHANCE.items():
-            own = [each for each in clusters if len(each.rows) >= least]
-            surprise = sum(min(c.surprise, _MOST_SURPRISE * len(c.rows)) for c in own)
-            needed = rate * len(rows) + margin * math.sqrt(len(rows))
-            if len(own) >= _FEWEST_CLUSTERS and surprise > needed:
-                return own
-    return []
-
-
-def _clusters(z: Floats, rows: Indices, most_rows: float) -> list[_Cluster]:
-    """Among the given rows, the most surprising. One that is wholly made of others is not one."""
-    from scipy.cluster.hierarchy import linkage
-    from scipy.spatial.distance import squareform
-
-    centred = z[rows] - np.median(z[rows], axis=0)
-    lengths = (centred**2).sum(axis=1)
-    squares = np.maximum(lengths[:, None] + lengths - 2 * centred @ centred.T, 1e-14)
-    dimension = _dimension(squares)
-    # Single linkage numbers each merged cluster after the rows and the earlier ones.
-    members = [[i] for i in range(len(rows))]
-    links = [0.0] * len(rows)
-    best: list[list[_Cluster]] = [[] for _ in rows]
-    for *ends, gap, _ in linkage(np.sqrt(squareform(squares, checks=False))).tolist():
-        a, b = map(int, ends)
-        for i in (a, b):
-            count = len(members[i])
-            if not 1 < count <= most_rows or count == sum(len(each.rows) for each in best[i]):
-                continue
-            least = max(-math.log(_CHANCE), sum(each.surprise for each in best[i]))
-            if _surprise(count, (gap / links[i]) ** dimension) <= least:
-                continue
-            own = centred[members[i]]
-            width, varying = math.sqrt(2 * own.var(axis=0, ddof=1).sum()), (own[0] != own[-1]).sum()
-            surprise = _surprise(count, (gap / links[i]) ** min(dimension, varying))
-            jitter = _MOST_JITTER if count <= _MANY * len(z) else _JITTER_OF_MANY
-            if surprise > least and width < jitter * math.sqrt(2 * varying):
-                best[i] = [_Cluster(rows[members[i]].tolist(), links[i], width, gap, surprise)]
-        links.append(gap)
-        members.append(members[a] + members[b])
-        best.append(best[a] + best[b])
-    return best[-1]
-
-
-def _surprise(count: int, room: float) -> float:
-    """Of a cluster whose gap is `room` times its longest link, in volume.
-
-    On a line of random points the spacings are exponential, so a run of m has such a gap on both
-    sides with probability 1 / C(m - 1 + 2 room, m - 1). A row lies in m runs of that length, and
-    the lengths share the chance as 1 / (m (m - 1)), which sums to 1.
-    """
-    room = min(room, 1e9)  # beyond which the difference below loses its digits
-    ways = math.lgamma(count + 2 * room) - math.lgamma(count) - math.lgamma(1 + 2 * room)
-    return ways - math.log(count**2 * (count - 1))
-
-
-def _dimension(squares: Floats) -> float:
-    """Levina and Bickel's estimate, by a median, which ignores the jump at a cluster's edge."""
-    nearest = np.sort(np.partition(squares, _FEWEST_ROWS - 1)[:, :_FEWEST_ROWS])[:, 1:]
-    spacings = np.arange(1, _FEWEST_ROWS - 1) * np.diff(np.log(nearest)) / 2
-    return math.log(2) / float(
-        np.clip(np.median(spacings), math.log(2) / _MOST_DIMENSIONS, math.log(2))
-    )
-
-
-def _join(z: Floats, clusters: list[_Cluster]) -> Indices:
-    """The clusters show how near copies lie, and all rows that lie as near are joined too."""
-    reach = np.median([min(_LOOSEST * each.width, (each.link + each.gap) / 2) for each in clusters])
-    # A cluster that is far looser than the others is two samples that lie close by chance.
-    usual = np.median([each.width for each in clusters])
-    sets = [each.rows for each in clusters if each.width <= _LOOSEST * usual]
-    # Where a campaign has closed in on its best settings, chains of neighbours join a whole region.
-    for share in _REACHES:
-        joined = _linked(z, sets, share * float(reach))
-        if np.bincount(joined).max() <= max(_LONGEST_CHAIN * len(z), *map(len, sets)):
-            break
-    return joined
-
-
-def _linked(z: Floats, clusters: list[list[int]], reach: float) -> Indices:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
-
-    tree, is_met, sets = KDTree(z), np.zeros(len(z), dtype=bool), [*clusters]
-    for row in range(len(z)):
-        if not is_met[row]:
-            sets.append(tree.query_ball_point(z[row], reach))
-            is_met[sets[-1]] = True
-    ends = np.concatenate(sets), np.repeat([each[0] for each in sets], list(map(len, sets)))
-    graph = coo_array((np.ones(len(ends[0])), ends), shape=(len(z), len(z)))
-    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.intp)
-
-
 # With fewer, rows of about the same output are bound to have about the same inputs.
 _FEWEST_INPUTS = 3
 _FEWEST_VALUES = 8  # of a continuous output
-_LARGEST_TIE = 50  # rows. More, or over an eighth of the table, are a pile-up.
+_LARGEST_TIE = 50  # rows. More, or over a quarter of the table, are a pile-up.
 # Each tied row is also set beside this many times as many rows of about its output. By chance its
 # tie is the nearest once in five times; the ties count if that is so three times in five.
 _RIVALS, _LEAST_WINS, _FALSE_ALARM = 4, 0.6, 1e-3
-_MOST_COMPONENTS, _MOST_ROWS, _MOST_TIES_JUDGED = 20, 500, 100  # these bound the time
+_MOST_COMPONENTS, _MOST_ROWS, _MOST_TIES_JUDGED = 20, 500, 30  # these bound the time
 
 
-def tied_pairs(x: Floats, y: Floats) -> Indices:
+def _tied_pairs(x: Floats, y: Floats) -> Indices:
     """Pairs x 2: rows that share all their outputs, and lie closer than that explains."""
-    from scipy.special import bdtrc
-
+    none = np.empty((0, 2), np.intp)
+    if x.shape[1] < _FEWEST_INPUTS:
+        return none
     values = np.where(np.isnan(y), np.inf, y)
     order = np.lexsort(values.T[::-1])
-    starts = np.flatnonzero(
-        np.r_[True, (values[order[1:]] != values[order[:-1]]).any(axis=1), True]
-    )
-    counts, none = np.diff(starts), np.empty((0, 2), np.intp)
-    ties = np.flatnonzero((counts > 1) & (counts <= min(_LARGEST_TIE, len(y) / _FEWEST_VALUES * 2)))
-    if (
-        len(counts) < _FEWEST_VALUES
-        or not len(ties)
-        or (z := standardise(x)).shape[1] < _FEWEST_INPUTS
-    ):
+    is_new = (values[order[1:]] != values[order[:-1]]).any(axis=1)
+    starts = np.flatnonzero(np.concatenate([[True], is_new, [True]]))
+    counts = np.diff(starts)
+    ties = np.flatnonzero((counts > 1) & (counts <= min(_LARGEST_TIE, len(y) / 4)))
+    if len(counts) < _FEWEST_VALUES or not len(ties):
+        return none
+    if (z := standardise(x)).shape[1] < _FEWEST_INPUTS:
         return none
 
     def nearest(view: Floats, tie: int) -> tuple[Floats, Floats]:
         """Squared distances from its rows: to each other, and to their rivals."""
         first, end = starts[tie], starts[tie + 1]
         count = min(_RIVALS * (end - first - 1), len(y) - (end - first))
-        low = int(np.clip(first - count // 2, 0, len(y) - count - (end - first)))
+        low = min(max(first - count // 2, 0), len(y) - count - (end - first))
         near = view[order[low : low + count + end - first]]
         own = np.arange(first - low, end - low)
         squares = ((near[own, None] - near) ** 2).sum(axis=2)
         squares[np.arange(len(own)), own] = np.inf
-        return squares[:, own], np.delete(squares, own, axis=1)
+        return squares[:, own], np.hstack([squares[:, : first - low], squares[:, end - low :]])
 
     def wins(view: Floats) -> float:
         each = (nearest(view, tie) for tie in judged)
         return float(np.mean([np.mean(own.min(1) < rivals.min(1)) for own, rivals in each]))
+
+    from scipy.special import bdtrc
 
     judged = ties[:: 1 + len(ties) // _MOST_TIES_JUDGED]
     share, view = max(((wins(each), each) for each in _views(z)), key=lambda pair: pair[0])
@@ -277,12 +184,8 @@ def tied_pairs(x: Floats, y: Floats) -> Indices:
     for tie in ties.tolist():
         own, rivals = nearest(view, tie)
         # Other samples share a rounded value by chance, and lie as far off as the rivals.
-        is_near = (
-            own
-            <= np.minimum(np.maximum(rivals.min(1), 2 * own.min(1)), np.median(rivals, axis=1))[
-                :, None
-            ]
-        )
+        reach = np.minimum(np.maximum(rivals.min(1), 2 * own.min(1)), np.median(rivals, axis=1))
+        is_near = own <= reach[:, None]
         pairs.append(order[starts[tie] + np.argwhere(is_near)])
     return np.concatenate(pairs)
 
@@ -314,10 +217,6 @@ def distinct_rows(table: Table, z: Floats) -> Indices:
     return number_rows(z)
 
 
-def rows_with_a_twin(numbers: Indices) -> int:
-    return int((np.bincount(numbers)[numbers] > 1).sum())
-
-
 def with_samples(table: Table, columns: list[int], *, are_asked_for: bool = False) -> Table:
     """The table with each row's sample as its group, if any sample was measured more than once.
 
@@ -325,15 +224,15 @@ def with_samples(table: Table, columns: list[int], *, are_asked_for: bool = Fals
     the centre points, without which its curvature is unknown. Unless asked for, those stay apart.
     """
     names = table.sample_names and [table.sample_names[row] for row in table.source_rows]
-    x = table.x[:, np.isin(table.inputs.owners, columns)]
+    x = table.x[:, table.inputs.encoded(columns)]
     samples = find_samples(x, table.y, names)
     if (count := int(samples.max()) + 1) == len(table):
         return table
     repeated = np.count_nonzero(np.bincount(samples) > 1)
     is_centre = repeated == 1 and count <= _SMALL_TABLE and len(table) - count < count / 2
     is_named = names and _FEWEST_NAMED <= len(set(names)) == count
-    if not (are_asked_for or is_named) and (is_centre or count < FEWEST_SAMPLES):
-        twins = rows_with_a_twin(samples)
+    if not (are_asked_for or is_named) and (is_centre or count < FEWEST_GROUPS):
+        twins = int((np.bincount(samples)[samples] > 1).sum())
         few = [Finding("replicates.few", count=twins, rows=len(table), samples=count)]
         return table if is_centre else table.noting(*few)
     grouped = replace(table, groups=samples, are_groups_found=not are_asked_for)
@@ -349,25 +248,21 @@ def find_samples(x: Floats, y: Floats, names: Sequence[str] | None) -> Indices:
 
     Repeats have one name; or one output and close inputs; or inputs that form a cluster.
     """
-    rows = np.arange(len(x))
     distinct = number_rows(x)
-    labellings = [number_samples(x, y, distinct)]
+    firsts, samples = np.unique(distinct, return_index=True)[1], number_samples(x, y, distinct)
+    links = [firsts[_tied_pairs(x[firsts], y[firsts])]]
     if names and not DATE_OR_TIME.fullmatch(names[0]):
         seen: dict[str | int, int] = {}
-        named = np.array(
-            [seen.setdefault(name or row, len(seen)) for row, name in enumerate(names)]
-        )
-        labellings += [named] * (len(seen) >= _FEWEST_NAMED)
-    links = [np.column_stack([rows, np.unique(e, return_index=True)[1][e]]) for e in labellings]
-    firsts = np.unique(distinct, return_index=True)[1]
-    first, second = np.concatenate([*links, firsts[tied_pairs(x[firsts], y[firsts])]]).T
+        namesakes = [(row, seen.setdefault(name or row, row)) for row, name in enumerate(names)]
+        links += [np.array(namesakes)] * (len(seen) >= _FEWEST_NAMED)
+    first, second = samples[np.concatenate(links)].T
     if (first == second).all():
-        return rows
+        return samples if samples is distinct else number_rows(samples[:, None])
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     graph = coo_array((np.ones(len(first)), (first, second)), shape=(len(x), len(x)))
-    return number_rows(connected_components(graph, directed=False)[1][:, None])
+    return number_rows(connected_components(graph, directed=False)[1][samples, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -400,7 +295,7 @@ def find_design(table: Table, columns: list[int]) -> Design | None:
                 joint = np.unique(cell * len(table) + code, return_inverse=True)[1]
                 if joint.max() < most_cells and _are_tied(cell, code, joint):
                     members, cell = [*members, column], joint
-        own = table.x[:, np.isin(owners, members)]
+        own = table.x[:, table.inputs.encoded(members)]
         # The 0/1 columns of one category are tied too, and so are all inputs of replicates.
         is_category = np.isin(own, (0, 1)).all() and own.sum(axis=1).max() == 1
         is_design = cell.max() >= 2 and not is_category and cell.max() < table.sample_numbers.max()

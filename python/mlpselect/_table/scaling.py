@@ -1,9 +1,10 @@
-"""Centring, scaling and power transforms that hold up at extreme magnitudes."""
+"""Statistics and power transforms of columns, which hold up at gaps and extreme magnitudes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,16 +36,17 @@ def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
 
 
 def snap(standardised: Floats) -> Floats:
-    """Rounds to 4e-9 of a deviation.
+    """The values rounded to 4e-9, so that a change of units seldom changes their bits.
 
-    A change of units moves the last bits of the standardised values, and a search can amplify that
-    into another mode. After rounding, the core nearly always sees exactly the same numbers.
+    A search can amplify a difference in the last bits into another mode.
     """
     return np.asarray(np.rint(standardised * 2.0**28) / 2.0**28)
 
 
 def independent_columns(values: Floats, tolerance: float = _DEPENDENT) -> Indices:
     """The earliest columns of which all others are linear functions."""
+    if values.shape[1] == 1:
+        return np.flatnonzero(values.max(axis=0) > values.min(axis=0))
     centre, scale = centre_and_scale(values)
     columns = (values - centre) / np.where(scale > 0, scale, 1) / np.sqrt(len(values))
     basis = np.empty((len(values), 0))
@@ -58,7 +60,7 @@ def independent_columns(values: Floats, tolerance: float = _DEPENDENT) -> Indice
 
 
 def constant_sums(values: Floats) -> Floats | None:
-    """Sums x columns of 1, -1 and 0: those that the complete rows keep to, but for rounding."""
+    """The sums of columns that are constant but for rounding, as sums x columns of signs."""
     values = values[~np.isnan(values).any(axis=1)]
     if not 2 < values.shape[1] + 1 < len(values):
         return None
@@ -73,23 +75,25 @@ def constant_sums(values: Floats) -> Floats | None:
 
 
 def standardise(values: Floats) -> Floats:
-    """Only the columns that vary."""
+    """The columns that vary, each with mean 0 and deviation 1."""
     centre, scale = centre_and_scale(values)
     return np.asarray((values - centre)[:, scale > 0] / scale[scale > 0])
 
 
 def dwarfing_row(values: Floats, ratio: float = _DWARFING, share: float = 0.25) -> int | None:
-    """The furthest of a few values, such as a code of 1e30 for "missing", that dwarf all others.
+    """The row of the furthest of a few values, such as 1e30 for "missing", that dwarf the others.
 
     They are at most `share` of the rows, and `ratio` times as far from the median as any other.
     """
-    middle = np.median(values)
+    ordered = np.sort(values)
+    middle = (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
     distances = np.abs(values - middle)
-    order = np.argsort(distances)
-    outer = distances[order[-1 - max(1, int(share * len(values))) :]]
+    outer = np.sort(distances)[-1 - max(1, int(share * len(values))) :]
+    if outer[-1] <= ratio * outer[0]:
+        return None
     rounding = 16 * _EPSILON * abs(middle)
     has_gap = ((outer[:-1] > rounding) & (outer[1:] > ratio * outer[:-1])).any()
-    return int(order[-1]) if has_gap else None
+    return int(distances.argmax()) if has_gap else None
 
 
 # A row that is the highest in so many columns, or in such a share of them, would be on show.
@@ -98,8 +102,10 @@ _POOLED = 3  # rows, of which none then shows
 
 
 def span_of(x: Floats, categories: Indices) -> Floats:
-    """A row of lows and one of highs. Where those would be one row's, as the brightest spectrum's
-    are, they are the means of the most extreme values. `categories` is -1 for a number."""
+    """Each column's range, as a row of lows and one of highs. `categories` is -1 for a number.
+
+    Ends that would disclose one row, such as the brightest spectrum, are means of a few rows.
+    """
     span = np.nan_to_num([np.fmin.reduce(x), np.fmax.reduce(x)])
     varies = (span[0] < span[1]) & (categories < 0)
     least = max(min(_MANY_ENDS, _MOST_ENDS * varies.sum()), 2)
@@ -177,7 +183,7 @@ class Transform:
 
 
 def fit_unskewing(x: Floats) -> Transform | None:
-    """For inputs: a power for each clearly skewed column, and 1 for the others, if there is one."""
+    """A Yeo-Johnson transform of the clearly skewed columns, or None if none is."""
     power, unit = np.ones((2, x.shape[1]))
     for j, given in enumerate(x.T):
         column = given[~np.isnan(given)]
@@ -203,7 +209,7 @@ def skewness(values: Floats) -> float:
 
 
 def fit_transforms(kinds: Sequence[str], y: Floats) -> Transform:
-    """One for each output, as Yeo-Johnson powers: 1 changes nothing, and 0 is a log."""
+    """A transform with a kind for each output, as Yeo-Johnson powers: 1 is none, and 0 a log."""
     fitted, own = fit_transform("yeo-johnson", y), np.array(kinds)
     power = np.select([own == "none", own == "log"], [1.0, 0.0], fitted.power)
     unit = np.where(own == "log", _BEND_OF_A_LOG * np.nanmin(y, axis=0), fitted.unit)
@@ -211,7 +217,7 @@ def fit_transforms(kinds: Sequence[str], y: Floats) -> Transform:
 
 
 def fit_transform(kind: str, y: Floats) -> Transform:
-    """Yeo-Johnson takes, for each output, the power under which it is most nearly Gaussian."""
+    """The transform of that kind. Yeo-Johnson's powers make each output most nearly Gaussian."""
     ones = np.ones(y.shape[1])
     if kind != "yeo-johnson":
         return Transform(kind, ones, ones)
@@ -230,3 +236,35 @@ def _best_powers(y: Floats, unit: Floats) -> Floats:
         return float(_POWERS[np.argmax(slopes - np.log(np.where(spread > 0, spread, 1)))])
 
     return np.array(list(map(best, y.T, unit)))
+
+
+def measured_only(column: Floats, *beside: Any) -> tuple[Any, ...]:
+    """One output's measured values, followed by the same rows of each array `beside` it."""
+    is_measured = ~np.isnan(column)
+    return tuple(each[is_measured] for each in (column, *beside))
+
+
+def mean_where_measured(values: Floats | Bools, y: Floats, weights: Floats | None = None) -> Floats:
+    """Each column's weighted mean over the rows where `y` has that output, or else NaN."""
+    if not (gaps := np.isnan(y)).any():
+        return np.asarray(np.average(values, axis=0, weights=weights))
+    counts = ~gaps * (1.0 if weights is None else weights[:, None])
+    with np.errstate(invalid="ignore"):
+        return np.asarray((np.where(gaps, 0, values) * counts).sum(axis=0) / counts.sum(axis=0))
+
+
+def root_mean_squares(errors: Floats, y: Floats, weights: Floats | None = None) -> Floats:
+    """Each column's weighted RMS over the rows where `y` has that output, without overflow."""
+    gaps = np.isnan(y)
+    counts = ~gaps * (1.0 if weights is None else weights[:, None])
+    lengths = np.hypot.reduce(np.sqrt(counts) * np.where(gaps, 0, errors), axis=0, initial=0)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(lengths / np.sqrt(counts.sum(axis=0)))
+
+
+def number_rows(values: Floats | Indices) -> Indices:
+    """A number for each row, shared by equal rows, and counted from 0 in order of appearance."""
+    seen: dict[bytes, int] = {}
+    rows = np.ascontiguousarray(values + 0)  # + 0 turns -0.0 into 0.0
+    keys = rows.view(f"V{rows[:1].nbytes}").ravel().tolist() if rows.size else [b""] * len(rows)
+    return np.array([seen.setdefault(key, len(seen)) for key in keys], dtype=np.intp)

@@ -1,8 +1,13 @@
-"""The columns that a model was trained on, and how new data is matched to them."""
+"""A table's columns: their names and levels, and how new data and typed names are matched."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import difflib
+import operator
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,13 +17,17 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, Indices, frozen
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
-from mlpselect._table.cells import Cells, as_number, read_cells
-from mlpselect._table.columns import find_columns, fold
-from mlpselect._table.labels import as_days
+from mlpselect._table.cells import Cells, as_days, read_cells
+from mlpselect._table.values import as_number
 
 Levels = tuple[str, ...] | None
 MAX_LEVELS = 100
 UNSEEN = -1.0  # in all the columns of a category, for a level that training did not have
+_CHANNEL = re.compile(r"\s*(-?\d+(?:[.,]\d*)?(?:e[+-]?\d+)?)\s*(nm|[µμu]m|cm-1|ppm)?\s*", re.I)
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?")
+_POSITION = re.compile(r"[0-9]{1,9}")
+_DASHED = re.compile(r"\s*(\d+\.?\d*) ?[-–] ?(\d+\.?\d*)\s*")
+_NAMES_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -40,12 +49,18 @@ class Schema:
     @cached_property
     def is_numeric(self) -> Bools:
         """For each encoded column."""
-        return frozen(np.array([levels is None for levels in self.levels])[self.owners])
+        return frozen(np.array([levels is None for levels in self.levels], bool)[self.owners])
 
     @property
     def categories(self) -> Indices:
         """`owners`, but -1 for a number."""
         return np.where(self.is_numeric, -1, self.owners)
+
+    def encoded(self, columns: Iterable[int]) -> Indices:
+        """The encoded columns that come from these columns."""
+        is_wanted = np.zeros(len(self.names), bool)
+        is_wanted[list(columns)] = True
+        return np.flatnonzero(is_wanted[self.owners])
 
     def read(
         self, data: Any, what: str, needed: Sequence[int] | None = None, *, gaps: bool = False
@@ -53,18 +68,25 @@ class Schema:
         """New data, encoded. Columns that are not `needed` may be absent, and come out as zero."""
         cells = read_cells(data, what)
         wanted = range(len(self.names)) if needed is None else needed
-        sources, encoded = self.match(cells, wanted), np.zeros((cells.n_rows, len(self.owners)))
+        sources = self.match(cells, wanted)
+        encoded = self.encode(cells, wanted, sources)
+        if not gaps and (is_gap := np.isnan(encoded)).any():
+            for column, source in zip(wanted, sources, strict=True):
+                cells.refuse_missing(source, is_gap[:, self.owners == column].any(axis=1))
+        return encoded
+
+    def encode(self, cells: Cells, wanted: Sequence[int], sources: Sequence[int]) -> Floats:
+        """Rows x encoded columns: the `wanted` from their `sources`, and zero in the others."""
+        encoded = np.zeros((cells.n_rows, len(self.owners)))
         if not any(self.levels) and (values := cells.plain_numbers(sources)) is not None:
             encoded[:, wanted] = values
             return encoded
         for column, source in zip(wanted, sources, strict=True):
-            values = encode(cells, source, self.levels[column])
-            if not gaps:
-                cells.refuse_missing(source, np.isnan(values.sum(axis=1)))
-            encoded[:, self.owners == column] = values
+            encoded[:, self.owners == column] = _encode(cells, source, self.levels[column])
         return encoded
 
     def match(self, cells: Cells, wanted: Sequence[int]) -> Sequence[int]:
+        """For each `wanted` column of the schema, the column of `cells` that holds it."""
         ours, theirs = _labels(self), _labels(cells)
         # Labels 0, 1, ... may be all that is left of an array, so they count only if they recur.
         if (self.named and cells.named) or not set(ours).isdisjoint(theirs):
@@ -86,7 +108,7 @@ def _labels(columns: Schema | Cells) -> Sequence[str]:
     return columns.names if columns.named else ()
 
 
-def encode(cells: Cells, column: int, levels: Levels) -> Floats:
+def _encode(cells: Cells, column: int, levels: Levels) -> Floats:
     """Rows by encoded columns, with NaN where the value is missing."""
     if levels is None:
         days = as_days(cells, column)
@@ -106,7 +128,7 @@ def encode(cells: Cells, column: int, levels: Levels) -> Floats:
 
 
 def unseen_findings(schema: Schema, cells: Cells, used: Sequence[int]) -> Iterator[Finding]:
-    """One for each category that has a new level in these rows."""
+    """A finding for each categorical input that has a new level in these rows."""
     for j, column in (
         zip(used, schema.match(cells, used), strict=True) if any(schema.levels) else ()
     ):
@@ -121,7 +143,7 @@ def unseen_findings(schema: Schema, cells: Cells, used: Sequence[int]) -> Iterat
 
 
 def _levels_meant(label: str, levels: Sequence[str], was_a_number: bool) -> list[str]:
-    """The level spelt so; else those spelt alike or of that value. A number has no spelling."""
+    """The levels that a label may mean: its own, or else those of like spelling or value."""
     number = as_number(label)
     alike = [
         level
@@ -132,7 +154,7 @@ def _levels_meant(label: str, levels: Sequence[str], was_a_number: bool) -> list
 
 
 def _plain(label: str) -> str:
-    """Without what differs from one typist to the next: case, spacing, width and a full stop."""
+    """The label without differences of case, spacing, width and a final full stop."""
     return fold(label).removesuffix(".")
 
 
@@ -173,6 +195,8 @@ def find_levels(cells: Cells, column: int, declared: bool) -> Levels:
 
 
 def _reads_as_categories(levels: Sequence[str], n_rows: int) -> bool:
+    """Whether undeclared text is a few recurring words."""
+
     # Dates, times and numbers with units (12%, <0.1) start with a digit or hold few letters.
     def is_word(level: str) -> bool:
         return level[0].isalpha() and sum(map(str.isdigit, level)) < 4
@@ -180,30 +204,8 @@ def _reads_as_categories(levels: Sequence[str], n_rows: int) -> bool:
     return len(levels) <= min(20, n_rows / 4) and all(map(is_word, levels))
 
 
-# With fewer, a fold's training rows may hold too few to give a mean and a spread.
-_FEWEST_VALUES = 5
-_ADVICE = (
-    " Fill them in, leave those rows out with drop_missing=True (--drop-missing), or use train, "
-    "which learns from rows with only some outputs."
-)
-
-
-def rows_to_keep(
-    y: Floats, cells: Cells, is_lost: Bools, drop_missing: bool, *, allows_gaps: bool
-) -> Bools:
-    """`is_lost` marks the runs that failed, whose gaps are no mistake."""
-    gaps = np.isnan(y)
-    if allows_gaps and not drop_missing:
-        for column in np.flatnonzero(gaps.all(axis=0)).tolist():
-            require_enough_values(cells.names[column], 0, len(y))
-        return np.asarray(~gaps.all(axis=1))
-    for column in () if drop_missing else range(y.shape[1]):
-        cells.refuse_missing(column, gaps[:, column] & ~is_lost, _ADVICE)
-    return np.asarray(~gaps.any(axis=1))
-
-
 def read_measured(outputs: Schema, Y: Any, what: str, free: Indices) -> Floats:
-    """The outputs of new rows. Each row needs one of those that are fitted."""
+    """New rows' outputs, with NaN for gaps. Each row needs one of the `free` (fitted) ones."""
     cells = read_cells(Y, what)
     sources = outputs.match(cells, range(len(outputs.names)))
     y = np.column_stack([cells.numbers(source) for source in sources])
@@ -212,33 +214,199 @@ def read_measured(outputs: Schema, Y: Any, what: str, free: Indices) -> Floats:
     return y
 
 
-def require_enough_values(name: str, count: int, n_rows: int) -> None:
-    if count < min(_FEWEST_VALUES, n_rows):
+def find_column(name: str, names: Sequence[str]) -> int:
+    """Return the index of `name`: an exact match, else one that differs in case or spaces."""
+    matches = _matches(name, names)
+    if not matches:
+        raise _unknown(name, names)
+    if len(matches) > 1:
+        found = _listing([names[index] for index in matches])
+        raise InputError(f"{name!r} matches more than one column: {found}. Give the exact name.")
+    return matches[0]
+
+
+def has_column(name: str, names: Sequence[str]) -> bool:
+    return bool(_matches(name, names))
+
+
+def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The index of each name, as `find_column` finds it. No column may stand for two."""
+    exact = _unique_places(names)
+    indices = [exact[name] if name in exact else find_column(name, names) for name in wanted]
+    claimed: dict[int, str] = {}
+    for name, index in zip(wanted, indices, strict=True):
+        if claimed.setdefault(index, name) != name:
+            raise InputError(
+                f"{claimed[index]!r} and {name!r} both match only the column {names[index]!r}. "
+                "One of them is missing."
+            )
+    return indices
+
+
+def resolve_columns(items: Iterable[str | int], names: Sequence[str]) -> list[int]:
+    """Return the indices of names, inclusive ``first:last`` ranges and 0-based positions."""
+    indices: list[int] = []
+    exact = _unique_places(names)
+    for item in [items] if isinstance(items, str) else items:
+        if isinstance(item, str) and item in exact:
+            indices.append(exact[item])
+        elif isinstance(item, str):
+            indices += _expand(str(item), names, by_position=False)
+        elif isinstance(item, bool) or not hasattr(item, "__index__"):
+            raise InputError(f"a column is given by its name or its position, not by {item!r}.")
+        elif 0 <= item < len(names):
+            indices.append(operator.index(item))
+        else:
+            raise InputError(
+                f"there is no column at position {item}: positions run from 0 to {len(names) - 1}."
+            )
+    return _without_repeats(indices, names)
+
+
+def parse_columns(text: str, names: Sequence[str]) -> list[int]:
+    """Return the indices in a comma-separated list of names, ranges and 1-based positions."""
+    pieces = text.split(",")
+    # A range may join two names that both hold commas.
+    longest = 1 + 2 * max((name.count(",") for name in names), default=0)
+    indices: list[int] = []
+    while pieces:
+        for count in range(min(longest, len(pieces)), 0, -1):
+            item = ",".join(pieces[:count])
+            if count == 1 or _is_spelt_out(item, names):
+                break
+        del pieces[:count]
+        if item.strip():
+            indices += _expand(item, names, by_position=True)
+    if not indices:
+        raise InputError(f"{text!r} names no column. The columns are {_listing(names)}.")
+    return _without_repeats(indices, names)
+
+
+def _unique_places(names: Sequence[str]) -> dict[str, int]:
+    """The index of each name that occurs once."""
+    counts = Counter(names)
+    return {name: index for index, name in enumerate(names) if counts[name] == 1}
+
+
+def fold(name: str) -> str:
+    """The name in one letter case, with single spaces and plain characters."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _value(name: str) -> str | float:
+    folded = fold(name)
+    return float(folded.replace(",", ".")) if _NUMBER.fullmatch(folded) else folded
+
+
+def _matches(
+    name: str, names: Sequence[str], keys: Sequence[Callable[[str], object]] = (str, fold, _value)
+) -> list[int]:
+    """Find the columns equal to `name` under the strictest of `keys` that finds any."""
+    for key in keys:
+        wanted = key(name)
+        if matches := [index for index, other in enumerate(names) if key(other) == wanted]:
+            return matches
+    return []
+
+
+def _range_ends(item: str) -> list[tuple[str, str]]:
+    return [(item[:at], item[at + 1 :]) for at, letter in enumerate(item) if letter == ":"]
+
+
+def _is_spelt_out(item: str, names: Sequence[str]) -> bool:
+    """Tell whether `item` is a name or a range of names. "1,5" is not the header "1.5"."""
+    return any(
+        all(_matches(name, names, [fold]) for name in reading)
+        for reading in [(item,), *_range_ends(item)]
+    )
+
+
+def _expand(item: str, names: Sequence[str], *, by_position: bool) -> Sequence[int]:
+    """The indices of one name, position or range."""
+
+    def is_position(end: str) -> bool:
+        return by_position and bool(_POSITION.fullmatch(end.strip())) and not _matches(end, names)
+
+    def locate(end: str) -> int:
+        if not is_position(end):
+            return find_column(end, names)
+        if not 1 <= int(end.strip()) <= len(names):
+            raise InputError(
+                f"there is no column {end!r}: positions run from 1 to {len(names)}, "
+                f"and the names are {_listing(names)}."
+            )
+        return int(end.strip()) - 1
+
+    def known_ends(ends: tuple[str, str]) -> int:
+        return sum(bool(_matches(end, names)) or is_position(end) for end in ends)
+
+    ends = max(_range_ends(item), key=known_ends, default=(item, item))
+    if (dashed := _DASHED.fullmatch(item)) and not _matches(item, names):
+        ends = dashed[1], dashed[2]
+    positions = [end.strip() for end in ends if is_position(end) and int(end.strip()) <= len(names)]
+    channels = [] if _matches(item, names) else _channels_between(ends, names, positions)
+    exact = [at for end in ends for at in _matches(end, names)]
+    if channels and not (len(exact) == 2 and exact[0] <= exact[1]):
+        return channels
+    if _matches(item, names) or not known_ends(ends):
+        ends = (item, item)
+    first, last = map(locate, ends)
+    if all(_POSITION.fullmatch(end.strip()) for end in ends) and sum(map(is_position, ends)) == 1:
+        raise InputError(f"the range {item!r} mixes a column's name with a position. Use names.")
+    if first > last:
         raise InputError(
-            f"output column {name!r} has a value in only {count} of {n_rows} rows; at least "
-            f"{_FEWEST_VALUES} are needed. Leave it out."
+            f"the range {item!r} runs backwards: {names[last]!r} comes before {names[first]!r}. "
+            "Swap its ends."
         )
+    return range(first, last + 1)
 
 
-def measured_only(column: Floats, *beside: Any) -> tuple[Any, ...]:
-    """One output's values without its gaps, and the same rows of other arrays."""
-    is_measured = ~np.isnan(column)
-    return tuple(each[is_measured] for each in (column, *beside))
+def _channels_between(
+    ends: Sequence[str], names: Sequence[str], positions: Sequence[str]
+) -> list[int]:
+    """The columns whose names are wavelengths between the ends. Empty if none are meant.
+
+    `positions` are the ends that could also be positions, as they are if off the axis.
+    """
+    first, last = map(_wavelength, ends)
+    if first is None or last is None:
+        return []
+    axis = {at: value for at, name in enumerate(names) if (value := _wavelength(name)) is not None}
+    values = list(axis.values())
+    if not values or any(not min(values) <= int(end) <= max(values) for end in positions):
+        return []
+    # Wavenumbers are stored falling, and yet people write their ranges either way.
+    low, high = sorted([first, last]) if values[0] > values[-1] else (first, last)
+    inside = [at for at, value in axis.items() if low <= value <= high]
+    return inside if len(inside) > 1 else []
 
 
-def mean_where_measured(values: Floats | Bools, y: Floats, weights: Floats | None = None) -> Floats:
-    """Of each column, over the rows where `y` has that output. NaN if there are none."""
-    if not (gaps := np.isnan(y)).any():
-        return np.asarray(np.average(values, axis=0, weights=weights))
-    counts = ~gaps * (1.0 if weights is None else weights[:, None])
-    with np.errstate(invalid="ignore"):
-        return np.asarray((np.where(gaps, 0, values) * counts).sum(axis=0) / counts.sum(axis=0))
+def _wavelength(name: str) -> float | None:
+    match = _CHANNEL.fullmatch(name)
+    return float(match[1].replace(",", ".")) if match else None
 
 
-def root_mean_squares(errors: Floats, y: Floats, weights: Floats | None = None) -> Floats:
-    """As `mean_where_measured`. It cannot overflow."""
-    gaps = np.isnan(y)
-    counts = ~gaps * (1.0 if weights is None else weights[:, None])
-    lengths = np.hypot.reduce(np.sqrt(counts) * np.where(gaps, 0, errors), axis=0, initial=0)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(lengths / np.sqrt(counts.sum(axis=0)))
+def _without_repeats(indices: list[int], names: Sequence[str]) -> list[int]:
+    seen: set[int] = set()
+    for index in indices:
+        if index in seen:
+            raise InputError(f"column {names[index]!r} is given more than once.")
+        seen.add(index)
+    return indices
+
+
+def _unknown(name: str, names: Sequence[str]) -> InputError:
+    folded = {fold(other): other for other in names}
+    wanted = fold(name)
+    close = difflib.get_close_matches(wanted, folded, n=1)
+    close += [other for other in folded if wanted and other.startswith(wanted)]
+    if close:
+        return InputError(f"there is no column {name!r}. Did you mean {folded[close[0]]!r}?")
+    return InputError(f"there is no column {name!r}. The columns are {_listing(names)}.")
+
+
+def _listing(names: Sequence[str]) -> str:
+    shown = [repr(name) for name in names]
+    if len(shown) > _NAMES_LISTED:
+        shown[_NAMES_LISTED // 2 : -_NAMES_LISTED // 2] = ["..."]
+    return ", ".join(shown)

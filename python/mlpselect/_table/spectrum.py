@@ -14,9 +14,8 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
-from mlpselect._table.columns import parse_columns, resolve_columns
 from mlpselect._table.scaling import standardise
-from mlpselect._table.schema import Schema
+from mlpselect._table.schema import Schema, parse_columns, resolve_columns
 
 FEWEST_CHANNELS = 3
 # The usual window for near-infrared derivatives. A short spectrum is at least six windows long.
@@ -45,8 +44,13 @@ class Spectrum:
         return list(pairwise([*self.starts.tolist(), len(self)]))
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it has no gap, and its columns stand in the order of its axis."""
+        return len(self.starts) == 1 and bool((np.diff(self.columns) > 0).all())
+
+    @property
     def pretreatments(self) -> list[tuple[str, ...]]:
-        """Those worth trying: with and without SNV, no derivative, the first and the second."""
+        """The pretreatments worth trying: with and without SNV, and derivatives 0 to 2."""
         window = min(_WINDOW, max(len(self) // _LEAST_WINDOWS, _LEAST_WINDOW) | 1)
         filters = [(), (f"savgol:{window}:2:1",), (f"savgol:{window}:2:2",)]
         return [(*scatter, *each) for scatter in [(), ("snv",)] for each in filters]
@@ -62,7 +66,7 @@ class Spectrum:
         )
 
     def layout(self, columns: Indices, steps: Sequence[str]) -> Layout:
-        """For a model that reads these columns. If none are channels, it has no steps."""
+        """How a model that reads these columns applies the steps to its channels."""
         own = self.within(columns)
         if own is None:
             is_kept = ~np.isin(columns, self.columns[~self.kept])
@@ -73,7 +77,7 @@ class Spectrum:
         return Layout(columns, own.placed(steps), is_kept, is_beside)
 
     def placed(self, steps: Sequence[str]) -> tuple[str, ...]:
-        """Scatter is corrected over all channels. Filters and trends stop at a gap."""
+        """The steps with their spans. Scatter takes all channels; filters stop at a gap."""
         placed = []
         for step in steps:
             for first, end in self.pieces if ":" in step else [(0, len(self))]:
@@ -94,7 +98,7 @@ class Spectrum:
 
 
 def _narrowed(step: str, channels: int) -> str:
-    """A piece that is shorter than a filter's window gets the widest window that fits."""
+    """The step, with a filter's window narrowed to fit a piece of so many channels."""
     kind, *numbers = step.split(":")
     if kind != "savgol":
         return step
@@ -120,9 +124,12 @@ _ALL, _NONE = "all", "none"
 def find_spectrum(
     x: Floats, schema: Schema, columns: Indices, *, is_known: bool = False
 ) -> Spectrum | None:
-    """Among these encoded columns of x. If it `is_known` to be there, smoothness is not asked."""
+    """The spectrum among these encoded columns of x, or None.
+
+    If one `is_known` to be there, it may be short or rough.
+    """
     x, least = x[:: 1 + len(x) // _MOST_ROWS], FEWEST_CHANNELS if is_known else _FEWEST_RECOGNISED
-    numeric = np.array([k for k in columns if schema.levels[schema.owners[k]] is None], np.intp)
+    numeric = np.asarray(columns, np.intp)[schema.is_numeric[columns]]
     if len(numeric) < least:
         return None
     families = _families(numeric, [schema.names[j] for j in schema.owners[numeric]])
@@ -133,7 +140,7 @@ def find_spectrum(
     for own, positions in families or [(numeric, schema.owners[numeric].astype(float) + 1)]:
         is_axis = bool(families) and schema.named and not _only_count(positions)
         part = slice(None) if is_axis else _between_jumps(x[:, own])
-        if is_known or (len(own[part]) >= least and _is_smooth(x[:, own[part]], is_axis)):
+        if is_known or (len(own[part]) >= least and is_smooth(x[:, own[part]], is_axis)):
             found.append((own[part], positions[part]))
     if not found:
         return None
@@ -145,10 +152,10 @@ def find_spectrum(
 def spectrum_for(
     x: Floats, schema: Schema, used: Sequence[int], ranges: Sequence[str | int] | None
 ) -> Spectrum | None:
-    """The one among the used inputs, as the option `ranges` has it."""
+    """The spectrum among the `used` inputs, as the option `ranges` declares, cuts or denies it."""
     if ranges is not None and tuple(ranges) == (_NONE,):
         return None
-    columns = np.flatnonzero(np.isin(schema.owners, used))
+    columns = schema.encoded(used)
     spectrum = find_spectrum(x, schema, columns)
     if ranges is None:
         return spectrum
@@ -179,12 +186,12 @@ def axis_findings(spectrum: Spectrum, schema: Schema) -> Iterator[Finding]:
         yield Finding("spectrum_gaps", names=[names[k - 1] for k in spectrum.starts[1:]])
     for first, end in spectrum.pieces:
         if (is_back := np.diff(spectrum.columns[first:end]) < 0).any():
-            yield Finding("channels_reordered", name=names[first + 1 + int(is_back.argmax())])
+            yield Finding("irregular_axis.order", name=names[first + 1 + int(is_back.argmax())])
             break
     spacings = [_spacings(spectrum.positions[a:b]) for a, b in spectrum.pieces if b - a > 1]
     if spacings and max(most for _, most in spacings) > _UNEVEN * min(s for s, _ in spacings):
         steps = np.abs(np.delete(np.diff(spectrum.positions), spectrum.starts[1:] - 1))
-        yield Finding("channels_uneven", least=steps.min(), most=steps.max())
+        yield Finding("irregular_axis.spacing", least=steps.min(), most=steps.max())
 
 
 def _families(columns: Indices, names: Sequence[str]) -> list[tuple[Indices, Floats]]:
@@ -206,11 +213,12 @@ def _families(columns: Indices, names: Sequence[str]) -> list[tuple[Indices, Flo
 
 
 def _only_count(positions: Floats) -> bool:
+    """Whether the numbers in the names merely count the columns, as x1, x2, ... do."""
     return bool(positions[0] in (0, 1) and np.median(np.diff(positions)) == 1)
 
 
 def _between_jumps(x: Floats) -> slice:
-    """Without other quantities at either end."""
+    """The columns that are left when other quantities at either end are cut off."""
     distances = np.abs(np.diff(x, axis=1)).mean(axis=0)
     jumps = np.flatnonzero(distances > _JUMP * np.quantile(distances, 0.9, method="lower"))
     edges = np.concatenate([[0], jumps + 1, [x.shape[1]]])
@@ -218,7 +226,8 @@ def _between_jumps(x: Floats) -> slice:
     return slice(edges[runs[0]], edges[runs[-1] + 1]) if len(runs) else slice(None)
 
 
-def _is_smooth(x: Floats, is_axis: bool) -> bool:
+def is_smooth(x: Floats, is_axis: bool = False) -> bool:
+    """Whether neighbouring columns are as alike as a spectrum's channels."""
     across, along = standardise(x), standardise(x.T).T
     if across.shape[1] < _FEWEST_RECOGNISED or not along.size:
         return False

@@ -20,23 +20,28 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices
 from mlpselect._spec.candidates import Spec
 from mlpselect._table.cells import row_label
-from mlpselect._table.columns import resolve_columns
 from mlpselect._table.missing import InputLaw, fit_input_law
 from mlpselect._table.scaling import (
     centre_and_scale,
     constant_sums,
     dwarfing_row,
     independent_columns,
+    measured_only,
+    number_rows,
     span_of,
 )
-from mlpselect._table.schema import Schema, measured_only, require_enough_values
+from mlpselect._table.schema import Schema, resolve_columns
 from mlpselect._table.spectrum import Spectrum
 
 MIN_ROWS = 3
+# With fewer, a fold's training rows may hold too few of an output to give a mean and a spread.
+_FEWEST_VALUES = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Everything that is known of the training data, as `read_training_table` settles it."""
+
     x: Floats  # encoded, with any missing input filled in from the rest of its row
     y: Floats  # NaN where an output was not measured
     weights: Floats  # with mean 1
@@ -54,13 +59,19 @@ class Table:
     are_groups_found: bool = False  # by the package. The papers' warm scores then stay by row.
     times: Floats | None = None  # of each row, perhaps NaN, if the table is dated
     failed: Floats | None = None  # the encoded inputs of the runs that failed
+    detected: Spectrum | None = None  # among the inputs in use, on reading, unless it was denied
 
     def __len__(self) -> int:
         return len(self.x)
 
     @cached_property
+    def found_spectrum(self) -> Spectrum | None:
+        """The spectrum that the inputs hold, whether or not pretreatments follow its axis."""
+        return self.spectrum or self.detected
+
+    @cached_property
     def n_gaps(self) -> int:
-        """The output cells that were not measured."""
+        """The number of output cells that were not measured."""
         return int(np.isnan(self.y).sum())
 
     @cached_property
@@ -69,7 +80,7 @@ class Table:
 
     @property
     def given_x(self) -> Floats:
-        """With NaN for a missing input."""
+        """`x` as it was given, with NaN for a missing input."""
         if self.is_filled is None or not self.has_filled_inputs:
             return self.x
         return np.where(self.is_filled, np.nan, self.x)
@@ -120,19 +131,19 @@ class Table:
 
     @property
     def sample_numbers(self) -> Indices:
-        """What is held out and counted as one: a row's group, or else the row."""
+        """For each row, the unit that it is held out with: its group, or else itself."""
         return np.arange(len(self)) if self.groups is None else self.groups
 
     @cached_property
     def by_row(self) -> Table:
-        """Without the groups that the caller did not give."""
+        """The table without the groups that were found, and not given."""
         return replace(self, groups=None, are_groups_found=False) if self.are_groups_found else self
 
     def noting(self, *findings: Finding) -> Table:
         return replace(self, notices=(*self.notices, *as_notices(findings)))
 
     def row_labels(self, rows: Iterable[int]) -> list[str]:
-        """For messages: their numbers in the caller's data, from 1, with any names."""
+        """How messages name the rows: by their numbers in the caller's data, and any names."""
         return [row_label(self.source_rows[row], self.sample_names) for row in rows]
 
     def row_label(self, row: int | np.intp) -> str:
@@ -152,6 +163,7 @@ class Table:
             )
 
     def subset(self, rows: Indices) -> Table:
+        """The table of these rows, with its weights, groups and filled inputs made anew."""
         weights = self.weights[rows]
         part = replace(
             self,
@@ -167,13 +179,6 @@ class Table:
         return part.filled_by(part.input_law) if part.has_filled_inputs else part
 
 
-def number_rows(values: Floats | Indices) -> Indices:
-    """Equal rows get equal numbers, counted from 0 in order of appearance."""
-    seen: dict[bytes, int] = {}
-    rows = np.ascontiguousarray(values + 0)  # + 0 turns -0.0 into 0.0
-    return np.array([seen.setdefault(row.tobytes(), len(seen)) for row in rows], dtype=np.intp)
-
-
 def input_columns_of(specs: Sequence[Spec], names: Sequence[str]) -> list[int]:
     if any(spec.inputs is None for spec in specs):
         return list(range(len(names)))
@@ -182,7 +187,7 @@ def input_columns_of(specs: Sequence[Spec], names: Sequence[str]) -> list[int]:
 
 
 def usable_part(table: Table, rows: Indices) -> Table:
-    """Refuses rows that nothing can be fitted to."""
+    """The table of these rows. Refuses one that nothing can be fitted to."""
     if len(rows) < MIN_ROWS:
         raise InputError(
             f"the table has only {len(rows)} usable rows of {len(table)}; "
@@ -197,6 +202,14 @@ def usable_part(table: Table, rows: Indices) -> Table:
     _check_outputs(table)
     _check_inputs(table)
     return table
+
+
+def require_enough_values(name: str, count: int, n_rows: int) -> None:
+    if count < min(_FEWEST_VALUES, n_rows):
+        raise InputError(
+            f"output column {name!r} has a value in only {count} of {n_rows} rows; at least "
+            f"{_FEWEST_VALUES} are needed. Leave it out."
+        )
 
 
 def _check_outputs(table: Table) -> None:
@@ -244,15 +257,6 @@ _PER_CENT = re.compile(r"%|per.?cent|(?<![a-z])pct(?![a-z])", re.IGNORECASE)
 _LEAST_PILE, _TOWERING, _NEXT_VALUES = 3, 2, 3
 
 
-def with_limits(table: Table, given: Any, per_cent: Collection[str] = ()) -> Table:
-    """The table with its outputs' limits. Only given ones refuse a value."""
-    names = table.outputs.names
-    limits, findings = settle_limits(given, names, table.y, per_cent)
-    if limits is not None:
-        refuse_beyond(limits, table.y, names, table.source_rows, table.sample_names, "Y")
-    return replace(table, limits=limits).noting(*findings)
-
-
 def settle_limits(
     given: Any, names: Sequence[str], y: Floats, per_cent: Collection[str] = ()
 ) -> tuple[Floats | None, list[Finding]]:
@@ -270,7 +274,7 @@ def settle_limits(
         except InputError as error:
             raise InputError(f"limits names an unknown output: {error}") from None
         pairs |= dict.fromkeys(columns, _read_pair(key, pair))
-    limits, inferred = np.tile([[-math.inf], [math.inf]], len(names)), []
+    limits, inferred = np.array([[-math.inf], [math.inf]]).repeat(len(names), 1), []
     for j, name in enumerate(names) if given is None or given else ():
         limits[:, j] = pairs.get(j) or _plain_range(
             y[:, j], name in per_cent or bool(_PER_CENT.search(name))
@@ -291,18 +295,15 @@ def _plain_range(column: Floats, is_per_cent: bool) -> tuple[float, float]:
         return values[0], values[1]
     low, high = -math.inf, math.inf
     is_share = is_per_cent and values[0] >= 0 and values[-1] <= 100
+    are_counts = values[0] >= 0 and (values == values.round()).all()
     # A quantity that could be negative would seldom stop within a deviation of zero.
-    if is_share or 0 <= values[0] <= column.std() or _are_counts(values):
+    if is_share or 0 <= values[0] <= column.std() or are_counts:
         low = 0
     if is_share:
         high = 100
     if _is_pile(counts) and values[0] < 0:
         low = values[0]
     return low, values[-1] if _is_pile(counts[::-1]) and not is_share else high
-
-
-def _are_counts(values: Floats) -> bool:
-    return bool(values[0] >= 0 and (values == values.round()).all())
 
 
 def _is_pile(counts: Any) -> bool:

@@ -11,10 +11,9 @@ import pandas as pd
 
 from mlpselect._arrays import Bools
 from mlpselect._errors import InputError
-from mlpselect._findings import listing
+from mlpselect._findings import Finding, listing
 from mlpselect._spec.candidates import Spec
-from mlpselect._table.cells import Caution, read_cells
-from mlpselect._table.columns import has_column
+from mlpselect._table.cells import read_cells
 from mlpselect._table.labels import (
     group_labels,
     is_blank,
@@ -25,6 +24,7 @@ from mlpselect._table.labels import (
     with_sample_names,
 )
 from mlpselect._table.reading import AUTO_GROUPS, INPUTS_WERE_NAMED
+from mlpselect._table.schema import has_column
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,10 @@ def split_table(
     options: Mapping[str, Any],
     rows: Bools | slice = slice(None),
 ) -> Task:
-    """With no candidates or test rows yet. `set_aside` is left out of the default inputs.
+    """The task that these roles give, with no candidates or test rows yet.
 
-    `groups` is None where they are to be found from the inputs. `rows` are those to train on.
+    `set_aside` is left out of the default inputs. `groups` is None where they are to be found from
+    the inputs. `rows` are those to train on.
     """
     notes = list(frame.attrs.get("notes", ()))
     were_named, names = inputs is not None, list(frame.columns)
@@ -149,12 +150,7 @@ def _default_inputs(
     ]
     # As merged cells are saved in a CSV file: a value in the first row of each block.
     if heads := [n for n in blank if frame[n].notna().iloc[0] and frame[n].nunique() > 1]:
-        notes.append(
-            Caution(
-                f"If a value of {listing(heads)} also stands for the empty cells below it, an "
-                "input is lost. Fill it down, or give the workbook with its merged cells."
-            )
-        )
+        notes.append(Finding("sparse_column", names=heads).notice())
     if doubtful:
         notes.append(
             f"Used as amounts, though they look like a row count, dates or codes: "
@@ -164,6 +160,7 @@ def _default_inputs(
 
 
 def those_present(wanted: Iterable[Any], find: Callable[[Any], list[str]]) -> list[str]:
+    """All that `find` gives for each of the `wanted`, passing over those that it refuses."""
     found = []
     for each in wanted:
         with suppress(InputError):
@@ -172,7 +169,7 @@ def those_present(wanted: Iterable[Any], find: Callable[[Any], list[str]]) -> li
 
 
 def limits_for(task: Task, limits: Any) -> Any:
-    """Where a batch has several sets of targets: the limits of this one's."""
+    """The limits of this task's own targets, where a batch has several sets of them."""
     if not isinstance(limits, Mapping):
         return limits
     own = {

@@ -12,7 +12,7 @@ from mlpselect._fitted.calibration import LEVEL, Calibration, Coverage, Expected
 from mlpselect._fitted.domain import Domain
 from mlpselect._fitted.trained import Trained
 from mlpselect._table.maps import OutputMap
-from mlpselect._table.schema import mean_where_measured, root_mean_squares
+from mlpselect._table.scaling import mean_where_measured, root_mean_squares
 from mlpselect._transfer.predictor import Standardisation, Transferred
 from mlpselect._transfer.samples import (
     FEWEST_VALUES,

@@ -12,10 +12,10 @@ from mlpselect._arrays import Bools, Deferred, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._fitted.trained import Trained
-from mlpselect._table.cells import read_cells
-from mlpselect._table.codes import declared_codes, refuse_codes, without_codes
-from mlpselect._table.scaling import span_of
-from mlpselect._table.schema import read_measured, root_mean_squares
+from mlpselect._table.cells import declared_codes, read_cells, without_codes
+from mlpselect._table.scaling import root_mean_squares, span_of
+from mlpselect._table.schema import read_measured
+from mlpselect._table.values import refuse_codes
 from mlpselect._transfer import samples
 from mlpselect._transfer.domain import calibration_rows, new_domain
 from mlpselect._transfer.errors import Carried, corrected_and_calibrated

@@ -24,7 +24,7 @@ from mlpselect._spec.options import Options, complete
 from mlpselect._table.doubts import reading_findings
 from mlpselect._table.maps import OutputMap
 from mlpselect._table.reading import read_training_table
-from mlpselect._table.table import number_rows
+from mlpselect._table.scaling import number_rows
 from mlpselect._validation.training import TrainingSet
 
 _USUAL_MAX_UNITS = 10

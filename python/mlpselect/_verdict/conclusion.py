@@ -28,7 +28,7 @@ from mlpselect._table.doubts import (
     untested_findings,
 )
 from mlpselect._table.missing import AnyLevel
-from mlpselect._table.schema import root_mean_squares
+from mlpselect._table.scaling import root_mean_squares
 from mlpselect._validation.folds import NEWTON_ROWS
 from mlpselect._validation.scores import Scores
 from mlpselect._verdict.error_flags import broken_promises

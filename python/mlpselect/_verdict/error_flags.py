@@ -16,7 +16,7 @@ from mlpselect._predictors.densities import log_student
 from mlpselect._predictors.law import STUDENT_FREEDOM
 from mlpselect._result.selection import TestRows
 from mlpselect._selection.decision import TOLD_APART
-from mlpselect._table.schema import measured_only
+from mlpselect._table.scaling import measured_only
 from mlpselect._validation.scores import Scores, Tally
 
 # With fewer, the 95% bound is the largest held-out error or lies beyond it.

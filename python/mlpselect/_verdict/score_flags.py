@@ -9,7 +9,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._findings import Finding
-from mlpselect._table.schema import measured_only
+from mlpselect._table.scaling import measured_only
 from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores
 from mlpselect._validation.signal import centred_ranks, unpredicted_outputs
