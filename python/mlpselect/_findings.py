@@ -177,8 +177,8 @@ WORDING = {
     "spectrum_found.beside": _SPECTRUM + ", with {names:list} beside it. " + _NO_SPECTRUM,
     "spectrum_gaps": "The spectrum has a gap after {names:list}. No derivative or trend is taken "
     "across a gap. To cut ranges after the derivatives, give ranges= (--ranges), not inputs=.",
-    "irregular_axis.order": "The channels are out of order, first at {name!r}. They were sorted by "
-    "the numbers in their names: check that those are the wavelengths.",
+    "irregular_axis.order": "The channels are out of order, first at {name!r}. They were "
+    "sorted by the numbers in their names: check that those are the wavelengths.",
     "irregular_axis.spacing": "The channels are unevenly spaced, from {least:.3g} to {most:.3g} apart. "
     "Derivatives are taken per channel, so their window covers more of the axis in some places "
     "than in others. To avoid that, resample the spectra to an even grid.",

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import mlpselect as ms
 from mlpselect._cli import main
-from mlpselect._cli._flags import build_candidates
+from mlpselect._cli.task import build_candidates
 from mlpselect._registry import PRIORS
 from runs import small_frame
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import mlpselect as ms
-from mlpselect._cli._flags import build_candidates
+from mlpselect._cli.task import build_candidates
 from mlpselect._table.schema import parse_columns, resolve_columns
 
 PIECES = [*"0123456789,,::-x× .+a", "..", "–", "linear", "snv", "savgol", "none", "²", "٣", "\x1c"]

@@ -1,38 +1,28 @@
-"""The command line. Each module without a leading underscore holds one `command`."""
+"""The command line. `commands` declares each command, and names the module that does its work."""
 
 from __future__ import annotations
 
-import pkgutil
 import warnings
 from concurrent.futures import BrokenExecutor
-from importlib import import_module
 from typing import Any
 
 import click
 
 import mlpselect
-from mlpselect._cli._output import standard_streams
+from mlpselect._cli.commands import COMMANDS
+from mlpselect._cli.messages import run_messages, say, standard_streams
 from mlpselect._errors import InputError, SelectionWarning, TrainingRowsWarning
 from mlpselect._files.atomic import WriteError
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [each.name for each in pkgutil.iter_modules(__path__) if each.name[0] != "_"]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-        return command
+class _Group(click.Group):
+    """Turns an error into a message and an exit status: 2 for bad input, and else 1."""
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         with standard_streams():
             return self._run(*args, **kwargs)
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
-        from mlpselect._cli._output import run_messages, say
-
         try:
             with warnings.catch_warnings(), run_messages():
                 # Commands print a result's warnings themselves.
@@ -60,7 +50,8 @@ def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
 
 @click.group(
     "mlpselect",
-    cls=_Commands,
+    cls=_Group,
+    commands=COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="To start, try `mlpselect demo`, and then `mlpselect train FILE --targets COLUMNS`.",
 )

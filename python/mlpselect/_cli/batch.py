@@ -1,4 +1,4 @@
-"""mlpselect batch"""
+"""The command batch: one selection for each file and set of targets, and their summary."""
 
 from __future__ import annotations
 
@@ -6,20 +6,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from mlpselect._cli import _flags as shared
-from mlpselect._cli._flags import cluster, scheduler_flag
-from mlpselect._cli._output import check_writable, csv_text, json_text, say, say_notes, write_frame
+from mlpselect._batch.run import Item, run_batch
+from mlpselect._batch.summary import Row, summary_frame
+from mlpselect._cli.messages import say, say_notes
+from mlpselect._cli.output import check_table_writable, csv_text, json_text, write_frame
+from mlpselect._cli.reading import read_file
+from mlpselect._cli.task import check_settings, cluster, task_from
 from mlpselect._files.atomic import write_atomically
-from mlpselect._files.workbook import names_workbook
+from mlpselect._findings import Notice, listing
 from mlpselect._report.text import aligned, number, significant
-
-if TYPE_CHECKING:
-    from mlpselect._batch.summary import Row
-    from mlpselect._table.task import Task
+from mlpselect._table.task import Task
 
 _HEADERS = (
     *("table", "targets", "rows", "recommended", "supported", "fresh U", "warm U"),
@@ -29,30 +29,7 @@ _MOST_OUTPUTS = 3  # in one cell
 _WORDS = ("table", "targets", "recommended", "supported", "flags")
 
 
-@click.command("batch", cls=shared.Command)
-@click.argument("files", nargs=-1, required=True)
-@click.option(
-    "--targets",
-    "target_sets",
-    required=True,
-    multiple=True,
-    metavar="COLUMNS",
-    help="The outputs, as for select. Repeat it for a selection for each set.",
-)
-@shared.candidate_flags
-@shared.train_flags
-@shared.column_flags
-@shared.test_flags
-@click.option("--workers", type=int, help="Run this many tables at once, on one thread each.")
-@scheduler_flag
-@click.option("--save", metavar="FOLDER", help="Write each model into this folder.")
-@click.option(
-    "--output", metavar="FILE", help="Write the summary to this .csv, .xlsx or .json file."
-)
-@shared.format_flag
-@shared.option_flags()
-@shared.layout_flags
-def command(
+def batch(
     files: tuple[str, ...],
     target_sets: tuple[str, ...],
     workers: int | None,
@@ -62,17 +39,8 @@ def command(
     form: str,
     **flags: Any,
 ) -> None:
-    """Run select, or train, on each of many files, and sum up the results.
-
-    A bad file is named and the others go on; the exit status is then 2. Each table gets the whole
-    time budget. With --checkpoint, a rerun skips what is finished.
-    """
-    from mlpselect._batch.run import Item, run_batch
-    from mlpselect._cli._task import check_settings, read_file, task_from
-
     settings = check_settings(flags)
-    check_writable("--output", output, *files, flags["test"], flags["join"])
-    names_workbook(output)
+    check_table_writable(output, *files, flags["test"], flags["join"])
     frame_of = lru_cache(1)(partial(read_file, flags=flags))
 
     def read(file: str, targets: str) -> Task:
@@ -92,10 +60,8 @@ def command(
 
 
 def _summary_text(rows: Sequence[Row], form: str) -> str:
-    from mlpselect._batch.summary import summary_frame
-
     if form == "json":
-        return json_text({"selections": rows}) + "\n"
+        return json_text({"selections": rows})
     if form == "csv":
         return csv_text(summary_frame(rows))
     cells = [_cells(row) for row in rows]
@@ -131,15 +97,13 @@ def _cells(row: Row) -> dict[str, str]:
 
 
 def _say_what_happened(rows: Sequence[Row]) -> None:
-    from mlpselect._findings import listing
-
     tables_with: dict[str, dict[str, None]] = {}
     for row in rows:
         for note in row["notes"] or ():
             tables_with.setdefault(note, {})[row["table"]] = None
-    say_notes(
-        (type(note)(f"{listing(list(tables))}: {note}") for note, tables in tables_with.items())
-    )
+    for note, tables in tables_with.items():
+        text = f"{listing(list(tables))}: {note}"
+        say_notes([Notice(text, note.code) if isinstance(note, Notice) else text])
     failed = [row for row in rows if row["error"]]
     for table, error in dict.fromkeys((row["table"], row["error"]) for row in failed):
         say(f"Error: {error}" if error.startswith(repr(table)) else f"Error: {table!r}: {error}")
@@ -148,8 +112,6 @@ def _say_what_happened(rows: Sequence[Row]) -> None:
 
 
 def _write_summary(rows: Sequence[Row], path: str, form: str) -> None:
-    from mlpselect._batch.summary import summary_frame
-
     ending = Path(path).suffix.lower()
     if ending == ".json" or (form == "json" and ending not in (".csv", ".tsv", ".xlsx")):
         write_atomically(path, _summary_text(rows, "json"))

@@ -12,8 +12,7 @@ from mlpselect._files.footer import without_footer
 from mlpselect._files.grid import Grid, Row, name_lines
 from mlpselect._files.header import Shape, count_subheaders, find_header, first_data_row
 from mlpselect._files.settings import Layout
-from mlpselect._table.values import is_missing
-from mlpselect._table.values import Column
+from mlpselect._table.values import Column, is_missing
 
 _RULE = re.compile(r"\s*(```\w*|:?[-=_+]{3,}:?)\s*")
 

@@ -133,7 +133,8 @@ def _from_frame(
     written = {name: formats.typed_cells(column) for name, column in series.items()}
     nominal = [name for name, column in series.items() if column.dtype == "category"]
     scan_names = frame.attrs.get("sample_column")
-    as_text = {*categories(names), *nominal, scan_names} & {*names}  # the scan 007 is not 7
+    kept = {*categories(names), *nominal, scan_names}  # the scan 007 is not 7
+    as_text = [name for name in names if name in kept]
     written |= {name: formats.as_written(written[name]) for name in as_text}
     converter = Converter(layout, list(range(1, len(frame) + 1)), notes)
     columns = converter.convert(written, as_text, None)

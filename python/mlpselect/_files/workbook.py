@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -283,19 +282,3 @@ def write_workbook(
     except OSError as error:  # the rows pass through a temporary file
         raise WriteError(f"cannot write {os.fspath(path)}: {error.strerror}.") from error
     write_atomically(path, content.getvalue())
-
-
-_NOT_WRITTEN = (
-    *(".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".feather", ".arff", ".mat", ".npy", ".npz"),
-    *(".h5", ".pkl", ".xml", ".html", ".pdf", ".docx", ".gz", ".bz2", ".xz", ".zip"),
-)
-
-
-def names_workbook(path: str | None) -> bool:
-    """Also refuses, before any work is done, what could not be written as its name promises."""
-    ending = Path(path or "").suffix.lower()
-    if ending in _NOT_WRITTEN:
-        raise InputError(f"--output cannot write {ending} files. End the name in .xlsx or .csv.")
-    if ending == ".xlsx":
-        require("openpyxl", "excel")
-    return ending == ".xlsx"

@@ -172,7 +172,7 @@ def _rows_kept(cells: Cells, options: Options, test: Any) -> Bools:
 
 
 def _read_inputs(cells: Cells, used: list[int], options: Options) -> tuple[Floats, Schema]:
-    """The encoded inputs, with NaN for a gap and 0 in a column that is not used; and their schema."""
+    """The encoded inputs, with NaN for a gap and 0 in an unused column; and their schema."""
     declared = set(resolve_columns(options.categorical or (), cells.names))
     found = {j: find_levels(cells, j, j in declared) for j in used}
     levels = tuple(map(found.get, range(len(cells.names))))
@@ -214,7 +214,7 @@ def _usable_rows(table: Table, given: dict[str, Cells], has_failed: Bools, drops
 
 
 def _with_spectrum(table: Table, used: list[int], specs: list[Spec], options: Options) -> Table:
-    """The table with its spectrum. Steps follow that axis if `ranges` asks, or a filter needs it."""
+    """The table with its spectrum. Steps follow its axis if `ranges` or a filter calls for it."""
     if not (spectrum := spectrum_for(table.x, table.inputs, used, options.ranges)):
         return table
     filtered = (table.inputs.encoded(table.input_columns(s)) for s in specs if has_filter(s))
@@ -247,7 +247,7 @@ def _read_weights(cells: Cells) -> Floats:
 
 
 def numbers_of(table: Table, x: Floats, y: Floats) -> tuple[Floats, list[str]]:
-    """The numeric inputs and the outputs of rows like the table's, side by side; and their names."""
+    """The numeric inputs and the outputs of these rows, side by side; and their names."""
     inputs = table.inputs
     names = [inputs.names[j] for j in inputs.owners[inputs.is_numeric]]
     return np.hstack([x[:, inputs.is_numeric], y]), [*names, *table.outputs.names]

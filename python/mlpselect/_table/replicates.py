@@ -87,24 +87,25 @@ def _reach_of_copies(z: Floats) -> float:
     """
     probes = z[:: 1 + (len(z) - 1) // _MOST_PROBES]
     squares = (probes**2).sum(axis=1)[:, None] + (z**2).sum(axis=1) - 2 * probes @ z.T
-    nearest = np.sort(squares)[:, 1 : max(len(z) // 2 + 1, _FEWEST_ROWS)]
-    logs, k = np.log(np.maximum(nearest, 1e-14)) / 2, np.arange(1, nearest.shape[1])
-    steps = logs[:, 1:] - logs[:, :-1]
-    first = np.sort((k * steps)[:, : _FEWEST_ROWS - 2], axis=None)
-    dimension = max(math.log(2) / max(first[len(first) // 2], math.log(2) / _MOST_DIMENSIONS), 1)
+    nearest = np.maximum(np.sort(squares)[:, 1 : max(len(z) // 2 + 1, _FEWEST_ROWS)], 1e-14)
+    is_gap = nearest[:, 1:] > _LEAST_GAP**2 * nearest[:, :-1]
     needed = 0.1 * len(probes) + 1.25 * math.sqrt(len(probes))  # chance, and 3.5 deviations more
-    spacings, costs = k * steps * (steps > math.log(_LEAST_GAP)), np.log(k * (k + 1))
-    if ((dimension * spacings - costs).max(axis=1) > _SURPRISING).sum() < needed:
+    if is_gap.any(axis=1).sum() < needed:
         return 0
+    logs, k = np.log(nearest) / 2, np.arange(1, nearest.shape[1])
+    spacings = k * (logs[:, 1:] - logs[:, :-1])
+    usual = np.median(spacings[:, : _FEWEST_ROWS - 2]) / math.log(2)
+    dimension = 1 / min(max(usual, 1 / _MOST_DIMENSIONS), 1)
     # Neighbours that share their settings differ in fewer dimensions.
-    varying = (probes != z[np.argpartition(squares, 1)[:, :2]].transpose(1, 0, 2)).any(0).sum(1)
-    surprise = np.minimum(dimension, varying)[:, None] * spacings - costs
+    pairs = z[np.argpartition(squares, 1)[:, :2]]
+    varying = (pairs[:, 0] != pairs[:, 1]).sum(axis=1)
+    surprise = np.minimum(dimension, varying)[:, None] * spacings - np.log(k * (k + 1))
     jitter = np.where(k < _MANY * len(z), _MOST_JITTER, _JITTER_OF_MANY)
-    surprise[nearest.cumsum(axis=1)[:, :-1] / k >= 2 * varying[:, None] * jitter**2] = 0
-    rows = np.flatnonzero(surprise.max(axis=1) > _SURPRISING)
-    if len(rows) < needed:
+    is_tight = nearest.cumsum(axis=1)[:, :-1] / k < 2 * varying[:, None] * jitter**2
+    is_gap &= is_tight & (surprise > _SURPRISING)
+    if len(rows := np.flatnonzero(is_gap.any(axis=1))) < needed:
         return 0
-    inside, outside = (np.exp(logs[rows, (surprise[rows] > _SURPRISING).argmax(axis=1) + i]) for i in (0, 1))
+    inside, outside = (np.exp(logs[rows, is_gap[rows].argmax(axis=1) + i]) for i in (0, 1))
     # The fewer rows show a gap, the likelier it is that others are close without being copies.
     share = len(rows) / len(probes) / 2
     return float(np.quantile(np.minimum(3 * inside, (inside + outside) / 2), share))

@@ -71,8 +71,9 @@ class Schema:
         sources = self.match(cells, wanted)
         encoded = self.encode(cells, wanted, sources)
         if not gaps and (is_gap := np.isnan(encoded)).any():
-            for column, source in zip(wanted, sources, strict=True):
-                cells.refuse_missing(source, is_gap[:, self.owners == column].any(axis=1))
+            source_of = dict(zip(wanted, sources, strict=True))
+            first = int(is_gap.any(axis=0).argmax())
+            cells.refuse_missing(source_of[self.owners[first]], is_gap[:, first])
         return encoded
 
     def encode(self, cells: Cells, wanted: Sequence[int], sources: Sequence[int]) -> Floats:

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from mlpselect._arrays import Bools
 from mlpselect._checks import shown
-from mlpselect._cli._flags import LAYOUT_FLAGS, build_candidates, number_or_word
-from mlpselect._cli._rows import chosen_test_rows, complete_rows, find_test_rows
-from mlpselect._errors import InputError
+from mlpselect._cli.flags import number_or_word, read_limits
+from mlpselect._cli.holdout import chosen_test_rows, find_test_rows, read_test_rows
+from mlpselect._cli.messages import say, say_notes
+from mlpselect._cli.reading import layout_of, read_file
+from mlpselect._engines.words import read_word
+from mlpselect._errors import InputError, require
 from mlpselect._files.cells import is_number
-from mlpselect._files.tables import Wanted, as_frame, hinting, picking, read_files, read_layouts
+from mlpselect._files.tables import hinting, picking, read_layouts
 from mlpselect._spec.candidates import FIELD_CHECKS, Spec
-from mlpselect._spec.options import DECLARED, NETWORK, Options, read_options
+from mlpselect._spec.options import (
+    DECLARED,
+    NETWORK,
+    Options,
+    read_options,
+)
 from mlpselect._spec.words import check_count, read_range
-from mlpselect._table.cells import read_cells
-from mlpselect._table.labels import with_sample_names
 from mlpselect._table.reading import asks_for_found_groups
-from mlpselect._table.schema import find_columns, has_column, parse_columns
+from mlpselect._table.schema import has_column, parse_columns
 from mlpselect._table.task import Task, limits_for, split_table, those_present
 from mlpselect._table.values import read_codes
 from mlpselect._train.entry import check_train_keywords
@@ -34,48 +40,29 @@ from mlpselect._train.entry import check_train_keywords
 _SIZES_FOR_COMPONENTS = "0-3"
 
 
-def read_file(path: str, flags: Mapping[str, Any], categories: Sequence[str] = ()) -> pd.DataFrame:
-    """The `categories` are kept as written, and so are the columns whose values are codes."""
-    text = flags.get("categorical")
-    # Several columns of groups are a design's settings, and so amounts.
-    codes = [flags.get("groups"), (flags.get("test_column") or "").partition("=")[0]]
-
-    def declared(names: list[str]) -> list[str]:
-        def find(part: str) -> list[str]:
-            return [names[j] for j in parse_columns(part, names)]
-
-        parts = [text, *text.split(",")] if text and not categories else []
-        alone = [found for code in codes if len(found := those_present([code or ""], find)) == 1]
-        return [*those_present(parts, find), *picking(categories)(names), *chain(*alone)]
-
-    return as_frame(read_files(path, _layout(flags), Wanted(declared)), flags.get("missing"))
-
-
-def _layout(flags: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: flags.get(name) for name in LAYOUT_FLAGS}
-
-
 def read_task(path: str, flags: Mapping[str, Any]) -> Task:
-    """Flags that a command does not have count as not given."""
+    """The task in a file, whose notes are printed. A flag that is absent counts as not given."""
     # Before the file, so that a senseless size is refused at once.
     build_candidates(flags, {})
-    return task_from(read_file(path, flags), flags)
+    task = task_from(read_file(path, flags), flags)
+    say_notes(task.notes)
+    return task
 
 
 def check_settings(flags: Mapping[str, Any]) -> Options:
-    """Refuses flags that would be wrong for any file."""
+    """The options. Refuses flags that would be wrong for any file."""
     options, varying = _split_options(flags)
     candidates = _candidates(flags, varying, [])
     check_train_keywords(bool(flags.get("train")), candidates)
     read_limits(flags)
-    read_layouts(_layout(flags))
+    read_layouts(layout_of(flags))
     return read_options(options)
 
 
 def task_from(
     frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Sequence[str] = ()
 ) -> Task:
-    """`other_targets` are not inputs either, unless --inputs says so."""
+    """The task in a frame. `other_targets` are not inputs either, unless --inputs says so."""
     with hinting(frame.attrs.get("notes", ())):
         return _task_from(frame, flags, other_targets)
 
@@ -131,7 +118,7 @@ def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Seq
         task,
         candidates=candidates,
         options=_with_rows_left_out(task),
-        test=_test_pair(task, frame, is_test, flags),
+        test=read_test_rows(task, frame, is_test, flags),
         groups=False if is_apart else task.groups,
         train=check_train_keywords(bool(flags.get("train")), candidates),
         limits=limits_for(task, limits) if other_targets[1:] else limits,
@@ -139,7 +126,7 @@ def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Seq
 
 
 def _split_names(text: str, frame: pd.DataFrame) -> list[str]:
-    """At the commas, but for those inside a sample's name."""
+    """The names in a list, which is split at the commas that are not inside a sample's name."""
     cells = frame.select_dtypes(exclude="number").to_numpy().ravel()
     whole = [cell for cell in set(cells) if isinstance(cell, str) and "," in cell and cell in text]
     name = "|".join([*map(re.escape, sorted(whole, key=len, reverse=True)), "[^,]+"])
@@ -147,7 +134,7 @@ def _split_names(text: str, frame: pd.DataFrame) -> list[str]:
 
 
 def _with_rows_left_out(task: Task) -> dict[str, Any]:
-    """Where samples have no names, --leave-out takes the row numbers that messages give."""
+    """The options, with the row numbers of --leave-out as labels if samples have no names."""
     wanted, rows = task.options.get("leave_out"), task.X.index
     if not wanted or rows.nlevels > 1:
         return task.options
@@ -173,7 +160,7 @@ def _candidates(
 
 
 def _range_notes(flags: Mapping[str, Any], names: list[str]) -> list[str]:
-    """Among names that are numbers, 900:1000 could be wavelengths or positions."""
+    """Notes on what ranges such as 900:1000 took, as they may be wavelengths or positions."""
     notes = []
     lists = [("exclude", flags.get("exclude")), *(("inputs", t) for t in flags.get("inputs") or ())]
     for flag, text in lists if any(map(is_number, names)) else ():
@@ -188,24 +175,6 @@ def _range_notes(flags: Mapping[str, Any], names: list[str]) -> list[str]:
                         f"{names[found[0]]!r} to {names[found[-1]]!r}."
                     )
     return notes
-
-
-def read_limits(flags: Mapping[str, Any]) -> dict[str, tuple[float | None, ...]] | None:
-    limits: dict[str, tuple[float | None, ...]] = {}
-    if list(flags.get("limits") or ()) == ["none"]:
-        return {}
-    for text in flags.get("limits") or ():
-        name, _, ends = text.rpartition("=")
-        try:
-            low, high = (float(end) if end.strip() else None for end in ends.split(":"))
-        except ValueError:
-            name = ""
-        if not name:
-            raise InputError(
-                f"--limits takes OUTPUT=LOW:HIGH, such as yield=0:100, not {shown(text)}."
-            )
-        limits[name.strip()] = low, high
-    return limits or None
 
 
 def _refuse_target_in_rows(frame: pd.DataFrame, targets: str) -> None:
@@ -252,29 +221,56 @@ def _counts(text: str) -> list[str]:
     return list(map(str, counts)) or [text]
 
 
-def _test_pair(
-    task: Task, frame: pd.DataFrame, is_test: Bools, flags: Mapping[str, Any]
-) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-    """From the file of --test, or else from `frame`. What is skipped joins the task's notes."""
-    if (path := flags.get("test")) is not None:
-        alone = {**flags, "join": None, "on": None, "join_layout": None}
-        frame = read_file(path, alone, task.options.get("categorical") or ())
-        task.notes.extend(f"{path}: {note}" for note in frame.attrs["notes"])
-    elif not is_test.any():
-        return None
-    try:
-        names = list(frame.columns[find_columns([*task.inputs, *task.Y], list(frame.columns))])
-    except InputError as error:
-        raise InputError(f"in the test file, {error}") from None
-    unwanted = task.options.get("leave_out") or ()
-    used = with_sample_names(frame, names, unwanted)[names]
-    used = used if path is not None else used[is_test]
-    if not flags.get("train") or flags["drop_missing"]:
-        # A row that is left out may hold anything.
-        is_kept = np.isin(read_cells(used, "").sample_names or [""] * len(used), unwanted)
-        if not is_kept.all():
-            is_kept[~is_kept] = complete_rows(
-                used[~is_kept], "the test data", bool(flags["drop_missing"]), task.notes
+def build_candidates(
+    flags: Mapping[str, Any], varying: Mapping[str, Sequence[Any]]
+) -> list[Spec] | None:
+    """Every word with every combination of those of its fields that were given several values."""
+    words = [
+        (word, f"--{name}")
+        for name in ("hidden", "model")
+        if flags.get(name) is not None
+        for word in flags[name].strip(" ,").split(",")
+    ]
+    if not words:
+        if varying:
+            raise InputError(
+                f"to compare several values of --{next(iter(varying))}, name the candidates with "
+                "--hidden or --model."
             )
-        used = used[is_kept]
-    return used.iloc[:, : len(task.inputs)], used.iloc[:, len(task.inputs) :]
+        return None
+    check_count(len(words) * math.prod(map(len, varying.values())))
+    # A kind without a field comes out the same for each of its values. Two copies of a regressor
+    # are not equal, but they print alike.
+    candidates: dict[tuple[str, str], Spec] = {}
+    for values in product(*varying.values()):
+        for word, flag in words:
+            for each in read_word(word, flag, dict(zip(varying, values, strict=True))):
+                candidates.setdefault((repr(each), repr(each.inputs)), each)
+            check_count(len(candidates))
+    for name, given in varying.items():
+        taken = {getattr(each, name) for each in candidates.values()}
+        if len(taken) == 1 < len(set(map(str, given))):
+            raise InputError(
+                f"--{name} has several values, but they apply to none of the candidates."
+            )
+    return list(candidates.values())
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[Executor | None]:
+    """Yields the value for ``executor=``. The cluster is left running."""
+    if address is None:
+        yield None
+        return
+    distributed = require("distributed", "dask")
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--scheduler {address!r} could not be reached: {error}. "
+            "Give the address that `dask scheduler` printed, such as tcp://HOST:8786."
+        ) from None
+    with client:
+        if not client.nthreads():
+            say("Note: The cluster has no workers yet. The work waits for them.")
+        yield client.get_executor()

@@ -1,50 +1,89 @@
-"""The flags that say what is wanted and what is allowed, and how their results are shown."""
+"""The commands optimize and effects, and the goals and spaces that suggest also takes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-import click
+import pandas as pd
 
 from mlpselect._checks import shown
-from mlpselect._cli import _flags as shared
-from mlpselect._cli._output import csv_text, json_text, plain_records, say_warnings
+from mlpselect._cli.flags import number_or_word
+from mlpselect._cli.messages import say, say_warnings
+from mlpselect._cli.output import (
+    check_table_writable,
+    check_writable,
+    plain_records,
+    show,
+    write_frame,
+)
 from mlpselect._errors import InputError
+from mlpselect._fitted.model import load
 from mlpselect._report.text import aligned, significant
-
-if TYPE_CHECKING:
-    import pandas
+from mlpselect._table.schema import parse_columns
 
 _MOST_STEPS = 10_000
 _WIDEST = 100  # letters of a table, before it is turned on its side
 _MOST_TURNED = 8
+_PICTURES = (".png", ".svg", ".pdf")
 
-space_flag = click.option(
-    "--space",
-    multiple=True,
-    metavar="INPUT=VALUES",
-    help="A range such as time=10:60, steps such as time=10:60:5, a list such as solvent=water,"
-    "ethanol, or one fixed value. Repeat it for others. [what the rows span]",
-)
-goal_flags = shared.together(
-    [
-        click.option(
-            "--goal",
-            multiple=True,
-            metavar="OUTPUT=AIM",
-            help="max, min, a target, or limits such as ph=6.8:7.2 or cost=:40. Repeat it.",
-        ),
-        space_flag,
-        click.option(
-            "--constraint",
-            multiple=True,
-            metavar="TEXT",
-            help="Linear in the inputs, such as 'a + 2*b <= 10'. Repeat it for others.",
-        ),
-        click.option("--n", "-n", type=int, default=1, help="How many settings. [1]"),
-    ]
-)
+
+def optimize(model: str, output: str | None, form: str, **flags: Any) -> None:
+    goals, space = read_goal_flags(flags["goal"]), read_space_flags(flags["space"])
+    check_table_writable(output, model)
+    settings = load(model).optimize(
+        goals,
+        space=space,
+        constraints=flags["constraint"],
+        **{name: flags[name] for name in ("n", "probability", "level", "seed")},
+    )
+    show_frame(settings, form)
+    if output is not None:
+        write_frame(settings, output)
+
+
+def effects(model: str, plot: str | None, output: str | None, form: str, **flags: Any) -> None:
+    check_table_writable(output, model)
+    check_writable("--plot", plot, model, output)
+    if plot is not None and Path(plot).suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot {plot!r} must end in one of {', '.join(_PICTURES)}.")
+    loaded, at = load(model), read_space_flags(flags["at"], "--at")
+    inputs, pair = (
+        None if text is None else parse_columns(text, loaded.input_names)
+        for text in (flags["inputs"], flags["pair"])
+    )
+    curves = loaded.effects(inputs, pair=pair, at=at, points=flags["points"], level=flags["level"])
+    if form == "csv":
+        show_frame(curves, form)
+    else:
+        try:
+            indices = loaded.sensitivity(level=flags["level"])
+        except InputError as error:  # too many inputs, which leaves the curves as good as ever
+            raise InputError(f"{error} --format csv gives the curves alone.") from None
+        both = {"sensitivity": indices, "effects": curves}
+        values = {name: plain_records(frame) for name, frame in both.items()}
+        show(form, values, curves, frame_text(_overview(indices, None if pair else curves)))
+        say_warnings(indices.attrs["warnings"])
+    if output is not None:
+        write_frame(curves, output)
+    if plot is not None:
+        from mlpselect._report.effects import save_picture
+
+        save_picture(curves, plot)
+        say(f"Wrote {plot}")
+
+
+def _overview(indices: pd.DataFrame, curves: pd.DataFrame | None) -> pd.DataFrame:
+    from mlpselect._report.effects import course_of, shares_table
+
+    table = shares_table(indices)
+    if curves is None:
+        return table
+    courses = {key: course_of(curve) for key, curve in curves.groupby(["output", "input"])}
+    keys = zip(table["output"], table["input"], strict=True)
+    table["prediction, low to high"] = [courses.get(key, "") for key in keys]
+    return table[table["input"].isin(curves["input"])]
 
 
 def read_goal_flags(texts: Iterable[str]) -> dict[str, list[Any]]:
@@ -75,18 +114,13 @@ def read_space_flags(texts: Iterable[str], flag: str = "--space") -> dict[str, A
     return space
 
 
-def show_frame(frame: pandas.DataFrame, form: str, *, may_turn: bool = False) -> None:
-    if form == "csv":
-        click.echo(csv_text(frame), nl=False)
-    elif form == "json":
-        click.echo(json_text(plain_records(frame)))
-    else:
-        click.echo(frame_text(frame, may_turn=may_turn))
+def show_frame(frame: pd.DataFrame, form: str) -> None:
+    show(form, plain_records(frame), frame, frame_text(frame, may_turn=True))
     say_warnings(frame.attrs.get("warnings", ()))
 
 
-def frame_text(frame: pandas.DataFrame, *, may_turn: bool = False) -> str:
-    """NAME_lower and NAME_upper go in brackets after NAME, and empty columns are left out."""
+def frame_text(frame: pd.DataFrame, *, may_turn: bool = False) -> str:
+    """The frame as a table, with NAME_lower and NAME_upper in brackets after NAME."""
 
     def cell(value: Any) -> str:
         if isinstance(value, float):
@@ -121,7 +155,7 @@ def _split(flag: str, text: str, examples: str) -> tuple[str, str]:
 
 def _number_or_word(text: str) -> float | str:
     try:
-        return whole if isinstance(whole := shared.number_or_word(text), int) else float(text)
+        return whole if isinstance(whole := number_or_word(text), int) else float(text)
     except ValueError:
         return text
 

@@ -1,4 +1,4 @@
-"""From the files and the definition of a campaign to the arguments of `suggest`, and back."""
+"""The command suggest: a campaign's files and kept definition, and its next runs."""
 
 from __future__ import annotations
 
@@ -12,23 +12,75 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._cli._task import read_file
+import mlpselect
+from mlpselect._cli.flags import read_limits
+from mlpselect._cli.goals import read_goal_flags, read_space_flags, show_frame
+from mlpselect._cli.messages import say_notes
+from mlpselect._cli.output import check_table_writable, write_frame
+from mlpselect._cli.reading import read_file
 from mlpselect._errors import InputError
-from mlpselect._files.campaign_record import FIELDS, read_record, sheets_of
+from mlpselect._files.campaign_record import (
+    FIELDS,
+    read_record,
+    record_text,
+    sheets_of,
+)
 from mlpselect._files.workbook import RECORD_SHEET, TABLE_SHEET
 from mlpselect._findings import Finding, listing
 from mlpselect._optimize.campaign import is_failure
 from mlpselect._table.cells import read_cells
-from mlpselect._table.labels import has_label_header, is_blank, is_block, is_bookkeeping, is_label
+from mlpselect._table.labels import (
+    has_label_header,
+    is_blank,
+    is_block,
+    is_bookkeeping,
+    is_label,
+)
 from mlpselect._table.reading import FAILED
 from mlpselect._table.schema import find_columns, fold, has_column, parse_columns
 from mlpselect._table.values import as_number, read_codes
 
 _NONE = "none"
 _BY_ENTRY = ("goal", "space", "constraint", "limits")
+_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks"}
+# In a shorter table a category's levels may all differ, as samples' names do.
+_ROWS_THAT_SHOW_NAMES = 12
 
 
-def latest_record(paths: Sequence[str]) -> tuple[dict[str, Any], str]:
+def suggest(files: tuple[str, ...], output: str | None, form: str, **flags: Any) -> None:
+    kept, source = _latest_record(files)
+    flags |= _changed_by(kept, flags)
+    check_table_writable(output, *files, flags["candidates"], flags.get("join"))
+    if kept:
+        say_notes([f"The campaign, as kept with {source!r}: {_as_flags(kept)}"])
+    goals, space = read_goal_flags(flags["goal"]), read_space_flags(flags["space"])
+    limits = read_limits(flags)
+    sheets = _read_sheets(files, list(goals), list(space), flags, kept)
+    flags |= {"targets": sheets.targets, "inputs": sheets.inputs, "categorical": sheets.categorical}
+    say_notes([*_changes(kept, flags), *sheets.notes])
+    runs = mlpselect.suggest(
+        sheets.table[sheets.inputs],
+        sheets.table[sheets.targets] if sheets.targets else None,
+        goals,
+        n=flags["n"],
+        space=space,
+        constraints=flags["constraint"],
+        limits=limits,
+        candidates=sheets.candidates,
+        keep_relations=flags["keep_relations"],
+        inputs=sheets.inputs,
+        categorical=sheets.categorical or None,
+        missing=read_codes(flags["missing"]),
+        seed=flags["seed"] or 0,
+        threads=flags["threads"],
+    )
+    show_frame(sheets.to_fill_in(runs) if output is None and form == "csv" else runs, form)
+    if output is not None:
+        record = record_text(_to_keep(flags, output), kept.get("round", 0) + 1)
+        write_frame(sheets.to_fill_in(runs), output, record)
+
+
+def _latest_record(paths: Sequence[str]) -> tuple[dict[str, Any], str]:
     """The record of the highest round, and its file. Both are empty if no file has one."""
     records = {path: record for path in paths if (record := read_record(path))}
     for path, record in records.items():
@@ -45,8 +97,8 @@ def latest_record(paths: Sequence[str]) -> tuple[dict[str, Any], str]:
     return records.get(source, {}), source
 
 
-def changed_by(kept: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The `FIELDS`, except the columns' roles, which only the table can settle."""
+def _changed_by(kept: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The definition that the flags make of the kept one, but for the columns' roles."""
     definition: dict[str, Any] = {}
     for name in _BY_ENTRY:
         given = [text for text in flags[name] if text.lower() != _NONE]
@@ -69,25 +121,25 @@ def changed_by(kept: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, A
     }
 
 
-def to_keep(definition: Mapping[str, Any], output: str) -> dict[str, Any]:
-    """The candidates' path starts from the table's folder, so that both can move together."""
+def _to_keep(definition: Mapping[str, Any], output: str) -> dict[str, Any]:
+    """The definition to record. The candidates' path starts from the table's folder."""
     offered = definition["candidates"]
     relative = offered and os.path.relpath(os.path.expanduser(offered), _folder(output))
     moved = {**definition, "candidates": relative}
     return {name: moved[name] or empty() for name, empty in FIELDS.items()}
 
 
-def changes(kept: Mapping[str, Any], definition: Mapping[str, Any]) -> list[str]:
+def _changes(kept: Mapping[str, Any], definition: Mapping[str, Any]) -> list[str]:
     """A sentence for each flag that differs from what was kept."""
     return [
         f"Changed the campaign from {old or 'no ' + _flag(name)} to {new or 'no ' + _flag(name)}."
         for name in (FIELDS if kept else ())
-        for old, new in [(as_flags(kept, [name]), as_flags(definition, [name]))]
+        for old, new in [(_as_flags(kept, [name]), _as_flags(definition, [name]))]
         if old != new and (FIELDS[name] is not list or {*kept[name]} != {*(definition[name] or ())})
     ]
 
 
-def as_flags(definition: Mapping[str, Any], names: Sequence[str] = tuple(FIELDS)) -> str:
+def _as_flags(definition: Mapping[str, Any], names: Sequence[str] = tuple(FIELDS)) -> str:
     words = []
     for name in names:
         if isinstance(value := definition[name], bool):
@@ -115,13 +167,8 @@ def _folder(path: str) -> Path:
     return Path(path).expanduser().parent
 
 
-_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks"}
-# In a shorter table a category's levels may all differ, as samples' names do.
-_ROWS_THAT_SHOW_NAMES = 12
-
-
 @dataclass(frozen=True)
-class Sheets:
+class _Sheets:
     table: pd.DataFrame
     inputs: list[str]
     targets: list[str]
@@ -138,14 +185,14 @@ class Sheets:
         return sheet
 
 
-def read_sheets(
+def _read_sheets(
     paths: Sequence[str],
     goals: list[str],
     spaces: list[str],
     flags: Mapping[str, Any],
     kept: Mapping[str, Any],
-) -> Sheets:
-    """Columns that no flag names have the roles that the campaign has `kept`."""
+) -> _Sheets:
+    """The campaign's runs and roles. Columns that no flag names have the roles that were `kept`."""
     codes = [] if flags["categorical"] else kept.get("categorical", [])
     frames = [_read_runs(path, flags, codes) for path in paths]
     offered = read_file(flags["candidates"], flags, codes) if flags["candidates"] else None
@@ -195,11 +242,11 @@ def read_sheets(
     if offered is not None:
         offered = _like(offered, inputs, flags["candidates"]).drop(columns=targets, errors="ignore")
     categorical = [name for name in categorical if name in inputs]
-    return Sheets(table[names], inputs, targets, categorical, offered, notes)
+    return _Sheets(table[names], inputs, targets, categorical, offered, notes)
 
 
 def _read_runs(path: str, flags: Mapping[str, Any], categories: Sequence[str]) -> pd.DataFrame:
-    """A column that marks failures is read again without them, for its decimal marks and units."""
+    """The file's frame, in which the word "failed" keeps no column from being read as numbers."""
     if not flags["sheet"] and {TABLE_SHEET, RECORD_SHEET} <= sheets_of(path).keys():
         flags = {**flags, "sheet": TABLE_SHEET}  # whatever sheets were added since
     frame = read_file(path, flags, categories)
@@ -229,7 +276,7 @@ def _is_setting(table: pd.DataFrame, name: str) -> bool:
 
 
 def _like(frame: pd.DataFrame, needed: list[str], path: str) -> pd.DataFrame:
-    """With the first file's spelling of the names."""
+    """The frame, with the `needed` columns spelt as in the first file."""
     try:
         found = find_columns(needed, list(frame.columns))
     except InputError as error:
