@@ -179,9 +179,9 @@ WORDING = {
     "across a gap. To cut ranges after the derivatives, give ranges= (--ranges), not inputs=.",
     "irregular_axis.order": "The channels are out of order, first at {name!r}. They were "
     "sorted by the numbers in their names: check that those are the wavelengths.",
-    "irregular_axis.spacing": "The channels are unevenly spaced, from {least:.3g} to {most:.3g} apart. "
-    "Derivatives are taken per channel, so their window covers more of the axis in some places "
-    "than in others. To avoid that, resample the spectra to an even grid.",
+    "irregular_axis.spacing": "The channels are unevenly spaced, from {least:.3g} to "
+    "{most:.3g} apart. Derivatives are taken per channel, so their window covers more of the axis "
+    "in some places than in others. To avoid that, resample the spectra to an even grid.",
     "components_chosen": "The {inputs:,} inputs of these {rows:,} rows were reduced to components, "
     "chosen on fresh folds: networks did best on {count} {kind} component{count:s}{steps}. Set "
     "components= (--components) to a number, or to 'none', to decide for yourself.",

@@ -112,6 +112,7 @@ def test_encodings(read, encoding, name):
     frame = read(f"{name},y\n1,2\n".encode(encoding))
     assert list(frame) == [name, "y"]
     assert ("Windows-1252" in "".join(frame.attrs["notes"])) == (encoding == "cp1252")
+    assert list(read(f"{name},y\n1,2\n".encode(encoding), encoding=encoding)) == [name, "y"]
 
 
 @pytest.mark.parametrize(

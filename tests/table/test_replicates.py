@@ -1,5 +1,8 @@
 """Samples that were measured again: the warning, and the groups that test new ones."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,6 +84,22 @@ def test_independent_rows_are_nearly_always_left_apart():
             X = draw(rng, shape)
             alarms += [(kind, shape)] if found(X).max() < number_rows(X).max() else []
     assert len(alarms) <= 2, alarms  # of 246: chance does leave clusters, in one table of 1,000
+
+
+def test_rows_that_only_thin_out_are_left_apart():
+    t = np.random.default_rng(0).uniform(0, 3, (1000, 1))
+    assert found(np.sin(t)).max() + 1 == len(t)
+
+
+def test_reading_a_small_array_imports_neither_pandas_nor_scipy():
+    code = (
+        "import sys, numpy as np, mlpselect as ms;"
+        "from mlpselect._table.reading import read_training_table;"
+        "x = np.random.default_rng(0).random((20, 3)).repeat(2, axis=0);"
+        "print(read_training_table(x[:, :2], x[:, 2], [ms.Network(0)], ms.Options()).groups.max());"
+        "print({'pandas', 'scipy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"19", b"set()"]
 
 
 def test_small_differences_that_explain_the_output_are_not_jitter():

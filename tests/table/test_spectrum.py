@@ -86,6 +86,20 @@ def test_channels_out_of_order_are_sorted():
     assert [sorted(X)[k] for k in spectrum.columns] == list(X)
 
 
+def test_the_spectrum_is_settled_on_reading_among_the_inputs_in_use():
+    X = named(np.arange(960, 1080, 2)).assign(heat=np.arange(50))
+
+    def read(inputs=None, **options):
+        specs = [ms.Network(0, inputs=inputs)]
+        return read_training_table(X, np.arange(50), specs, Options(**options))
+
+    assert read().spectrum is None and len(read().found_spectrum) == 60
+    assert len(read().subset(np.arange(3)).found_spectrum) == 60
+    assert len(read(["960:1038"]).found_spectrum) == 40
+    assert read(ranges="960:978").found_spectrum.kept.sum() == 10
+    assert read(["heat"]).found_spectrum is read(ranges="none").found_spectrum is None
+
+
 def pls_predictions(X, y, **options):
     return ms.fit(X[:40], y[:40], ms.PLS(3), **options).predict(X[40:])
 

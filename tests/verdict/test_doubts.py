@@ -71,11 +71,12 @@ def test_an_outlier_under_student_noise_hides_no_signal_and_gets_no_idle_advice(
 def test_a_code_for_missing_is_pointed_out_in_inputs_and_outputs():
     X, Y = straight()
     X[:, 2] = np.exp(X[:, 2])  # a long tail is no code
-    assert not {"extreme_input", "extreme_output"} & set(codes(ms.select(X, Y, [0])))
+    assert "extreme_value" not in codes(ms.select(X, Y, [0]))
     X[3, 1] = Y[10:22, 0] = -999
-    found = codes(ms.select(X, Y, [0], missing=[]))
-    assert "'x2' holds -999 in row 4" in found["extreme_input"]
-    assert "'y1' holds -999" in found["extreme_output"]
+    warnings = ms.select(X, Y, [0], missing=[]).warnings
+    of_input, of_output = (each for each in warnings if each.code == "extreme_value")
+    assert "Input 'x2' holds -999 in row 4" in of_input
+    assert "Output 'y1' holds -999" in of_output
 
 
 def test_shares_that_sum_to_100_but_for_rounding_get_a_note():

@@ -257,12 +257,14 @@ def _inputs_in(table: pd.DataFrame, model: Model, path: str, notes: list[str]) -
     return table[input_columns(model, table, path, notes)].set_axis(model.input_names, axis=1)
 
 
-def export(model: str, output: str, rows: str | None, save: str | None, **flags: Any) -> None:
+def export(
+    model: str, output: str, compact: bool, rows: str | None, save: str | None, **flags: Any
+) -> None:
     from mlpselect._export import read_request
 
     size = {name: flags[name] for name in ("loss", "max_weights") if flags[name] is not None}
     for name, value in {**size, "rows": rows, "save": save}.items():
-        if value is not None and not flags["compact"]:
+        if value is not None and not compact:
             raise InputError(f"--{name.replace('_', '-')} is for a compact model. Add --compact.")
     check_writable("--output", output, model, rows, flags["join"])
     check_writable("--save", save, model, output, rows, flags["join"])
@@ -275,7 +277,7 @@ def export(model: str, output: str, rows: str | None, save: str | None, **flags:
         X = _inputs_in(table, fitted, rows, notes)
         X = X[complete_rows(X, repr(rows), True, notes)]
         say_notes(notes)
-    if flags["compact"]:
+    if compact:
         with _told_by(say_warnings):
             fitted = fitted.compact(X, **size)
             say(f"Imitated with {fitted.n_parameters:,} weights: {fitted.network}.")

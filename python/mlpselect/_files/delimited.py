@@ -45,6 +45,16 @@ class _Fit(NamedTuple):
 
 def read_lines(content: bytes, encoding: str | None, notes: list[str]) -> list[str]:
     """The text's lines, each ended by a line feed but perhaps the last."""
+    try:
+        text = content.decode(encoding or _encoding_of(content, notes))
+    except UnicodeError:
+        raise InputError(f"the text is not {encoding}. Check --encoding.") from None
+    # Old programs end a file with Ctrl-Z or NULs, and on Windows some end a line with CR CR LF.
+    text = text.replace("\ufeff", "").rstrip("\x1a\0").replace("\r\r\n", "\n")
+    return io.StringIO(unicodedata.normalize("NFC", text), newline=None).readlines()
+
+
+def _encoding_of(content: bytes, notes: list[str]) -> str:
     # Tables are not prose, and scoring them as such turns valid UTF-8 into "Â°C". With next to
     # nothing to score, the library returns the first of these encodings that fits every byte.
     match = charset_normalizer.from_bytes(
@@ -52,19 +62,17 @@ def read_lines(content: bytes, encoding: str | None, notes: list[str]) -> list[s
         steps=1,
         chunk_size=1,
         threshold=math.inf,
-        cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
     ).best()
     if match is None:
         raise InputError(
-            f"this is not a text table in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. If it is "
-            "text, name its encoding, as in --encoding cp1250 or --encoding shift_jis. If it is "
-            f"packed, unpack it. {_EXPORT_ADVICE}"
+            "this is not a text table in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
+            "encoding, as in --encoding cp1250 or --encoding shift_jis. If it is packed, unpack "
+            f"it. {_EXPORT_ADVICE}"
         )
-    if match.encoding == "cp1252" and not encoding:
+    if match.encoding == "cp1252":
         notes.append("Read the text as Windows-1252. If names look wrong, give --encoding.")
-    # Old programs end a file with Ctrl-Z or NULs, and on Windows some end a line with CR CR LF.
-    text = str(match).replace("\ufeff", "").rstrip("\x1a\0").replace("\r\r\n", "\n")
-    return io.StringIO(unicodedata.normalize("NFC", text), newline=None).readlines()
+    return match.encoding
 
 
 def text_grid(lines: list[str], separator: str | None, notes: list[str]) -> Grid:

@@ -11,6 +11,7 @@ from statistics import correlation, median
 from mlpselect._errors import InputError
 from mlpselect._files.cells import is_number, is_word, to_number, without_per_cent
 from mlpselect._files.grid import Row
+from mlpselect._table.labels import has_label_header
 from mlpselect._table.values import DETECTION_LIMIT, is_missing
 
 _SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 6_000, 12, 60
@@ -35,7 +36,6 @@ _AXIS_LABEL = re.compile(
 )
 # An axis, or else its reciprocal, is this straight in spite of a spectrometer's calibration.
 _STRAIGHT = 0.999
-_LABEL_NAME = re.compile(r"(sample)?[ _]?(id|name|no\.?)?|label|wavelength", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -244,36 +244,22 @@ def _two_headers(upper: Row, lower: Row) -> InputError:
 
 def _is_numeric_header(row: Row, below: list[Row], shape: Shape) -> bool | None:
     """Whether a first row of numbers holds names, such as wavelengths. None if in doubt."""
-    if _is_regular_alone(row, below, shape):
-        return True
-    axis = list(_values(row, shape).values())
+    axis, words = list(_values(row, shape).values()), shape.words(row)
     others = [list(_values(other, shape).values()) for other in below]
-    labels = [row.cells[at] for at in shape.used if at not in shape.numeric and at < len(row.cells)]
-    named = bool(shape.words(row)) or any(_LABEL_NAME.fullmatch(cell.strip()) for cell in labels)
-    ordered = _is_ordered(axis)
-    remote = _is_remote(row, below, shape)
-    even = _is_even(axis) and 2 * sum(map(_is_even, others)) < len(others)
-    is_shuffled = len(axis) > 2 and axis != sorted(axis) == list(range(len(axis)))
-    if is_shuffled and 2 * sum(v % 1 > 0 for each in others for v in each) > len(axis) * len(
-        others
-    ):
-        return named or None  # a frame's labels 0, 1, ... in another order
-    if named:
-        has_name = bool(shape.words(row)) or any(map(str.strip, labels))
-        if even or (remote and (ordered or has_name)) or (has_name and ordered and len(axis) >= 5):
-            return True
-        return None if shape.words(row) else False
-    counts_columns = axis == list(range(len(axis))) and len(axis) > 1
-    fractions_below = any(value % 1 for values in others for value in values)
-    if counts_columns and fractions_below and (even or not row.cells[0].strip()):
-        return True if len(axis) > 2 or not row.cells[0].strip() else None
-    if len(axis) >= 5 and ((even and fractions_below) or (ordered and remote)):
+    corner = [row.cells[at] for at in shape.used if at not in shape.numeric and at < len(row.cells)]
+    is_named = bool(words) or any(not c.strip() or has_label_header(c) for c in corner)
+    above_fractions = any(value % 1 for values in others for value in values)
+    # A frame made from an array has the labels 0, 1, ..., perhaps in another order.
+    are_labels = above_fractions and len(axis) > 1 and sorted(axis) == list(range(len(axis)))
+    is_even = _is_even(axis) and 2 * sum(map(_is_even, others)) < len(others)
+    is_far = (_is_ordered(axis) or bool(words)) and _is_remote(row, below, shape)
+    # One sign of an axis may be chance, and two are not.
+    is_long = len(axis) >= 5 and _is_ordered(axis) and (above_fractions or is_far or is_named)
+    signs = are_labels + is_even + is_far
+    if _is_regular_alone(row, below, shape) or (signs and signs + is_named + is_long > 1):
         return True
-    if even and len(axis) >= 10:
-        return True
-    if even and remote:
-        return True if len(below) >= 3 else None
-    return None if (ordered and remote and len(below) >= 5) or (even and len(axis) > 3) else False
+    is_odd = are_labels or (is_even and len(axis) > 3) or (is_far and len(axis) + len(below) > 4)
+    return None if words or is_odd or (is_named and is_long) else False
 
 
 def _values(row: Row, shape: Shape) -> dict[int, float]:

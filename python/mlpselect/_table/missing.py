@@ -54,7 +54,7 @@ class InputLaw:
         return np.flatnonzero(np.isnan(x[:, self.columns]).any(axis=1))
 
     def filled(self, x: Floats) -> Floats:
-        """With each gap at its conditional mean. For a category that is the levels' chances."""
+        """The rows with each gap at its conditional mean: for a category, the levels' chances."""
         rows, x = self.lacking(x), x.copy()
         z = self._standardised(x[rows])
         for own, gaps, mean, _ in self._conditionals(z):
@@ -63,7 +63,7 @@ class InputLaw:
         return x
 
     def completions(self, x: Floats) -> Floats:
-        """DRAWS x rows x encoded columns. A row's draws do not depend on the other rows."""
+        """The rows with their gaps drawn, DRAWS x rows x encoded columns, each row on its own."""
         z = self._standardised(x)
         drawn = np.repeat(z[None], DRAWS, axis=0)
         for own, gaps, mean, spread in self._conditionals(z):
@@ -114,7 +114,7 @@ class InputLaw:
 
 
 def fit_input_law(x: Floats, schema: Schema, is_read: Bools | None = None) -> InputLaw:
-    """Of the encoded columns that are read; by default, all."""
+    """The distribution of the encoded columns that are read; by default, all."""
     columns = np.arange(x.shape[1]) if is_read is None else np.flatnonzero(is_read)
     values = x[:, columns]
     warp = fit_unskewing(values) if len(columns) <= _MOST_WARPED else None
@@ -146,7 +146,7 @@ def fit_input_law(x: Floats, schema: Schema, is_read: Bools | None = None) -> In
 
 
 def _loadings(z: Floats) -> Floats:
-    """Of the correlations, shrunk towards none."""
+    """The factor loadings, columns x factors, of the correlations shrunk towards none."""
     centre, scale = centre_and_scale(z)
     unit = (z - centre) / np.where(scale > 0, scale, np.inf) / np.sqrt(len(z))
     left, sizes, directions = np.linalg.svd(unit, full_matrices=False)
@@ -183,30 +183,30 @@ def _even_draws(count: int) -> Floats:
     return frozen(np.vstack([draws, -draws]))
 
 
-_DRAWS = 120  # up to six levels, and many other counts, share them equally
+_LEVEL_DRAWS = 120  # up to six levels, and many other counts, share them equally
 
 
 @dataclass(frozen=True, eq=False)
 class AnyLevel:
-    """It completes rows as an `InputLaw` does."""
+    """Completes rows as an `InputLaw` does, taking an unseen level for any of the known ones."""
 
     categories: Indices  # for each encoded column, the input whose level it marks, or -1
 
     def lacking(self, x: Floats) -> Indices:
-        """The rows with such a level."""
+        """The rows with an unseen level."""
         return np.flatnonzero((x[:, self.categories >= 0] == UNSEEN).any(axis=1))
 
     def filled(self, x: Floats) -> Floats:
-        """With each level's chance in its column."""
+        """The rows with each known level's equal chance in place of an unseen one."""
         levels = np.bincount(self.categories + 1)[self.categories + 1] + 1
         return np.where((x == UNSEEN) & (self.categories >= 0), 1 / levels, x)
 
     def completions(self, x: Floats) -> Floats:
-        """Draws x rows x encoded columns."""
-        drawn = np.repeat(x[None], _DRAWS, axis=0)
+        """The rows with unseen levels drawn, as draws x rows x encoded columns."""
+        drawn = np.repeat(x[None], _LEVEL_DRAWS, axis=0)
         for category in np.unique(self.categories[self.categories >= 0]):
             columns = np.flatnonzero(self.categories == category)
-            levels = np.random.default_rng(category).permutation(_DRAWS) % (len(columns) + 1)
+            levels = np.random.default_rng(category).permutation(_LEVEL_DRAWS) % (len(columns) + 1)
             marks = levels[:, None, None] == np.arange(1, len(columns) + 1)
             drawn[..., columns] = np.where(x[:, columns] == UNSEEN, marks, x[:, columns])
         return drawn

@@ -141,7 +141,7 @@ _MOST_COMPONENTS, _MOST_ROWS, _MOST_TIES_JUDGED = 20, 500, 30  # these bound the
 
 
 def _tied_pairs(x: Floats, y: Floats) -> Indices:
-    """Pairs x 2: rows that share all their outputs, and lie closer than that explains."""
+    """The pairs of rows, pairs x 2, that share all outputs and lie closer than that explains."""
     none = np.empty((0, 2), np.intp)
     if x.shape[1] < _FEWEST_INPUTS:
         return none
