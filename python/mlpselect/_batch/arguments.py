@@ -22,8 +22,8 @@ from mlpselect._spec.candidates import CandidateLike, Spec
 from mlpselect._spec.options import Options, read_options
 from mlpselect._table.cells import read_cells
 from mlpselect._table.reading import AUTO_GROUPS, asks_for_found_groups
-from mlpselect._table.schema import resolve_columns
-from mlpselect._table.task import Task, limits_for, split_table, those_present
+from mlpselect._table.schema import resolve_columns, those_present
+from mlpselect._table.task import Task, limits_for, split_table
 from mlpselect._train.entry import check_train_keywords
 
 Columns = tuple[str | int, ...]

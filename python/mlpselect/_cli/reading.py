@@ -21,8 +21,7 @@ from mlpselect._table.cells import read_cells, with_name
 from mlpselect._table.labels import (
     is_label,
 )
-from mlpselect._table.schema import find_columns, has_column, parse_columns
-from mlpselect._table.task import those_present
+from mlpselect._table.schema import find_columns, has_column, parse_columns, those_present
 
 _ADVICE = " Fill them in, or leave those rows out with --drop-missing."
 

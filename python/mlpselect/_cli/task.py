@@ -31,8 +31,8 @@ from mlpselect._spec.options import (
 )
 from mlpselect._spec.words import check_count, read_range
 from mlpselect._table.reading import asks_for_found_groups
-from mlpselect._table.schema import has_column, parse_columns
-from mlpselect._table.task import Task, limits_for, split_table, those_present
+from mlpselect._table.schema import has_column, parse_columns, those_present
+from mlpselect._table.task import Task, limits_for, split_table
 from mlpselect._table.values import read_codes
 from mlpselect._train.entry import check_train_keywords
 

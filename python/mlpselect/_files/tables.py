@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -14,7 +14,7 @@ from mlpselect._errors import InputError
 from mlpselect._files.join import join_tables
 from mlpselect._files.reading import FileTable, Pick, read_file
 from mlpselect._files.settings import Layout, read_layout
-from mlpselect._table.schema import resolve_columns
+from mlpselect._table.schema import resolve_columns, those_present
 from mlpselect._table.values import read_codes
 
 _JOIN = ("join", "on", "join_layout")
@@ -129,15 +129,9 @@ def read_table(
 
 def picking(columns: Iterable[str | int]) -> Pick:
     """Picks those of the columns that a file has. Whoever uses one that it lacks will say so."""
-
-    def pick(names: list[str]) -> list[str]:
-        found = []
-        for column in columns:
-            with suppress(InputError):
-                found += resolve_columns([column], names)
-        return [names[at] for at in found]
-
-    return pick
+    return lambda names: those_present(
+        columns, lambda c: [names[j] for j in resolve_columns([c], names)]
+    )
 
 
 def read_layouts(keywords: Mapping[str, Any]) -> tuple[Layout, Layout]:

@@ -15,7 +15,8 @@ from mlpselect._table.scaling import number_rows, standardise
 from mlpselect._table.table import Table
 
 _FEWEST_ROWS = 8
-_MOST_PROBES = 200  # the rows whose surroundings are looked at
+# The rows whose surroundings are looked at: fewer in a long table, which bounds the memory.
+_MOST_PROBES, _FEWEST_PROBES, _MOST_DISTANCES = 200, 20, 4_000_000
 _MOST_LEVELS = 20  # an input with no more values is a setting, which a repeat would copy exactly
 _LONG_TAIL = 4  # times as far above the median as below it
 # Of the inputs' spread. A cluster that holds many of the rows must be tighter, or it is a
@@ -85,7 +86,8 @@ def _reach_of_copies(z: Floats) -> float:
     d[k] is the distance to the k-th neighbour (Levina and Bickel). Its median gives D, and a large
     value shows a gap around k copies. The values of k share the chance as 1 / (k (k + 1)).
     """
-    probes = z[:: 1 + (len(z) - 1) // _MOST_PROBES]
+    count = min(max(_MOST_DISTANCES // len(z), _FEWEST_PROBES), _MOST_PROBES)
+    probes = z[:: 1 + (len(z) - 1) // count]
     squares = (probes**2).sum(axis=1)[:, None] + (z**2).sum(axis=1) - 2 * probes @ z.T
     nearest = np.maximum(np.sort(squares)[:, 1 : max(len(z) // 2 + 1, _FEWEST_ROWS)], 1e-14)
     is_gap = nearest[:, 1:] > _LEAST_GAP**2 * nearest[:, :-1]

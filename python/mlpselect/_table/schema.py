@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -224,6 +225,15 @@ def find_column(name: str, names: Sequence[str]) -> int:
         found = _listing([names[index] for index in matches])
         raise InputError(f"{name!r} matches more than one column: {found}. Give the exact name.")
     return matches[0]
+
+
+def those_present(wanted: Iterable[Any], find: Callable[[Any], list[str]]) -> list[str]:
+    """All that `find` gives for each of the `wanted`, passing over those that it refuses."""
+    found = []
+    for each in wanted:
+        with suppress(InputError):
+            found += find(each)
+    return found
 
 
 def has_column(name: str, names: Sequence[str]) -> bool:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -157,15 +156,6 @@ def _default_inputs(
             f"{listing(doubtful)}. See exclude= (--exclude) and categorical= (--categorical)."
         )
     return inputs
-
-
-def those_present(wanted: Iterable[Any], find: Callable[[Any], list[str]]) -> list[str]:
-    """All that `find` gives for each of the `wanted`, passing over those that it refuses."""
-    found = []
-    for each in wanted:
-        with suppress(InputError):
-            found += find(each)
-    return found
 
 
 def limits_for(task: Task, limits: Any) -> Any:
