@@ -6,8 +6,8 @@ import random
 import pytest
 
 import mlpselect as ms
-from mlpselect._cli._flags import build_candidates
-from mlpselect._table.columns import parse_columns, resolve_columns
+from mlpselect._cli.task import build_candidates
+from mlpselect._table.schema import parse_columns, resolve_columns
 
 PIECES = [*"0123456789,,::-x× .+a", "..", "–", "linear", "snv", "savgol", "none", "²", "٣", "\x1c"]
 PIECES += ["poly:", "pls", "gp", ":evidence", ":scale", ":noise_std=", "=", "nan"]
