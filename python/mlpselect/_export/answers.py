@@ -8,7 +8,8 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
-from mlpselect._fitted.made_up import Extent, MadeUp
+from mlpselect._fitted.domain import Extent
+from mlpselect._fitted.made_up import MadeUp
 from mlpselect._fitted.trained import Trained
 from mlpselect._predictors.band_process import BandMember
 from mlpselect._predictors.gaussian_process import ProcessMember

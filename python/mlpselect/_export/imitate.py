@@ -28,9 +28,9 @@ from mlpselect._export.students import (
     smallest_within,
 )
 from mlpselect._findings import Finding
-from mlpselect._fitted.domain import Domain
+from mlpselect._fitted.domain import Domain, Extent
 from mlpselect._fitted.domain_fitting import fit_landmarks
-from mlpselect._fitted.made_up import Extent
+from mlpselect._fitted.made_up import made_up_extent
 from mlpselect._fitted.trained import Trained
 from mlpselect._optimize.inputs import Inputs
 from mlpselect._predictors.compact import CompactMember
@@ -65,7 +65,9 @@ def made_up_domain(trained: Trained) -> Domain:
     landmarks, limit, _ = fit_landmarks(scores, None, least=old.limits[2])
     limits = np.array([*old.limits[:2], limit, old.limits[3]])
     new = replace(old, landmarks=landmarks, limits=limits, holds_rows=False)
-    return replace(new, extent=extent and extent.made_up(trained.inputs.categories, new.distance))
+    return replace(
+        new, extent=extent and made_up_extent(extent, trained.inputs.categories, new.distance)
+    )
 
 
 _KEPT_ASIDE = 3_000  # they give each kind of row's mean square to about a tenth of itself

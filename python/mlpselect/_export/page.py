@@ -15,7 +15,7 @@ from mlpselect._export.program import Table, in_order
 from mlpselect._findings import listing
 from mlpselect._fitted.prediction import interval
 from mlpselect._fitted.trained import Trained
-from mlpselect._optimize.constraints import find_relations
+from mlpselect._optimize.constraints import relation_rules
 from mlpselect._optimize.inputs import Inputs
 from mlpselect._report.text import printable
 
@@ -27,15 +27,15 @@ def page_text(plan: Plan, trained: Trained) -> str:
     # The page works out a Gaussian process's factors itself, which keeps the file small.
     plan.check_size(with_factors=False)
     inputs = Inputs.of_model(trained)
-    controls, rules = controls_of(trained, inputs), find_relations(inputs)
+    controls, rules = controls_of(trained, inputs), relation_rules(inputs)
     mixtures = [
         {
             "columns": rule.columns.tolist(),
-            "total": rule.low / rule.weights[0],
+            "total": rule.total,
             "text": rule.text,
         }
         for rule in rules
-        if rule.is_mixture and rule.weights is not None
+        if rule.total is not None
     ]
     assert plan.level
     lower, upper = interval(trained, inputs.encode(inputs.rows[:_ROWS_FOR_THE_AXES]), plan.level)
@@ -53,7 +53,7 @@ def page_text(plan: Plan, trained: Trained) -> str:
         title=listing(plan.output_names, show=str),
         inputs=list(zip(plan.input_names, plan.levels, controls, strict=True)),
         mixtures=mixtures,
-        relations=[rule.text for rule in rules if not rule.is_mixture],
+        relations=[rule.text for rule in rules if rule.total is None],
         has_menu=len(plan.output_names) > _MOST_CHARTS,
         data=data,
         text=printable,

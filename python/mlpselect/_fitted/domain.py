@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,16 +16,15 @@ from mlpselect._predictors.network import NetworkMember
 from mlpselect._recorded import recorded
 from mlpselect._table.maps import apply_steps
 
-if TYPE_CHECKING:
-    from mlpselect._fitted.made_up import Extent
-
-
-# A few draws stand in for the weights' covariance, which is too large to export.
-_PROBES = 16
-# The limit allows for the error of so few draws, and is never below the noise itself.
-_MARGIN = 1.5
-_LEAST_LIMIT = 1.5
-_MOST_OWN_WEIGHT = 0.99
+PARTS = ("t2", "q", "neighbour", "relation", "constant", "leverage")
+FACTORS = 7  # the highest degree of a relation's terms
+FARTHEST = 1e18  # in deviations: it keeps the square of every term finite
+DECIMALS = 11  # of a basis: far below the least limit of Q, and a third shorter in a C file
+FLAT = 1e-4  # in deviations: the least spread of a component
+REPLICATE = 0.03  # in deviations for each input: rows so close are one sample
+ROWS_PER_TERM = 3  # or per component: more would mostly describe noise
+_ROWS_AT_ONCE = 2_000
+_PROBES = 16  # draws that stand in for the weights' covariance, which is too large to export
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,7 @@ class Leverage:
 
 
 def whitening(member: NetworkMember) -> Floats:
-    """errors @ whitening has unit covariance."""
+    """The matrix W for which the member's errors @ W have unit covariance."""
     return np.asarray(np.linalg.inv(cholesky(member.covariance)).T, dtype=float)
 
 
@@ -52,7 +51,7 @@ def _whitened(covariance: WeightCovariance, member: NetworkMember, z: Floats) ->
 
 
 def fit_leverage(member: Member, z: Floats) -> Leverage | None:
-    """`z` are standardised training rows. Only a network has one."""
+    """A network's leverage, with the limit that its standardised training rows `z` set."""
     if not isinstance(member, NetworkMember):
         return None
     covariance = member.posterior
@@ -60,18 +59,34 @@ def fit_leverage(member: Member, z: Floats) -> Leverage | None:
     if covariance.prior_variances is not None or probes.shape[1] > _PROBES:
         probes = covariance.draw(np.random.default_rng(0), _PROBES).T / math.sqrt(_PROBES)
     # A row of leverage h would have h / (1 - h) if it were left out.
-    own = np.clip(np.linalg.eigvalsh(_whitened(covariance, member, z)), 0, _MOST_OWN_WEIGHT)
+    own = np.clip(np.linalg.eigvalsh(_whitened(covariance, member, z)), 0, 0.99)
     held_out = np.sqrt((own / (1 - own)).mean(axis=1))
-    limit = _MARGIN * float(np.quantile(held_out, 0.99, method="lower"))
-    return Leverage(member, probes, max(limit, _LEAST_LIMIT))
+    # The margin allows for the error of so few probes. The limit is never below the noise itself.
+    usual = float(np.quantile(held_out, 0.99, method="lower"))
+    return Leverage(member, probes, 1.5 * max(usual, 1))
 
 
-PARTS = ("t2", "q", "neighbour", "relation", "constant", "leverage")
-FACTORS = 7  # of a term
-# In deviations. It keeps the square of every term finite.
-FARTHEST = 1e18
-DECIMALS = 11  # of a basis: far below the least limit of Q, and a third shorter in a C file
-_ROWS_AT_ONCE = 2_000
+class Extent:
+    """Encoded rows like the training inputs, and their `span`: a row of lows and one of highs."""
+
+    def __init__(self, span: Floats, rows: Floats | Callable[[], Floats]) -> None:
+        self.span, self._rows = span, rows
+
+    @property
+    def rows(self) -> Floats:
+        """Made up at first use, since predictions and intervals do not need them."""
+        if callable(rows := self._rows):
+            self._rows = rows = rows()
+        return rows
+
+    @classmethod
+    def of(cls, x: Floats) -> Extent:
+        """The extent that holds the rows themselves."""
+        span = np.nan_to_num([np.fmin.reduce(x), np.fmax.reduce(x)])
+        # A cell that is filled in would break the relations among the inputs.
+        is_complete = ~np.isnan(x).any(axis=1)
+        rows = x[is_complete] if is_complete.sum() >= min(10, len(x)) else x
+        return cls(span, np.where(np.isnan(rows), span.mean(axis=0), rows))
 
 
 @recorded
@@ -121,7 +136,7 @@ class Domain:
     holds_rows: bool = True  # before 0.2.0, the landmarks and the extent's rows were real ones
 
     def ratios(self, x: Floats) -> Floats:
-        """Rows by PARTS."""
+        """Rows x PARTS: each distance over its limit."""
         blocks = range(0, len(x), _ROWS_AT_ONCE)
         return np.concatenate([self._ratios(x[i : i + _ROWS_AT_ONCE]) for i in blocks])
 
@@ -135,7 +150,7 @@ class Domain:
         return DistanceParts(ratios, t2, q, t2_limit, q_limit)
 
     def standardised(self, x: Floats) -> Floats:
-        """u."""
+        """The rows as u: pretreated, centred and scaled."""
         return (apply_steps(x[:, self.columns], self.steps) - self.centre) / self.scale
 
     def _ratios(self, x: Floats) -> Floats:
@@ -144,7 +159,7 @@ class Domain:
             changes = np.abs(x[:, self.constant_columns] - self.constants) / self.tolerances
         u = np.clip(u, -FARTHEST, FARTHEST)
         scores, residual = project(u, self.basis, self.deviations)
-        nearest = distances_between(scores, self.landmarks).min(axis=1)
+        nearest = np.sqrt(squared_distances(scores, self.landmarks).min(axis=1))
         if self.holes is not None:
             columns, middles, halves = self.holes.T
             depth = 2 - np.abs(u[:, columns.astype(np.intp)] - middles) / halves
@@ -168,7 +183,7 @@ class Domain:
 
 
 def limit_for(held_out: Floats, least: float) -> float:
-    """Never set by one wild row. The margin is wider when few rows show the tail."""
+    """The 99th percentile of held-out distances, with a margin that is wider for few rows."""
     margin = 1.1 + 10 / len(held_out)
     return max(margin * float(np.quantile(held_out, 0.99, method="lower")), least)
 
@@ -183,12 +198,17 @@ def project(u: Floats, basis: Floats, deviations: Floats) -> tuple[Floats, Float
     return along / deviations, length(u - along @ basis.T)
 
 
-def distances_between(rows: Floats, others: Floats) -> Floats:
-    squares = -2 * rows @ others.T
-    squares += (rows**2).sum(axis=1)[:, None]
-    squares += (others**2).sum(axis=1)
-    return np.asarray(np.sqrt(squares.clip(0, out=squares), out=squares))
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    """Rows x others, as one matrix product."""
+    left = np.column_stack([-2 * rows, (rows**2).sum(axis=1), np.ones(len(rows))])
+    squares = left @ np.column_stack([others, np.ones(len(others)), (others**2).sum(axis=1)]).T
+    return np.asarray(np.abs(squares, out=squares))
 
 
 def products(u: Floats, terms: Indices) -> Floats:
-    return np.asarray(np.column_stack([np.ones(len(u)), u])[:, terms.T].prod(axis=1))
+    """Rows x terms: each is a product of entries of (1, u)."""
+    factors, values = np.vstack([np.ones(len(u)), u.T]), np.ones((len(terms), len(u)))
+    for places in terms.T:
+        own = np.flatnonzero(places)
+        values[own] *= factors[places[own]]
+    return values.T

@@ -13,15 +13,19 @@ from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._fitted.domain import (
     DECIMALS,
     FACTORS,
+    FLAT,
+    REPLICATE,
+    ROWS_PER_TERM,
     Domain,
-    distances_between,
+    Extent,
     fit_leverage,
     length,
     limit_for,
     products,
     project,
+    squared_distances,
 )
-from mlpselect._fitted.made_up import Extent
+from mlpselect._fitted.made_up import made_up_extent
 from mlpselect._predictors.member import Member
 from mlpselect._spec.candidates import Spec
 from mlpselect._table.maps import preprocessed, without_reference
@@ -30,246 +34,19 @@ from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.table import Table
 
 _FOLDS = 10
-_MOST_CELLS = 900  # they pool into at most 300 landmarks, which bounds the files and the exports
-# Rows this close, in deviations per component, may be replicates. They share a cell.
-_TWINS = 0.25
-_MOST_TWINS = 10
-_POOLED = 3  # whoever knows one of two samples could work out the other from their mean
-
-
-def fit_landmarks(
-    scores: Floats, groups: Indices | None, least: float
-) -> tuple[Floats, float, list[Bools]]:
-    """The landmarks, the limit of the distance to them, and the folds that set it."""
-    cells = distances_between(scores, scores[chosen := _spread_rows(scores)]).argmin(axis=1)
-    # A crowd in one cell is a cluster that new rows will fall in too. Each of its rows counts as a
-    # sample, and elsewhere each cell does.
-    _, firsts, copies = np.unique(scores.round(6), axis=0, return_index=True, return_inverse=True)
-    is_crowd = np.bincount(cells[firsts], minlength=len(chosen)) > _MOST_TWINS
-    samples = np.where(is_crowd[cells], len(chosen) + firsts[copies.ravel()], cells)
-    if groups is not None and groups.max() + 1 >= _FOLDS:
-        samples = groups
-
-    def landmarks(is_used: Bools) -> Floats:
-        members = [np.flatnonzero(is_used & (cells == cell)) for cell in np.unique(cells[is_used])]
-        return _pooled(
-            np.array([scores[own].mean(axis=0) for own in members]),
-            [set(samples[own if is_crowd[cells[own[0]]] else own[:1]]) for own in members],
-        )
-
-    folds = [samples % _FOLDS == fold for fold in np.unique(samples % _FOLDS)]
-    folds, everything = folds if len(folds) > 1 else [], landmarks(np.ones(len(scores), bool))
-    held_out = distances_between(scores, everything).min(axis=1)
-    for own in folds:
-        held_out[own] = distances_between(scores[own], landmarks(~own)).min(axis=1)
-    return everything, limit_for(held_out, least), folds
-
-
-def _spread_rows(scores: Floats) -> Indices:
-    """From the centre, takes the row farthest from those taken until only their twins are left."""
-    chosen = [int(length(scores).argmin())]
-    gaps = np.full(len(scores), np.inf)
-    while len(chosen) < _MOST_CELLS:
-        gaps = np.minimum(gaps, length(scores - scores[chosen[-1]]))
-        if gaps.max() <= _TWINS * math.sqrt(scores.shape[1]):
-            break
-        # Rounded, so that the ties of a regular design do not hang on the last bit.
-        chosen.append(int(gaps.round(6).argmax()))
-    return np.array(chosen, dtype=np.intp)
-
-
-def _pooled(means: Floats, samples: list[set[int]]) -> Floats:
-    """From the outside in, a cell of too few samples joins the nearest by Ward's criterion."""
-    counts = np.ones(len(means))
-    for i in np.argsort(-length(means).round(6), kind="stable"):
-        if len(samples[i]) >= _POOLED or np.count_nonzero(counts) == 1:
-            continue
-        own, counts[i] = counts[i], 0
-        costs = ((means - means[i]) ** 2).sum(axis=1) * counts / (counts + own)
-        j = np.where(counts, costs, np.inf).round(6).argmin()
-        counts[j] += own
-        means[j] += (means[i] - means[j]) * own / counts[j]
-        samples[j] |= samples[i]
-    # The mean of a crowd, or of evenly spaced runs, is itself a row. So the means are rounded to
-    # the width of a cell, on a lattice that misses the centre.
-    width = 2 * _TWINS
-    return np.unique((np.floor((means[counts > 0] / width).round(6)) + 0.5) * width, axis=0)
-
-
-# Settings are apart by at least this share of the range, and their scatter fills at most so much.
-_LEAST_STEP, _MOST_SCATTER = 0.04, 0.3
-_ROWS_PER_LEVEL = 2
-# A hole is at least this much of the range, and chance would seldom leave it among so many values
-# beside it. A gap that wide is found in only a few places of a column.
-_LEAST_HOLE, _BY_CHANCE = 0.1, 3e-4
-# The values on its sides stretch over this much of its width. A setting's scatter is less.
-_LEAST_STRETCH = 1 / 3
-_CELLS = 10  # to a hole's width, in it and on each side
-_MARKED = 0.85  # of a hole's width: a model still holds just past the last rows
-
-
-def levels_of(column: Floats) -> Floats:
-    """The settings that the values scatter around; if there are none, the distinct values."""
-    values = np.unique(column)
-    steps = np.diff(values)
-    breaks = np.flatnonzero(steps > _LEAST_STEP * np.ptp(values))
-    is_tight = steps[breaks].sum() >= (1 - _MOST_SCATTER) * np.ptp(values)
-    if not is_tight or _ROWS_PER_LEVEL * (len(breaks) + 1) > len(column):
-        return values
-    return np.array([each.mean() for each in np.split(values, breaks + 1)])
-
-
-def half_steps(u: Floats) -> Floats:
-    """For each column that is a factor of three settings or more, half its usual step; else 0."""
-    halves = np.zeros(u.shape[1])
-    for j, column in enumerate(u.T):
-        levels = levels_of(column)
-        if 2 < len(levels) <= min(1 / _LEAST_STEP, len(column) / _ROWS_PER_LEVEL):
-            halves[j] = np.median(np.diff(levels)) / 2
-    return halves
-
-
-def find_holes(u: Floats) -> Floats | None:
-    """A row for each: the column, the hole's middle, and half the width that is marked."""
-    holes = []
-    for j, column in enumerate(u.T):
-        values = np.unique(column)
-        for i in np.flatnonzero(np.diff(values) > _LEAST_HOLE * np.ptp(values)):
-            width = values[i + 1] - values[i]
-            if _is_hole(width, values[i] - values[i::-1], values[i + 1 :] - values[i + 1]):
-                holes.append((j, values[i] + width / 2, _MARKED * width / 2))
-    return np.array(holes) if holes else None
-
-
-def _is_hole(width: float, *sides: Floats) -> bool:
-    """Each side holds its values' rising distances from the gap, starting with 0."""
-    runs = [np.split(side, np.flatnonzero(np.diff(side) > width / 2) + 1)[0] for side in sides]
-    if np.sqrt(runs[0][-1] * runs[1][-1]) < _LEAST_STRETCH * width:
-        return False
-    # Cells are counted, and not values, since replicates say no more than one value does.
-    cells = [np.ceil(side / width * _CELLS - 0.5) for side in sides]
-    room = sum(int(min(each[-1], _CELLS)) for each in cells)
-    taken = sum(len(np.unique(each[each <= _CELLS])) - 1 for each in cells)
-    return math.comb(room, taken) / math.comb(room + _CELLS - 1, taken) < _BY_CHANCE
-
-
-_MOST_TERMS = 250
-_ROWS_PER_TERM = 3
-_FEW_LEVELS = 20
-_SCREENING_ROWS = 800
-_REPLICATE = 0.03  # in deviations for each input
-_POINTS_BETWEEN, _LARGER_BETWEEN = 50, 1.5  # as the margin that a limit leaves on few rows
-# In deviations: the reach of an input without a long tail, the greatest spread of a relation, and
-# the room that an exact one leaves for new values that were rounded.
-_COMPACT = 2.5
-_TIGHT = 0.15
-_SLACK = 0.01
-_LEAST_LIMIT = 3.0
-
-
-def fit_relations(u: Floats, folds: list[Bools]) -> tuple[Indices, Floats, float]:
-    """The terms, their mixes, and the limit of the mixes' joint length.
-
-    Exact quadratic relations, all quadratic ones, and all relations are each scaled to a limit of
-    their own, since the looser ones stray much further on held-out rows.
-    """
-    terms = _terms(u)
-    values, quadratic = products(u, terms), int((terms[:, 2] == 0).sum())
-    tiers = {(quadratic, _SLACK), (quadratic, _TIGHT), (len(terms), _TIGHT)} if quadratic else set()
-    blocks, ratios = [], []
-    for count, spread in sorted(tiers):
-        held_out, used = np.zeros(len(u)), values[:, :count]
-        for own in folds:
-            held_out[own] = length(used[own] @ _relations(used[~own], spread))
-        limit = limit_for(held_out, least=_LEAST_LIMIT)
-        blocks.append(np.pad(_relations(used, spread) / limit, [(0, len(terms) - count), (0, 0)]))
-        ratios.append(held_out / limit)
-    if not any(block.size for block in blocks):
-        return terms[:0], np.empty((0, 0)), 1.0
-    return terms, np.hstack(blocks), limit_for(length(np.transpose(ratios)), least=1)
-
-
-def _terms(u: Floats) -> Indices:
-    """1, the inputs, their squares and products, and higher powers, as far as the rows allow."""
-    degrees = {j + 1: _highest_power(column) for j, column in enumerate(u.T)}
-    curved = [j for j in degrees if degrees[j] >= 2]
-    most = min(_MOST_TERMS, _count_samples(u) // _ROWS_PER_TERM)
-    terms: list[tuple[int, ...]] = [(), *((j,) for j in degrees), *((j, j) for j in curved)]
-    if not curved or len(terms) > most:
-        return np.empty((0, FACTORS), dtype=np.intp)
-    blocks: list[Sequence[tuple[int, ...]]] = [
-        _pairs(u, curved, most - len(terms)),
-        *([(j,) * k for j in curved if degrees[j] >= k] for k in range(3, FACTORS + 1)),
-    ]
-    for block in blocks:
-        if len(terms) + len(block) <= most:
-            terms += block
-    return np.array([term + (0,) * (FACTORS - len(term)) for term in terms], dtype=np.intp)
-
-
-def _count_samples(u: Floats) -> int:
-    """Replicates count once: any few samples lie on some polynomial, however often measured."""
-    rows = u[:: len(u) // (2 * _MOST_TERMS * _ROWS_PER_TERM) + 1]
-    is_close = distances_between(rows, rows) <= _REPLICATE * np.sqrt(u.shape[1])
-    return int((~np.tril(is_close, -1).any(axis=1)).sum())
-
-
-def _highest_power(column: Floats) -> int:
-    """On k settings the k-th power is a mix of the lower ones, and with scatter it nearly is.
-
-    That relates the input to no other, and would mark every value between the settings. So the
-    powers stop before one whose own part is much larger between the values than on them.
-    """
-    count = len(np.unique(column))
-    # High powers of a long-tailed input would describe only its few largest values.
-    most = min(FACTORS if count > _FEW_LEVELS and abs(column).max() < _COMPACT else 3, count - 1)
-    points = np.append(column, np.linspace(column.min(), column.max(), _POINTS_BETWEEN))
-    powers, n = np.vander(points, most + 1, increasing=True), len(column)
-    for k in range(2, most + 1):
-        mix = np.linalg.lstsq(powers[:n, :k], powers[:n, k], rcond=None)[0]
-        own = np.abs(powers[:, k] - powers[:, :k] @ mix)
-        if own[n:].max() > _LARGER_BETWEEN * own[:n].max():
-            return k - 1
-    return most
-
-
-def _pairs(u: Floats, inputs: list[int], room: int) -> list[tuple[int, int]]:
-    """All, or if there is no room, those whose product is most nearly linear in the inputs."""
-    pairs = list(combinations(inputs, 2))
-    if len(pairs) <= room:
-        return pairs
-    rows = np.column_stack([np.ones(len(u)), u])[:: len(u) // _SCREENING_ROWS + 1]
-    values, basis = rows[:, np.transpose(pairs)].prod(axis=1), np.linalg.qr(rows)[0]
-    rest = length((values - basis @ (basis.T @ values)).T)
-    return [pairs[i] for i in np.argsort(rest, kind="stable")[: min(room, len(inputs))]]
-
-
-def _relations(values: Floats, spread: float) -> Floats:
-    """Mixes of the terms that stay near zero, each scaled to a deviation of at most 1."""
-    centred = values[:, 1:] - (centre := values[:, 1:].mean(axis=0))
-    variances, mixes = np.linalg.eigh(centred.T @ centred / len(values))
-    tight = variances < spread**2
-    mixes = mixes[:, tight] / np.sqrt(np.abs(variances[tight]) + _SLACK**2)
-    return np.vstack([-centre @ mixes, mixes])
-
-
 # These bound the time taken, the model file and the exported code.
-_MOST_ROWS = 3_000
-_MOST_COMPONENTS = 40
-
-_ROWS_PER_COMPONENT = 3
-# In deviations: the least spread of a component, and the room that an exact linear relation
-# leaves for new values that were rounded.
-_FLAT = 1e-4
-_LEAST_RESIDUAL = 1e-3
-# Of a constant's size: wider than the rounding of single precision.
-_CONSTANT_TOLERANCE = 1e-6
-_ZERO_TOLERANCE = 1e-12
-_CELL_MARGIN = 1.2  # for the scatter of the settings, and landmarks that stand for their twins
+_MOST_ROWS, _MOST_COMPONENTS, _MOST_CELLS, _MOST_TERMS = 3_000, 40, 900, 250
+_CELL = 0.25  # its radius, in deviations per component: rows so close may be replicates
+_CROWD = 10  # rows in one cell: more are a cluster, which new rows will fall in too
+_POOLED = 3  # samples in a landmark: whoever knows one of two could work out the other
+_LEAST_STEP = 0.04  # of a range, between a factor's settings
+# In deviations: the room that an exact relation leaves for new values that were rounded, and the
+# greatest spread of a loose one.
+_SLACK, _TIGHT = 0.01, 0.15
 
 
 def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
-    """`member` is the leading one.
+    """The domain of the candidates `specs`, of which `member` is the leading fit.
 
     Spectra are seen as the models see them, unless those differ in their inputs or steps.
     """
@@ -302,15 +79,15 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
     scores = u @ basis / deviations
     plain = u[:, :0] if components or steps else u
     # The middle of a design's cell is as far from its runs as the design means any row to be.
-    halves = half_steps(plain)[:, None] * basis[: plain.shape[1]] / deviations
-    in_a_cell = _CELL_MARGIN * float(np.linalg.norm(halves))
+    halves = np.c_[[*map(_half_step, plain.T)]] * basis[: plain.shape[1]] / deviations
+    in_a_cell = 1.2 * float(np.linalg.norm(halves))
     groups = None if table.groups is None else table.groups[rows]
     landmarks, neighbour_limit, folds = fit_landmarks(scores, groups, least=max(1, in_a_cell))
     t, residual = _held_out_lengths(u, scores, folds)
-    terms, relations, relation_limit = fit_relations(plain, folds)
+    terms, relations, relation_limit = _null_polynomials(plain, folds)
     limits = [
         limit_for(t, least=1),
-        limit_for(residual, least=_LEAST_RESIDUAL * (_FLAT if components else 1)),
+        limit_for(residual, least=_SLACK / 10 * (FLAT if components else 1)),
         neighbour_limit,
         relation_limit,
     ]
@@ -327,23 +104,23 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         relations=relations,
         constant_columns=constant_columns,
         constants=constants,
-        tolerances=np.where(constants, _CONSTANT_TOLERANCE * np.abs(constants), _ZERO_TOLERANCE),
+        # Wider than the rounding of single precision.
+        tolerances=np.where(constants, 1e-6 * np.abs(constants), 1e-12),
         limits=np.array(limits),
         holes=find_holes(plain),
         leverage=None,
         holds_rows=False,
     )
+    real = Extent.of(np.where(is_used, table.x, 0))
     return replace(
         domain,
-        extent=Extent.of(np.where(is_used, table.x, 0)).made_up(
-            table.inputs.categories, domain.distance
-        ),
+        extent=made_up_extent(real, table.inputs.categories, domain.distance),
         leverage=fit_leverage(member, member.inputs(table.x[rows])),
     )
 
 
 def _sample(x: Floats) -> Indices:
-    """Each column's extremes stay in, so that a column is constant only if it was."""
+    """The rows to fit to. They hold each column's extremes, so that none turns constant."""
     if len(x) <= _MOST_ROWS:
         return np.arange(len(x))
     drawn = np.random.default_rng(0).choice(len(x), _MOST_ROWS, replace=False)
@@ -352,13 +129,13 @@ def _sample(x: Floats) -> Indices:
 
 def _components(u: Floats, count: int | None) -> tuple[Floats, Floats]:
     """Principal directions of centred rows, and the deviations (divisor n - 1) along them."""
-    _, sizes, directions = np.linalg.svd(u, full_matrices=False)
+    _, sizes, directions = np.linalg.svd(np.linalg.qr(u, "r"), full_matrices=False)
     deviations = sizes / math.sqrt(max(len(u) - 1, 1))
     if count is None:
-        most = min(_MOST_COMPONENTS, len(u) // _ROWS_PER_COMPONENT)
-        count = min(most, int((deviations > _FLAT).sum()))
+        most = min(_MOST_COMPONENTS, len(u) // ROWS_PER_TERM)
+        count = min(most, int((deviations > FLAT).sum()))
     count = max(count, 1)
-    return np.ascontiguousarray(directions[:count].T), np.maximum(deviations[:count], _FLAT**3)
+    return np.ascontiguousarray(directions[:count].T), np.maximum(deviations[:count], FLAT**3)
 
 
 def _held_out_lengths(u: Floats, scores: Floats, folds: list[Bools]) -> tuple[Floats, Floats]:
@@ -373,3 +150,191 @@ def _held_out_lengths(u: Floats, scores: Floats, folds: list[Bools]) -> tuple[Fl
         t[own] = length(own_scores)
     # The only rows of a rare category are infinitely far from the rest, which sets no limit.
     return np.clip(t, length(scores), 2 * length(scores)), residual
+
+
+def fit_landmarks(
+    scores: Floats, groups: Indices | None, least: float
+) -> tuple[Floats, float, list[Bools]]:
+    """The landmarks, the limit of the distance to them, and the folds that set it."""
+    cells = _cells(scores)
+    # Each distinct row of a crowd counts as a sample, and elsewhere each cell does.
+    _, firsts, copies = np.unique(scores.round(6), axis=0, return_index=True, return_inverse=True)
+    is_crowd = (np.bincount(cells[firsts], minlength=cells.max() + 1) > _CROWD)[cells]
+    samples = np.where(is_crowd, cells.max() + 1 + firsts[copies.ravel()], cells)
+    if groups is not None and groups.max() + 1 >= _FOLDS:
+        samples = groups
+    members: list[set[int]] = [set() for _ in range(cells.max() + 1)]
+    for cell, sample, counts in zip(cells.tolist(), samples.tolist(), is_crowd, strict=True):
+        if counts or not members[cell]:
+            members[cell].add(sample)
+    weights = 1 / np.bincount(cells)[cells]
+    pools = _pools(_means(scores, cells, weights), members)[cells]
+
+    def landmarks(used: Bools) -> Floats:
+        # The mean of a crowd, or of evenly spaced runs, is itself a row. So the means are rounded
+        # to the width of a cell, on a lattice that misses the centre.
+        means = _means(scores[used], pools[used], weights[used])
+        return np.asarray((np.floor((means / (2 * _CELL)).round(6)) + 0.5) * 2 * _CELL)
+
+    folds = [samples % _FOLDS == fold for fold in np.unique(samples % _FOLDS)]
+    squares, everything = np.empty(len(scores)), np.ones(len(scores), bool)
+    for own in folds:
+        others = landmarks(~own if len(folds) > 1 else everything)
+        squares[own] = squared_distances(scores[own], others).min(axis=1)
+    limit = limit_for(np.sqrt(squares), least)
+    return np.unique(landmarks(everything), axis=0), limit, folds if len(folds) > 1 else []
+
+
+def _cells(scores: Floats) -> Indices:
+    """Each row's cell, by farthest-point clustering (Gonzalez, 1985) from the central row."""
+    sizes = (scores**2).sum(axis=1)
+    centres, squares = [int(sizes.argmin())], np.full(len(scores), np.inf)
+    cells, doubled = np.zeros(len(scores), np.intp), np.asfortranarray(2 * scores)
+    for cell in range(_MOST_CELLS):
+        # Rounded, so that the ties of a regular design do not hang on the last bit.
+        own = np.rint((sizes + sizes[centres[-1]] - doubled @ scores[centres[-1]]) * 1e6)
+        cells[own < squares] = cell
+        centres.append(int(np.minimum(squares, own, out=squares).argmax()))
+        if squares[centres[-1]] <= 1e6 * _CELL**2 * scores.shape[1]:
+            break
+    return cells
+
+
+def _means(rows: Floats, labels: Indices, weights: Floats) -> Floats:
+    """The weighted mean of each label's rows, for the labels that occur."""
+    totals = np.bincount(labels, weights)
+    sums = np.transpose([np.bincount(labels, weights * column) for column in rows.T])
+    return np.asarray(sums[totals > 0] / totals[totals > 0, None])
+
+
+def _pools(means: Floats, samples: list[set[int]]) -> Indices:
+    """Each cell's pool. From the outside in, one of too few samples joins the nearest (Ward)."""
+    counts, pools = np.ones(len(means)), np.arange(len(means))
+    for i in np.argsort(-length(means).round(6), kind="stable").tolist():
+        if len(samples[i]) >= _POOLED or np.count_nonzero(counts) == 1:
+            continue
+        own, counts[i], offsets = counts[i], 0, means - means[i]
+        costs = np.einsum("ij,ij->i", offsets, offsets) * counts / (counts + own)
+        j = np.where(counts, costs, np.inf).round(6).argmin()
+        counts[j] += own
+        means[j] -= offsets[j] * own / counts[j]
+        samples[j] |= samples[i]
+        pools[pools == i] = j
+    return pools
+
+
+def _half_step(column: Floats) -> float:
+    """Half the usual step of a factor with three settings or more, and 0 for any other column."""
+    levels = np.unique(column)
+    steps = np.diff(levels)
+    breaks = np.flatnonzero(steps > _LEAST_STEP * np.ptp(levels))
+    # The values scatter around settings if most of the range is empty, and each is repeated.
+    if steps[breaks].sum() >= 0.7 * np.ptp(levels) and 2 * (len(breaks) + 1) <= len(column):
+        levels = np.array([each.mean() for each in np.split(levels, breaks + 1)])
+    is_factor = 2 < len(levels) <= min(1 / _LEAST_STEP, len(column) / 2)
+    return float(np.median(np.diff(levels)) / 2) if is_factor else 0.0
+
+
+def find_holes(u: Floats) -> Floats | None:
+    """A row for each hole in a column: the column, the middle, and half the width to be marked."""
+    holes = []
+    for j, column in enumerate(u.T):
+        values = np.unique(column)
+        for i in np.flatnonzero(np.diff(values) > 0.1 * np.ptp(values)):
+            width = values[i + 1] - values[i]
+            sides = values[i] - values[i::-1], values[i + 1 :] - values[i + 1]
+            if _is_hole(*(side / width for side in sides)):
+                # A model still holds just past the last rows.
+                holes.append((j, values[i] + width / 2, 0.85 * width / 2))
+    return np.array(holes) if holes else None
+
+
+def _is_hole(*sides: Floats) -> bool:
+    """Whether chance would seldom leave a gap. Each side has its values' distances, in gaps."""
+    runs = [np.split(side, np.flatnonzero(np.diff(side) > 1 / 2) + 1)[0] for side in sides]
+    if np.sqrt(runs[0][-1] * runs[1][-1]) < 1 / 3:  # the scatter around two settings of a factor
+        return False
+    # Tenths of the gap are counted, and not values, since replicates say no more than one does.
+    tenths = [np.ceil(side * 10 - 0.5) for side in sides]
+    room = sum(int(min(each[-1], 10)) for each in tenths)
+    taken = sum(len(np.unique(each[each <= 10])) - 1 for each in tenths)
+    return math.comb(room, taken) / math.comb(room + 9, taken) < 3e-4
+
+
+def _null_polynomials(u: Floats, folds: list[Bools]) -> tuple[Indices, Floats, float]:
+    """Terms, their mixes that stay near zero in training, and the limit of the mixes' length.
+
+    Unlike `find_relations`, this also describes loose relations and those of no known form. Exact
+    quadratic ones have a limit of their own, since the others stray further on held-out rows.
+    """
+    terms = _terms(u)
+    values, quadratic = products(u, terms), int((terms[:, 2] == 0).sum())
+    of_all, of_folds = values.T @ values, [values[own].T @ values[own] for own in folds]
+    blocks, ratios = [], []
+    for count, spread in sorted({(quadratic, _SLACK), (quadratic, _TIGHT), (len(terms), _TIGHT)}):
+        if not (count and (mixes := _null_mixes(of_all[:count, :count], spread)).size):
+            continue
+        held_out = np.zeros(len(u))
+        for own, gram in zip(folds, of_folds, strict=True):
+            others = _null_mixes((of_all - gram)[:count, :count], spread)
+            held_out[own] = length(values[own, :count] @ others)
+        limit = limit_for(held_out, least=3)
+        blocks.append(np.pad(mixes / limit, [(0, len(terms) - count), (0, 0)]))
+        ratios.append(held_out / limit)
+    if not blocks:
+        return terms[:0], np.empty((0, 0)), 1.0
+    return terms, np.hstack(blocks), limit_for(length(np.transpose(ratios)), least=1)
+
+
+def _null_mixes(gram: Floats, spread: float) -> Floats:
+    """Terms x mixes whose deviation is below `spread`, scaled to 1 at most. The first term is 1."""
+    centre = gram[0, 1:] / gram[0, 0]
+    variances, mixes = np.linalg.eigh(gram[1:, 1:] / gram[0, 0] - np.outer(centre, centre))
+    tight = variances < spread**2
+    mixes = mixes[:, tight] / np.sqrt(np.abs(variances[tight]) + _SLACK**2)
+    return np.vstack([-centre @ mixes, mixes])
+
+
+def _terms(u: Floats) -> Indices:
+    """1, the inputs, their squares and products, and higher powers, as far as the rows allow."""
+    some = u[np.linspace(0, len(u) - 1, min(len(u), (ROWS_PER_TERM + 1) * _MOST_TERMS), dtype=int)]
+    # Replicates count once: any few samples lie on some polynomial, however often measured.
+    first_twins = (squared_distances(some, some) <= REPLICATE**2 * u.shape[1]).argmax(axis=1)
+    most = min(_MOST_TERMS, int((first_twins == np.arange(len(some))).sum()) // ROWS_PER_TERM)
+    degrees = {j + 1: _highest_power(column) for j, column in enumerate(u.T) if u.shape[1] < most}
+    curved = [j for j in degrees if degrees[j] >= 2]
+    terms: list[tuple[int, ...]] = [(), *((j,) for j in degrees), *((j, j) for j in curved)]
+    if not curved or len(terms) > most:
+        return np.empty((0, FACTORS), dtype=np.intp)
+    terms += _pairs(some, curved, most - len(terms))
+    for k in range(3, FACTORS + 1):
+        powers = [(j,) * k for j in curved if degrees[j] >= k]
+        terms += powers if len(terms) + len(powers) <= most else []
+    return np.array([term + (0,) * (FACTORS - len(term)) for term in terms], dtype=np.intp)
+
+
+def _highest_power(column: Floats) -> int:
+    """The degree up to which a standardised column's powers may enter a relation.
+
+    On k settings the k-th power is a mix of the lower ones, and with scatter it nearly is. That
+    would mark every value between the settings, so the degree stops before a power whose
+    orthogonal polynomial is much larger between the values than on them.
+    """
+    count, n = len(np.unique(column)), len(column)
+    # High powers of a long-tailed input would describe only its few largest values.
+    most = min(FACTORS if count > 20 and abs(column).max() < 2.5 else 3, count - 1)
+    points = np.append(column, np.linspace(column.min(), column.max(), 50))
+    powers = np.vander(points, most + 1, increasing=True)
+    sizes = abs(powers @ np.linalg.pinv(np.linalg.qr(powers[:n], "r")))
+    bulges = sizes[n:].max(axis=0) > 1.5 * sizes[:n].max(axis=0)
+    return int(bulges.argmax()) - 1 if bulges.any() else most
+
+
+def _pairs(u: Floats, inputs: list[int], room: int) -> list[tuple[int, int]]:
+    """All pairs, or if there is no room, those whose product is most nearly linear in u."""
+    pairs = list(combinations(inputs, 2))
+    if len(pairs) <= room:
+        return pairs
+    values, basis = products(u, np.array(pairs)), np.linalg.qr(np.c_[np.ones(len(u)), u])[0]
+    rest = length((values - basis @ (basis.T @ values)).T)
+    return [pairs[i] for i in np.argsort(rest, kind="stable")[: min(room, len(inputs))]]

@@ -15,7 +15,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings import listing
 from mlpselect._fitted.prediction import interval
 from mlpselect._fitted.trained import Trained
-from mlpselect._optimize.constraints import find_relations, give_of, obey, project
+from mlpselect._optimize.constraints import give_of, obey, project, relation_rules
 from mlpselect._optimize.inputs import Inputs, side_by_side
 from mlpselect._optimize.space import by_column, read_space
 from mlpselect._table.columns import resolve_columns
@@ -62,7 +62,7 @@ class _Paths:
     """All go through one centre. The other inputs stay there, as far as the data allow."""
 
     def __init__(self, trained: Trained, inputs: Inputs, at: Any) -> None:
-        self.inputs, self.domain, self.rules = inputs, trained.domain.get(), find_relations(inputs)
+        self.inputs, self.domain, self.rules = inputs, trained.domain.get(), relation_rules(inputs)
         for j, value in by_column("at", at, inputs.names).items():
             if checks.is_list(value):
                 raise InputError(f"at takes one value of {inputs.names[j]!r}, not {value!r}.")

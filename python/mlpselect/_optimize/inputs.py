@@ -15,8 +15,7 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
 from mlpselect._errors import InputError, SelectionWarning
 from mlpselect._findings import Finding, as_notices, only_informs
-from mlpselect._fitted.domain import Domain
-from mlpselect._fitted.made_up import Extent
+from mlpselect._fitted.domain import Domain, Extent
 from mlpselect._fitted.prediction import unused_name
 from mlpselect._table.schema import Levels, Schema
 

@@ -17,7 +17,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._fitted.prediction import Reading, prediction_frame, unused_name
 from mlpselect._fitted.trained import Trained
-from mlpselect._optimize.constraints import find_relations
+from mlpselect._optimize.constraints import relation_rules
 from mlpselect._optimize.goals import (
     Chance,
     Goal,
@@ -71,7 +71,7 @@ def optimize(
     _check_goals(trained, wanted, least)
     blocks = Blocks(Inputs.of_model(trained), space)
     inputs = blocks.inputs
-    allowed = read_space(inputs, blocks.space, constraints, relations := find_relations(inputs))
+    allowed = read_space(inputs, blocks.space, constraints, relations := relation_rules(inputs))
     allowed.require_few_enough()
     home = read_space(inputs, relations=relations)
     search = _Search(trained, blocks, wanted, allowed, home, least, read_seed(seed))

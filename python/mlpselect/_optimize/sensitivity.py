@@ -17,7 +17,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._fitted.prediction import draws
 from mlpselect._fitted.trained import Trained
-from mlpselect._optimize.constraints import find_relations, give_of, project
+from mlpselect._optimize.constraints import give_of, project, relation_rules
 from mlpselect._optimize.inputs import Inputs, read_seed, with_findings
 from mlpselect._optimize.space import Space, read_space, sobol_points
 
@@ -88,7 +88,7 @@ class _Design:
     """Two samples, A and B. Each input varies by itself, and relations are then restored."""
 
     def __init__(self, space: Space, generator: np.random.Generator) -> None:
-        self.space, self.rules, count = space, find_relations(space.inputs), len(space.low)
+        self.space, self.rules, count = space, relation_rules(space.inputs), len(space.low)
         self.size = min(max(_power_of_two(_ROWS / (count + 2)), _FEWEST_POINTS), _MOST_POINTS)
         unit = sobol_points(self.size, 2 * count, generator)
         self.a, self.b = (
@@ -164,7 +164,7 @@ def _dependent(inputs: Inputs) -> Bools:
     varies = np.ptp(x, axis=0) > 0
     z, owners = (x - x.mean(axis=0))[:, varies] / x.std(axis=0)[varies], owners[varies]
     found = np.zeros(len(inputs.names), dtype=bool)
-    for rule in find_relations(inputs):
+    for rule in relation_rules(inputs):
         found[rule.columns] = True
     for place, j in enumerate(inputs.used):
         own, others = z[:, owners == j], z[:, owners != j]

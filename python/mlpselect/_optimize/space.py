@@ -16,14 +16,8 @@ from mlpselect import _limits as limits
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, listing
-from mlpselect._optimize.constraints import (
-    FOLLOWS,
-    MOST_INPUTS,
-    Rule,
-    obey,
-    project,
-    read_constraints,
-)
+from mlpselect._fitted.relations import MOST_INPUTS
+from mlpselect._optimize.constraints import FOLLOWS, Rule, obey, project, read_constraints
 from mlpselect._optimize.inputs import Inputs, bend_of, from_scale, to_scale
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import resolve_columns
@@ -223,7 +217,7 @@ def _following(space: Space, rule: Rule) -> Space:
         return space
     is_high = sobol_points(_CORNERS, len(follows), np.random.default_rng(0)) > 0.5
     corners, reach = np.where(is_high, space.high, space.low), _FAR * space.widths * follows
-    floor = np.where(rule.is_log & follows, space.low / _FAR, space.low - reach)
+    floor = np.where(rule.needs_positive & follows, space.low / _FAR, space.low - reach)
     corners = project([rule], corners, floor, space.high + reach, follows.astype(float))
     ends = np.vstack([space.low, space.high, corners[obey([rule], corners)]])
     return replace(space, low=ends.min(axis=0), high=ends.max(axis=0))

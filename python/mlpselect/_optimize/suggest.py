@@ -14,7 +14,7 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._optimize.campaign import Campaign, read_campaign
-from mlpselect._optimize.constraints import find_relations
+from mlpselect._optimize.constraints import relation_rules
 from mlpselect._optimize.goals import Goal, read_goals, refuse_passing
 from mlpselect._optimize.inputs import side_by_side, with_findings
 from mlpselect._optimize.planner import Planner
@@ -105,7 +105,7 @@ def _suggest(
     relations = []
     if checks.yes_or_no("keep_relations", keep_relations) and campaign.candidates is None:
         sample = inputs.rows[:: len(inputs.rows) // _MOST_ROWS_FOR_RELATIONS + 1]
-        relations = find_relations(replace(inputs, rows=sample))
+        relations = relation_rules(replace(inputs, rows=sample))
     allowed = read_space(inputs, space, constraints, relations)
     bounds, inferred = _settled_limits(limits, campaign, wanted)
     threads = settings.threads or default_threads()

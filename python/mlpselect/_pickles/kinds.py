@@ -20,9 +20,8 @@ from mlpselect._elimination.backward import PathScores
 from mlpselect._engines import engine_named, name_of_reader
 from mlpselect._findings import Flag, Notice
 from mlpselect._fitted.calibration import Calibration, Coverage, ExpectedError, calibrate
-from mlpselect._fitted.domain import DistanceParts, Domain, Leverage
+from mlpselect._fitted.domain import DistanceParts, Domain, Extent, Leverage
 from mlpselect._fitted.domain_fitting import fit_domain
-from mlpselect._fitted.made_up import Extent
 from mlpselect._fitted.model import Mode, Model
 from mlpselect._fitted.posterior import ParameterLaw
 from mlpselect._fitted.prediction import Region

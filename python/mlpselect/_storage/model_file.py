@@ -21,8 +21,7 @@ from mlpselect._errors import InputError
 from mlpselect._files.atomic import write_atomically
 from mlpselect._fitted.calibration import Calibration, Coverage, ExpectedError
 from mlpselect._fitted.disclosure import held_by_a_file
-from mlpselect._fitted.domain import FACTORS, Domain, Leverage
-from mlpselect._fitted.made_up import Extent
+from mlpselect._fitted.domain import FACTORS, Domain, Extent, Leverage
 from mlpselect._fitted.trained import Trained
 from mlpselect._predictors.blend import Blend, Recipe
 from mlpselect._predictors.law import Law

@@ -7,8 +7,7 @@ import math
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats
-from mlpselect._fitted.domain import DECIMALS, FACTORS, Domain, length, limit_for, project
-from mlpselect._fitted.made_up import Extent
+from mlpselect._fitted.domain import DECIMALS, FACTORS, Domain, Extent, length, limit_for, project
 from mlpselect._table.maps import apply_steps
 from mlpselect._transfer.standardisation import Grids
 

@@ -9,7 +9,7 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import listing
-from mlpselect._fitted.domain import distances_between
+from mlpselect._fitted.domain import squared_distances
 from mlpselect._fitted.figures import by_sample
 from mlpselect._fitted.trained import Trained
 from mlpselect._table.cells import read_cells
@@ -137,7 +137,7 @@ def require_same_samples(new: Floats, original: Floats, names: list[str] | None)
     from scipy.optimize import linear_sum_assignment
 
     ours, theirs = (_shapes(each) for each in (new, original))
-    costs = distances_between(ours, theirs) ** 2
+    costs = squared_distances(ours, theirs)
     partners = linear_sum_assignment(costs)[1]
     given, best = np.diag(costs), costs[np.arange(len(costs)), partners]
     moved = partners != np.arange(len(costs))
