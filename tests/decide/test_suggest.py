@@ -7,7 +7,9 @@ from scipy import integrate, stats
 from scipy.spatial.distance import pdist
 
 import mlpselect as ms
-from mlpselect._optimize.acquisition import log_expected_excess
+from mlpselect._optimize.acquisition import Improvement, log_expected_excess
+from mlpselect._optimize.goals import Goal
+from mlpselect._optimize.surrogate import fit_surrogate
 from processes import codes, oven_yield, recipes, uniform
 
 BOX = {"a": (-1.0, 1.0), "b": (-1.0, 1.0)}
@@ -119,6 +121,31 @@ def test_a_first_design_fills_every_input_and_a_second_fills_its_gaps():
     # Of 16 random points, the nearest two are about 0.1 apart.
     assert pdist(both).min() > 0.22
     assert np.diff(np.sort(both, axis=0), axis=0).max() < 0.3
+
+
+def test_taking_runs_in_turn_conditions_as_all_at_once_does():
+    rng = np.random.default_rng(0)
+    done, z = rng.uniform(0, 3, (12, 2)), rng.uniform(0, 3, (30, 2))
+    process = fit_surrogate(done, np.sin(3 * done).sum(1) + rng.normal(0, 0.3, 12), 2, 0, 1)
+    worth = Improvement([Goal("y", 0, direction=1)], [process], done, z[:2], rng)
+    (outlook,) = worth.at(z)
+    for i in (5, 9, 17):
+        worth.take([outlook], i)
+    rivals = np.vstack([done, z[[0, 1, 5, 9, 17]]])
+    links = process.covariances(rivals, z)
+    explained = links * np.linalg.solve(process.covariances(rivals, rivals), links)
+    for each in outlook, *worth.at(z):
+        np.testing.assert_allclose(
+            each.variances, process.variances(z) - explained.sum(1), atol=1e-3
+        )
+        np.testing.assert_allclose(each.means, outlook.means, atol=1e-5)
+
+
+def test_a_large_batch_is_varied_and_mostly_near_the_best():
+    runs = suggest(X, bowl(X), {"y": "min"}, n=60, space=BOX)
+    assert len(runs) == 60
+    assert pdist(runs[[*BOX]], "chebyshev").min() > 0.039
+    assert bowl(runs).y.median() < 0.1
 
 
 @pytest.mark.parametrize("z", [-30, -4, 0, 0.5, 9])

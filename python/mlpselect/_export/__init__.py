@@ -11,13 +11,14 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Deferred
 from mlpselect._errors import InputError, require
 from mlpselect._export.c_source import c_source, check_prefix
-from mlpselect._export.imitate import imitation_to_export, made_up_domain
+from mlpselect._export.imitate import imitation_to_export
 from mlpselect._export.page import page_text
 from mlpselect._export.plan import Plan, TooLargeError, described, plan_of
 from mlpselect._export.program import count_numbers
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings import Finding
 from mlpselect._fitted.disclosure import disclosures, held_by_parts
+from mlpselect._fitted.rebuilt import made_up_domain
 from mlpselect._fitted.trained import Trained
 from mlpselect._spec.blend import BlendOf
 
@@ -47,7 +48,10 @@ def export(
         held = disclosures(trained, with_spread=level is not None)
         write(plan_of(trained, level, held))
         return [], held
-    trained = replace(trained, domain=Deferred.ready(made_up_domain(trained)))
+    trained = replace(
+        trained,
+        domain=Deferred.ready(made_up_domain(trained.domain.get(), trained.inputs.categories)),
+    )
     needs_rows = bool(held_by_parts(trained, with_spread=level is not None))
     if not needs_rows:
         plan = plan_of(trained, level)

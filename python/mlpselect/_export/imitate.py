@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,47 +27,14 @@ from mlpselect._export.students import (
     smallest_within,
 )
 from mlpselect._findings import Finding
-from mlpselect._fitted.domain import Domain, Extent
-from mlpselect._fitted.domain_fitting import fit_landmarks
-from mlpselect._fitted.made_up import made_up_extent
+from mlpselect._fitted.rebuilt import made_up_domain
 from mlpselect._fitted.trained import Trained
-from mlpselect._optimize.inputs import Inputs
 from mlpselect._predictors.compact import CompactMember
 from mlpselect._predictors.gaussian_process import ProcessMember
 from mlpselect._predictors.mixture import Mixture
 from mlpselect._predictors.network import NetworkMember
 from mlpselect._spec.compact import Imitation
-from mlpselect._transfer.domain import rows_at
 from mlpselect._transfer.predictor import Transferred
-
-
-def made_up_domain(trained: Trained) -> Domain:
-    """The model's own, unless that holds rows. Then it is much as today's code would fit it."""
-    old = trained.domain.get()
-    if not old.holds_rows:
-        return old
-    scores, extent = old.landmarks, None
-    # The first release kept nothing of a spectrum before its pretreatment.
-    with contextlib.suppress(InputError):
-        known = Inputs.of_model(trained)
-        extent = old.extent or Extent.of(known.encode(known.rows))
-    if extent:
-        own = old.standardised(extent.rows) @ old.basis / old.deviations
-        if 2 * len(own) < len(scores):
-            # A wide table kept few whole rows. They lend the landmarks what the scores leave out.
-            typical, lenders = extent.rows.mean(axis=0), np.arange(len(scores)) % len(own)
-            rest = extent.rows - rows_at(own, old, typical)
-            rows = rows_at(scores, old, typical) + rest[lenders]
-            is_whole = (extent.rows == extent.rows.round()).all(axis=0)
-            extent = Extent(extent.span, np.where(is_whole, rows.round(), rows).clip(*extent.span))
-        scores = np.vstack([scores, own])
-    landmarks, limit, _ = fit_landmarks(scores, None, least=old.limits[2])
-    limits = np.array([*old.limits[:2], limit, old.limits[3]])
-    new = replace(old, landmarks=landmarks, limits=limits, holds_rows=False)
-    return replace(
-        new, extent=extent and made_up_extent(extent, trained.inputs.categories, new.distance)
-    )
-
 
 _KEPT_ASIDE = 3_000  # they give each kind of row's mean square to about a tenth of itself
 _SHARE_OF_THE_SPREAD = 0.15  # of the weights, at least: an interval's width needs few digits
@@ -90,7 +56,7 @@ def imitate(
     rng = np.random.default_rng([checks.draws_and_seed(1, seed, 1)[1], 8])
     x = None if X is None else trained.predictor.filled(trained.read_inputs(X))
     # A leverage is that of a network which will no longer be there.
-    domain = replace(made_up_domain(trained), leverage=None)
+    domain = replace(made_up_domain(trained.domain.get(), trained.inputs.categories), leverage=None)
     trained = replace(trained, domain=Deferred.ready(domain))
     _, lesson, answers = _lesson(trained, x, most, rng)
     width, d = lesson.inputs.width, len(trained.widening)

@@ -1,10 +1,9 @@
-"""What one more run is worth, with goals or without."""
+"""What one more run is worth: its expected improvement, what it teaches, or the gap it fills."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import erfcx
@@ -14,14 +13,6 @@ from mlpselect._optimize.goals import Goal, log_between
 from mlpselect._optimize.space import Space
 from mlpselect._optimize.surrogate import Surrogate
 
-# What one more run is worth: noisy expected improvement (Letham and others, 2019), in logs.
-#
-# Each scenario draws the true outputs at the runs that may be best, pending ones included. A new
-# run is worth what it is expected to add to the scenario's best run that meets the limits. With
-# several aims, each scenario looks along its own direction of the trade-off front. With limits
-# alone, the aim is the margin by which they are all met.
-
-
 _SCENARIOS = 128
 _MOST_RIVALS = 32
 _JITTER, _LEAST_VARIANCE = 1e-8, 1e-12  # of a standardised output
@@ -30,74 +21,107 @@ _GAINS_IN_MARGIN = (-2.0, 0.0)  # powers of ten, over which the scenarios integr
 # What a gain past an output's limit counts for. It decides only once no other gain is left, as when
 # many results sit on the limit, and then leads to runs that are well onto it.
 _PAST_A_LIMIT = 1e-3
-_CELLS_AT_ONCE = 500_000
+_PASSES = 4
+_FINEST = 0.02  # of a range: closer values of an amount count as the same
+
+
+class Outlook:
+    """One output at the points z, given its values in each scenario at the rivals."""
+
+    def __init__(self, scenarios: _Scenarios, z: Floats) -> None:
+        self.scenarios, self.z, surrogate = scenarios, z, scenarios.surrogate
+        self.means, self.variances = _by_scenario(surrogate.means(z)), surrogate.variances(z)
+        self._links = np.empty((len(self.variances), 0, len(z)))
+        if len(scenarios.rivals):
+            links = scenarios.whitening @ surrogate.covariances(scenarios.rivals, z)
+            self._condition(links, scenarios.normals)
+
+    @property
+    def deviations(self) -> Floats:
+        return _by_scenario(np.sqrt(np.maximum(self.variances, _LEAST_VARIANCE)))
+
+    def take(self, i: int, normal: Floats) -> None:
+        """Makes point i a rival, by one more step of the rivals' Cholesky factorisation."""
+        known, own = self.scenarios, self._links[:, None, :, i]
+        rest = known.surrogate.covariances(self.z[[i]], self.z) - own @ self._links
+        root = np.sqrt(np.maximum(rest[:, :, [i]], 0) + known.jitter)
+        row = np.concatenate([-own @ known.whitening, np.ones(root.shape)], axis=2) / root
+        known.whitening = np.hstack([np.pad(known.whitening, [(0, 0), (0, 0), (0, 1)]), row])
+        known.rivals = np.vstack([known.rivals, self.z[i]])
+        known.normals = np.hstack([known.normals, normal])
+        self._condition(rest / root, normal)
+
+    def _condition(self, links: Floats, normals: Floats) -> None:
+        """`links` are the points' covariances with those independent normal numbers."""
+        by_draw = normals.reshape(len(links), -1, normals.shape[1])
+        self.means = self.means + (by_draw @ links).reshape(self.means.shape)
+        self.variances = self.variances - np.einsum("drk,drk->dk", links, links)
+        self._links = np.hstack([self._links, links])
+
+
+class _Scenarios:
+    """Draws of one output at the rivals, held as the normal numbers that their whitening gives."""
+
+    def __init__(self, surrogate: Surrogate, width: int) -> None:
+        self.surrogate, self.rivals = surrogate, np.empty((0, width))
+        self.normals = np.empty((_SCENARIOS, 0))
+        self.whitening = np.empty((len(surrogate.logs), 0, 0))
+        self.jitter = _JITTER * (1 + np.exp(2 * surrogate.logs[:, -2, None, None]))
 
 
 class Improvement:
-    """The goals are in warped units, and each has its own surrogate."""
+    """Noisy expected improvement (Letham and others, 2019). The goals are in warped units.
+
+    Each scenario draws the true outputs at the rivals: the runs that may be best, pending ones
+    included. A new run is worth what it is expected to add to the scenario's best rival that meets
+    the limits. With several aims, each scenario looks along its own direction of the trade-off
+    front. With limits alone, the aim is the margin by which they are all met.
+    """
 
     def __init__(
         self,
         goals: Sequence[Goal],
         surrogates: Sequence[Surrogate],
         done: Floats,
+        pending: Floats,
         generator: np.random.Generator,
     ) -> None:
-        self._goals, self._surrogates, self._generator = goals, surrogates, generator
+        self._goals, self._generator = goals, generator
+        self._scenarios = [_Scenarios(each, done.shape[1]) for each in surrogates]
         self._aims = [k for k, goal in enumerate(goals) if goal.has_aim]
-        means = [each.means(done) for each in surrogates]
-        gains = [_gain(goals[k], means[k].mean(axis=0)) for k in self._aims]
+        outlooks = self.at(done)
+        gains = [_gain(goals[k], outlooks[k].means.mean(axis=0)) for k in self._aims]
         reach = np.array([max(np.ptp(each), 1) for each in gains])
         self._origin = np.array([each.min() for each in gains]) - _BEYOND_WORST * reach
         ways = abs(generator.standard_normal((len(gains), _SCENARIOS, 1)))
         self._ways = reach[:, None, None] * ways / np.linalg.norm(ways, axis=0)
-        self._steps = (
-            10 ** generator.permutation(np.linspace(*_GAINS_IN_MARGIN, _SCENARIOS))[:, None]
-        )
+        self._steps = generator.permutation(np.logspace(*_GAINS_IN_MARGIN, _SCENARIOS))[:, None]
+        self._best = np.full((_SCENARIOS, 1), -np.inf)
+        drawn = [each.means + each.deviations * self._normal(len(done)) for each in outlooks]
+        places = np.argsort(np.argsort(-self._standing(drawn), axis=1), axis=1)
+        self.leaders = np.argsort(-(1 / (1 + places) ** 2).sum(axis=0))[:_MOST_RIVALS]
+        outlooks = self.at(rivals := np.vstack([done[self.leaders], pending]))
+        for i in range(len(rivals)):
+            self.take(outlooks, i)
 
-        if len(done) > _MOST_RIVALS:
-            drawn = [
-                _by_scenario(mean) + _by_scenario(each.variances(done)) ** 0.5 * self._normal(done)
-                for mean, each in zip(means, surrogates, strict=True)
-            ]
-            places = np.argsort(np.argsort(-self._standing(drawn), axis=1), axis=1)
-            done = done[np.argsort(-(1 / (1 + places) ** 2).sum(axis=0))[:_MOST_RIVALS]]
-        self._rivals, self._normals = done[:0], [np.empty((_SCENARIOS, 0))] * len(goals)
-        self.add(done)
+    def at(self, z: Floats) -> list[Outlook]:
+        return [Outlook(each, z) for each in self._scenarios]
 
-    def add(self, z: Floats) -> None:
-        """Runs that will have been made."""
-        self._rivals = np.vstack([self._rivals, z])
-        self._normals = [np.hstack([each, self._normal(z)]) for each in self._normals]
-        self._whitening, values = [], []
-        for each, normal in zip(self._surrogates, self._normals, strict=True):
-            covariances = each.covariances(self._rivals, self._rivals)
-            prior = 1 + np.exp(2 * each.logs[:, -2, None, None])
-            root: Any = np.linalg.cholesky(
-                covariances + _JITTER * prior * np.eye(len(self._rivals))
-            )
-            self._whitening.append(np.linalg.inv(root))
-            values.append(
-                _by_scenario(each.means(self._rivals)) + _mixed(normal, root.swapaxes(1, 2))
-            )
-        self._best = self._standing(values).max(axis=1, keepdims=True)
+    def take(self, outlooks: Sequence[Outlook], i: int) -> None:
+        """Counts point i as a run that will have been made. Other outlooks go out of date."""
+        for each in outlooks:
+            each.take(i, self._normal(1))
+        self._best = np.maximum(self._best, self._standing([o.means[:, [i]] for o in outlooks]))
 
-    def __call__(self, z: Floats) -> Floats:
-        size = max(_CELLS_AT_ONCE // (_SCENARIOS + 8 * len(self._rivals)), 1)
-        return np.concatenate([self._log_worth(z[i : i + size]) for i in range(0, len(z), size)])
-
-    def _log_worth(self, z: Floats) -> Floats:
-        total = np.zeros((_SCENARIOS, len(z))) + (0 if self._aims else np.log(self._steps))
-        for k, (goal, each) in enumerate(zip(self._goals, self._surrogates, strict=True)):
-            links = self._whitening[k] @ each.covariances(self._rivals, z)
-            mean = _by_scenario(each.means(z)) + _mixed(self._normals[k], links)
-            rest = np.maximum(each.variances(z) - (links**2).sum(axis=1), _LEAST_VARIANCE)
-            size = _by_scenario(np.sqrt(rest))
+    def log_worth(self, outlooks: Sequence[Outlook]) -> Floats:
+        """The logarithm of each point's expected improvement."""
+        total = np.zeros(outlooks[0].means.shape) + (0 if self._aims else np.log(self._steps))
+        for k, (goal, each) in enumerate(zip(self._goals, outlooks, strict=True)):
+            mean, size = each.means, each.deviations
             if goal.has_limits:
                 room = 0 if self._aims else (self._best + self._steps) * _unit_of_margin(goal)
-                total += log_between(
-                    (goal.low + room - mean) / size, (goal.high - room - mean) / size
-                )
+                low, high = goal.low + room - mean, goal.high - room - mean
+                total += log_between(low / size, high / size)
             if goal.has_aim:
                 place = self._aims.index(k)
                 bar = self._origin[place] + self._ways[place] * self._best
@@ -117,14 +141,14 @@ class Improvement:
         along = ((gains - self._origin[:, None, None]) / self._ways).min(axis=0)
         return np.where(np.min(margins, axis=0) >= 0, np.maximum(along, 0), 0)
 
-    def _normal(self, z: Floats) -> Floats:
-        """In opposite pairs, which share a draw of the hyperparameters."""
-        half = self._generator.standard_normal((_SCENARIOS // 2, 1, len(z)))
-        return np.concatenate([half, -half], axis=1).reshape(_SCENARIOS, len(z))
+    def _normal(self, count: int) -> Floats:
+        """Scenarios x count normal numbers, in antithetic pairs that share their hyperparameters."""
+        half = self._generator.standard_normal((_SCENARIOS // 2, 1, count))
+        return np.hstack([half, -half]).reshape(_SCENARIOS, count)
 
 
 def log_expected_excess(z: Floats) -> Floats:
-    """Of a standard normal value over -z: log(density(z) + z probability(z))."""
+    """log E[max(z + e, 0)] for standard normal e, with all its digits far into the tail."""
     low = -np.minimum(abs(z), 1e4)
     ratio = math.sqrt(math.pi / 2) * erfcx(-low / math.sqrt(2))
     below = np.log1p(low * ratio) - z**2 / 2 - math.log(2 * math.pi) / 2
@@ -161,18 +185,8 @@ def _by_scenario(by_draw: Floats) -> Floats:
     return np.repeat(by_draw, _SCENARIOS // len(by_draw), axis=0)
 
 
-def _mixed(normal: Floats, by_draw: Floats) -> Floats:
-    """Each scenario's normal numbers times its draw's matrix."""
-    grouped = normal.reshape(len(by_draw), -1, normal.shape[1])
-    return np.asarray((grouped @ by_draw).reshape(_SCENARIOS, -1))
-
-
-_PASSES = 4
-_FINEST = 0.02  # of a range: closer values of an amount count as the same
-
-
 def fill_space(space: Space, pool: Floats, made: Floats, count: int) -> list[int]:
-    """A maximum projection design (Joseph, Gul and Ba, 2015), by exchanges.
+    """The pool's rows that form a maximum projection design (Joseph, Gul and Ba, 2015).
 
     Its runs differ in every input, so it stays well spread if only some of them matter.
     """
@@ -202,7 +216,7 @@ def fill_space(space: Space, pool: Floats, made: Floats, count: int) -> list[int
 def most_informative(
     surrogates: Sequence[Surrogate], pool: Floats, pending: Floats, count: int, chances: Floats
 ) -> list[int]:
-    """Each run in turn takes the most off the functions' variance over the pool (Cohn, 1996).
+    """The rows that in turn take the most off the posterior variance over the pool (Cohn, 1996).
 
     `chances` are those of the pool's runs giving a result.
     """

@@ -38,7 +38,7 @@ class Campaign:
 def read_campaign(
     X: Any, Y: Any, goals: Any, space: Any, others: Mapping[str, Any], options: Options
 ) -> Campaign:
-    """`others` has the arguments `pending`, `failed` and `candidates`."""
+    """The runs as settings. `others` has the arguments `pending`, `failed` and `candidates`."""
     if others["candidates"] is not None and _is_empty(others["candidates"]):
         raise InputError("candidates has no rows, so there is nothing to choose from.")
     tables = {what: data for what, data in {"X": X, **others}.items() if not _is_empty(data)}
@@ -87,7 +87,7 @@ def _is_empty(data: Any) -> bool:
 def _schema(
     X: Any, tables: Mapping[str, Any], space: Any, options: Options
 ) -> tuple[Schema, tuple[int, ...]]:
-    """The names are those of the first table, and a category has the levels of all."""
+    """The first table's columns, with the levels of all tables, and those that are inputs."""
     every = [read_cells(data, what) for what, data in tables.items()]
     spans = space if isinstance(space, Mapping) else {}
     names, named = tuple(map(str, getattr(X, "columns", ()))), True
@@ -128,7 +128,7 @@ def _if_text(cells: Cells, column: int, is_declared: bool) -> list[Any]:
 
 
 def _levels(name: str, values: list[Any], is_declared: bool) -> Levels:
-    """Words are levels however few the rows. Among numbers, one is a mistake to report."""
+    """A category's levels, or None. A word among numbers is a mistake, and makes no category."""
     numbers = [as_number(value) for value in values]
     if not is_declared and (None not in numbers or not np.isnan(np.array(numbers, float)).all()):
         return None
@@ -137,6 +137,7 @@ def _levels(name: str, values: list[Any], is_declared: bool) -> Levels:
 
 
 def _results(Y: Any, goals: Any, count: int) -> tuple[tuple[str, ...], Floats, Any]:
+    """The outputs' names, their values, and whether each run failed."""
     if _is_empty(Y):
         if count and Y is not None:
             raise InputError(f"X has {count} rows but Y has none; they must match.")

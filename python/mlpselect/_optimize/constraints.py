@@ -73,7 +73,7 @@ def obey(rules: Sequence[Rule], settings: Floats) -> Bools:
 def project(
     rules: Sequence[Rule], settings: Floats, low: Floats, high: Floats, give: Floats
 ) -> Floats:
-    """Newton steps of least length, within the bounds. Not every row need arrive.
+    """The settings after least-length Newton steps towards the rules. Not every row need arrive.
 
     `give` says how readily each input moves, as a variance in units of its range. 0 holds it.
     """
@@ -139,8 +139,10 @@ def _most_linked(rows: Floats, columns: Indices) -> int:
 
 
 def give_of(rules: list[Rule], settings: Floats, low: Floats, high: Floats) -> Floats:
-    """How the others make room when one input is changed: a derived input follows at once, and a
-    mixture's parts keep their proportions (Cox's direction)."""
+    """The `give` for `project` that restores the relations after one input was changed.
+
+    A derived input follows at once, and a mixture's parts keep their proportions (Cox's direction).
+    """
     give, widths = np.ones(settings.shape), np.where(high > low, high - low, 1)
     for rule in rules:
         if rule.total is not None:
@@ -205,7 +207,7 @@ def _rules(text: Any, inputs: Inputs, widths: Floats) -> Iterator[Rule]:
 
 
 def _as_python(text: str, names: tuple[str, ...]) -> str:
-    """Each input becomes _N. A name may hold anything; one that is a number needs quotes."""
+    """The text as Python, with _N for input N. A name that is a number needs quotes."""
     bare = sorted((name for name in names if as_number(name) is None), key=len, reverse=True)
     known = "|".join(rf"{re.escape(name)}(?!\w)" for name in bare) or "(?!)"
     pattern = rf"""([`'"])(?P<quoted>.+?)\1|(?P<known>{known})"""

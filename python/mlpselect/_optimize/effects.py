@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mlpselect import _checks as checks
-from mlpselect._arrays import Bools, Floats
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import listing
 from mlpselect._fitted.prediction import interval
@@ -24,7 +25,7 @@ from mlpselect._table.scaling import centre_and_scale
 _MOST_POINTS = 201
 # Directions in which the standardised inputs have less than such a variance are kept as in the
 # training rows. A path takes the least that keeps it among them; the last is plain regression.
-_TIGHT_VARIANCES = (0.02, 0.1, 0.5, 1e3)
+_TIGHT_VARIANCES = (0.02, 0.2, 1e3)
 _MAY_BE_OUTSIDE = 0.1  # of a path: its ends are the most extreme rows, and may well be
 _MOVED = 1e-3  # of an input's range
 
@@ -35,31 +36,31 @@ def effects(
     count = int(checks.whole_number(2, _MOST_POINTS)("points", points))
     level, has_settings = checks.probability("level", level), checks.yes_or_no("settings", settings)
     known = Inputs.of_model(trained)
-    paths, frames = _Paths(trained, known, at), []
+    paths, names = _Paths(trained, known, at), trained.outputs.names
+    labels, values, kept = [], [], []
     for columns in _moved_inputs(known, inputs, pair):
         path, is_outside = paths.along(columns, count)
-        x, labels = known.encode(path), _labels(known, columns, path)
-        lower, upper = interval(trained, x, level, noise=False)
-        moved = np.flatnonzero(
-            np.ptp(paths.space.scaled(path), axis=0) > _MOVED * paths.space.spans
-        )
-        others = listing([known.names[j] for j in moved if j not in columns], show=str)
-        for j, predicted in enumerate(trained.predictor.predict(x).T):
-            band = {"prediction": predicted, "lower": lower[:, j], "upper": upper[:, j]}
-            rest = {"outside": is_outside, "moves_with": others}
-            frame = pd.DataFrame({"output": trained.outputs.names[j]} | labels | band | rest)
-            if has_settings:
-                frame = side_by_side(frame, pd.DataFrame(known.columns(path)))
-            frames.append((j, frame))
-    frames.sort(key=lambda each: each[0])
-    result = pd.concat([frame for _, frame in frames], ignore_index=True)
+        x, changes = known.encode(path), np.ptp(paths.space.scaled(path), axis=0)
+        changes[columns] = 0
+        others = np.compress(changes > _MOVED * paths.space.spans, paths.names).tolist()
+        marks = {"outside": is_outside, "moves_with": [listing(others, show=str)] * len(path)}
+        labels.append(_labels(known, columns, path) | marks)
+        values.append([trained.predictor.predict(x), *interval(trained, x, level, noise=False)])
+        kept += [path] * has_settings
+    frame = pd.DataFrame({key: np.concatenate([each[key] for each in labels]) for key in labels[0]})
+    result = pd.concat([frame] * len(names), ignore_index=True)
+    result.insert(0, "output", np.repeat(names, len(frame)))
+    for name, own in zip(("prediction", "lower", "upper"), np.concatenate(values, 1), strict=True):
+        result.insert(result.shape[1] - 2, name, own.T.ravel())
+    if has_settings:
+        result = side_by_side(result, pd.DataFrame(known.columns(np.vstack(kept * len(names)))))
     centre = pd.DataFrame(known.columns(paths.centre[None]))
     result.attrs["at"] = centre.to_dict("records")[0]
     return result
 
 
 class _Paths:
-    """All go through one centre. The other inputs stay there, as far as the data allow."""
+    """Curves through one centre, at which the other inputs stay as far as the data allow."""
 
     def __init__(self, trained: Trained, inputs: Inputs, at: Any) -> None:
         self.inputs, self.domain, self.rules = inputs, trained.domain.get(), relation_rules(inputs)
@@ -72,7 +73,7 @@ class _Paths:
             low=np.minimum(given.low, inputs.low),
             high=np.maximum(given.high, inputs.high),
         )
-        self.is_held = given.is_given
+        self.is_held, self.names = given.is_given, np.array(inputs.names)
         # The mean may lie between two clusters. Then the nearest training row takes its place.
         space = self.space
         middle = space.unscaled(space.scaled(inputs.rows).mean(axis=0))
@@ -85,14 +86,13 @@ class _Paths:
         self.centre: Floats = centres[self._is_outside(centres).argmin()]
 
     def along(self, columns: list[int], count: int) -> tuple[Floats, Bools]:
+        """The settings on a grid over those inputs, and whether each is outside the domain."""
         grids = np.meshgrid(*(self._grid(j, count) for j in columns), indexing="ij")
-        plain = np.tile(self.centre, (grids[0].size, 1))
-        plain[:, columns] = np.column_stack([grid.ravel() for grid in grids])
-        is_held = self.is_held | np.isin(np.arange(len(self.centre)), columns)
+        plain, is_held = np.tile(self.centre, (grids[0].size, 1)), self.is_held.copy()
+        plain[:, columns], is_held[columns] = np.column_stack([g.ravel() for g in grids]), True
         tries = []
-        for drift in self._drifts(plain, columns, is_held):
-            moved = np.where(drift, self.space.unscaled(self.space.scaled(plain) + drift), plain)
-            path = self._obeying(moved.clip(self.space.low, self.space.high), is_held)
+        for moved in self._drifted(plain, columns, is_held):
+            path = self._obeying(moved, is_held)
             tries.append((path, self._is_outside(path)))
             if tries[-1][1].mean() <= _MAY_BE_OUTSIDE:
                 break
@@ -103,41 +103,49 @@ class _Paths:
         if j in self.space.values:
             return self.space.values[j]
         space, low, high = self.space, self.inputs.low, self.inputs.high
-        grid = space.unscaled(np.linspace(space.scaled(low), space.scaled(high), count))[:, j]
+        grid, bend = np.linspace(low[j], high[j], count), space.bends[j]
+        if bend:
+            grid = bend * np.sinh(np.linspace(*np.arcsinh(grid[[0, -1]] / bend), count))
         grid[[0, -1]] = low[j], high[j]
         is_switch = self.space.whole[j] and grid[-1] - grid[0] == 1
         return np.unique(grid.round() if is_switch else grid)
 
-    def _drifts(self, plain: Floats, columns: list[int], is_held: Bools) -> Iterator[Floats]:
-        """Ever larger moves of the other amounts on their scales, from none at all."""
+    def _drifted(self, plain: Floats, columns: list[int], is_held: Bools) -> Iterator[Floats]:
+        """The path as it is, and then with the free amounts following it ever more closely."""
+        yield plain
+        space, (owners, scale, factors) = self.space, self._factors
+        is_free = ~is_held & ~self.inputs.is_category
+        is_moved = np.isin(owners, columns)
+        moves = (self._terms(plain) - self._terms(self.centre[None]))[:, is_moved] / scale[is_moved]
+        count = len(is_free)
+        for factor in factors:
+            shifts = moves @ np.linalg.pinv(factor[:, is_moved], 1e-9) @ factor[:, :count]
+            moved = space.unscaled(space.scaled(plain) + shifts * scale[:count])
+            yield np.where(is_free, moved.clip(space.low, space.high), plain)
 
-        def terms(settings: Floats) -> Floats:
-            blocks = [
-                settings[:, [j]] == self.space.values[j]
-                if j in self.space.values
-                else self.space.shares(settings)[:, [j]]
-                for j in columns
-            ]
-            return np.hstack(blocks).astype(float)
+    def _terms(self, settings: Floats) -> Floats:
+        """Each amount on its scale, with 0 for a category, and then a column for each level."""
+        categories = np.flatnonzero(self.inputs.is_category)
+        marks = [settings[:, [j]] == self.space.values[j] for j in categories]
+        return np.hstack([self.space.scaled(settings) * ~self.inputs.is_category, *marks])
 
-        yield np.zeros(plain.shape)
-        rows, is_free = self.inputs.rows, ~is_held & ~self.inputs.is_category
-        if not is_free.any():
-            return
-        moves = terms(plain) - terms(self.centre[None])
-        both, count = np.hstack([terms(rows), self.space.scaled(rows)[:, is_free]]), moves.shape[1]
-        centre, scale = centre_and_scale(both)
+    @cached_property
+    def _factors(self) -> tuple[Indices, Floats, list[Floats]]:
+        """Each term's input and deviation, and for each tight variance a root of their covariance.
+
+        That is the rows' own, but with the same spread in every direction that is not tight.
+        """
+        sizes = [len(levels or ()) for levels in self.inputs.levels]
+        owners = np.r_[np.arange(len(sizes)), np.repeat(np.arange(len(sizes)), sizes)]
+        centre, scale = centre_and_scale(terms := self._terms(self.inputs.rows))
         scale = np.where(scale > 0, scale, 1)
-        _, sizes, axes = np.linalg.svd((both - centre) / scale, full_matrices=False)
-        for tight in _TIGHT_VARIANCES:
-            # The rows as they would be if every looser direction had the same spread.
-            evened = (sizes / np.sqrt(sizes**2 + tight * len(rows)))[:, None] * axes * scale
-            slopes = np.linalg.lstsq(evened[:, :count], evened[:, count:], rcond=1e-9)[0]
-            drift = np.zeros(plain.shape)
-            drift[:, is_free] = moves @ slopes
-            yield drift
+        _, roots, axes = np.linalg.svd((terms - centre) / scale, full_matrices=False)
+        evened = [roots / np.sqrt(roots**2 + tight * len(terms)) for tight in _TIGHT_VARIANCES]
+        return owners, scale, [each[:, None] * axes for each in evened]
 
     def _obeying(self, settings: Floats, is_held: Bools) -> Floats:
+        if not self.rules:
+            return settings
         low, high = self.space.low, self.space.high
         is_free = ~is_held & ~self.inputs.is_category & (high > low)
         give = give_of(self.rules, settings, low, high) * is_free
@@ -163,7 +171,7 @@ def _labels(known: Inputs, columns: list[int], path: Floats) -> dict[str, Any]:
     labels: dict[str, Any] = {}
     for j, ending in zip(columns, ("", "_2"), strict=False):
         levels, values = known.levels[j], path[:, j]
-        labels[f"input{ending}"] = known.names[j]
+        labels[f"input{ending}"] = [known.names[j]] * len(path)
         labels[f"value{ending}"] = np.full(len(path), np.nan) if levels else values
         labels[f"category{ending}"] = [levels[int(code)] if levels else "" for code in values]
     return labels

@@ -111,7 +111,7 @@ _JITTER = 1e-8  # outputs that add up to a total have a singular correlation
 
 
 class Chance:
-    """Each output has the tails of its calibrated intervals, and a Gaussian copula joins them."""
+    """The probability that a run meets all limits: calibrated tails, in a Gaussian copula."""
 
     def __init__(self, trained: Trained, goals: Sequence[Goal]) -> None:
         self._trained, self._columns = trained, [goal.column for goal in goals]
@@ -139,7 +139,7 @@ class Chance:
 
 
 def log_box(low: Floats, high: Floats, correlation: Floats, uniform: Floats) -> Floats:
-    """For each row, of standard normal values between its ends, by Genz's method (1992)."""
+    """Each row's log probability that standard normal values lie in its box (Genz, 1992)."""
     root = np.linalg.cholesky(correlation + _JITTER * np.eye(low.shape[1]))
     drawn = np.zeros((len(low), *uniform.shape))
     total = np.zeros(drawn.shape[:2])
@@ -155,7 +155,7 @@ def log_box(low: Floats, high: Floats, correlation: Floats, uniform: Floats) -> 
 
 
 def log_between(low: Floats, high: Floats) -> Floats:
-    """Of a standard normal value. It is worked out in the lower tail, which keeps its digits."""
+    """log P(low < z < high) for standard normal z, from the lower tail, which keeps its digits."""
     low, high = low.clip(-_FAR, _FAR), high.clip(-_FAR, _FAR)
     near, far = log_ndtr(np.minimum(high, -low)), log_ndtr(np.minimum(low, -high))
     return np.asarray(near + np.log(-np.expm1(np.minimum(far - near, -1e-300))))
@@ -170,7 +170,7 @@ def _as_normal(calibration: Calibration, output: int, multiples: Floats) -> Floa
 
 
 def _transformed_ends(trained: Trained, goals: Sequence[Goal]) -> Floats:
-    """A row of lows and one of highs. A limit that the output cannot pass anyway is infinite."""
+    """The goals' transformed lows and highs. One that an output cannot pass is infinite."""
     outputs, columns = trained.predictor.outputs, [goal.column for goal in goals]
     ends = np.ones((2, len(trained.outputs.names)))
     ends[:, columns] = np.transpose([(goal.low, goal.high) for goal in goals])
@@ -189,7 +189,7 @@ _ALIKE = 1e-3  # in regret: closer points are one point of the front
 
 
 def front_weights(aims: int, count: int, generator: np.random.Generator) -> Floats:
-    """For Chebyshev sums, which also reach where the front is not convex. The first are equal."""
+    """Spread weights for Chebyshev scalarisations of the aims. The first row is even."""
     shares = np.vstack(
         [np.full(aims, 1 / aims), np.eye(aims), generator.dirichlet([1] * aims, 999)]
     )
@@ -198,9 +198,9 @@ def front_weights(aims: int, count: int, generator: np.random.Generator) -> Floa
 
 
 def spread_on_front(regrets: Floats, is_leader: Bools, count: int) -> Indices:
-    """The leaders, and then whichever others fill the widest gaps. None beats another.
+    """The rows, in order, of up to `count` Pareto-optimal points: leaders, then those between.
 
-    The best compromise must come first, and the order is kept.
+    Row 0 must be the best compromise.
     """
     if count == 1:
         return np.zeros(1, dtype=np.intp)
@@ -215,6 +215,7 @@ def spread_on_front(regrets: Floats, is_leader: Bools, count: int) -> Indices:
 
 
 def _farthest(points: Floats, chosen: list[int], count: int) -> list[int]:
+    """`chosen`, and then in turn the point that is farthest from all those so far."""
     gaps = np.min([np.linalg.norm(points - points[each], axis=1) for each in chosen], axis=0)
     while len(chosen) < count and gaps.max() > _ALIKE:
         chosen = [*chosen, int(gaps.argmax())]

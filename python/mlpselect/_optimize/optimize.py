@@ -18,6 +18,7 @@ from mlpselect._findings import Finding
 from mlpselect._fitted.prediction import Reading, prediction_frame, unused_name
 from mlpselect._fitted.trained import Trained
 from mlpselect._optimize.constraints import relation_rules
+from mlpselect._optimize.evolution import Judge, Tried, evolve
 from mlpselect._optimize.goals import (
     Chance,
     Goal,
@@ -27,17 +28,18 @@ from mlpselect._optimize.goals import (
     spread_on_front,
 )
 from mlpselect._optimize.inputs import (
-    MOST_SETTINGS,
     Inputs,
     decode,
     read_seed,
     side_by_side,
     with_findings,
 )
-from mlpselect._optimize.space import Blocks, Judge, Space, Tried, evolve, read_space
+from mlpselect._optimize.space import Space, by_column, read_space
 from mlpselect._optimize.surrogate import Coordinates, fit_surrogate
+from mlpselect._table.labels import is_block
 
-_STARTS, _POPULATION = 1024, 40
+_MOST_SETTINGS, _STARTS, _POPULATION = 1_000, 1024, 40
+_MOST_BLOCKS = 24  # each costs a prediction, so a sample stands for more
 _GENERATIONS, _PER_INPUT, _MOST_GENERATIONS = 30, 8, 200
 _TRUSTED = 0.99  # of the distance's limit, so that a setting stays inside when it is rounded
 _MARGIN = 1e-9  # in deviations: a prediction's last digits depend on the rows beside it
@@ -47,11 +49,8 @@ _NEARLY, _TINY = 0.97, 1e-300
 _RISK = 0.2  # of failing, at most. The edge itself, where half of the runs fail, is too near.
 _FOR_A_MISS = 1e-3  # in deviations, so that the nearest setting misses no limit by a mere hair
 _NO_CHANCE = -1e3  # stands for the logarithm where the predictions miss, which saves working it out
-# Many settings hit a target. So small a charge for doubt picks among them, and leaves none for it.
-_FOR_DOUBT = 0.05
-_FOR_EXCESS = 0.05  # likewise, for passing a limit of the output
 _APART = (0.1, 0.01, 0.0)  # of some input's range, for alternatives: the first that gives enough
-# The columns of the facts. The predictions follow, and then the targets' deviations.
+# The columns of the facts. The predictions follow.
 _DISTANCE, _LOG_CHANCE, _PREDICTIONS = 0, 1, 2
 
 
@@ -65,7 +64,7 @@ def optimize(
     level: Any,
     seed: Any,
 ) -> pd.DataFrame:
-    count = int(checks.whole_number(1, MOST_SETTINGS)("n", n))
+    count = int(checks.whole_number(1, _MOST_SETTINGS)("n", n))
     level, wanted = checks.probability("level", level), read_goals(goals, trained.outputs.names)
     least = None if probability is None else checks.probability("probability", probability)
     _check_goals(trained, wanted, least)
@@ -86,8 +85,29 @@ def optimize(
     return with_findings(frame, findings)
 
 
+class Blocks:
+    """The block columns that predictions are averaged over, and the other `inputs`."""
+
+    def __init__(self, every: Inputs, space: Any) -> None:
+        named = by_column("space", space, every.names)
+        found = np.array([is_block(n) and j not in named for j, n in enumerate(every.names)])
+        found &= ~found.all()
+        self.names: list[str] = np.compress(found, every.names).tolist()
+        self.space = {every.names[j]: entry for j, entry in named.items()}
+        self.inputs = every.only(~found)
+        codes = np.unique(every.encode(every.rows * found), axis=0)
+        self._codes = codes[:: -(-len(codes) // _MOST_BLOCKS)]
+
+    def each(self, of: Callable[[Floats], Floats], settings: Floats) -> Floats:
+        """A function of the model's rows at these settings, with a first axis for the blocks."""
+        return np.array([of(x) for x in self.rows(settings)])
+
+    def rows(self, settings: Floats) -> Floats:
+        return np.asarray(self.inputs.encode(settings) + self._codes[:, None])
+
+
 class _Search:
-    """Trust comes first, then the limits, and then the aims."""
+    """Ranks settings by whether they are inside the domain, then by limits, and then by aims."""
 
     def __init__(
         self,
@@ -118,6 +138,7 @@ class _Search:
                 self.trusted = 1.0 if nearest <= 1 else math.inf
 
     def best(self, count: int) -> Floats:
+        """Up to `count` settings: alternatives for one aim, or points of the trade-off front."""
         losses: list[Judge] = [partial(self._loss, goal) for goal in self.aims]
         judges = [self._judge(each) for each in losses or [lambda facts: -facts[:, _LOG_CHANCE]]]
         self._run(judges)
@@ -195,7 +216,7 @@ class _Search:
         return [self._meeting([goal]) for goal in self.limits]
 
     def _each_spared(self) -> list[Judge]:
-        """Each meets all limits but one, and then comes as near to that one as it can."""
+        """A judge for each limit, which meets all others and then comes near to that one."""
         return [
             self._meeting([each for each in self.limits if each is not goal], [goal])
             for goal in self.limits
@@ -208,36 +229,21 @@ class _Search:
         )
 
     def _measure(self, settings: Floats) -> Floats:
-        predictor, each = self.trained.predictor, self.blocks.each
-        predicted = each(self._predict, settings).mean(axis=0)
+        """The facts of each setting: its distance, its log chance and its predictions."""
+        predicted = self.blocks.each(self.trained.predictor.predict, settings).mean(axis=0)
         facts = np.column_stack(
             [self._distance(settings), np.full(len(settings), _NO_CHANCE), predicted]
         )
         if self.chance and (meets := self._shortfall(self.limits, facts, margin=0) == 0).any():
             facts[meets, _LOG_CHANCE] = _log_chance(self.chance, self.blocks, settings[meets])
-        if any(goal.target is not None for goal in self.aims):
-            outputs = predictor.outputs
-            stretch = np.exp(-outputs.transform.log_slope(predicted))
-            spread = each(lambda x: predictor.forecast(x).covariance(), settings).mean(axis=0)
-            doubt = stretch * outputs.deviations(spread)
-            return np.hstack([facts, doubt])
         return facts
 
-    def _predict(self, x: Floats) -> Floats:
-        """Of the many settings that reach a limit, a trace of their excess picks one."""
-        predictor = self.trained.predictor
-        mean = predictor.outputs.to_mean(centre := predictor.centre(x))
-        if predictor.outputs.limits is not None:
-            own = [goal.column for goal in self.aims if goal.direction and not goal.has_limits]
-            free, clipped = predictor.outputs.mean_and_clipped(
-                predictor.outputs.to_transformed(centre)
-            )
-            mean[:, own] += _FOR_EXCESS * (free - clipped)[:, own]
-        return mean
-
     def _distance(self, settings: Floats) -> Floats:
-        """Past an input's range, where the caller's space must have asked to go, a setting is
-        trusted as far as the nearest one within it."""
+        """The distance from the domain, or the risk of failure if that is larger.
+
+        Past an input's range, where only the caller's space can lead, it is that of the nearest
+        setting within the range.
+        """
         home = self.home
         if (is_beyond := ((settings < home.low) | (settings > home.high)).any(axis=1)).any():
             settings = settings.copy()
@@ -249,10 +255,11 @@ class _Search:
         predicted, scale = facts[:, _PREDICTIONS + goal.column], self.scales[goal.column]
         if goal.target is None:
             return np.asarray(-goal.direction * predicted / scale)
-        doubt = facts[:, _PREDICTIONS + len(self.scales) + goal.column]
-        return np.asarray((abs(predicted - goal.target) + _FOR_DOUBT * doubt) / scale)
+        # Many settings hit a target, and so small a charge picks the one deepest in the domain.
+        return np.asarray(abs(predicted - goal.target) / scale + 0.01 * facts[:, _DISTANCE])
 
     def _shortfall(self, goals: Sequence[Goal], facts: Floats, margin: float = _MARGIN) -> Floats:
+        """By how many deviations each row's predictions miss these limits, in total."""
         total = np.zeros(len(facts))
         for goal in goals:
             predicted = facts[:, _PREDICTIONS + goal.column]
@@ -325,7 +332,7 @@ def _frame(
     settings: Floats,
     level: float,
 ) -> pd.DataFrame:
-    """Over several blocks: the mean prediction, the widest bounds and the least distance."""
+    """The result. Over blocks it has the mean prediction, widest bounds and least distance."""
     every = pd.concat(prediction_frame(trained, Reading(x), level) for x in blocks.rows(settings))
     ways = ["mean", "min", "max"] * len(trained.outputs.names) + ["min", "min"]
     predicted = every.groupby(level=0).agg(dict(zip(every.columns, ways, strict=False)))

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._fitted.prediction import unused_name
 from mlpselect._optimize.acquisition import Improvement, fill_space, most_informative
 from mlpselect._optimize.campaign import Campaign
+from mlpselect._optimize.evolution import Tried, evolve, nearby
 from mlpselect._optimize.goals import Goal
-from mlpselect._optimize.inputs import log_bend
-from mlpselect._optimize.space import Space, Tried, distinct, evolve, nearby
+from mlpselect._optimize.space import Space, distinct, log_bend
 from mlpselect._optimize.surrogate import Coordinates, Surrogate, fit_surrogate, likeliest_warp
 
 # A model needs a result for each input and one more, though never more than the second figure:
@@ -26,7 +26,7 @@ from mlpselect._optimize.surrogate import Coordinates, Surrogate, fit_surrogate,
 _RESULTS_NEEDED = (4, 10)
 _FEWEST_VALUES = 3  # of one output
 _POOL, _POOL_OF_A_DESIGN = 512, 4096
-_NEARBY, _CARRIED, _MOST_CANDIDATES = 256, 256, 2048
+_MOST_SEARCHES = 10  # for a batch: in a larger one, each search gives several runs
 _POPULATION, _GENERATIONS, _MOST_GENERATIONS = 32, 8, 30
 # As a share of a range, in some input: from the batch's other runs, and from one that failed.
 _APART = 0.02
@@ -79,38 +79,35 @@ class Planner:
             self._success = self._fit(runs, outcomes, may_warp=False)
 
     def anywhere(self, count: int) -> Floats:
+        """Up to `count` runs from the whole space."""
         space, generator = self.space, self._generator
         if not self._goals:
             pool = space.sample(_POOL_OF_A_DESIGN if self._fills else 2 * _POOL, generator)
             return pool[self.among(pool, count)]
-        worth, runs = self._improvement(), self._campaign.done[:0]
-        around = self._campaign.done[self._promising()]
-        starts, found = space.repair(nearby(space, around, generator))
-        pool = distinct(np.vstack([space.sample(_POOL, generator), starts[found]]))
-        carried, generations = pool[:0], min(_GENERATIONS + space.n_free, _MOST_GENERATIONS)
+        worth, done = self._improvement(), self._campaign.done
+        leaders = done[np.resize(worth.leaders, _POOL // 2)]
+        around, found = space.repair(nearby(space, leaders, generator))
+        pool, runs = distinct(np.vstack([space.sample(_POOL, generator), around[found]])), done[:0]
+        starts, generations = pool, min(_GENERATIONS + space.n_free, _MOST_GENERATIONS)
 
         def measure(settings: Floats) -> Floats:
-            return np.column_stack([self._staleness(settings, runs), -worth(self._z(settings))])
+            loss = -worth.log_worth(worth.at(self._z(settings)))
+            return np.column_stack([self._staleness(settings, runs), loss])
 
-        for _ in range(count):
-            starts = np.vstack([pool, carried])
+        for share in np.array_split(range(count), min(count, _MOST_SEARCHES)):
             tried = Tried(starts, measure(starts))
             tried = evolve(
                 space, measure, [np.transpose], tried, generator, _POPULATION, generations
             )
-            order = tried.ranked(np.transpose)
-            if tried.facts[order[0], 0] == _BARRED:
-                break
-            runs, carried = (
-                np.vstack([runs, tried.settings[order[0]]]),
-                tried.settings[order[:_CARRIED:4]],
-            )
-            worth.add(self._z(runs[-1:]))
+            best = distinct(tried.settings[tried.ranked(np.transpose)])
+            runs = np.vstack([runs, best[self._best_of(worth, best, runs, len(share))]])
+            starts = np.vstack([pool, best[: _POOL // 2 : 4]])
         if not len(runs):
             raise _nothing_left()
         return runs
 
     def among(self, pool: Floats, count: int) -> Indices:
+        """The rows of up to `count` runs of the pool."""
         staleness = self._staleness(pool, pool[:0])
         firsts = np.sort(np.unique(pool, axis=0, return_index=True)[1])
         if not len(rows := firsts[staleness[firsts] < _BARRED]):
@@ -119,7 +116,11 @@ class Planner:
             rows = rows[is_new]
         count, campaign = min(count, len(rows)), self._campaign
         if self._goals:
-            return rows[self._best_of(pool[rows], count)]
+            worth = self._improvement()
+            blocks = np.array_split(self._z(pool[rows]), 1 + len(rows) // _POOL_OF_A_DESIGN)
+            losses = np.concatenate([-worth.log_worth(worth.at(z)) for z in blocks])
+            rows = rows[np.lexsort([losses, staleness[rows]])]
+            return rows[self._best_of(worth, pool[rows], pool[:0], count)]
         most = _POOL_OF_A_DESIGN if self._fills else 2 * _POOL
         rows = self._generator.permutation(rows)[:most]
         if self._fills:
@@ -148,7 +149,7 @@ class Planner:
     def _on_likeliest_scales(
         self, space: Space, measured: Sequence[tuple[Floats, Floats]]
     ) -> Space:
-        """An input that spans decades is on a log scale, unless the results favour a linear one."""
+        """The space with a log scale for inputs that span decades, unless results favour none."""
         bends = space.bends.copy()
         for j in np.flatnonzero(space.is_given & (space.high >= _DECADES * space.low)):
             values = np.r_[space.low[j], space.high[j], space.inputs.rows[:, j]]
@@ -192,14 +193,15 @@ class Planner:
         z, n_inputs = self._z(runs), self._z.n_inputs
         return fit_surrogate(z, y, n_inputs, self._seed, self._threads, may_warp=may_warp)
 
-    def _best_of(self, pool: Floats, count: int) -> list[int]:
-        worth, z, rows = self._improvement(), self._z(pool), np.arange(len(pool))
+    def _best_of(self, worth: Improvement, ranked: Floats, batch: Floats, count: int) -> list[int]:
+        """The rows of up to `count` more runs for the batch, each the best after those before."""
+        pool = ranked[: 4 * _POOL if count > 1 else 1]
+        outlooks, staleness = worth.at(self._z(pool)), self._staleness(pool, batch)
         chosen: list[int] = []
-        for _ in range(count):
-            order = np.lexsort([-worth(z[rows]), self._staleness(pool[rows], pool[chosen])])
-            chosen.append(int(rows[order[0]]))
-            rows = rows[order[1:_MOST_CANDIDATES]]
-            worth.add(z[chosen[-1:]])
+        while len(chosen) < count and staleness.min() < _BARRED:
+            chosen.append(int(np.lexsort([-worth.log_worth(outlooks), staleness])[0]))
+            worth.take(outlooks, chosen[-1])
+            staleness = np.maximum(staleness, _nearness(self.space.gaps(pool, pool[chosen[-1:]])))
         return chosen
 
     def _improvement(self) -> Improvement:
@@ -210,34 +212,20 @@ class Planner:
             goals.append(Goal("success", -1, low=0.5))
             surrogates.append(self._success)
         warped = [_warped(goal, each) for goal, each in zip(goals, surrogates, strict=True)]
-        worth = Improvement(warped, surrogates, self._z(campaign.done), self._generator)
-        if len(unknown := np.vstack([campaign.pending, campaign.failed])):
-            worth.add(self._z(unknown))
-        return worth
-
-    def _promising(self) -> Indices:
-        """Runs to search around: for each goal, mostly its best ones."""
-        z, picks = self._z(self._campaign.done), []
-        for goal in self._goals:
-            each = self._surrogates[goal.column]
-            values = each.warp.inverse(each.means(z).mean(axis=0))
-            wanted = values.clip(goal.low, goal.high) if goal.target is None else goal.target
-            order = np.lexsort([-goal.direction * values, abs(values - wanted)])
-            places = self._generator.geometric(0.25, math.ceil(_NEARBY / len(self._goals))) - 1
-            picks.append(order[places % len(order)])
-        return np.concatenate(picks)
+        unknown = self._z(np.vstack([campaign.pending, campaign.failed]))
+        return Improvement(warped, surrogates, self._z(campaign.done), unknown, self._generator)
 
     def _staleness(self, settings: Floats, batch: Floats) -> Indices:
-        """A run is repeated only when nothing new is left, and never if it failed or is pending."""
-        gaps = self.space.gaps
-        to_batch = gaps(settings, np.vstack([self._pending, batch]))
-        to_failure = gaps(settings, self._failed)
-        cases: dict[int, Bools] = {
-            _BARRED: np.minimum(to_batch, to_failure) <= _SAME,
-            _REPEAT: gaps(settings, self._done) <= _SAME,
-            _CLOSE: np.minimum(to_batch, to_failure) < _APART,
-        }
-        return np.select(list(cases.values()), list(cases), _NEW)
+        """For each setting, the worst that applies of _NEW, _CLOSE, _REPEAT and _BARRED."""
+        gaps = self.space.gaps(settings, np.vstack([self._pending, self._failed, batch]))
+        return np.maximum(
+            _nearness(gaps), _REPEAT * (self.space.gaps(settings, self._done) <= _SAME)
+        )
+
+
+def _nearness(gaps: Floats) -> Indices:
+    """The staleness of settings with these gaps to a run that is pending or has failed."""
+    return np.select([gaps <= _SAME, gaps < _APART], [_BARRED, _CLOSE], _NEW)
 
 
 def _within(goal: Goal, floor: float, ceiling: float) -> Goal:
@@ -263,7 +251,7 @@ def _warped(goal: Goal, surrogate: Surrogate) -> Goal:
 
 
 def _centre_and_deviation(surrogate: Surrogate, z: Floats) -> tuple[Floats, Floats]:
-    """Of a new result."""
+    """The mean and the deviation of a new warped result at each point."""
     means = surrogate.means(z)
     variance = means.var(axis=0) + surrogate.variances(z).mean(axis=0) + surrogate.noise.mean()
     return means.mean(axis=0), np.sqrt(variance)

@@ -17,14 +17,14 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._fitted.prediction import draws
 from mlpselect._fitted.trained import Trained
-from mlpselect._optimize.constraints import give_of, project, relation_rules
+from mlpselect._optimize.constraints import Rule, give_of, project, relation_rules
 from mlpselect._optimize.inputs import Inputs, read_seed, with_findings
 from mlpselect._optimize.space import Space, read_space, sobol_points
 
 _MOST_INPUTS = 200
 # Predictions in all, for the indices and for their spread over draws of the function.
 _ROWS, _ROWS_OF_DRAWS = 24_000, 1_000
-_FEWEST_POINTS, _MOST_POINTS, _FEWEST_FOR_DRAWS = 256, 4096, 32
+_FEWEST_POINTS, _MOST_POINTS, _FEWEST_FOR_DRAWS = 256, 4096, 16
 _DRAWS, _BLOCKS = 40, 8
 _MOST_PAIRED, _POINTS_OF_A_PAIR = 6, 512
 _LEAST_INTERACTION = 0.005
@@ -54,7 +54,9 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
     values = predicted(singles, design.size)
     estimate = _indices(values)
     blocks = np.array([_indices(each) for each in np.split(values, _BLOCKS, axis=1)])
-    few = min(max(_power_of_two(_ROWS_OF_DRAWS / len(singles)), _FEWEST_FOR_DRAWS), design.size)
+    # A draw's cost for each row grows faster than the number of outputs.
+    rows = _ROWS_OF_DRAWS / max(len(has_signal) / 4, 1)
+    few = min(max(_power_of_two(rows / len(singles)), _FEWEST_FOR_DRAWS), design.size)
     x = np.vstack([design.rows(swap, few) for swap in singles])
     drawn = draws(trained, x, _DRAWS, int(generator.integers(2**63)), noise=False)
     changes = [_indices(each.reshape(len(singles), few, -1)) for each in drawn * has_signal]
@@ -63,7 +65,7 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
     half = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance)
 
     pairs = dict(_interactions(values, estimate, predicted))
-    is_dependent, frames = _dependent(inputs), []
+    is_dependent, frames = _dependent(inputs, design.rules), []
     for k, output in enumerate(trained.outputs.names):
         columns: dict[str, Any] = {"output": output, "input": inputs.names}
         columns |= {"first_order": estimate[0, :, k], "total": estimate[1, :, k]}
@@ -109,7 +111,7 @@ class _Design:
         return space.inputs.encode(project(self.rules, settings, low, space.high + room, give))
 
     def _as_in_training(self, unit: Floats) -> Floats:
-        """Evenly over a space that was given, or over a range that the rows fill evenly."""
+        """Settings with the rows' marginals, or even over a given space or an evenly filled range."""
         space, settings = self.space, self.space.at(unit)
         rows = np.sort(space.inputs.rows, axis=0)
         even = (np.arange(len(rows))[:, None] + 0.5) / len(rows)
@@ -121,7 +123,7 @@ class _Design:
 
 
 def _indices(values: Floats) -> Floats:
-    """From the outputs at A, at B, and at A with each column of B: 2 x inputs x outputs."""
+    """First-order and total indices, 2 x inputs x outputs, from outputs at A, B and each swap."""
     values = _standardised(values)
     changes = values[2:] - values[0]
     total = np.minimum((changes**2).mean(axis=1) / 2, 1)
@@ -137,7 +139,7 @@ def _standardised(values: Floats, like: Floats | None = None) -> Floats:
 def _interactions(
     values: Floats, estimate: Floats, predicted: Callable[[list[list[int]], int], Floats]
 ) -> Iterator[tuple[tuple[int, int], Floats]]:
-    """Liu and Owen's total interaction index, among the inputs that interact most."""
+    """The pairs of inputs that interact most, with their total interaction index (Liu and Owen)."""
     likely = np.argsort(estimate[0] - estimate[1], axis=0, kind="stable")[:_MOST_PAIRED]
     points = min(_POINTS_OF_A_PAIR, values.shape[1])
     plain = _standardised(values)[:, :points]
@@ -156,15 +158,15 @@ def _partner(
     return (names[other], size) if size > _LEAST_INTERACTION else ("", 0.0)
 
 
-def _dependent(inputs: Inputs) -> Bools:
-    """In a relation, or largely explained by the other inputs: more than chance would allow."""
+def _dependent(inputs: Inputs, rules: Sequence[Rule]) -> Bools:
+    """Whether each input is in a relation, or the others explain more of it than chance would."""
     from scipy.stats import beta
 
     x, owners = inputs.encode(inputs.rows), inputs.schema.owners
     varies = np.ptp(x, axis=0) > 0
     z, owners = (x - x.mean(axis=0))[:, varies] / x.std(axis=0)[varies], owners[varies]
     found = np.zeros(len(inputs.names), dtype=bool)
-    for rule in relation_rules(inputs):
+    for rule in rules:
         found[rule.columns] = True
     for place, j in enumerate(inputs.used):
         own, others = z[:, owners == j], z[:, owners != j]

@@ -1,10 +1,10 @@
-"""The settings that are allowed, and the search among them."""
+"""The settings that are allowed: ranges, lists of values and rules, on linear or log scales."""
 
 from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -13,15 +13,14 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
-from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._arrays import Bools, Floats
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, listing
 from mlpselect._fitted.relations import MOST_INPUTS
 from mlpselect._optimize.constraints import FOLLOWS, Rule, obey, project, read_constraints
-from mlpselect._optimize.inputs import Inputs, bend_of, from_scale, to_scale
+from mlpselect._optimize.inputs import Inputs
 from mlpselect._table.cells import read_cells
 from mlpselect._table.columns import resolve_columns
-from mlpselect._table.labels import is_block
 
 _MOST_VALUES = 10_000
 _DIGITS = 4  # of an input's range
@@ -37,7 +36,7 @@ class Space:
     whole: Bools
     values: dict[int, Floats]  # rising, for the inputs that have a list, and for all categories
     is_given: Bools  # by the caller
-    bends: Floats  # of each input's scale
+    bends: Floats  # an input's scale is asinh(x / bend), or linear if that is 0
     rules: tuple[Rule, ...] = ()
 
     @cached_property
@@ -51,10 +50,14 @@ class Space:
         return np.asarray(np.where(spans > 0, spans, 1))
 
     def scaled(self, settings: Floats) -> Floats:
-        return to_scale(settings, self.bends)
+        places, is_log = settings.astype(float), self.bends > 0
+        places[..., is_log] = np.arcsinh(places[..., is_log] / self.bends[is_log])
+        return places
 
     def unscaled(self, places: Floats) -> Floats:
-        return from_scale(places, self.bends)
+        settings, is_log = places.astype(float), self.bends > 0
+        settings[..., is_log] = np.sinh(settings[..., is_log]) * self.bends[is_log]
+        return settings
 
     @property
     def n_free(self) -> int:
@@ -67,7 +70,7 @@ class Space:
         return [Finding("whole_numbers", names=names)] * bool(names)
 
     def at(self, unit: Floats) -> Floats:
-        """From points of the unit cube, evenly over each input's values. Rules play no part."""
+        """The settings for points of the unit cube, even over each input's values. No rule holds."""
         low, high = self.scaled(self.low), self.scaled(self.high)
         step = self.whole & (self.bends == 0)  # so that the two ends get a whole share
         settings = self.unscaled(low + unit * (high - low + step) - step / 2)
@@ -76,6 +79,7 @@ class Space:
         return self.snap(settings)
 
     def snap(self, settings: Floats) -> Floats:
+        """The nearest settings with a valid value of each input. No rule holds."""
         settings = np.where(self.whole, settings.round(), settings).clip(self.low, self.high) + 0.0
         for j, values in self.values.items():
             settings[:, j] = values[np.searchsorted((values[1:] + values[:-1]) / 2, settings[:, j])]
@@ -101,7 +105,7 @@ class Space:
         return settings, obey(self.rules, settings)
 
     def tidy(self, settings: Floats) -> Floats:
-        """With no more digits than anyone could set, wherever the rules allow that."""
+        """The settings with no more digits than anyone could set, wherever the rules allow."""
         give = np.asarray(~self.whole & (self.high > self.low), dtype=float)
         give[list(self.values)] = 0
         for j in np.flatnonzero(give):
@@ -115,7 +119,7 @@ class Space:
         return settings
 
     def sample(self, count: int, generator: np.random.Generator) -> Floats:
-        """Up to so many, spread over the space, and then some of the rows that were run."""
+        """Up to `count` allowed settings, spread over the space, and then some that were run."""
         unit = sobol_points(count, len(self.low), generator)
         starts = np.vstack([self.at(unit), self.inputs.rows[: count // 2]])
         settings, found = self.repair(starts)
@@ -124,18 +128,18 @@ class Space:
         return distinct(settings[found])
 
     def holds(self, settings: Floats) -> Bools:
-        """As to the rules, and what the caller said of single inputs."""
+        """Whether each setting obeys the rules, and the ranges and lists that the caller gave."""
         inside = (self.low <= settings) & (settings <= self.high)
         for j, values in self.values.items():
             inside[:, j] = np.isin(settings[:, j], values)
         return np.asarray(inside[:, self.is_given].all(axis=1) & obey(self.rules, settings))
 
     def shares(self, settings: Floats) -> Floats:
-        """In units of each input's range. Levels differ by 1 at least, as a range's ends do."""
+        """The settings in units of each input's range. Levels differ by 1 at least."""
         return np.asarray(self.scaled(settings) / np.where(self.inputs.is_category, 1, self.spans))
 
     def gaps(self, settings: Floats, others: Floats) -> Floats:
-        """To the nearest other: the largest change of any input, as a share of its range."""
+        """Each setting's Chebyshev distance to the nearest of `others`, in `shares`."""
         from scipy.spatial import KDTree
 
         return np.asarray(KDTree(self.shares(others)).query(self.shares(settings), p=np.inf)[0])
@@ -148,7 +152,7 @@ class Space:
             )
 
     def _emptiness(self, starts: Floats) -> InputError:
-        """Names a set of rules that cannot hold together, of which none can be spared."""
+        """The error that names a minimal set of rules which cannot hold together."""
         needed = self.rules
         for rule in self.rules:
             fewer = tuple(each for each in needed if each is not rule)
@@ -169,7 +173,7 @@ class Space:
 
 
 def read_space(
-    inputs: Inputs, given: Any = None, constraints: Any = None, relations: list[Rule] | None = None
+    inputs: Inputs, given: Any = None, constraints: Any = None, relations: Sequence[Rule] = ()
 ) -> Space:
     low, high, whole = inputs.low.copy(), inputs.high.copy(), inputs.is_whole.copy()
     values = {j: np.arange(len(each), dtype=float) for j, each in enumerate(inputs.levels) if each}
@@ -195,13 +199,13 @@ def read_space(
         raise InputError(
             f"there are no rows to take a range from. Give {listing(unknown)} a space."
         )
-    rules = (*read_constraints(constraints, inputs, high - low), *(relations or ()))
+    rules = (*read_constraints(constraints, inputs, high - low), *relations)
     bends = [
-        0 if levels else bend_of(np.r_[inputs.rows[:, j], low[j], high[j], values.get(j, [])])
+        0 if levels else _bend_of(np.r_[inputs.rows[:, j], low[j], high[j], values.get(j, [])])
         for j, levels in enumerate(inputs.levels)
     ]
     space = Space(inputs, low, high, whole, values, is_given, np.array(bends, float), rules)
-    return reduce(_following, relations or (), space)
+    return reduce(_following, relations, space)
 
 
 def _following(space: Space, rule: Rule) -> Space:
@@ -223,7 +227,28 @@ def _following(space: Space, rule: Rule) -> Space:
     return replace(space, low=ends.min(axis=0), high=ends.max(axis=0))
 
 
+def _bend_of(values: Floats) -> float:
+    """A log scale's bend, if the values span two decades and are twice as even on it; else 0."""
+    values = np.unique(values[~np.isnan(values)])
+    sizes = abs(values[values != 0])
+    if len(values) < 3 or values[0] < 0 < values[-1] or sizes.max() < 100 * sizes.min():
+        return 0.0
+
+    def unevenness(places: Floats) -> float:
+        shares = (places - places[0]) / np.ptp(places)
+        return float(abs(shares - np.linspace(0, 1, len(places))).mean())
+
+    bend = log_bend(values)
+    return bend if 2 * unevenness(np.arcsinh(values / bend)) < unevenness(values) else 0.0
+
+
+def log_bend(values: Floats) -> float:
+    """The bend that leaves a place for a control at 0, or without one gives a plain logarithm."""
+    return float(abs(values[values != 0]).min() * (1e-6 if values.all() else 1))
+
+
 def by_column(what: str, given: Any, names: tuple[str, ...]) -> dict[int, Any]:
+    """The entries of the caller's mapping, by the position of the column that each key names."""
     if given is None:
         return {}
     if not isinstance(given, Mapping):
@@ -260,112 +285,9 @@ def _listed(what: str, entry: Any) -> tuple[Any, ...]:
 
 
 def _level(what: str, value: Any, levels: tuple[str, ...]) -> float:
-    label = read_cells(np.array([str(value) if checks.is_list(value) else value]), what).labels(0)[
-        0
-    ]
+    cells = read_cells(np.array([str(value) if checks.is_list(value) else value]), what)
+    label = cells.labels(0)[0]
     folded = [level.casefold() for level in levels]
     if label is None or label.casefold() not in folded:
         raise InputError(f"{what} has {checks.shown(value)}, but its levels are {listing(levels)}.")
     return float(folded.index(label.casefold()))
-
-
-_MOST = 24  # each block costs a prediction, so a sample stands for more
-
-
-class Blocks:
-    """`inputs` are the others. A block that the caller's space names stays among them."""
-
-    def __init__(self, every: Inputs, space: Any) -> None:
-        named = by_column("space", space, every.names)
-        found = np.array([is_block(n) and j not in named for j, n in enumerate(every.names)])
-        found &= ~found.all()
-        self.names: list[str] = np.compress(found, every.names).tolist()
-        self.space = {every.names[j]: entry for j, entry in named.items()}
-        self.inputs = every.only(~found)
-        codes = np.unique(every.encode(every.rows * found), axis=0)
-        self._codes = codes[:: -(-len(codes) // _MOST)]
-
-    def each(self, of: Callable[[Floats], Floats], settings: Floats) -> Floats:
-        """A function of the model's rows at these settings, with a first axis for the blocks."""
-        return np.array([of(x) for x in self.rows(settings)])
-
-    def rows(self, settings: Floats) -> Floats:
-        return np.asarray(self.inputs.encode(settings) + self._codes[:, None])
-
-
-# Differential evolution over a space, for several tasks at once.
-#
-# It needs no slopes, so the corners of the distance and the steps of whole numbers do not stall it.
-# Each generation is one call of the model, and every trial is repaired into the space first.
-
-
-Measure = Callable[[Floats], Floats]  # settings -> a row of facts for each
-# Facts -> losses x rows. A later loss counts only where the earlier ones tie.
-Judge = Callable[[Floats], Floats]
-
-_ELITE_SHARE, _CROSSOVER, _LOCAL_SHARE = 0.2, 0.9, 0.3
-_PATIENCE, _SETTLED = 8, 1e-5  # generations in which no population's median loss changes by this
-_LOCAL_STEPS = (-3.0, -0.5)  # powers of ten, as shares of the range
-
-
-@dataclass(frozen=True, eq=False)
-class Tried:
-    settings: Floats
-    facts: Floats
-
-    def ranked(self, judge: Judge) -> Indices:
-        return np.asarray(np.lexsort(judge(self.facts)[::-1]))
-
-    def best(self, judge: Judge) -> Floats:
-        return np.asarray(self.facts[self.ranked(judge)[0]])
-
-
-def evolve(
-    space: Space,
-    measure: Measure,
-    judges: Sequence[Judge],
-    tried: Tried,
-    generator: np.random.Generator,
-    size: int,
-    generations: int,
-) -> Tried:
-    """Each judge has a population, at first the best of `tried`. Returns all that was tried."""
-    members = np.array([np.resize(tried.ranked(judge)[:size], size) for judge in judges])
-    settings, facts, history = tried.settings[members], tried.facts[members], [tried]
-    records: list[Floats] = []
-    for _ in range(generations):
-        losses = [judge(own) for judge, own in zip(judges, facts, strict=True)]
-        records.append(np.concatenate([np.median(each, axis=1) for each in losses]))
-        if len(records) > _PATIENCE and abs(records[-1] - records[-1 - _PATIENCE]).max() < _SETTLED:
-            break
-        trials = [_trials(space, *each, generator) for each in zip(settings, losses, strict=True)]
-        children, found = space.repair(np.vstack(trials))
-        children = np.where(found[:, None], children, settings.reshape(children.shape))
-        history.append(new := Tried(children, measure(children)))
-        for task, judge in enumerate(judges):
-            own = slice(task * size, (task + 1) * size)
-            changes = judge(new.facts[own]) - losses[task]
-            wins = changes[(changes != 0).argmax(axis=0), np.arange(size)] < 0
-            settings[task, wins], facts[task, wins] = children[own][wins], new.facts[own][wins]
-    return Tried(np.vstack([t.settings for t in history]), np.vstack([t.facts for t in history]))
-
-
-def nearby(space: Space, settings: Floats, generator: np.random.Generator) -> Floats:
-    """Steps of every size. Now and then one input jumps anywhere, as a category must."""
-    sizes = 10 ** generator.uniform(*_LOCAL_STEPS, (len(settings), 1))
-    steps = sizes * generator.standard_normal(settings.shape) * space.spans
-    jumps = generator.random(settings.shape) < 0.5 / max(space.n_free, 1)
-    moved = space.unscaled(space.scaled(settings) + steps * ~space.inputs.is_category)
-    return np.where(jumps, space.at(generator.random(settings.shape)), moved)
-
-
-def _trials(space: Space, parents: Floats, losses: Floats, rng: np.random.Generator) -> Floats:
-    """Zhang and Sanderson's current-to-pbest/1/bin, and local steps from the best."""
-    size = len(parents)
-    elite = parents[np.lexsort(losses[::-1])[(rng.random(size) * _ELITE_SHARE * size).astype(int)]]
-    first, second = parents[rng.permutation(size)], parents[rng.permutation(size)]
-    own, best, first, second = map(space.scaled, (parents, elite, first, second))
-    moved = own + rng.uniform(0.4, 1, (size, 1)) * (best - own + first - second)
-    moved = np.where(space.inputs.is_category, elite, space.unscaled(moved))
-    crossed = np.where(rng.random(parents.shape) < _CROSSOVER, moved, parents)
-    return np.where(rng.random((size, 1)) < _LOCAL_SHARE, nearby(space, elite, rng), crossed)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,6 @@ from mlpselect._table.table import refuse_beyond, settle_limits
 
 OPTIONS = ("seed", "threads", "inputs", "categorical", "missing")
 _MOST_RUNS = 500
-_MOST_ROWS_FOR_RELATIONS = 400
 
 
 def suggest(
@@ -84,28 +82,12 @@ def suggest(
     [0.6]
     """
     others = {"pending": pending, "failed": failed, "candidates": candidates}
-    return _suggest(X, Y, goals, n, space, constraints, limits, others, keep_relations, options)
-
-
-def _suggest(
-    X: Any,
-    Y: Any,
-    goals: Any,
-    n: Any,
-    space: Any,
-    constraints: Any,
-    limits: Any,
-    others: Mapping[str, Any],
-    keep_relations: Any,
-    options: Mapping[str, Any],
-) -> pd.DataFrame:
     count, settings = int(checks.whole_number(1, _MOST_RUNS)("n", n)), read_options(options)
     campaign = read_campaign(X, Y, goals, space, others, settings)
     wanted, inputs = read_goals(goals, campaign.outputs), campaign.inputs
     relations = []
     if checks.yes_or_no("keep_relations", keep_relations) and campaign.candidates is None:
-        sample = inputs.rows[:: len(inputs.rows) // _MOST_ROWS_FOR_RELATIONS + 1]
-        relations = relation_rules(replace(inputs, rows=sample))
+        relations = relation_rules(inputs)
     allowed = read_space(inputs, space, constraints, relations)
     bounds, inferred = _settled_limits(limits, campaign, wanted)
     threads = settings.threads or default_threads()
@@ -120,7 +102,7 @@ def _suggest(
         rows = offered[planner.among(campaign.candidates[offered], count)]
         runs, frame = (
             campaign.candidates[rows],
-            _as_frame(others["candidates"], campaign).iloc[rows],
+            _as_frame(candidates, campaign).iloc[rows],
         )
         findings = []
     if len(runs) < count:
@@ -136,13 +118,13 @@ def _suggest(
     findings += inferred if predicted.notna().to_numpy().any() else []
     frame = side_by_side(frame, predicted)
     frame.attrs = {}
-    return with_findings(frame, [*planner.findings, *findings])
+    return with_findings(frame, [*planner.findings, *findings], depth=0)
 
 
 def _settled_limits(
     given: Any, campaign: Campaign, goals: Sequence[Goal]
 ) -> tuple[Floats | None, list[Finding]]:
-    """As `settle_limits`. A goal beyond an inferred limit shows that it is none."""
+    """The outputs' limits, with their notices. A goal beyond an inferred limit lifts it."""
     names, y = campaign.outputs, campaign.results
     if (limits := settle_limits(given, names, y, campaign.per_cent)[0]) is None:
         return None, []

@@ -13,6 +13,7 @@ import numpy as np
 import mlpselect
 from mlpselect._files.atomic import write_atomically
 from mlpselect._fitted.figures import FALSE_ALARM, TESTS, failed_tests, tests_in_words
+from mlpselect._fitted.rebuilt import calibration_rows
 from mlpselect._fitted.trained import Trained
 from mlpselect._fitted.validation import Validation
 from mlpselect._report import acceptance, drawing, spectral_plots
@@ -20,7 +21,6 @@ from mlpselect._report.drawing import BLUE, GREY, PALE, VERBATIM, short
 from mlpselect._report.markup import code, document, element, picture, section, table
 from mlpselect._report.spectral_sections import T2_AND_Q, Samples, SpectralSections
 from mlpselect._report.text import figure_text, number, significant, told_apart
-from mlpselect._transfer.domain import calibration_rows
 
 if TYPE_CHECKING:
     import pandas

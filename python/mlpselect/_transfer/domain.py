@@ -7,44 +7,19 @@ import math
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats
-from mlpselect._fitted.domain import DECIMALS, FACTORS, Domain, Extent, length, limit_for, project
-from mlpselect._table.maps import apply_steps
+from mlpselect._fitted.domain import (
+    DECIMALS,
+    FACTORS,
+    FLAT,
+    Domain,
+    Extent,
+    length,
+    limit_for,
+    project,
+)
 from mlpselect._transfer.standardisation import Grids
 
-_NUDGE = 1e-6  # of a spectrum's deviation
-# Of the largest gain of the steps, squared: what they pass less of than this is not restored.
-_LEAST_GAIN = 1e-9
-
-
-def calibration_rows(domain: Domain, typical: Floats) -> Floats:
-    """Encoded. Made-up landmarks are means, which vary too little, so the extent's rows join in."""
-    rows = rows_at(domain.landmarks, domain, typical)
-    return rows if domain.holds_rows or not domain.extent else np.vstack([rows, domain.extent.rows])
-
-
-def rows_at(scores: Floats, domain: Domain, typical: Floats) -> Floats:
-    """What the domain's pretreatment removed, such as an offset, is that of `typical`."""
-    treated = (scores * domain.deviations) @ domain.basis.T * domain.scale + domain.centre
-    rows = np.tile(typical, (len(treated), 1))
-    rows[:, domain.columns] = (
-        _untreated(domain, treated, typical[domain.columns]) if domain.steps else treated
-    )
-    return rows
-
-
-def _untreated(domain: Domain, treated: Floats, typical: Floats) -> Floats:
-    """The least change of `typical` that gives each row, to first order."""
-    nudge = _NUDGE * (typical.std() or 1)
-    moved = typical + nudge * np.eye(len(typical) + 1, len(typical))
-    results = apply_steps(moved, domain.steps)
-    slopes = (results[:-1] - results[-1]) / nudge
-    gram = slopes @ slopes.T
-    gram += _LEAST_GAIN * np.abs(gram).sum(axis=0).max() * np.eye(len(gram))
-    return np.asarray(typical + np.linalg.solve(gram, slopes @ (treated - results[-1]).T).T)
-
-
 _MOST_COMPONENTS = 50
-_FLAT = 1e-4  # in deviations: the least spread of a component, and the least limit of Q
 
 
 def new_domain(
@@ -63,7 +38,7 @@ def new_domain(
     beside = np.isin(grids.old_others, old.columns)
     columns = np.r_[grids.new.columns, grids.new_others[beside]]
     scale = np.hypot(known.std(axis=0), differences.std(axis=0))[columns]
-    scale = np.where(scale > _FLAT * np.median(scale), scale, scale.max() or 1)
+    scale = np.where(scale > FLAT * np.median(scale), scale, scale.max() or 1)
 
     def components(used: Bools) -> tuple[Floats, Floats, Floats]:
         rows = known if paired is None else np.vstack([known, paired[used]])
@@ -71,8 +46,8 @@ def new_domain(
         factor = np.vstack([(c - c.mean(axis=0)) / math.sqrt(len(c)) for c in clouds])
         variances, mixes = (each[..., ::-1] for each in np.linalg.eigh(factor @ factor.T))
         most = min(len(old.deviations) + used.sum() - 1, _MOST_COMPONENTS, len(columns) // 2)
-        count = np.clip((variances > _FLAT**2).sum(), 1, most)
-        deviations = np.sqrt(np.maximum(variances[:count], _FLAT**2))
+        count = np.clip((variances > FLAT**2).sum(), 1, most)
+        deviations = np.sqrt(np.maximum(variances[:count], FLAT**2))
         centre = np.sum([cloud.mean(axis=0) for cloud in clouds], axis=0)
         return centre, factor.T @ mixes[:, :count] / deviations, deviations
 
@@ -104,7 +79,7 @@ def new_domain(
         constant_columns=np.array([moved[j] for j in old.constant_columns[fixed]], np.intp),
         constants=old.constants[fixed],
         tolerances=old.tolerances[fixed],
-        limits=np.array([t_limit, limit_for(residual, least=_FLAT), neighbour_limit, 1.0]),
+        limits=np.array([t_limit, limit_for(residual, least=FLAT), neighbour_limit, 1.0]),
         leverage=None,
         extent=old.extent and _extent(old.extent, grids, differences),
         holds_rows=old.holds_rows,

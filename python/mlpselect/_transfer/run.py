@@ -11,13 +11,14 @@ import numpy as np
 from mlpselect._arrays import Bools, Deferred, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
+from mlpselect._fitted.rebuilt import calibration_rows
 from mlpselect._fitted.trained import Trained
 from mlpselect._table.cells import read_cells
 from mlpselect._table.codes import declared_codes, refuse_codes, without_codes
 from mlpselect._table.scaling import span_of
 from mlpselect._table.schema import read_measured, root_mean_squares
 from mlpselect._transfer import samples
-from mlpselect._transfer.domain import calibration_rows, new_domain
+from mlpselect._transfer.domain import new_domain
 from mlpselect._transfer.errors import Carried, corrected_and_calibrated
 from mlpselect._transfer.predictor import FIGURES, MOST_TRANSFERS, Standardisation, Transferred
 from mlpselect._transfer.samples import held_out_corrected
