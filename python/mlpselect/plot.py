@@ -20,32 +20,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpselect._arrays import Floats
 from mlpselect._errors import require
 from mlpselect._fitted.calibration import LEVEL
 from mlpselect._report import drawing
-from mlpselect._report.drawing import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PALE,
-    VERBATIM,
-    padded,
-    panels,
-    short,
-)
-from mlpselect._report.effects import draw_effects, draw_indices, new_axes, require_few_panels
-from mlpselect._report.summary import held_out_rows, is_yardstick, noun_for, tested_rows
-from mlpselect._report.text import significant
+from mlpselect._report.drawing import BLUE, GREEN, GREY, ORANGE, PALE, VERBATIM, padded, panels
+from mlpselect._report.effects import draw_effects, draw_indices
+from mlpselect._report.figures import Predictions
+from mlpselect._report.summary import is_yardstick, noun_for
 from mlpselect._table.columns import resolve_columns
 from mlpselect._table.schema import measured_only
+from mlpselect._text import short, significant
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
-    from mlpselect import Candidate, Model, Selection
+    from mlpselect._fitted.model import Model
+    from mlpselect._result.candidate import Candidate
+    from mlpselect._result.selection import Selection
 
 require("matplotlib", "plot")
 
@@ -130,14 +122,8 @@ def predictions(selection: Selection, output: str | int | None = None, *, ax: An
     outputs = _outputs(selection, output)
     axes = panels(ax, len(outputs), _PANEL)
     for each, j in zip(axes, outputs, strict=True):
-        sets = _observed_and_predicted(selection, j)
-        limits = _range_of(sets, with_observed=True)
-        each.set(xlim=limits, ylim=limits)
-        each.plot(limits, limits, color=GREY, linewidth=0.8, zorder=0)
-        for observed, predicted, colour, label in sets:
-            drawing.scatter(each, observed, predicted, abs(predicted - observed), colour, label)
-        each.set_xlabel(f"observed {short(selection.output_names[j])}", **VERBATIM)
-        each.set_ylabel("predicted")
+        label = f"observed {short(selection.output_names[j])}"
+        drawing.parity(each, _observed_and_predicted(selection, j), label)
         drawing.legend_above(each)
     return axes if len(axes) > 1 else axes[0]
 
@@ -148,7 +134,7 @@ def residuals(selection: Selection, output: str | int | None = None, *, ax: Any 
     axes = panels(ax, len(outputs), _PANEL)
     for each, j in zip(axes, outputs, strict=True):
         sets = _observed_and_predicted(selection, j)
-        limits = _range_of(sets, with_observed=False)
+        limits = drawing.range_of(sets, with_observed=False)
         sizes = np.concatenate([abs(predicted - observed) for observed, predicted, _, _ in sets])
         sizes = sizes[np.isfinite(sizes)]
         reach = -drawing.lowest_on_scale(-sizes, 0, 5 * np.quantile(sizes, 0.9, method="lower"))
@@ -190,19 +176,15 @@ def coverage(selection: Selection, *, ax: Axes | None = None) -> Axes:
 def rows(selection: Selection, *, ax: Axes | None = None) -> Axes:
     """Each row's held-out log density, whose mean is U. The lowest are numbered and named."""
     (ax,) = panels(ax)
-    held_out = held_out_rows(selection).by_row()
+    held_out = Predictions.of(selection.held_out).by_row()
     numbers, values = held_out.rows + 1, held_out.log_densities
     finite = values[np.isfinite(values)]
     lowest = drawing.lowest_on_scale(finite, float(np.median(finite)), 30)
     low, _ = ax.set_ylim(padded(lowest, finite.max(), 0.1))
     drawing.scatter(ax, numbers.astype(float), values, -values, BLUE)
     ax.axhline(held_out.u, color=GREY, linewidth=0.8, label=f"U = {significant(held_out.u)}")
-    for row in np.argsort(values)[:5]:
-        place = (numbers[row], max(values[row], low))
-        text = short(held_out.label(held_out.rows[row]))
-        side = 1 if numbers[row] < 0.8 * numbers.max() else -1  # a name must not leave the axes
-        style: dict[str, Any] = {"size": "small", "ha": "left" if side > 0 else "right", **VERBATIM}
-        ax.annotate(text, place, (4 * side, 3), textcoords="offset points", **style)
+    names = {k: held_out.label(held_out.rows[k]) for k in np.argsort(values)[:5]}
+    drawing.name_points(ax, np.column_stack([numbers, np.maximum(values, low)]), names)
     ax.set(xlabel="row", ylabel="held-out log density")
     drawing.legend_above(ax)
     return ax
@@ -283,17 +265,14 @@ def _drawn(
     frame: pandas.DataFrame, model: Model | Selection, output: str | int | None, ax: Any
 ) -> Any:
     frame = frame[frame["output"].isin([model.output_names[j] for j in _outputs(model, output)])]
-    count = require_few_panels(frame)
-    if ax is None:
-        axes = new_axes(frame, require("matplotlib.pyplot", "plot").figure(layout="constrained"))
-    else:
-        axes = panels(ax, count)
-    draw_effects(frame, axes)
+    axes = draw_effects(
+        frame, ax, lambda **size: require("matplotlib.pyplot", "plot").figure(**size)
+    )
     return axes if len(axes) > 1 else axes[0]
 
 
 def _place_in_order(candidate: Candidate) -> tuple[float, bool, int]:
-    """Candidates without a place, which in an old pickle is all of them, go last and by size."""
+    """The key that sorts from simple to complex. Those of no known complexity go last, by size."""
     place = math.inf if candidate.complexity is None else candidate.complexity
     return place, candidate.network.hidden != (), candidate.n_parameters or 0
 
@@ -303,26 +282,11 @@ def _outputs(selection: Selection | Model, output: str | int | None) -> list[int
     return list(range(len(names)) if output is None else resolve_columns([output], names))
 
 
-def _observed_and_predicted(selection: Selection, j: int) -> list[tuple[Floats, Floats, str, str]]:
-    """Each set of rows, with its colour and name."""
-    sets = [(held_out_rows(selection), BLUE, "held out"), (tested_rows(selection), ORANGE, "test")]
-    return [
-        (*measured_only(each.observed[:, j], each.predicted[:, j]), colour, name)
-        for each, colour, name in sets
-        if each is not None
-    ]
-
-
-def _range_of(
-    sets: list[tuple[Floats, Floats, str, str]], *, with_observed: bool
-) -> tuple[float, float]:
-    """Of the predictions that are not wildly beyond the observed values."""
-    observed, predicted = (np.concatenate([each[k] for each in sets]) for k in (0, 1))
-    low, high = padded(observed.min(), observed.max(), 0.5)
-    values = predicted[(low <= predicted) & (predicted <= high)]
-    if with_observed or not len(values):
-        values = np.concatenate([observed, values])
-    return padded(values.min(), values.max())
+def _observed_and_predicted(selection: Selection, j: int) -> list[drawing.Points]:
+    """One output's held-out rows, and any test rows."""
+    frames = [(selection.held_out, BLUE, "held out"), (selection.test_predictions, ORANGE, "test")]
+    sets = [(Predictions.of(frame), c, n) for frame, c, n in frames if frame is not None]
+    return [(*measured_only(own.observed[:, j], own.predicted[:, j]), c, n) for own, c, n in sets]
 
 
 def _note_at_foot(ax: Axes, place: float, text: str, colour: str) -> None:

@@ -9,7 +9,7 @@ import pytest
 import mlpselect as ms
 from export.browser import CHROMIUM, browser
 from export.kinds import EVERY_STEP, assert_bounds_agree, assert_near, model, rows_for
-from mlpselect._report.text import printable
+from mlpselect._text import printable
 
 pytestmark = [
     pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed"),

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import mlpselect as ms
 from mlpselect import plot
 from mlpselect._report.page import page_html
-from mlpselect._report.text import aligned
+from mlpselect._text import aligned
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 QUICK = {"starts": 2, "repeats": 1, "folds": 4, "threads": 1}

@@ -3,12 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib
 
-from mlpselect._report.markup import picture
+from mlpselect._report.drawing import picture
 
 
 def test_threads_draw_the_same_picture_and_leave_the_settings_as_they_were():
     def draw(_):
-        return picture("a line", 1.5, lambda ax: ax.plot([0, 1], [2, 3]))
+        return picture(1.5, [lambda ax: ax.plot([0, 1], [2, 3])])
 
     interval = sys.getswitchinterval()
     with matplotlib.rc_context({"font.size": 17}):

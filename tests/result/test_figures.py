@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import mlpselect as ms
 from mlpselect._fitted.figures import model_figures
-from mlpselect._report.text import figures_text
+from mlpselect._report.figures import figures_text
 from mlpselect._result.frames import selection_figures
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")

@@ -8,7 +8,7 @@ import pytest
 
 import mlpselect as ms
 from made_up import straight
-from mlpselect._report.text import significant
+from mlpselect._text import significant
 from trained import result
 
 

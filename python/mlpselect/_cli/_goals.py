@@ -11,7 +11,7 @@ from mlpselect._checks import shown
 from mlpselect._cli import _flags as shared
 from mlpselect._cli._output import csv_text, json_text, plain_records, say_warnings
 from mlpselect._errors import InputError
-from mlpselect._report.text import aligned, significant
+from mlpselect._text import aligned, significant
 
 if TYPE_CHECKING:
     import pandas

@@ -20,15 +20,9 @@ import click
 from mlpselect._errors import InputError, RunWarning, TrainingRowsWarning
 from mlpselect._files.atomic import WriteError, guarding, holds_work, is_stream, write_atomically
 from mlpselect._files.workbook_writer import names_workbook, write_workbook
-from mlpselect._report.text import (
-    aligned,
-    figures_text,
-    notice_text,
-    paragraph,
-    printable,
-    significant,
-)
+from mlpselect._report.figures import figures_text
 from mlpselect._table.cells import Caution
+from mlpselect._text import aligned, notice_text, paragraph, printable, significant
 
 if TYPE_CHECKING:
     import pandas

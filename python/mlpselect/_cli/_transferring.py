@@ -17,8 +17,8 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Notice
 from mlpselect._fitted.categories import categorical_inputs
 from mlpselect._fitted.model import Model, transferred
-from mlpselect._report.text import aligned, number, paragraph, significant
 from mlpselect._table.columns import has_column
+from mlpselect._text import aligned, number, paragraph, significant
 
 
 @dataclass(frozen=True)

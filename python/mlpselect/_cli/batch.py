@@ -15,7 +15,7 @@ from mlpselect._cli._flags import cluster, scheduler_flag
 from mlpselect._cli._output import check_writable, csv_text, json_text, say, say_notes, write_frame
 from mlpselect._files.atomic import write_atomically
 from mlpselect._files.workbook_writer import names_workbook
-from mlpselect._report.text import aligned, number, significant
+from mlpselect._text import aligned, number, significant
 
 if TYPE_CHECKING:
     from mlpselect._batch.summary import Row

@@ -20,7 +20,8 @@ from mlpselect._cli._output import (
     say_warnings,
 )
 from mlpselect._errors import require
-from mlpselect._report.text import figures_text, paragraph
+from mlpselect._report.figures import figures_text
+from mlpselect._text import paragraph
 
 
 @click.command("score", cls=shared.Command)
@@ -64,8 +65,8 @@ def command(
         click.echo(paragraph(tests_in_words(result.figures)))
     say_warnings(result.warnings)
     if report:
-        from mlpselect._fitted.validation import Validation
-        from mlpselect._report.validation_page import write_validation
+        from mlpselect._report.page import write_validation
+        from mlpselect._result.samples import Validation
 
         samples = Validation.of(loaded, result.X, result.Y, level, result.names)
         typed = shlex.join(["mlpselect", *sys.argv[1:]])

@@ -17,7 +17,7 @@ from mlpselect._fitted.prediction import interval
 from mlpselect._fitted.trained import Trained
 from mlpselect._optimize.constraints import relation_rules
 from mlpselect._optimize.inputs import Inputs
-from mlpselect._report.text import printable
+from mlpselect._text import printable
 
 _MOST_CHARTS = 3  # for each input. With more outputs, a menu chooses one.
 _ROWS_FOR_THE_AXES = 100

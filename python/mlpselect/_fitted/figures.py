@@ -12,8 +12,7 @@ import pandas as pd
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._findings import Finding, listing
-from mlpselect._fitted import prediction as answers
-from mlpselect._fitted import prediction as uncertainty
+from mlpselect._fitted import prediction
 from mlpselect._fitted.calibration import GAUSSIAN_KURTOSIS, ExpectedError
 from mlpselect._fitted.trained import Trained
 from mlpselect._table.cells import read_cells
@@ -23,9 +22,7 @@ from mlpselect._table.replicates import find_samples
 from mlpselect._table.schema import mean_where_measured, measured_only, root_mean_squares
 
 if TYPE_CHECKING:
-    import pandas
-
-    from mlpselect import Model
+    from mlpselect._fitted.model import Model
 
 
 TESTS = ("bias_p", "slope_p", "error_p")
@@ -34,17 +31,7 @@ FEWEST_SAMPLES = 5
 _ROUNDING = 1e-12  # of the outputs: errors below this are not tested
 
 
-def monitoring_columns(
-    trained: Trained, x: Floats, y: Floats, samples: Indices
-) -> dict[str, Floats]:
-    """The error that was promised, and each test's p-value, allowing for the number of tests."""
-    predicted, expected = trained.predictor.predict(x), _expected(trained, x)
-    each = enumerate(zip(y.T, predicted.T, strict=True))
-    chances = np.array([_chances(*by_sample(*own, samples), expected, j) for j, own in each])
-    return {"expected_rmse": expected.rmse, **dict(zip(TESTS, _holm(chances).T, strict=True))}
-
-
-def failed_tests(figures: pandas.DataFrame) -> Iterator[Finding]:
+def failed_tests(figures: pd.DataFrame) -> Iterator[Finding]:
     for row in figures.to_dict("records"):
         name, bias = row["output"], row["bias"]
         if (p := row["bias_p"]) < FALSE_ALARM:
@@ -57,7 +44,7 @@ def failed_tests(figures: pandas.DataFrame) -> Iterator[Finding]:
             )
 
 
-def tests_in_words(figures: pandas.DataFrame) -> str:
+def tests_in_words(figures: pd.DataFrame) -> str:
     untested = figures["output"][figures["bias_p"].isna()].tolist()
     lacking = f"Fewer than {FEWEST_SAMPLES} values, so not tested: {listing(untested)}."
     if len(untested) == len(figures):
@@ -70,10 +57,10 @@ def tests_in_words(figures: pandas.DataFrame) -> str:
 
 
 def _expected(trained: Trained, x: Floats) -> ExpectedError:
-    """A file of the first release has only its error bars to go by."""
+    """The model's held-out error, or for a file of the first release that of its error bars."""
     if expected := trained.calibration.get().expected:
         return expected
-    deviations = np.sqrt(np.einsum("kii->ki", uncertainty.covariance(trained, x)))
+    deviations = np.sqrt(np.einsum("kii->ki", prediction.covariance(trained, x)))
     each = np.ones(deviations.shape[1])
     rmse = root_mean_squares(deviations, deviations)
     return ExpectedError(rmse, GAUSSIAN_KURTOSIS * each, trained.n_rows * each)
@@ -87,7 +74,7 @@ def by_sample(observed: Floats, predicted: Floats, samples: Indices) -> tuple[Fl
 
 
 def _chances(observed: Floats, predicted: Floats, expected: ExpectedError, j: int) -> list[float]:
-    """The calibration's own mean, slope and error were estimates too, which each test allows."""
+    """The p-values of TESTS for output j. They allow for the calibration's own uncertainty."""
     from scipy.special import fdtrc, stdtr
 
     if (n := len(observed)) < FEWEST_SAMPLES:
@@ -114,6 +101,7 @@ def _chances(observed: Floats, predicted: Floats, expected: ExpectedError, j: in
 
 
 def _holm(chances: Floats) -> Floats:
+    """The p-values after Holm's correction for their number. NaN is a test that was not made."""
     tested = np.flatnonzero(~np.isnan(chances))
     order, adjusted = tested[np.argsort(chances.flat[tested])], chances.copy()
     steps = chances.flat[order] * np.arange(len(order), 0, -1)
@@ -130,21 +118,18 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
     """
     trained, level = model._trained, checks.probability("level", level)
     x, y, samples = read_labelled(trained, X, Y)
-    predicted, (lower, upper) = (
-        answers.predictions(trained, x),
-        uncertainty.interval(trained, x, level),
-    )
-    frame = pd.DataFrame(
-        {
-            "output": output,
-            **figures_of(y[:, j], predicted[:, j], np.ones(len(y)), np.arange(len(y))),
-        }
-        for j, output in enumerate(model.output_names)
-    )
-    return frame.assign(
+    predicted, expected = prediction.predictions(trained, x), _expected(trained, x)
+    lower, upper = prediction.interval(trained, x, level)
+    rows, chances = [], []
+    for j, output in enumerate(model.output_names):
+        figures = figures_of(y[:, j], predicted[:, j], np.ones(len(y)), np.arange(len(y)))
+        rows.append({"output": output, **figures})
+        chances.append(_chances(*by_sample(y[:, j], predicted[:, j], samples), expected, j))
+    return pd.DataFrame(rows).assign(
         coverage=mean_where_measured((lower <= y) & (y <= upper), y),
-        log_density=answers.log_densities(trained, x, y).mean(),
-        **monitoring_columns(trained, x, y, samples),
+        log_density=prediction.log_densities(trained, x, y).mean(),
+        expected_rmse=expected.rmse,
+        **dict(zip(TESTS, _holm(np.array(chances)).T, strict=True)),
     )
 
 
@@ -155,7 +140,7 @@ def read_labelled(trained: Trained, X: Any, Y: Any) -> tuple[Floats, Floats, Ind
     codes = declared_codes(trained.options.missing, *pair)
     cells, outputs = (without_codes(each, codes) for each in pair)
     x = trained.read_inputs(cells)
-    y = uncertainty.read_outputs(trained, outputs, len(x))
+    y = prediction.read_outputs(trained, outputs, len(x))
     if codes != ():
         amounts, span = np.flatnonzero(schema.is_numeric), trained.span
         names = [schema.names[j] for j in schema.owners[amounts]]
@@ -167,7 +152,7 @@ def read_labelled(trained: Trained, X: Any, Y: Any) -> tuple[Floats, Floats, Ind
 def figures_of(
     observed: Floats, predicted: Floats, weights: Floats, rows: Indices
 ) -> dict[str, float]:
-    """A figure that the rows do not define, such as a slope through one point, is NaN.
+    """One output's n, rmse, bias, sep, slope, r2 and rpd, with NaN for any that is undefined.
 
     `rows` numbers the entries, of which a row may have several. Gaps in `observed` are left out.
     """

@@ -121,8 +121,8 @@ class Model:
 
         figures = model_figures(self, X, Y, level)
         if report is not None:
-            from mlpselect._fitted.validation import Validation
-            from mlpselect._report.validation_page import write_validation
+            from mlpselect._report.page import write_validation
+            from mlpselect._result.samples import Validation
 
             write_validation(report, self, figures, Validation.of(self, X, Y, level))
         return figures

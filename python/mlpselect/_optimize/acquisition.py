@@ -142,7 +142,7 @@ class Improvement:
         return np.where(np.min(margins, axis=0) >= 0, np.maximum(along, 0), 0)
 
     def _normal(self, count: int) -> Floats:
-        """Scenarios x count normal numbers, in antithetic pairs that share their hyperparameters."""
+        """Scenarios x count normal numbers, in antithetic pairs that share hyperparameters."""
         half = self._generator.standard_normal((_SCENARIOS // 2, 1, count))
         return np.hstack([half, -half]).reshape(_SCENARIOS, count)
 

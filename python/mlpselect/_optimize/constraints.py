@@ -128,7 +128,7 @@ def _as_rule(relation: Relation, inputs: Inputs) -> Rule:
 def _most_linked(rows: Floats, columns: Indices) -> int:
     """The derived one of a linear relation's inputs: that which correlates most with the others.
 
-    A total goes with each of its parts, which need not go with each other. Of equals it is the last.
+    A total goes with each of its parts, which need not go with each other. Ties go to the last.
     """
     correlations = np.corrcoef(rows[:, columns].T)
     signs = np.sign(np.linalg.eigh(correlations)[1][:, 0])

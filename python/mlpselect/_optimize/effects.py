@@ -105,7 +105,8 @@ class _Paths:
         space, low, high = self.space, self.inputs.low, self.inputs.high
         grid, bend = np.linspace(low[j], high[j], count), space.bends[j]
         if bend:
-            grid = bend * np.sinh(np.linspace(*np.arcsinh(grid[[0, -1]] / bend), count))
+            first, last = np.arcsinh(grid[[0, -1]] / bend)
+            grid = bend * np.sinh(np.linspace(first, last, count))
         grid[[0, -1]] = low[j], high[j]
         is_switch = self.space.whole[j] and grid[-1] - grid[0] == 1
         return np.unique(grid.round() if is_switch else grid)
@@ -125,7 +126,7 @@ class _Paths:
 
     def _terms(self, settings: Floats) -> Floats:
         """Each amount on its scale, with 0 for a category, and then a column for each level."""
-        categories = np.flatnonzero(self.inputs.is_category)
+        categories = np.flatnonzero(self.inputs.is_category).tolist()
         marks = [settings[:, [j]] == self.space.values[j] for j in categories]
         return np.hstack([self.space.scaled(settings) * ~self.inputs.is_category, *marks])
 

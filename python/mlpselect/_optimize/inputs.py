@@ -78,7 +78,7 @@ class Inputs:
 
     @cached_property
     def _encoding(self) -> tuple[Indices, Indices]:
-        """For each encoded column: its input, or -1 if unused, and the level that it marks, or 0."""
+        """For each encoded column: its input, or -1 if unused, and the level it marks, or 0."""
         owners, places = self.schema.owners, np.full(len(self.schema.names), -1)
         places[list(self.used)] = range(len(self.used))
         codes = 1 + np.arange(len(owners)) - np.searchsorted(owners, owners)

@@ -218,9 +218,8 @@ class Planner:
     def _staleness(self, settings: Floats, batch: Floats) -> Indices:
         """For each setting, the worst that applies of _NEW, _CLOSE, _REPEAT and _BARRED."""
         gaps = self.space.gaps(settings, np.vstack([self._pending, self._failed, batch]))
-        return np.maximum(
-            _nearness(gaps), _REPEAT * (self.space.gaps(settings, self._done) <= _SAME)
-        )
+        is_repeat = self.space.gaps(settings, self._done) <= _SAME
+        return np.asarray(np.maximum(_nearness(gaps), _REPEAT * is_repeat))
 
 
 def _nearness(gaps: Floats) -> Indices:

@@ -111,7 +111,7 @@ class _Design:
         return space.inputs.encode(project(self.rules, settings, low, space.high + room, give))
 
     def _as_in_training(self, unit: Floats) -> Floats:
-        """Settings with the rows' marginals, or even over a given space or an evenly filled range."""
+        """Settings with the rows' marginals, or even over a given or evenly filled range."""
         space, settings = self.space, self.space.at(unit)
         rows = np.sort(space.inputs.rows, axis=0)
         even = (np.arange(len(rows))[:, None] + 0.5) / len(rows)

@@ -70,7 +70,7 @@ class Space:
         return [Finding("whole_numbers", names=names)] * bool(names)
 
     def at(self, unit: Floats) -> Floats:
-        """The settings for points of the unit cube, even over each input's values. No rule holds."""
+        """Settings for points of the unit cube, even over each input's values. No rule holds."""
         low, high = self.scaled(self.low), self.scaled(self.high)
         step = self.whole & (self.bends == 0)  # so that the two ends get a whole share
         settings = self.unscaled(low + unit * (high - low + step) - step / 2)

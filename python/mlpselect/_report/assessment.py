@@ -6,22 +6,19 @@ import math
 from typing import TYPE_CHECKING
 
 from mlpselect._findings import lead_for
-from mlpselect._report.markup import element, lines, table
+from mlpselect._report.figures import Grid
 from mlpselect._report.summary import name_list, priors_of
-from mlpselect._report.text import aligned, notice_text, number, paragraph, significant, with_error
+from mlpselect._text import notice_text, number, paragraph, significant, with_error
 
 if TYPE_CHECKING:
     from mlpselect._assessment.result import Assessment
-
-Grid = tuple[list[str], list[list[str]]]
-_LEFT_ALIGNED = ("output", "chose")
 
 
 def assessment_text(assessment: Assessment, *, with_warnings: bool = True) -> str:
     blocks = [
         [paragraph(line) for line in _heading(assessment)],
-        [aligned(*_folds(assessment), _LEFT_ALIGNED)],
-        [aligned(*_outputs(assessment), _LEFT_ALIGNED)],
+        [_folds(assessment).text],
+        [_outputs(assessment).text],
         [paragraph(_conclusion(assessment))],
         [notice_text(notice) for notice in assessment.warnings if with_warnings],
     ]
@@ -29,16 +26,11 @@ def assessment_text(assessment: Assessment, *, with_warnings: bool = True) -> st
 
 
 def assessment_html(assessment: Assessment) -> str:
-    return "".join(
-        [
-            f"<div><p>{element('b', _conclusion(assessment))}</p>",
-            lines(_heading(assessment)),
-            table(*_outputs(assessment)),
-            table(*_folds(assessment)),
-            *(element("p", f"{lead_for(notice)}: {notice}") for notice in assessment.warnings),
-            "</div>",
-        ]
-    )
+    from mlpselect._report.markup import notebook_html
+
+    tables = _outputs(assessment), _folds(assessment)
+    notices = ([f"{lead_for(notice)}: {notice}"] for notice in assessment.warnings)
+    return notebook_html([_conclusion(assessment)], _heading(assessment), *tables, *notices)
 
 
 def _heading(assessment: Assessment) -> list[str]:
@@ -54,7 +46,7 @@ def _heading(assessment: Assessment) -> list[str]:
 
 def _folds(assessment: Assessment) -> Grid:
     headers = ["fold", "rows", "chose", "stated U", "log density"]
-    return [*headers, *(f"RMSE {name}" for name in assessment.output_names)], [
+    rows = [
         [
             *(str(place), str(len(fold.rows)), fold.label),
             *(number(fold.stated_log_density), number(fold.log_density)),
@@ -62,11 +54,12 @@ def _folds(assessment: Assessment) -> Grid:
         ]
         for place, fold in enumerate(assessment.folds, start=1)
     ]
+    return Grid(headers + [f"RMSE {name}" for name in assessment.output_names], rows, ["chose"])
 
 
 def _outputs(assessment: Assessment) -> Grid:
     inside = f"inside {100 * assessment.level:g}% intervals"
-    return ["output", "RMSE", "R²", inside, "mean width"], [
+    rows = [
         [
             name,
             _to_the_digits_of_its_error(assessment.rmse[j], assessment.rmse_se[j]),
@@ -76,6 +69,7 @@ def _outputs(assessment: Assessment) -> Grid:
         ]
         for j, name in enumerate(assessment.output_names)
     ]
+    return Grid(["output", "RMSE", "R²", inside, "mean width"], rows, ["output"])
 
 
 def _to_the_digits_of_its_error(value: float, error: float) -> str:

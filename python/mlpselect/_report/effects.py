@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,63 +13,67 @@ import numpy as np
 from mlpselect._errors import InputError, require
 from mlpselect._files.atomic import write_atomically
 from mlpselect._report import drawing
-from mlpselect._report.drawing import BLUE, GREY, ORANGE, PALE, VERBATIM, padded, short
-from mlpselect._report.text import significant
+from mlpselect._report.drawing import BLUE, GREY, ORANGE, PALE, VERBATIM, padded
+from mlpselect._report.figures import Grid
+from mlpselect._text import short, significant
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
-CURVE_PANEL, CONTOUR_PANEL = (2.5, 2.2), (4.6, 3.7)
-_MOST_COLUMNS, _MOST_PANELS = 5, 120
+_MOST_PANELS = 120
 _LIGHT = "#a9c4e6"
-_MOST_LEVEL_NAMES = 12
-_TURNS = 0.05  # of a curve's height: how far past both ends it must go to be said to turn
 
 
-def panels_of(effects: pandas.DataFrame) -> list[list[pandas.DataFrame]]:
-    """For each output, a frame for each panel."""
-    return [
+def draw_effects(effects: pandas.DataFrame, ax: Any, new_figure: Callable[..., Any]) -> list[Axes]:
+    """The axes, the caller's or those of a new figure, with a panel for each output and input."""
+    by_output = [
         [curve for _, curve in own.groupby("input", sort=False)]
         for _, own in effects.groupby("output", sort=False)
     ]
+    if (count := sum(map(len, by_output))) > _MOST_PANELS:
+        raise InputError(
+            f"that would be {count:,} panels, and the limit is {_MOST_PANELS}. Name some inputs."
+        )
+    is_pair = "input_2" in effects
+    if ax is None:
+        # Each output's curves start a row, unless it has only one.
+        each = count if is_pair or count == len(by_output) else len(by_output[0])
+        lines = math.ceil(each / (2 if is_pair else 5))
+        columns, rows = math.ceil(each / lines), lines * count // each
+        width, height = (4.6, 3.7) if is_pair else (2.5, 2.2)
+        size = max(width * columns, 4), max(height * rows, 3)
+        figure = new_figure(figsize=size, layout="constrained")
+        places = (k // each * lines * columns + k % each + 1 for k in range(count))
+        ax = [figure.add_subplot(rows, columns, place) for place in places]
+    axes = drawing.panels(ax, count)
+    panels = ((curve, own) for own in by_output for curve in own)
+    for (curve, own), target in zip(panels, axes, strict=True):
+        if is_pair:
+            _draw_pair(curve, target)
+        else:
+            draw_curve(curve, scale_of(own), ax=target)
+    return axes
 
 
-def new_axes(effects: pandas.DataFrame, figure: Any) -> list[Axes]:
-    """Each output's curves start a row. Contours stand side by side."""
-    panels = panels_of(effects)
-    is_pair, count = "input_2" in effects, len(panels[0])
-    if is_pair or count == 1:
-        count, panels = len(panels), panels[:1]
-    lines = math.ceil(count / (2 if is_pair else _MOST_COLUMNS))
-    columns, size = math.ceil(count / lines), CONTOUR_PANEL if is_pair else CURVE_PANEL
-    figure.set_size_inches(max(size[0] * columns, 4), max(size[1] * lines * len(panels), 3))
-    return [
-        figure.add_subplot(lines * len(panels), columns, k * lines * columns + j + 1)
-        for k in range(len(panels))
-        for j in range(count)
-    ]
-
-
-def draw_effects(effects: pandas.DataFrame, axes: Sequence[Axes]) -> None:
-    places = iter(axes)
-    for curves in panels_of(effects):
-        for curve in curves:
-            if "input_2" in effects:
-                _draw_pair(curve, next(places))
-            else:
-                draw_curve(curve, scale_of(curves), ax=next(places))
+def leading_curves(
+    effects: pandas.DataFrame, indices: pandas.DataFrame, count: int
+) -> Iterator[tuple[Any, list[pandas.DataFrame]]]:
+    """Each output of `indices`, with the curves of the `count` inputs that matter most to it."""
+    curves = dict(iter(effects.groupby(["output", "input"])))
+    for output, own in indices.groupby("output", sort=False):
+        yield output, [curves[output, j] for j in own["input"] if (output, j) in curves][:count]
 
 
 def scale_of(curves: Sequence[pandas.DataFrame]) -> tuple[float, float]:
-    """One for all curves of an output. A band is cut off where it would flatten them."""
+    """The vertical limits for an output's curves. They cut off a band that would flatten those."""
     centre, lower, upper = np.vstack([c[["prediction", "lower", "upper"]] for c in curves]).T
     reach = max(np.ptp(centre) / 2, np.median(upper - lower))
     return padded(max(lower.min(), centre.min() - reach), min(upper.max(), centre.max() + reach))
 
 
 def draw_curve(curve: pandas.DataFrame, scale: tuple[float, float], *, ax: Axes) -> None:
-    """It is dashed, or its points are hollow, outside the training rows."""
+    """Draws one input's effect: dashed, or with hollow points, outside the training rows."""
     first, is_outside = curve.iloc[0], curve["outside"].to_numpy()
     centre, lower, upper = curve[["prediction", "lower", "upper"]].to_numpy().T
     x = _place_on(ax.xaxis, curve["value"], curve["category"])
@@ -86,17 +90,13 @@ def draw_curve(curve: pandas.DataFrame, scale: tuple[float, float], *, ax: Axes)
     ax.set_ylim(scale)
     ax.set_xlabel(short(first["input"], 24), **VERBATIM)
     ax.set_ylabel(short(first["output"], 24), **VERBATIM)
-    if first["moves_with"]:
-        text = (
-            f"with {short(first['moves_with'], 24)}"
-            if "," not in first["moves_with"]
-            else "others follow"
-        )
+    if others := first["moves_with"]:
+        text = "others follow" if "," in others else f"with {short(others, 24)}"
         ax.set_title(text, size="small", color=GREY, **VERBATIM)
 
 
 def draw_indices(indices: pandas.DataFrame, *, ax: Axes) -> None:
-    """Of one output."""
+    """Draws one output's rows of `Model.sensitivity`."""
     shown = indices.head(drawing.MOST_NAMES)
     if not shown["total"].any():
         text = f"no signal in {short(shown['output'].iloc[0], 24)}:\nno input has a share"
@@ -107,32 +107,30 @@ def draw_indices(indices: pandas.DataFrame, *, ax: Axes) -> None:
     ax.barh(places, shown["total"], 0.65, color=_LIGHT, label="total")
     ax.barh(places, shown["first_order"], 0.65, color=BLUE, label="alone")
     ax.hlines(places, shown["total_lower"], shown["total_upper"], color=ORANGE, linewidth=1.2)
-    marks = np.where(shown["dependent"], " *", "")
-    drawing.name_the_rows(
-        ax, [name + mark for name, mark in zip(shown["input"], marks, strict=True)]
-    )
+    drawing.name_the_rows(ax, list(shown["input"] + np.where(shown["dependent"], " *", "")))
     note = "\n* depends on other inputs" * bool(shown["dependent"].any())
-    ax.set_xlabel(
-        f"share of the variance of {short(shown['output'].iloc[0], 24)}{note}", **VERBATIM
-    )
+    output = short(shown["output"].iloc[0], 24)
+    ax.set_xlabel(f"share of the variance of {output}{note}", **VERBATIM)
     ax.set_xlim(0, None)
     drawing.legend_above(ax)
 
 
 def save_picture(effects: pandas.DataFrame, path: str) -> None:
-    figure, drawn = require("matplotlib.figure", "plot").Figure(layout="constrained"), io.BytesIO()
-    require_few_panels(effects)
-    draw_effects(effects, new_axes(effects, figure))
-    figure.savefig(drawn, format=Path(path).suffix[1:].lower(), dpi=130)
+    figure: Any = draw_effects(effects, None, require("matplotlib.figure", "plot").Figure)[0].figure
+    figure.savefig(drawn := io.BytesIO(), format=Path(path).suffix[1:].lower(), dpi=130)
     write_atomically(path, drawn.getvalue())
 
 
-def require_few_panels(effects: pandas.DataFrame) -> int:
-    if (count := sum(map(len, panels_of(effects)))) > _MOST_PANELS:
-        raise InputError(
-            f"that would be {count:,} panels, and the limit is {_MOST_PANELS}. Name some inputs."
-        )
-    return count
+def interactions(indices: pandas.DataFrame) -> Grid:
+    """The eight strongest, each pair once."""
+    ranked = indices[indices["interaction"] > 0].sort_values("interaction", ascending=False)
+    columns = ranked[["output", "input", "interacts_with", "interaction"]]
+    rows = {
+        (short(output), " and ".join(map(short, sorted(pair)))): significant(size, 2)
+        for output, *pair, size in columns.itertuples(index=False)
+    }
+    headers = ["output", "strongest interactions", "share of the variance"]
+    return Grid(headers, [[*names, size] for names, size in rows.items()][:8], headers[:2])
 
 
 def shares_table(indices: pandas.DataFrame) -> pandas.DataFrame:
@@ -157,7 +155,7 @@ def course_of(curve: pandas.DataFrame) -> str:
         pairs = zip(ends["prediction"], ends["category"], strict=True)
         return " → ".join(f"{significant(value)} ({short(name, 16)})" for value, name in pairs)
     low, high = sorted(values[[0, -1]])
-    past = _TURNS * np.ptp(values)
+    past = 0.05 * np.ptp(values)  # how far beyond both ends it must go, to be said to turn
     turns = [
         k for k in (values.argmax(), values.argmin()) if not low - past <= values[k] <= high + past
     ]
@@ -165,7 +163,7 @@ def course_of(curve: pandas.DataFrame) -> str:
 
 
 def _draw_pair(grid: pandas.DataFrame, ax: Axes) -> None:
-    """What lies outside the training rows is paled."""
+    """Draws contours over two inputs, paled outside the training rows."""
     first = grid.iloc[0]
     x = _place_on(ax.xaxis, grid["value"], grid["category"])
     y = _place_on(ax.yaxis, grid["value_2"], grid["category_2"])
@@ -186,7 +184,7 @@ def _draw_pair(grid: pandas.DataFrame, ax: Axes) -> None:
 
 
 def _scale_for(axis: Any, grid: Any) -> None:
-    """A grid whose steps grow was laid on a log scale, and is drawn on one."""
+    """Makes the axis logarithmic if the grid's steps grow, since it was laid out so."""
     if len(grid) < 3 or np.allclose(np.diff(grid), np.diff(grid).mean(), rtol=0.01, atol=0):
         return
     set_scale = getattr(axis.axes, f"set_{axis.axis_name}scale")
@@ -196,6 +194,7 @@ def _scale_for(axis: Any, grid: Any) -> None:
         least = abs(grid[grid != 0]).min()
         set_scale("symlog", linthresh=10 ** math.ceil(math.log10(least)))
     axis.get_major_locator().set_params(numticks=5 if grid[0] > 0 else 3)  # for a narrow panel
+    drawing.plain_log_ticks(axis)
 
 
 def _place_on(axis: Any, values: pandas.Series[float], categories: pandas.Series[str]) -> Any:
@@ -204,7 +203,7 @@ def _place_on(axis: Any, values: pandas.Series[float], categories: pandas.Series
         _scale_for(axis, np.unique(values))
         return values.to_numpy()
     places, levels = categories.factorize()
-    step = math.ceil(len(levels) / _MOST_LEVEL_NAMES)
+    step = math.ceil(len(levels) / 12)
     names = [short(level, 14) for level in levels[::step]]
     is_crowded = axis.axis_name == "x" and sum(map(len, names)) > 18
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}

@@ -1,104 +1,44 @@
-"""Pieces of HTML. Text is escaped here; arguments named `html` are markup already."""
+"""Fills the templates of reports and notebooks. Users' text is escaped, and so stays text."""
 
 from __future__ import annotations
 
-import base64
-import html
-import io
-import warnings
-from collections.abc import Callable, Collection, Sequence
-from importlib.resources import files
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from mlpselect._errors import require
-from mlpselect._report.drawing import own_style
-from mlpselect._report.text import printable
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-WIDTH = 8.6  # of a plot, in inches
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = {
-    "font.size": 9.5,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#9aa3ad",
-    "xtick.color": "#4a5560",
-    "ytick.color": "#4a5560",
-    "svg.fonttype": "none",  # the browser sets the text, so any script shows
-    "svg.hashsalt": "mlpselect",  # the same selection gives the same bytes
-}
+from mlpselect import __version__
+from mlpselect._report import samples
+from mlpselect._report.drawing import picture
+from mlpselect._report.figures import Grid, figure_texts, percent, told_apart
+from mlpselect._text import number, printable, short, significant
 
 
-def escape(text: str) -> str:
-    return html.escape(printable(text))
+def _shown(value: Any) -> Any:
+    """The value, with any control characters spelt out unless it is a macro's markup."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
-def element(tag: str, text: str, kind: str = "") -> str:
-    opening = f'{tag} class="{kind}"' if kind else tag
-    return f"<{opening}>{escape(text)}</{tag}>"
+_TEMPLATES = Environment(
+    loader=PackageLoader("mlpselect._report"),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {f.__name__: f for f in (figure_texts, number, percent, short, significant)}
+# `data | panel(draw, more)` is the call draw(data, more, ax=...), for `picture` to make.
+_TEMPLATES.filters["panel"] = lambda data, draw, *more: partial(draw, data, *more)
+_TEMPLATES.globals |= {"version": __version__, "drawn": picture, "told_apart": told_apart}
+_TEMPLATES.globals["draw"] = samples
 
 
-def lines(texts: Sequence[str]) -> str:
-    return "<p>" + "<br>".join(map(escape, texts)) + "</p>"
+def filled(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.html.jinja").render(values)
 
 
-def code(texts: Sequence[str]) -> str:
-    return "<pre>" + "\n".join(map(escape, texts)) + "</pre>"
-
-
-def document(title: str, *html: str) -> str:
-    """A whole page, which loads nothing and runs nothing."""
-    style = files("mlpselect._report").joinpath("page.css").read_text(encoding="utf-8")
-    return "\n".join(
-        [
-            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            element("title", title),
-            f"<style>\n{style}</style>\n</head>\n<body>",
-            element("h1", title),
-            *html,
-            "</body>\n</html>\n",
-        ]
-    )
-
-
-def section(title: str, explanation: str, *html: str) -> str:
-    lead = element("p", explanation, "note") if explanation else ""
-    return "\n".join(["<section>", element("h2", title), lead, *html, "</section>"])
-
-
-def table(
-    headers: Sequence[str],
-    rows: Sequence[Sequence[str]],
-    words: Collection[str] = (),
-    marked: int | None = None,
-) -> str:
-    """Columns hold numbers unless their header is among `words`. The row `marked` stands out."""
-
-    def line(cells: Sequence[str], tag: str, is_marked: bool = False) -> str:
-        pairs = zip(cells, headers, strict=True)
-        inside = "".join(element(tag, cell, "words" * (header in words)) for cell, header in pairs)
-        return f'<tr class="marked">{inside}</tr>' if is_marked else f"<tr>{inside}</tr>"
-
-    body = "\n".join(line(row, "td", number == marked) for number, row in enumerate(rows))
-    return (
-        f'<div class="table"><table><thead>{line(headers, "th")}</thead>\n'
-        f"<tbody>{body}</tbody></table></div>"
-    )
-
-
-def picture(description: str, height: float, *painters: Callable[..., Any]) -> str:
-    """An image with a panel for each painter, which is called with `ax`."""
-    drawn = io.BytesIO()
-    with (
-        own_style(_STYLE),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = require("matplotlib.figure", "plot").Figure((WIDTH, height), layout="constrained")
-        for place, paint in enumerate(painters, start=1):
-            paint(ax=figure.add_subplot(1, len(painters), place))
-        figure.savefig(drawn, format="svg", dpi=170, metadata={"Date": None})
-    source = "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
-    return f'<img alt="{escape(description)}" src="{source}">'
+def notebook_html(lead: Sequence[str], *blocks: Grid | Sequence[str]) -> str:
+    """The `lead` in bold, and then each table or paragraph of lines."""
+    return filled("notebook", lead=lead, blocks=blocks)

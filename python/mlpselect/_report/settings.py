@@ -1,22 +1,19 @@
-"""What it takes to repeat a selection."""
+"""The Python code that repeats a selection."""
 
 from __future__ import annotations
 
 import inspect
 import math
-import platform
 import sys
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import mlpselect
-from mlpselect._core.loader import instruction_set
 from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, RUNNING
 
 if TYPE_CHECKING:
-    from mlpselect import Selection
+    from mlpselect._result.selection import Selection
 
 
 class NoCodeError(Exception):
@@ -24,7 +21,7 @@ class NoCodeError(Exception):
 
 
 def code_for(value: Any, imports: dict[str, str]) -> str:
-    """An expression. The names that it needs join `imports`, each with its module."""
+    """An expression for the value. The names that it needs join `imports`, with their modules."""
     if isinstance(value, np.ndarray):
         return f"{_imported(np.array, 'numpy', imports)}({code_for(value.tolist(), imports)})"
     if isinstance(value, np.generic):
@@ -51,7 +48,7 @@ def code_for(value: Any, imports: dict[str, str]) -> str:
 
 
 def _imported(thing: Any, home: str, imports: dict[str, str]) -> str:
-    """From the outermost package that offers it."""
+    """The thing's name, which joins `imports` with the outermost package that offers it."""
     name: str = thing.__name__
     for module in accumulate(home.split("."), "{}.{}".format):
         is_there = module != "__main__" and getattr(sys.modules.get(module), name, None) is thing
@@ -79,10 +76,8 @@ def python_call(selection: Selection) -> list[str]:
     if selection.weighted:
         arguments.append("weights=weights,")
     # A network that is listed shows its activation only if that is not the default.
-    left_out: tuple[str, ...] = (
-        () if selection.searched and function == "select" else ("activation",)
-    )
-    left_out = NOT_FOR_TRAIN if selection.baseline else left_out
+    is_listed = function != "select" or not selection.searched
+    left_out = NOT_FOR_TRAIN if selection.baseline else ("activation",) * is_listed
     settings = [
         "folds=folds," if name == "folds" and isinstance(value, tuple) else f"{name}={value!r},"
         for name, value in selection.options.items()
@@ -115,11 +110,3 @@ def _candidate_line(selection: Selection, place: int, imports: dict[str, str]) -
         return f"regressor_{place + 1},  # {candidate.label!r}"
     imports |= needed
     return f"{code},"
-
-
-def versions(selection: Selection) -> str:
-    return (
-        f"mlpselect {mlpselect.__version__} ({instruction_set()}), NumPy {np.__version__}, "
-        f"Python {platform.python_version()}, {platform.system()} {platform.machine()}. "
-        f"Fingerprint of the training data: {selection.fingerprint[:16]}."
-    )

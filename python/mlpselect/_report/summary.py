@@ -3,83 +3,26 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from itertools import compress
+from dataclasses import fields
+from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
-from mlpselect._arrays import Floats, Indices
-from mlpselect._findings import listing
-from mlpselect._report.text import aligned, notice_text, number, paragraph, significant, with_error
+from mlpselect._arrays import Floats
+from mlpselect._findings import lead_for, listing
+from mlpselect._report.figures import Grid, Predictions
+from mlpselect._result.selection import Selection, held_out_rmse
 from mlpselect._result.spectra import is_calibration, outputs_without_signal
 from mlpselect._spec.blinds import as_blinds
-from mlpselect._table.schema import root_mean_squares
+from mlpselect._text import notice_text, number, paragraph, short, significant, with_error
 
 if TYPE_CHECKING:
-    import pandas
-
-    from mlpselect import Candidate, Selection
+    from mlpselect._result.candidate import Candidate
     from mlpselect._spec.candidates import Spec
 
-
-@dataclass(frozen=True)
-class Predictions:
-    """With repeated folds a row has several entries, which share its weight."""
-
-    rows: Indices
-    predicted: Floats
-    observed: Floats
-    log_densities: Floats
-    weights: Floats
-    names: Mapping[int, str]  # of the rows, if they have any
-
-    @classmethod
-    def of(cls, frame: pandas.DataFrame) -> Predictions:
-        """By position, since a column gives up its name to an output that has the same."""
-        has_names = frame.dtypes.iloc[0].kind != "f"
-        names = dict(zip(frame.index, frame.iloc[:, 0], strict=True)) if has_names else {}
-        values = frame.iloc[:, int(has_names) :].to_numpy()
-        predicted, observed = np.hsplit(values[:, :-2], 2)
-        return cls(frame.index.to_numpy(), predicted, observed, values[:, -2], values[:, -1], names)
-
-    def label(self, row: int) -> str:
-        return row_and_name(row, self.names)
-
-    @property
-    def u(self) -> float:
-        return float(np.average(self.log_densities, weights=self.weights))
-
-    @property
-    def rmse(self) -> Floats:
-        return root_mean_squares(self.predicted - self.observed, self.observed, self.weights)
-
-    def by_row(self) -> Predictions:
-        """One entry for each row: the mean of its repeats."""
-        rows, first, counts = np.unique(self.rows, return_index=True, return_counts=True)
-        return Predictions(
-            rows,
-            np.add.reduceat(self.predicted, first) / counts[:, None],
-            self.observed[first],
-            np.add.reduceat(self.log_densities, first) / counts,
-            np.add.reduceat(self.weights, first),
-            self.names,
-        )
-
-
-def row_and_name(row: int, names: Mapping[int, str]) -> str:
-    """Its number from 1, and its name if it has one."""
-    return f"{row + 1} ({name})" if (name := names.get(row)) else str(row + 1)
-
-
-def held_out_rows(selection: Selection) -> Predictions:
-    return Predictions.of(selection.held_out)
-
-
-def tested_rows(selection: Selection) -> Predictions | None:
-    frame = selection.test_predictions
-    return None if frame is None else Predictions.of(frame)
+_MINOR = ("effective", "CV", "warm CV", "AIC", "BIC", "log evidence")
 
 
 def ran_fresh_folds(selection: Selection) -> bool:
@@ -97,30 +40,27 @@ class Accuracy(NamedTuple):
 
 
 def accuracy_of(selection: Selection) -> list[Accuracy]:
-    """Coverage is left out if its calibration would first have to run folds."""
+    """On held-out rows and any test rows. Coverage is left out if it would take more folds."""
     is_fresh = ran_fresh_folds(selection)
     where = "on fresh folds" if is_fresh else "held out"
     is_calibrated = is_fresh and not selection.options.subsample
     coverage = selection.model.coverage if is_calibrated else None
     shares = (coverage.calibrated, coverage.uncalibrated) if coverage else ()
-    held_out = Accuracy("held_out", where, held_out_rows(selection).rmse, *shares)
-    if (test := tested_rows(selection)) is None:
+    held_out = Accuracy("held_out", where, held_out_rmse(selection), *shares)
+    if (test := selection.test_predictions) is None:
         return [held_out]
     covered = selection.test_coverage if is_calibrated else None
-    return [held_out, Accuracy("test", "on test rows", test.rmse, covered)]
-
-
-_NAMED_BANDS = 3
-_LEAST_SHARE = 0.05  # what each band would have, if all mattered alike
+    return [held_out, Accuracy("test", "on test rows", Predictions.of(test).rmse, covered)]
 
 
 def wavelength_lines(selection: Selection) -> list[str]:
+    """For each constituent, the three bands that matter most, if they have over an even share."""
     if not is_calibration(selection):
         return []
     bands, lines = selection.bands(), []
     bands = bands[~bands["output"].isin(outputs_without_signal(selection))]
-    for name, own in bands[bands["share"] >= _LEAST_SHARE].groupby("output", sort=False):
-        top = own.nlargest(_NAMED_BANDS, "share")
+    for name, own in bands[bands["share"] >= 1 / 20].groupby("output", sort=False):
+        top = own.nlargest(3, "share")
         spans = [
             (first if first == last else f"{first} to {last}") + f" ({share:.0%})"
             for first, last, share in zip(top["first"], top["last"], top["share"], strict=True)
@@ -130,15 +70,11 @@ def wavelength_lines(selection: Selection) -> list[str]:
 
 
 def name_list(names: Sequence[str], most: int = 30) -> str:
-    """Runs of numbered columns, such as a spectrum's channels, are shortened. Others never are."""
+    """The names, with any long run of numbered ones, such as a spectrum's channels, shortened."""
     if len(names) <= most:
         return ", ".join(names)
-    runs: list[list[str]] = []
-    for name in names:
-        if runs and _stem(name) == _stem(runs[-1][-1]):
-            runs[-1].append(name)
-        else:
-            runs.append([name])
+    stems = groupby(names, lambda name: re.sub(r"[\d.,]+", "\0", name))
+    runs = [list(run) for _, run in stems]
     return ", ".join(f"{run[0]} ... {run[-1]}" if len(run) > 3 else ", ".join(run) for run in runs)
 
 
@@ -204,18 +140,13 @@ def _coverage_line(name: str, j: int, sets: Sequence[Accuracy]) -> str:
 
 
 def priors_of(specs: Sequence[Spec], default: str) -> str:
-    """Of the networks among them, as the start of a line."""
+    """Words such as 'evidence prior; ' for the networks among them, or nothing."""
     priors = dict.fromkeys(each.prior or default for each in specs if each.hidden is not None)
     return f"{' and '.join(priors)} prior{'s' * (len(priors) > 1)}; " if priors else ""
 
 
-def _stem(name: str) -> str:
-    stem = "".join(letter for letter in name if not letter.isdigit() and letter not in ".,")
-    return stem if stem != name else "\0" + name
-
-
 def _shared_steps(selection: Selection) -> str:
-    """What all candidates that take a step agree on, so that their labels leave it out."""
+    """The preprocessing that all candidates share, which their labels therefore leave out."""
     specs = [each.network for each in selection.candidates]
     steps: list[str] = []
     exempt: list[str] = []
@@ -236,19 +167,6 @@ def _shared_steps(selection: Selection) -> str:
     return "".join(f" -> {step}" for step in steps) + but
 
 
-# Besides the outputs' own: what one prior fills, and what a printed page still holds.
-_MOST_COLUMNS = 11
-
-
-@dataclass(frozen=True)
-class Column:
-    header: str
-    cells: list[str]
-    holds_words: bool = False
-    is_of_an_output: bool = False
-    is_minor: bool = False
-
-
 def is_yardstick(candidate: Candidate) -> bool:
     return candidate.u is not None and hasattr(candidate.network, "estimator")
 
@@ -259,7 +177,7 @@ def noun_for(selection: Selection) -> str:
 
 
 def flag_letters(selection: Selection) -> dict[str, str]:
-    """Codes are too long for a table's last column, so it may hold letters, with a key below."""
+    """A letter for each flag's code, since codes are too long for a table's last column."""
     codes = dict.fromkeys(flag.code for each in selection.candidates for flag in each.flags)
     return {code: chr(ord("a") + place) for place, code in enumerate(codes)}
 
@@ -274,17 +192,13 @@ def marks(selection: Selection) -> list[str]:
     return key + ["~ yardstick, never recommended"] * any(map(is_yardstick, selection.candidates))
 
 
-def candidate_columns(
-    selection: Selection, letters: Mapping[str, str] | None = None
-) -> list[Column]:
-    """The marks, the labels, the scores that decide, and the rest. Empty columns are left out."""
+def _columns(selection: Selection, letters: Mapping[str, str] | None) -> dict[str, list[str]]:
+    """The candidates' cells under each header. Without `letters`, flags show their codes."""
     candidates, is_fresh = selection.candidates, ran_fresh_folds(selection)
     has_warm = any(each.warm_u is not None for each in candidates)
     has_both = is_fresh and has_warm
-    shares = {} if (parts := selection.model.parts) is None else parts.mean(axis=1).to_dict()
-
-    def column(header: str, cell: Callable[[Candidate], str], **kind: bool) -> Column:
-        return Column(header, [cell(each) for each in candidates], **kind)
+    parts = selection.model.parts if selection.baseline else None
+    shares = {} if parts is None else parts.mean(axis=1).to_dict()
 
     def mark(c: Candidate) -> str:
         if c is selection.recommended:
@@ -303,55 +217,76 @@ def candidate_columns(
         value, error = (c.fresh_gap, c.fresh_gap_se) if is_fresh else (c.gap, c.gap_se)
         return "best" if value == 0 and not is_yardstick(c) else with_error(value, error)
 
-    def rmse(output: int, name: str) -> Column:
-        errors = [c.fresh_rmse if is_fresh else c.rmse for c in candidates]
-        cells = ["" if each is None else significant(each[output]) for each in errors]
-        return Column(f"RMSE {name}", cells, is_of_an_output=True)
+    def rmse(j: int, c: Candidate) -> str:
+        errors = c.fresh_rmse if is_fresh else c.rmse
+        return "" if errors is None else significant(errors[j])
 
     def flags(c: Candidate) -> str:
         return "".join(sorted(letters[f] for f in c.flags)) if letters else " ".join(c.flags)
 
-    columns = [
-        column("", mark),
-        column(noun_for(selection), lambda c: c.label, holds_words=True),
-        column("share", share),
-        column("weights", lambda c: str(c.n_parameters or "")),
-        column("effective", lambda c: number(c.effective_parameters, 1), is_minor=True),
-        column("fresh U" if has_both else "U", score),
-        column("gap to best" + " U" * (selection.options.criterion == "rmse"), gap),
-        *(rmse(j, name) for j, name in enumerate(selection.output_names)),
-        column("warm U", lambda c: number(c.warm_u) if has_both else ""),
-        column(
-            "warm CV" if has_both else "CV",
-            lambda c: "" if has_warm and c.warm_u is None else significant(c.cv),
-            is_minor=True,
-        ),
-        column("AIC", lambda c: number(c.aic, 1), is_minor=True),
-        column("BIC", lambda c: number(c.bic, 1), is_minor=True),
-        column("log evidence", lambda c: number(c.log_evidence, 1), is_minor=True),
-        column("test MSEP", lambda c: "" if selection.baseline else significant(c.msep)),
-        column("flags", flags, holds_words=True),
-    ]
+    cells: dict[str, Callable[[Candidate], str]] = {
+        "": mark,
+        noun_for(selection): lambda c: c.label,
+        "share": share,
+        "weights": lambda c: str(c.n_parameters or ""),
+        "effective": lambda c: number(c.effective_parameters, 1),
+        "fresh U" if has_both else "U": score,
+        "gap to best" + " U" * (selection.options.criterion == "rmse"): gap,
+        **{f"RMSE {name}": partial(rmse, j) for j, name in enumerate(selection.output_names)},
+        "warm U": lambda c: number(c.warm_u) if has_both else "",
+        "warm " * has_both + "CV": lambda c: ""
+        if has_warm and c.warm_u is None
+        else significant(c.cv),
+        "AIC": lambda c: number(c.aic, 1),
+        "BIC": lambda c: number(c.bic, 1),
+        "log evidence": lambda c: number(c.log_evidence, 1),
+        "test MSEP": lambda c: significant(c.msep),
+        "flags": flags,
+    }
     # These criteria choose among single networks, which `train` does not.
-    return [c for c in columns if any(c.cells) and not (c.is_minor and selection.baseline)]
+    unused = (*_MINOR, "test MSEP") if selection.baseline else ()
+    columns = {name: [*map(cell, candidates)] for name, cell in cells.items() if name not in unused}
+    return {name: column for name, column in columns.items() if any(column)}
 
 
-def split_if_wide(columns: Sequence[Column]) -> list[list[Column]]:
-    """The minor columns may get a table of their own, of the candidates that have them."""
-    if sum(not each.is_of_an_output for each in columns) <= _MOST_COLUMNS:
-        return [list(columns)]
-    label, minor = columns[1], [each for each in columns if each.is_minor]
-    kept = [any(cells) for cells in zip(*(each.cells for each in minor), strict=True)]
+def candidate_tables(selection: Selection, *, for_a_page: bool = False) -> list[Grid]:
+    """The table of candidates, and further ones for the columns that would make it too wide."""
+    columns, label = _columns(selection, flag_letters(selection)), noun_for(selection)
+    errors = [name for name in columns if name.startswith("RMSE ")]
+    minor = [name for name in columns if name in _MINOR and len(columns) - len(errors) > 11]
+    apart = errors if for_a_page and len(errors) > 2 else []
+
+    def shown(text: str, most: int) -> str:
+        return short(text, most) if for_a_page else text
+
+    def grid(names: list[str], marked: int | None) -> Grid:
+        rows = [
+            [shown(cell, 120) for cell in row]
+            for row in zip(*(columns[n] for n in names), strict=True)
+        ]
+        rows = [row for row in rows if marked is not None or any(row[1:])]
+        return Grid([shown(name, 40) for name in names], rows, (label, "flags"), marked)
+
+    chosen = selection.candidates.index(selection.recommended)
     return [
-        [each for each in columns if not each.is_minor],
-        [replace(each, cells=list(compress(each.cells, kept))) for each in (label, *minor)],
+        grid([name for name in columns if name not in minor + apart], chosen),
+        *(grid([label, *apart[k : k + 6]], chosen) for k in range(0, len(apart), 6)),
+        *([grid([label, *minor], None)] if minor else []),
     ]
 
 
-def as_rows(columns: Sequence[Column]) -> tuple[list[str], list[list[str]], list[str]]:
-    """The headers, the rows, and the headers of the columns of words."""
-    rows = [list(row) for row in zip(*(each.cells for each in columns), strict=True)]
-    return [c.header for c in columns], rows, [c.header for c in columns if c.holds_words]
+def selection_html(selection: Selection) -> str:
+    """For notebooks."""
+    from mlpselect._report.markup import notebook_html
+
+    columns = _columns(selection, None)
+    table = Grid(list(columns), list(zip(*columns.values(), strict=True)))
+    comparison: list[Grid | list[str]] = [heading(selection), table, ["; ".join(marks(selection))]]
+    checks = [error_lines(selection) + wavelength_lines(selection)]
+    checks += [[f"{lead_for(notice)}: {notice}"] for notice in selection.warnings]
+    rest = [*checks, *comparison] if selection.baseline else [*comparison, *checks]
+    stopped = [selection.stopped] if selection.stopped else []
+    return notebook_html(verdict_lines(selection), stopped, *rest)
 
 
 def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
@@ -371,13 +306,7 @@ def answer_text(selection: Selection) -> str:
 def comparison_text(selection: Selection) -> str:
     letters = flag_letters(selection)
     key = "   ".join(f"{letter}={code}" for code, letter in letters.items())
-    main, *minor = (
-        aligned(*as_rows(part)) for part in split_if_wide(candidate_columns(selection, letters))
-    )
+    main, *minor = (each.text for each in candidate_tables(selection))
     opening = [paragraph(line) for line in heading(selection)]
-    table = [
-        main,
-        "   ".join(marks(selection)),
-        *([paragraph(key, "flags: ")] if key else []),
-    ]
+    table = [main, "   ".join(marks(selection)), *([paragraph(key, "flags: ")] if key else [])]
     return "\n\n".join("\n".join(block) for block in (opening, table, minor) if block)

@@ -36,18 +36,15 @@ class Listed(NamedTuple):
 
 
 def screen(scores: Scores, spectrum: Spectrum) -> list[Listed]:
-    """An odd spectrum explains its own large error, so its reference values are not doubted."""
+    """The odd spectra and then the doubtful references of the others, each kind the worst first."""
     tally, table = scores.tally, scores.tally.table
     oddness, schema = oddness_in(table, spectrum), table.inputs
     odd = [
         Listed(row, ODD, oddness.ratios[row], schema.names[schema.owners[oddness.channels[row]]])
         for row in np.flatnonzero(oddness.is_odd).tolist()
     ]
-    ratios, predicted = (
-        _doubt(scores, ~oddness.is_odd[tally.rows]),
-        tally.by_row(scores.predictions),
-    )
-    doubtful = []
+    ratios = _doubt(scores, ~oddness.is_odd[tally.rows])
+    predicted, doubtful = tally.by_row(scores.predictions), []
     for k in np.flatnonzero(ratios.max(axis=1) > 1):
         row, j = int(tally.rows[k]), int(ratios[k].argmax())
         values = table.outputs.names[j], table.y[row, j], predicted[k, j]

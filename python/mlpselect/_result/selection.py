@@ -40,7 +40,7 @@ def json_number(value: float | None) -> float | None:
 
 
 def _mixes_warm_and_fresh(candidates: Sequence[Candidate]) -> bool:
-    """Warm scores flatter, so they are compared only with each other."""
+    """Whether only some have warm scores, which flatter and so compare only with each other."""
     return len({each._scores.is_fresh for each in candidates if each._scores}) > 1
 
 
@@ -323,7 +323,7 @@ class Selection:
         return selection_text(self)
 
     def _repr_html_(self) -> str:
-        from mlpselect._report.notebook import selection_html
+        from mlpselect._report.summary import selection_html
 
         return selection_html(self)
 
@@ -356,3 +356,8 @@ class Selection:
             record[figure] = {name: json_number(value) for name, value in by_name} or None
         codes = [flag.code for flag in candidate.flags]
         return record | {"supported": candidate in self.supported, "flags": codes}
+
+
+def held_out_rmse(selection: Selection) -> Floats:
+    """For each output, the RMSE of `Selection.held_out`, with no need of pandas."""
+    return selection._model_scores.rmse

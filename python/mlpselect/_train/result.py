@@ -12,13 +12,13 @@ from mlpselect._engines import engine_for
 from mlpselect._engines.base import Family, Fitted, Size
 from mlpselect._findings import Finding
 from mlpselect._predictors.blend import Blend, Recipe
-from mlpselect._report.text import significant
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import TOLD_APART, Decision
 from mlpselect._spec.blend import BlendOf
 from mlpselect._spec.labels import labels_for
 from mlpselect._table.doubts import discrete_outputs
 from mlpselect._table.table import Table
+from mlpselect._text import significant
 from mlpselect._train.blending import Blending
 from mlpselect._train.race import fit_to_all_rows
 from mlpselect._validation.scores import Scores

@@ -12,7 +12,6 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_flags, as_notices
 from mlpselect._fitted.calibration import calibrate
 from mlpselect._fitted.model import Model
-from mlpselect._report.text import significant
 from mlpselect._result import candidate as criteria
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.screen import screen_findings
@@ -29,6 +28,7 @@ from mlpselect._table.doubts import (
 )
 from mlpselect._table.missing import AnyLevel
 from mlpselect._table.schema import root_mean_squares
+from mlpselect._text import significant
 from mlpselect._validation.folds import NEWTON_ROWS
 from mlpselect._validation.scores import Scores
 from mlpselect._verdict.error_flags import broken_promises
