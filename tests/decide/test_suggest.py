@@ -129,8 +129,8 @@ def test_taking_runs_in_turn_conditions_as_all_at_once_does():
     process = fit_surrogate(done, np.sin(3 * done).sum(1) + rng.normal(0, 0.3, 12), 2, 0, 1)
     worth = Improvement([Goal("y", 0, direction=1)], [process], done, z[:2], rng)
     (outlook,) = worth.at(z)
-    for i in (5, 9, 17):
-        worth.take([outlook], i)
+    for rows in [5], [9, 17]:
+        worth.take([outlook], rows)
     rivals = np.vstack([done, z[[0, 1, 5, 9, 17]]])
     links = process.covariances(rivals, z)
     explained = links * np.linalg.solve(process.covariances(rivals, rivals), links)

@@ -90,6 +90,18 @@ def test_reference_values_alone_correct_the_bias_and_slope(model):
     assert moved.outside(X).mean() < 0.1
 
 
+def test_a_curved_model_gets_the_spectra_moved_to_its_own():
+    def curved(amounts):
+        return np.tanh(4 * (amounts[:, 0] - 1))
+
+    model = ms.fit(scan(CALIBRATION, 0), curved(CALIBRATION), 1, components=7, starts=4, threads=1)
+    new, X = (scan(each, 3) + 0.2 * np.cos(GRID / 50) for each in (STANDARDS, LATER))
+    # The offset drives the unit into saturation, which no bias and slope could undo.
+    assert (
+        rmse(model.transfer(new, curved(STANDARDS)), X, curved(LATER)) < 0.2 < curved(LATER).std()
+    )
+
+
 def test_an_exact_line_is_found_for_a_table_that_is_no_spectrum():
     x = np.random.default_rng(0).uniform(size=(60, 2))
     model = ms.fit(x, x @ [1, 2] + np.random.default_rng(1).normal(0, 0.01, 60), 0)

@@ -17,6 +17,7 @@ from mlpselect._export.plan import Plan, TooLargeError, described, plan_of
 from mlpselect._export.program import count_numbers
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings import Finding
+from mlpselect._fitted.calibration import LEVEL
 from mlpselect._fitted.disclosure import disclosures, held_by_parts
 from mlpselect._fitted.rebuilt import made_up_domain
 from mlpselect._fitted.trained import Trained
@@ -24,7 +25,6 @@ from mlpselect._spec.blend import BlendOf
 
 _FORMS = ("onnx", "c", "html", "xlsx")
 _NEEDS = {"onnx": ("onnx", "onnx"), "xlsx": ("openpyxl", "excel")}  # a module, and its extra
-_USUAL_LEVEL = 0.95
 _MOST_LOSS = 0.1  # of an imitation: beyond it, the user must choose between rows and accuracy
 _LARGE = 40_000  # numbers, which take about 1 MB as C
 
@@ -96,7 +96,7 @@ def read_request(
         raise InputError("prefix names the functions of a C file. Leave it out for other forms.")
     prefix = check_prefix("model" if prefix is None else prefix)
     if checks.yes_or_no("intervals", intervals) or form in ("html", "xlsx"):
-        level = checks.probability("level", _USUAL_LEVEL if level is None else level)
+        level = checks.probability("level", LEVEL if level is None else level)
     elif level is not None:
         raise InputError("level is that of the intervals. Add intervals=True (--intervals).")
     if form in _NEEDS:

@@ -15,7 +15,7 @@ from mlpselect._predictors.band_process import BandMember
 from mlpselect._predictors.gaussian_process import ProcessMember
 from mlpselect._transfer.predictor import Transferred
 
-# Of made-up row, which take turns: like the known ones, all over the domain, and between levels.
+# Made-up rows are in turn like the known ones, all over the domain, and between levels too.
 KINDS = 3
 _MARGIN = 0.05  # of the range
 _PARTS = 5  # of the known rows, if one part is held out
@@ -26,7 +26,7 @@ _FEWEST_GIVEN_ROWS = 40  # or a quarter of the training rows
 def questions_for(
     trained: Trained, given: Floats | None, counts: tuple[int, int], rng: np.random.Generator
 ) -> Floats:
-    """Encoded: so many to judge by, and then so many to teach. Where there are few, they repeat."""
+    """Encoded rows: `counts[0]` to validate on, then `counts[1]` to train on. Few ones repeat."""
     domain = trained.domain.get()
     if given is not None and len(given) < min(_FEWEST_GIVEN_ROWS, trained.n_rows / 4):
         raise InputError(f"X has too few rows to imitate the model on: {len(given)}.")
@@ -56,7 +56,7 @@ def questions_for(
 
 
 def _held(trained: Trained, extent: Extent) -> Extent:
-    """Of a process's real rows, if it reads all columns plainly. They reach further."""
+    """The extent of a process's real rows, which reach further, if they can be recovered."""
     varies = np.flatnonzero(np.ptp(extent.span, axis=0))
     for member in () if isinstance(trained.predictor, Transferred) else trained.predictor.members:
         inputs = member.inputs
@@ -83,7 +83,7 @@ _OUTLIER = 5.0  # in deviations, by the median. Student's t at 5 degrees passes 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """Standardised. All but the last are rows x free outputs."""
+    """A model's standardised moments at some rows. All but the last are rows x free outputs."""
 
     centres: Floats
     function: Floats  # its variance

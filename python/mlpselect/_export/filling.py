@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-import mlpselect
+from mlpselect import __version__
 from mlpselect._arrays import Floats
 from mlpselect._fitted.trained import Trained
 from mlpselect._optimize.inputs import Inputs
@@ -25,7 +25,7 @@ _TEMPLATES = Environment(
 
 
 def filled(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(version=mlpselect.__version__, **values)
+    return _TEMPLATES.get_template(template).render(version=__version__, **values)
 
 
 _STEPS = 100  # of a slider, at least

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-import mlpselect
+from mlpselect import __version__
 from mlpselect._arrays import Floats
 from mlpselect._export.plan import Plan
 from mlpselect._export.program import (
@@ -54,7 +54,7 @@ def onnx_bytes(plan: Plan) -> bytes:
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
         producer_name="mlpselect",
-        producer_version=mlpselect.__version__,
+        producer_version=__version__,
         doc_string="\n".join([plan.description, *plan.notes]),
     )
     levels = {name: each for name, each in zip(plan.input_names, plan.levels, strict=True) if each}

@@ -62,7 +62,7 @@ def page_text(plan: Plan, trained: Trained) -> str:
 
 
 def _slider_ends(control: Control) -> list[str]:
-    """Whole steps, since a slider counts its steps from its lower end."""
+    """The range's ends in whole steps, since a slider counts its steps from its lower end."""
     step, digits = control.step, -math.floor(math.log10(control.step))
     counts = math.floor(control.low / step + 1e-9), math.ceil(control.high / step - 1e-9)
     return [repr(round(count * step, digits)).removesuffix(".0") for count in counts]

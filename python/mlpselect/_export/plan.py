@@ -105,7 +105,7 @@ def _standard_normal_variate(values: Values) -> Values:
 
 
 def _warped(values: Values, warp: Transform) -> Values:
-    """Not every target has log1p, so columns of power 1 pass by it, with all their digits."""
+    """As `Transform.forward`. Not every target has log1p, so columns of power 1 bypass it."""
     power, scaled = choose(values, 0, 2 - warp.power, warp.power), values / warp.unit
     logs = (scaled("abs") + 1)("log")
     grown = ((power * logs)("min", MAX_EXPONENT / 2)("exp") - 1) / power("max", TINY)
@@ -174,7 +174,7 @@ def as_original(row: Row, predictor: Transferred) -> Row:
 def with_transfer_error(
     function: Values, noise: Values, predictor: Transferred, pairs: Pairs
 ) -> tuple[Values, Values]:
-    """From the original's covariances, as `Transferred._forecast`."""
+    """The original's two covariances, with a transfer's error added."""
     stretch = pairs.entries(np.outer(predictor.stretch, predictor.stretch))
     factor = predictor.original.predictor.law.variance_factor
     return (
@@ -235,7 +235,7 @@ def _outputs(row: Row, member: Member) -> Values:
 
 
 def _covariances(row: Row, predictor: Mixture, pairs: Pairs) -> tuple[Values, Values]:
-    """The function's, with the members' disagreement, and the noise's scale matrix."""
+    """The function's covariance, with the members' disagreement, and the noise's scale matrix."""
     if isinstance(predictor, Transferred):
         own = _covariances(as_original(row, predictor), predictor.original.predictor, pairs)
         return with_transfer_error(*own, predictor, pairs)
@@ -267,7 +267,7 @@ def _spread(row: Row, mixture: Mixture, member: Member, pairs: Pairs) -> Spread:
 
 
 def _of_a_blend(row: Row, blend: Blend, pairs: Pairs) -> tuple[Values, Values]:
-    """As `Recipe.forecast`."""
+    """A blend's `_covariances`: its parts' variances pooled geometrically, plus their spread."""
     recipe, d = blend.recipe, pairs.outputs
     lends = np.asarray(recipe.spread.any(axis=1))
     shares = recipe.spread[lends]

@@ -271,7 +271,7 @@ def _null_polynomials(u: Floats, folds: list[Bools]) -> tuple[Indices, Floats, f
     values, quadratic = products(u, terms), int((terms[:, 2] == 0).sum())
     of_all, of_folds = values.T @ values, [values[own].T @ values[own] for own in folds]
     blocks, ratios = [], []
-    for count, spread in sorted({(quadratic, _SLACK), (quadratic, _TIGHT), (len(terms), _TIGHT)}):
+    for count, spread in (quadratic, _SLACK), (len(terms), _TIGHT):
         if not (count and (mixes := _null_mixes(of_all[:count, :count], spread)).size):
             continue
         held_out = np.zeros(len(u))

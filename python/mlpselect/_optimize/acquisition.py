@@ -40,16 +40,21 @@ class Outlook:
     def deviations(self) -> Floats:
         return _by_scenario(np.sqrt(np.maximum(self.variances, _LEAST_VARIANCE)))
 
-    def take(self, i: int, normal: Floats) -> None:
-        """Makes point i a rival, by one more step of the rivals' Cholesky factorisation."""
-        known, own = self.scenarios, self._links[:, None, :, i]
-        rest = known.surrogate.covariances(self.z[[i]], self.z) - own @ self._links
-        root = np.sqrt(np.maximum(rest[:, :, [i]], 0) + known.jitter)
-        row = np.concatenate([-own @ known.whitening, np.ones(root.shape)], axis=2) / root
-        known.whitening = np.hstack([np.pad(known.whitening, [(0, 0), (0, 0), (0, 1)]), row])
-        known.rivals = np.vstack([known.rivals, self.z[i]])
-        known.normals = np.hstack([known.normals, normal])
-        self._condition(rest / root, normal)
+    def take(self, rows: list[int], normals: Floats) -> None:
+        """Makes those points rivals, by one more block of the rivals' Cholesky factorisation."""
+        known, own, unit = self.scenarios, self._links[:, :, rows].swapaxes(1, 2), np.eye(len(rows))
+        rest = known.surrogate.covariances(self.z[rows], self.z) - own @ self._links
+        block = rest[:, :, rows]
+        inverse = np.linalg.inv(
+            np.linalg.cholesky(block + unit * (known.jitter - block.clip(max=0)))
+        )
+        padded = np.pad(known.whitening, [(0, 0), (0, 0), (0, len(rows))])
+        known.whitening = np.hstack(
+            [padded, np.dstack([-inverse @ own @ known.whitening, inverse])]
+        )
+        known.rivals = np.vstack([known.rivals, self.z[rows]])
+        known.normals = np.hstack([known.normals, normals])
+        self._condition(inverse @ rest, normals)
 
     def _condition(self, links: Floats, normals: Floats) -> None:
         """`links` are the points' covariances with those independent normal numbers."""
@@ -100,18 +105,18 @@ class Improvement:
         drawn = [each.means + each.deviations * self._normal(len(done)) for each in outlooks]
         places = np.argsort(np.argsort(-self._standing(drawn), axis=1), axis=1)
         self.leaders = np.argsort(-(1 / (1 + places) ** 2).sum(axis=0))[:_MOST_RIVALS]
-        outlooks = self.at(rivals := np.vstack([done[self.leaders], pending]))
-        for i in range(len(rivals)):
-            self.take(outlooks, i)
+        rivals = np.vstack([done[self.leaders], pending])
+        self.take(self.at(rivals), list(range(len(rivals))))
 
     def at(self, z: Floats) -> list[Outlook]:
         return [Outlook(each, z) for each in self._scenarios]
 
-    def take(self, outlooks: Sequence[Outlook], i: int) -> None:
-        """Counts point i as a run that will have been made. Other outlooks go out of date."""
+    def take(self, outlooks: Sequence[Outlook], rows: list[int]) -> None:
+        """Counts those points as runs that will have been made. Other outlooks go out of date."""
         for each in outlooks:
-            each.take(i, self._normal(1))
-        self._best = np.maximum(self._best, self._standing([o.means[:, [i]] for o in outlooks]))
+            each.take(rows, self._normal(len(rows)))
+        standing = self._standing([each.means[:, rows] for each in outlooks])
+        self._best = np.maximum(self._best, standing.max(axis=1, keepdims=True))
 
     def log_worth(self, outlooks: Sequence[Outlook]) -> Floats:
         """The logarithm of each point's expected improvement."""

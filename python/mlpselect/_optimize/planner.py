@@ -200,7 +200,7 @@ class Planner:
         chosen: list[int] = []
         while len(chosen) < count and staleness.min() < _BARRED:
             chosen.append(int(np.lexsort([-worth.log_worth(outlooks), staleness])[0]))
-            worth.take(outlooks, chosen[-1])
+            worth.take(outlooks, chosen[-1:])
             staleness = np.maximum(staleness, _nearness(self.space.gaps(pool, pool[chosen[-1:]])))
         return chosen
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlpselect import plot
+import mlpselect.plot as plot
 from mlpselect._core.loader import instruction_set
 from mlpselect._errors import InputError, SelectionWarning
 from mlpselect._files.atomic import write_atomically

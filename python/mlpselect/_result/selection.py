@@ -161,9 +161,11 @@ class Selection:
     @property
     def test_predictions(self) -> pandas.DataFrame | None:
         """As `held_out`, for the test rows."""
+        if self._test is None:
+            return None
         from mlpselect._result.frames import frame_of_test_rows
 
-        return None if self._test is None else frame_of_test_rows(self.model, self._test)
+        return frame_of_test_rows(self.model, self._test)
 
     @property
     def test_coverage(self) -> Floats | None:

@@ -17,7 +17,7 @@ from mlpselect._fitted.domain import (
     limit_for,
     project,
 )
-from mlpselect._transfer.standardisation import Grids
+from mlpselect._transfer.grids import Grids
 
 _MOST_COMPONENTS = 50
 
@@ -30,7 +30,7 @@ def new_domain(
     original: Floats | None,
     folds: list[Bools],
 ) -> Domain:
-    """Its limits come from the transfer samples, each judged without itself."""
+    """The calibration's domain, widened by how the instruments differ, with held-out limits."""
     known = grids.as_new(calibration)
     paired = None if original is None else grids.as_new(original)
     differences = new - (known.mean(axis=0) if paired is None else paired)

@@ -1,4 +1,4 @@
-"""The error and the error bars after a transfer, from held-out transfer samples."""
+"""The bias, slope and error bars after a transfer, from held-out transfer samples."""
 
 from __future__ import annotations
 
@@ -10,23 +10,72 @@ import numpy as np
 from mlpselect._arrays import Bools, Deferred, Floats, Indices, frozen
 from mlpselect._fitted.calibration import LEVEL, Calibration, Coverage, ExpectedError
 from mlpselect._fitted.domain import Domain
+from mlpselect._fitted.figures import by_sample
 from mlpselect._fitted.trained import Trained
 from mlpselect._table.maps import OutputMap
 from mlpselect._table.schema import mean_where_measured, root_mean_squares
 from mlpselect._transfer.predictor import Standardisation, Transferred
-from mlpselect._transfer.samples import (
-    FEWEST_VALUES,
-    fit_lines,
-    held_out_corrected,
-    require_related,
-)
+from mlpselect._transfer.samples import FEWEST_VALUES, require_related
 
 _LEVELS = np.r_[np.arange(1, 100) / 100, 0.995, 0.999]
 _LEAST_VARIANCE = 1e-24  # standardised: it keeps a covariance positive definite
+# One-sided confidence that an effect must pass. The slope of a few samples is mostly noise, so it
+# is shrunk to 1 by its standard error. After standardising, little is left, so more is asked.
+_ORDINARY, _AFTER_STANDARDISING = 0.84, 0.975
+
+
+def fit_lines(
+    predicted: Floats, observed: Floats, samples: Indices, *, is_standardised: bool
+) -> Floats:
+    """Intercepts and slopes, 2 x outputs, from predicted to observed. NaN is a gap."""
+    pairs = (by_sample(*each, samples) for each in zip(observed.T, predicted.T, strict=True))
+    return np.transpose([_line(p, y, is_standardised) for y, p in pairs])
+
+
+def held_out_corrected(
+    predicted: Floats,
+    observed: Floats,
+    folds: list[Bools],
+    samples: Indices,
+    *,
+    is_standardised: bool,
+) -> Floats:
+    """The predictions, each corrected by lines that were fitted without its fold."""
+    corrected = np.empty(predicted.shape)
+    for own in folds:
+        lines = fit_lines(
+            predicted[~own], observed[~own], samples[~own], is_standardised=is_standardised
+        )
+        corrected[own] = lines[0] + lines[1] * predicted[own]
+    return corrected
+
+
+def _line(predicted: Floats, observed: Floats, is_standardised: bool) -> tuple[float, float]:
+    if (count := len(observed)) < 2:
+        return 0.0, 1.0
+    confidence = _AFTER_STANDARDISING if is_standardised else _ORDINARY
+    offsets, errors = predicted - predicted.mean(), observed - predicted
+    bias, tilt = errors.mean(), 0.0
+    if count > 2 and (spread := offsets @ offsets) > 0:
+        tilt = offsets @ errors / spread
+        rest = errors - bias - tilt * offsets
+        tilt = _shrunk(tilt, rest @ rest / (count - 2) / spread, count - 2, confidence)
+        tilt = tilt if tilt > -1 else 0.0
+    if is_standardised:
+        bias = _shrunk(bias, errors.var(ddof=1) / count, count - 1, confidence)
+    return float(bias - tilt * predicted.mean()), 1 + tilt
+
+
+def _shrunk(estimate: float, variance: float, freedom: int, confidence: float) -> float:
+    """The estimate after the non-negative garrote: 0 below the confidence, most of a clear one."""
+    from scipy.special import stdtrit
+
+    least = float(stdtrit(freedom, confidence) ** 2 * variance)
+    return float(estimate - least / estimate) if estimate**2 > least else 0.0
 
 
 def added_covariance(variances: Floats, errors: Floats) -> Floats:
-    """With the errors' correlations, shrunk since the samples are few."""
+    """A covariance of those variances, with the errors' correlations shrunk for few samples."""
     errors = np.nan_to_num(errors)
     unit = errors / np.maximum(np.linalg.norm(errors, axis=0), np.finfo(float).tiny)
     correlation = unit.T @ unit * len(errors) / sum(errors.shape)
@@ -38,7 +87,7 @@ def added_covariance(variances: Floats, errors: Floats) -> Floats:
 def new_calibration(
     old: Calibration, added: Floats, samples: Floats, sizes: Floats, expected: ExpectedError | None
 ) -> Calibration:
-    """`added` is each output's share of variance that the transfer adds, known from `samples`.
+    """The old calibration, with Student tails for the share of variance that a transfer `added`.
 
     `sizes` are the held-out samples' errors in their own deviations, with NaN for a gap.
     """
@@ -84,7 +133,10 @@ def corrected_and_calibrated(
     folds: list[Bools],
     samples: Indices,
 ) -> tuple[Transferred, Calibration]:
-    """An output is judged by its reference values, or if it has too few by the original."""
+    """The transferred predictor and its calibration.
+
+    An output is judged by its reference values, or if it has too few by the original's predictions.
+    """
     if y is not None and trained.has_inferred_limits:
         trained = _without_passed_limits(trained, y)
     inner, stretch, is_paired = trained.predictor, trained.widening, original is not None
@@ -119,7 +171,7 @@ def corrected_and_calibrated(
     covariance = added_covariance(np.fmax(added, total - own.mean(axis=0)), errors)
 
     truth = np.where(_gaps(target, outputs), np.nan, inner.outputs.to_mean(np.nan_to_num(target)))
-    truth = truth if y is None else np.where(np.isnan(observed) @ (outputs.matrix != 0), truth, y)
+    truth = truth if y is None else np.where(_gaps(observed, outputs), truth, y)
     missed = inner.outputs.to_mean(corrected) - truth
     counts = np.maximum(_count(truth, samples), 1.0)
     figures = [
@@ -152,7 +204,7 @@ def corrected_and_calibrated(
 
 
 def _without_passed_limits(trained: Trained, y: Floats) -> Trained:
-    """Reference values beyond an inferred limit show that it is none."""
+    """The model without the inferred limits that these reference values pass."""
     outputs = trained.predictor.outputs
     if outputs.limits is None or outputs.mean is None:
         return trained
@@ -171,5 +223,5 @@ def _count(values: Floats, samples: Indices) -> Floats:
 
 
 def _gaps(z: Floats, outputs: OutputMap) -> Bools:
-    """In each free output, and in those that are worked out from it."""
+    """Where each output is unknown, given the gaps among the free outputs z."""
     return np.asarray(np.isnan(z) @ (outputs.matrix != 0))

@@ -19,16 +19,10 @@ from mlpselect._table.scaling import span_of
 from mlpselect._table.schema import read_measured, root_mean_squares
 from mlpselect._transfer import samples
 from mlpselect._transfer.domain import new_domain
-from mlpselect._transfer.errors import Carried, corrected_and_calibrated
+from mlpselect._transfer.errors import Carried, corrected_and_calibrated, held_out_corrected
+from mlpselect._transfer.grids import FEWEST_CHANNELS, Grids, match_grids
 from mlpselect._transfer.predictor import FIGURES, MOST_TRANSFERS, Standardisation, Transferred
-from mlpselect._transfer.samples import held_out_corrected
-from mlpselect._transfer.standardisation import (
-    FEWEST_CHANNELS,
-    Estimators,
-    Grids,
-    averaged,
-    match_grids,
-)
+from mlpselect._transfer.standardisation import Estimators, averaged
 
 if TYPE_CHECKING:
     import pandas
@@ -74,7 +68,7 @@ def transfer(
 
 
 def _span(trained: Trained, grids: Grids, new: Floats) -> Floats:
-    """By which codes for "missing" show on the new instrument."""
+    """The new instrument's lows and highs, by which codes for "not measured" show."""
     is_alike = grids.inputs == trained.inputs
     rows = np.vstack([new, trained.span]) if is_alike and trained.span is not None else new
     return span_of(rows, grids.inputs.categories)
@@ -132,6 +126,7 @@ def _standardise(
     folds: list[Bools],
     names: list[str] | None,
 ) -> Carried:
+    """The samples after a standardisation whose stages average their versions by held-out error."""
     domain, centre = trained.domain.get(), trained.predictor.centre
     calibration = calibration_rows(domain, original.mean(axis=0))
     estimators = Estimators(grids, calibration)
@@ -172,7 +167,7 @@ def _resample(
     folds: list[Bools],
     numbers: Indices,
 ) -> Carried:
-    """Without pairs. A curved model may do better if the spectra are moved to its own."""
+    """The samples without pairs: resampled, and moved to the calibration's mean if that helps."""
     is_as_before = not grids.is_resampled and (trained.distance(new) <= 1).mean() >= _STILL_INSIDE
     if is_as_before or not len(grids.old.columns):
         return Carried(None, new, new, trained.domain)

@@ -1,4 +1,4 @@
-"""The transfer samples, and the bias and slope that their reference values show."""
+"""Pairs and numbers the transfer samples, and refuses too few or mismatched ones."""
 
 from __future__ import annotations
 
@@ -6,72 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import listing
 from mlpselect._fitted.domain import squared_distances
-from mlpselect._fitted.figures import by_sample
 from mlpselect._fitted.trained import Trained
 from mlpselect._table.cells import read_cells
 from mlpselect._table.labels import aligned
 from mlpselect._table.replicates import find_samples
 
-FEWEST_VALUES = 3
-# One-sided confidence that an effect must pass. The slope of a few samples is mostly noise, so it
-# is shrunk to 1 by its standard error. After standardising, little is left, so more is asked.
-_ORDINARY, _AFTER_STANDARDISING = 0.84, 0.975
-
-
-def fit_lines(
-    predicted: Floats, observed: Floats, samples: Indices, *, is_standardised: bool
-) -> Floats:
-    """A row of intercepts and one of slopes. `observed` has NaN for a gap."""
-    pairs = (by_sample(*each, samples) for each in zip(observed.T, predicted.T, strict=True))
-    return np.transpose([_line(p, y, is_standardised) for y, p in pairs])
-
-
-def held_out_corrected(
-    predicted: Floats,
-    observed: Floats,
-    folds: list[Bools],
-    samples: Indices,
-    *,
-    is_standardised: bool,
-) -> Floats:
-    corrected = np.empty(predicted.shape)
-    for own in folds:
-        lines = fit_lines(
-            predicted[~own], observed[~own], samples[~own], is_standardised=is_standardised
-        )
-        corrected[own] = lines[0] + lines[1] * predicted[own]
-    return corrected
-
-
-def _line(predicted: Floats, observed: Floats, is_standardised: bool) -> tuple[float, float]:
-    if (count := len(observed)) < 2:
-        return 0.0, 1.0
-    confidence = _AFTER_STANDARDISING if is_standardised else _ORDINARY
-    offsets, errors = predicted - predicted.mean(), observed - predicted
-    bias, tilt = errors.mean(), 0.0
-    if count > 2 and (spread := offsets @ offsets) > 0:
-        tilt = offsets @ errors / spread
-        rest = errors - bias - tilt * offsets
-        tilt = _shrunk(tilt, rest @ rest / (count - 2) / spread, count - 2, confidence)
-        tilt = tilt if tilt > -1 else 0.0
-    if is_standardised:
-        bias = _shrunk(bias, errors.var(ddof=1) / count, count - 1, confidence)
-    return float(bias - tilt * predicted.mean()), 1 + tilt
-
-
-def _shrunk(estimate: float, variance: float, freedom: int, confidence: float) -> float:
-    """The non-negative garrote: nothing below the confidence, and nearly all of a clear effect."""
-    from scipy.special import stdtrit
-
-    least = float(stdtrit(freedom, confidence) ** 2 * variance)
-    return float(estimate - least / estimate) if estimate**2 > least else 0.0
-
-
-FEWEST_PAIRS, MOST_SAMPLES = 5, 1_000
+FEWEST_VALUES, FEWEST_PAIRS, MOST_SAMPLES = 3, 5, 1_000
 # Rows are mismatched if pairing them in another way brings their spectra this many times closer.
 _CLOSER = 2.0
 # Of spectra, or of predictions with reference values that vary far more than the model's error.
@@ -133,7 +77,7 @@ def require_enough(
 
 
 def require_same_samples(new: Floats, original: Floats, names: list[str] | None) -> None:
-    """Of spectra on one grid. Baselines differ between scans, so the bands' shapes are compared."""
+    """Raises unless each spectrum's bands are shaped like those of its partner, on one grid."""
     from scipy.optimize import linear_sum_assignment
 
     ours, theirs = (_shapes(each) for each in (new, original))
@@ -159,7 +103,7 @@ def require_same_samples(new: Floats, original: Floats, names: list[str] | None)
 
 
 def _shapes(spectra: Floats) -> Floats:
-    """Slopes over a fiftieth of the spectrum, which averages the noise, less the mean one's."""
+    """Smoothed, normalised first derivatives, less their mean: free of baselines and noise."""
     from scipy.ndimage import gaussian_filter1d
 
     slopes = gaussian_filter1d(spectra, max(spectra.shape[1] / 100, 1), axis=1, order=1)
@@ -169,7 +113,7 @@ def _shapes(spectra: Floats) -> Floats:
 
 
 def require_related(predicted: Floats, observed: Floats, own_variance: Floats) -> None:
-    """Reference values that vary far more than the model errs must move with its predictions."""
+    """Raises if reference values that vary far beyond the error do not follow the predictions."""
     correlations = []
     for p, y, variance in zip(predicted.T, observed.T, own_variance, strict=True):
         p, y = p[~np.isnan(y)], y[~np.isnan(y)]

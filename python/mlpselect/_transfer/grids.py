@@ -1,0 +1,148 @@
+"""Matches a new instrument's columns and wavelengths to those that a model reads."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+from mlpselect._errors import InputError
+from mlpselect._fitted.trained import Trained
+from mlpselect._table.cells import Cells
+from mlpselect._table.columns import find_columns
+from mlpselect._table.schema import Schema
+
+TAPS = 5  # a quartic through so many channels gives a value, a slope and a curvature
+FEWEST_CHANNELS = 10
+_GAP = 3.0  # times the steps beside it
+_NUMBERED = re.compile(r"(\D*?)(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*|\s*cm\W*1\W*)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    columns: Indices  # by rising wavelength
+    wavelengths: Floats
+
+    def __str__(self) -> str:
+        first, last = self.wavelengths[[0, -1]]
+        return f"{len(self.columns):,} channels from {first:g} to {last:g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Grids:
+    """Both instruments' columns. The axes hold encoded ones, and are empty without a spectrum."""
+
+    inputs: Schema  # the new instrument's
+    used_inputs: tuple[int, ...]
+    old: Axis
+    new: Axis
+    old_others: Indices  # the encoded columns beside the spectrum
+    new_others: Indices
+    is_resampled: bool
+
+    def stencils(self) -> tuple[Indices, Floats]:
+        """For each old channel, the nearest new ones, and 3 x channels x TAPS weights.
+
+        Those give the value, the slope and half the curvature there, per usual step.
+        """
+        places = self.new.wavelengths
+        nearest = _nearest(self.old.wavelengths, places)
+        offsets = (places[nearest] - self.old.wavelengths[:, None]) / np.median(np.diff(places))
+        weights = np.linalg.inv(offsets[..., None] ** np.arange(TAPS))[:, :3].swapaxes(0, 1)
+        is_on_a_channel = offsets[:, 0] == 0
+        weights[0, is_on_a_channel] = np.eye(TAPS)[0]  # exactly
+        return self.new.columns[nearest], np.asarray(weights, dtype=float)
+
+    def as_new(self, x: Floats) -> Floats:
+        """Rows of the old instrument, laid out as the new one's."""
+        moved = np.zeros((len(x), len(self.inputs.owners)))
+        moved[:, self.new_others] = x[:, self.old_others]
+        moved[:, self.new.columns] = [
+            np.interp(self.new.wavelengths, self.old.wavelengths, row[self.old.columns])
+            for row in x
+        ]
+        return moved
+
+
+def spectrum_among(names: Sequence[str], columns: Iterable[int]) -> Axis:
+    """The largest family of columns whose names differ only in a number, if it is large enough."""
+    families: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
+    for j in columns:
+        if match := _NUMBERED.fullmatch(names[j]):
+            families[match[1], match[3]].append((float(match[2].replace(",", ".")), j))
+    family = max([[], *families.values()], key=len)
+    family.sort()
+    if len(family) < FEWEST_CHANNELS or len(dict(family)) < len(family):
+        family = []
+    return Axis(np.array([j for _, j in family], np.intp), np.array([at for at, _ in family]))
+
+
+def match_grids(trained: Trained, cells: Cells) -> Grids:
+    """The new instrument's columns beside the model's. Raises if they do not cover those."""
+    schema, used = trained.inputs, trained.used_inputs
+    old = spectrum_among(schema.names, (j for j in used if not schema.levels[j]))
+    others = sorted(set(used) - set(old.columns.tolist()))
+    old_others = np.flatnonzero(np.isin(schema.owners, others))
+    encoded = replace(old, columns=np.searchsorted(schema.owners, old.columns))
+    try:
+        schema.match(cells, used)
+        return Grids(schema, used, encoded, encoded, old_others, old_others, is_resampled=False)
+    except InputError as error:
+        new = spectrum_among(cells.names, range(len(cells.names)))
+        if not (len(old.columns) and schema.named and cells.named and len(new.columns)):
+            advice = " To resample, the columns of both must be named by their wavelengths."
+            raise InputError(
+                f"{cells.what} does not have the model's inputs: {error}"
+                + advice * bool(len(old.columns))
+            ) from None
+    _require_cover(old, new, cells.what)
+    found = find_columns([schema.names[j] for j in others], cells.names)
+    places = dict(zip(found, others, strict=True))
+    kept = sorted({*places, *new.columns.tolist()})
+    inputs = Schema(
+        tuple(cells.names[j] for j in kept),
+        tuple(schema.levels[places[j]] if j in places else None for j in kept),
+        named=True,
+        flat=False,
+    )
+    needed = np.unique(_nearest(old.wavelengths, new.wavelengths))
+    channels, beside = np.searchsorted(kept, new.columns[needed]), np.searchsorted(kept, [*places])
+    return Grids(
+        inputs,
+        tuple(sorted([*channels.tolist(), *beside.tolist()])),
+        encoded,
+        Axis(np.searchsorted(inputs.owners, channels), new.wavelengths[needed]),
+        old_others,
+        np.array([e for j in beside for e in np.flatnonzero(inputs.owners == j)], np.intp),
+        is_resampled=True,
+    )
+
+
+def _nearest(wanted: Floats, places: Floats) -> Indices:
+    """The TAPS nearest places, the nearest first."""
+    width = min(2 * TAPS, len(places))
+    first = np.clip(np.searchsorted(places, wanted) - TAPS, 0, len(places) - width)
+    around = first[:, None] + np.arange(width)
+    order = np.argsort(np.abs(places[around] - wanted[:, None]), axis=1, kind="stable")
+    return np.asarray(np.take_along_axis(around, order[:, :TAPS], axis=1))
+
+
+def _require_cover(old: Axis, new: Axis, what: str) -> None:
+    """Raises unless each old wavelength is within half a step of a new one, gaps apart."""
+    places, steps = new.wavelengths, np.diff(new.wavelengths)
+    beside = np.minimum(np.r_[steps[1], steps[:-1]], np.r_[steps[1:], steps[-2]])
+    reach = np.where(steps > _GAP * beside, beside, steps) * (0.5 + 1e-9)
+    nearest = _nearest(old.wavelengths, places)[:, 0]
+    offsets = old.wavelengths - places[nearest]
+    missed = old.wavelengths[np.abs(offsets) > reach.take(nearest - (offsets < 0), mode="clip")]
+    if len(missed):
+        raise InputError(
+            f"{what} does not cover the model's wavelengths. The model reads {old}, and {what} has "
+            f"{new}, with nothing at {len(missed):,} of them, from {missed[0]:g} to "
+            f"{missed[-1]:g}. Check that both are in the same unit, or train again on the range "
+            "that both instruments have."
+        )
