@@ -11,19 +11,20 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Deferred
 from mlpselect._errors import InputError, require
 from mlpselect._export.c_source import c_source, check_prefix
-from mlpselect._export.imitate import imitation_to_export, made_up_domain
+from mlpselect._export.imitate import imitation_to_export
 from mlpselect._export.page import page_text
 from mlpselect._export.plan import Plan, TooLargeError, described, plan_of
 from mlpselect._export.program import count_numbers
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings import Finding
+from mlpselect._fitted.calibration import LEVEL
 from mlpselect._fitted.disclosure import disclosures, held_by_parts
+from mlpselect._fitted.rebuilt import made_up_domain
 from mlpselect._fitted.trained import Trained
 from mlpselect._spec.blend import BlendOf
 
 _FORMS = ("onnx", "c", "html", "xlsx")
 _NEEDS = {"onnx": ("onnx", "onnx"), "xlsx": ("openpyxl", "excel")}  # a module, and its extra
-_USUAL_LEVEL = 0.95
 _MOST_LOSS = 0.1  # of an imitation: beyond it, the user must choose between rows and accuracy
 _LARGE = 40_000  # numbers, which take about 1 MB as C
 
@@ -47,7 +48,10 @@ def export(
         held = disclosures(trained, with_spread=level is not None)
         write(plan_of(trained, level, held))
         return [], held
-    trained = replace(trained, domain=Deferred.ready(made_up_domain(trained)))
+    trained = replace(
+        trained,
+        domain=Deferred.ready(made_up_domain(trained.domain.get(), trained.inputs.categories)),
+    )
     needs_rows = bool(held_by_parts(trained, with_spread=level is not None))
     if not needs_rows:
         plan = plan_of(trained, level)
@@ -92,7 +96,7 @@ def read_request(
         raise InputError("prefix names the functions of a C file. Leave it out for other forms.")
     prefix = check_prefix("model" if prefix is None else prefix)
     if checks.yes_or_no("intervals", intervals) or form in ("html", "xlsx"):
-        level = checks.probability("level", _USUAL_LEVEL if level is None else level)
+        level = checks.probability("level", LEVEL if level is None else level)
     elif level is not None:
         raise InputError("level is that of the intervals. Add intervals=True (--intervals).")
     if form in _NEEDS:
