@@ -62,8 +62,7 @@ void bind_comparison(py::module_& m) {
                                        {"scale", rows.outputs.scaling.scale},
                                        {"x", rows.x},
                                        {"y", rows.y},
-                                       {"weights", rows.weights},
-                                       {"distinct", number_rows(rows.x)}});
+                                       {"weights", rows.weights}});
         });
       },
       "table"_a, "view"_a, "threads"_a);

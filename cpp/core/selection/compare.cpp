@@ -13,6 +13,13 @@ namespace {
 constexpr Index kCellsAtOnce = 4'000'000;
 constexpr std::size_t kFitsAtOnce = 512;
 
+RowLists part_of(const RowLists& lists, Index first, Index end) {
+  require(0 <= first && first < end && end <= lists.lists(), "the part is no run of folds");
+  const Index start = lists.begin(first);
+  return {lists.rows.segment(start, lists.ends[end - 1] - start),
+          lists.ends.segment(first, end - first).array() - start};
+}
+
 // One job's results, as they come in.
 class Sheet {
  public:
@@ -23,6 +30,11 @@ class Sheet {
     left_out_ = row_lists(job.record["left_out"], n);
     scored_ = row_lists(job.record["scored"], n);
     require(left_out_.lists() == scored_.lists(), "the folds' two lists differ in number");
+    if (const Record& part = job.record["part"]; !part.is_null()) {
+      first_ = part.list().at(0).whole();
+      left_out_ = part_of(left_out_, first_, part.list().at(1).whole());
+      scored_ = part_of(scored_, first_, part.list().at(1).whole());
+    }
     if (task == "warm") return;
     const Index entries = scored_.rows.size(), d = job.data->y.cols();
     whole_ = fit_output_map(*job.data, job.record["view"]["transform"], job.data->y);
@@ -32,7 +44,9 @@ class Sheet {
     power_ = unit_ = Matrix(fits(), d);
     unconverged_ = variance_factors_ = Vector(fits());
     details_ = predictors_ = Record::List(fits());
-    if (!job.record["is_kept"].is_null()) is_kept_ = job.record["is_kept"].matrix(fits());
+    if (job.record["is_kept"].is_null()) return;
+    is_kept_ = job.record["is_kept"].matrix();
+    require(is_kept_.rows() >= first_ + fits(), "a fold lacks its inputs");
   }
 
   Index fits() const { return task == "folds" ? left_out_.lists() : 1; }
@@ -44,12 +58,10 @@ class Sheet {
     if (task != "folds")
       return {{*job.data, view, first_integers(n)}, view, settings, seed, Request::kAllRows};
     const IndexVector rows = other_rows(n, left_out_[f]);
-    if (is_kept_.rows() == 0) return {{*job.data, view, rows}, view, settings, seed + f, f};
-    return {{*job.data, Record(view).set("is_kept", Vector(is_kept_.row(f))), rows},
-            view,
-            settings,
-            seed + f,
-            f};
+    const Index fold = first_ + f;
+    if (is_kept_.rows() == 0) return {{*job.data, view, rows}, view, settings, seed + fold, fold};
+    const Record own = Record(view).set("is_kept", Vector(is_kept_.row(fold)));
+    return {{*job.data, own, rows}, view, settings, seed + fold, fold};
   }
 
   void score_warm(const Request& request) {
@@ -67,7 +79,7 @@ class Sheet {
       result_.set("predictor", fit.predictor->record()).set("details", std::move(fit.details));
       return;
     }
-    const Index f = request.fold;
+    const Index f = request.fold - first_;
     const OutputMap& outputs = request.training.outputs;
     score(f, *fit.predictor, outputs);
     unconverged_[f] = fit.unconverged_share;
@@ -149,6 +161,7 @@ class Sheet {
   }
 
   RowLists left_out_, scored_;
+  Index first_ = 0;  // of the job's folds
   Matrix is_kept_;
   OutputMap whole_;
   Forecast forecast_;

@@ -170,8 +170,8 @@ def score(model: str, file: str, form: str, level: float, report: str | None, **
     show(form, values, figures, text)
     say_warnings(as_notices(found))
     if report:
-        from mlpselect._fitted.validation import Validation
-        from mlpselect._report.validation_page import write_validation
+        from mlpselect._result.samples import Validation
+        from mlpselect._report.page import write_validation
 
         names = [
             f"{X.attrs.get('place', 'line')} {at}" + f" ({name})" * bool(name)

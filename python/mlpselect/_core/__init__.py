@@ -129,10 +129,6 @@ class RowLists:
         """The list that each entry of `rows` belongs to."""
         return np.repeat(np.arange(len(self)), np.diff(self.ends, prepend=0))
 
-    def part(self, first: int, end: int) -> RowLists:
-        """The lists from `first` up to `end`."""
-        start, ends = self.ends[first - 1] if first else 0, self.ends[first:end]
-        return RowLists(self.rows[start : ends[-1]], ends - start)
 
 
 def count_weights(inputs: int, hidden: Sequence[int], outputs: int) -> int:

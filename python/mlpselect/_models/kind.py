@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 if TYPE_CHECKING:
-    from mlpselect._models.predictor import Member, Mixture
     from mlpselect._models.training import Standardised
 
 # Rows beyond these count as no work, so that a long table still gets models of a useful size.
@@ -39,8 +38,7 @@ class SearchPolicy:
     # on while it does. They are counts, so that the result does not depend on the machine.
     allowance: float = math.inf
     ceiling: float = math.inf
-    # Whether its prior switches off what is not needed. Then spare units cost nothing, the weights
-    # show which inputs are idle, and sizes are worth blending.
+    # Whether its prior switches off what is not needed, so that spare units cost no accuracy.
     prunes_itself: bool = True
 
 
@@ -54,12 +52,19 @@ class Kind:
     # If so it has modes of highest likelihood, from which refits and larger networks can start, and
     # AIC, BIC and the papers' posterior are defined.
     has_warm_refits: ClassVar[bool] = False
+    # Whether its fits' details rank the inputs, and networks of several sizes are worth blending.
+    has_relevances: ClassVar[bool] = False
     policy: ClassVar[SearchPolicy | None] = None  # of a prior of networks
     # If so, `scored_here` stands in for the core, and its candidates are shown but never kept.
     is_yardstick: ClassVar[bool] = False
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+    @property
+    def outcome(self) -> str:
+        """The code of a verdict for one of its candidates."""
+        return self.spec_type._engine or "network"
 
     def size(self, spec: Any, data: Standardised) -> Size:
         """Raises InputError for a candidate that these rows cannot feed, or that is too large."""
@@ -80,6 +85,11 @@ class Kind:
     def check_options(self, options: Options) -> None:
         """Raises InputError for an option that is given and that it cannot follow."""
 
+    def predictor(self, result: Record, data: Standardised) -> Mixture:
+        """From the core's result for a fit to all rows."""
+        assert self.member_type
+        return predictor_from(result["predictor"], data.outputs, self.member_type)
+
     def findings(self, predictor: Mixture, unconverged_share: float | None) -> Iterable[Finding]:
         """Doubts about a fit to all rows, and about its refits if there were any."""
         return ()
@@ -88,8 +98,10 @@ class Kind:
         """Its candidates, if it reads what follows its name on the command line in its own way."""
         return None
 
-    def scored_here(self, spec: Any, data: Standardised, folds: Any, seed: int) -> Any:
-        """A plan for a yardstick's fit to all rows, and its results on the folds."""
+    def scored_here(
+        self, spec: Any, data: Standardised, folds: Any, seed: int
+    ) -> Generator[float, None, tuple[Mixture, Record]]:
+        """A yardstick's fit to all rows, and its folds as the core gives them. Yields the share done."""
         raise NotImplementedError
 
 

@@ -202,7 +202,7 @@ class Conjugate(_Networks):
 class Evidence(_Networks):
     """A weight decay for each input and layer (ARD), set by the data."""
 
-    n_folds, repeats_folds = 5, False
+    n_folds, repeats_folds, has_relevances = 5, False, True
     policy = SearchPolicy(
         ((1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48), *[(4, 6, 8, 12, 16, 20, 24, 32)] * 2),
         allowance=3e8,

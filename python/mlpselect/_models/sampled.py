@@ -88,7 +88,7 @@ class Sampled(Kind):
     spec_type = Network
     member_type = SampledMember
     n_folds, repeats_folds = 5, False
-    policy = SearchPolicy(((), (16,)))  # spare units cost only time, so there is nothing to climb
+    policy = SearchPolicy(((), (16,)))  # spare units cost only time
 
     def defaults(self, options: Options) -> Mapping[str, Any]:
         return {"decay": None, "starts": options.starts or _CHAINS, "max_modes": None}

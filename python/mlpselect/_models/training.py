@@ -48,7 +48,6 @@ class Standardised:
     inputs: InputMap
     outputs: OutputMap
     rows: Rows
-    distinct: Indices  # equal for rows of equal inputs
 
 
 class TrainingSet:
@@ -79,7 +78,7 @@ class TrainingSet:
                 "so there is nothing to predict from. Leave preprocess out."
             )
         inputs, rows = InputMap.from_record(found["inputs"]), Rows(found["x"], found["y"], found["weights"])
-        return Standardised(table, view, inputs, _output_map(table, found), rows, found["distinct"])
+        return Standardised(table, view, inputs, _output_map(table, found), rows)
 
 
 def view_of(table: Table, spec: Spec, spectrum: Spectrum | None, steps: Sequence[str]) -> Record:
@@ -107,11 +106,11 @@ def pretreatments_of(spec: Spec, spectrum: Spectrum | None) -> list[tuple[str, .
 
 
 def spectrum_read_by(table: Table, spec: Spec, *, is_known: bool = False) -> Spectrum | None:
+    """The part of the table's spectrum that it reads. One that `is_known` to be there may be rough."""
     columns = encoded_columns(table, spec)
-    if table.spectrum:
-        return table.spectrum.within(columns)
-    found = find_spectrum(table.x, table.inputs, columns)
-    return found or find_spectrum(table.x, table.inputs, columns, is_known=is_known)
+    if table.found_spectrum:
+        return table.found_spectrum.within(columns)
+    return find_spectrum(table.x, table.inputs, columns, is_known=True) if is_known else None
 
 
 def _transform_kinds(table: Table, kind: str | tuple[str, ...]) -> tuple[str, ...]:

@@ -95,15 +95,14 @@ class YardstickKind(Kind):
 
     def scored_here(
         self, spec: Yardstick, data: Standardised, folds: Any, seed: int
-    ) -> Generator[list[Any], list[Any], tuple[Mixture, Record]]:
+    ) -> Generator[float, None, tuple[Mixture, Record]]:
         table, rows, fold_of = data.table, folds.scored.rows, folds.scored.owners
 
-        def predicted(fold: int) -> Floats:
+        whole, means = _fit(spec, data, np.arange(len(table)), seed), []
+        for fold in range(len(folds)):
+            yield fold / len(folds)
             fitted = _fit(spec, data, folds.training_rows(fold, len(table)), seed + 1 + fold)
-            return fitted.centre(table.x[folds.scored[fold]])
-
-        tasks: list[Any] = [partial(predicted, fold) for fold in range(len(folds))]
-        *means, whole = yield [*tasks, partial(_fit, spec, data, np.arange(len(table)), seed)]
+            means.append(fitted.centre(table.x[folds.scored[fold]]))
         mean, observed = np.concatenate(means), data.outputs(table.y[rows])
         errors, samples, d = mean - observed, table.sample_numbers[rows], mean.shape[1]
         noise, densities = np.empty((len(rows), d, d)), data.outputs.log_slope(table.y[rows])

@@ -96,11 +96,6 @@ def _window(word: str) -> int:
     return int(word.split(":")[1])
 
 
-def rmse_difference(own: Scores, other: Scores, j: int) -> tuple[float, float]:
-    """Of one output, with its standard error from the row-by-row differences, to first order."""
-    unit = own.tally.table.output_scale[j]
-    first, second = (s.squared_errors[:, j] / (2 * s.rmse[j] / unit or 1) for s in (own, other))
-    return own.rmse[j] - other.rmse[j], unit * own.tally.standard_error(first - second, j)
 
 
 def against_pls_frame(selection: Selection) -> pandas.DataFrame:
@@ -110,7 +105,7 @@ def against_pls_frame(selection: Selection) -> pandas.DataFrame:
     assert pls
     frame = pandas.DataFrame(
         [
-            (name, own.rmse[j], pls.rmse[j], *rmse_difference(own, pls, j))
+            (name, own.rmse[j], pls.rmse[j], *own.rmse_difference(pls, j))
             for j, name in enumerate(selection.output_names)
         ],
         columns=["output", "rmse", "pls_rmse", "difference", "standard_error"],

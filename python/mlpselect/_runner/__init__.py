@@ -1,5 +1,1 @@
-"""Runs the core's jobs: on this process's threads or an executor, with or without a checkpoint."""
-
-from mlpselect._runner.runner import OutOfTimeError, Runner
-
-__all__ = ["OutOfTimeError", "Runner"]
+"""Takes plans to their results: on this process's threads or an executor, perhaps with a checkpoint."""

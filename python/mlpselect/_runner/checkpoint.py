@@ -15,11 +15,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mlpselect import __version__
 
 from mlpselect._errors import InputError, RunWarning
 from mlpselect._files.atomic import write_atomically
 
-FORMAT = 1
+FORMAT = 2
+_PACKAGE = Path(__file__).parents[1]
 _SIGNATURE = b"mlpselect-checkpoint %d " % FORMAT
 _log = logging.getLogger("mlpselect.checkpoint")
 
@@ -42,10 +44,10 @@ class Checkpoint:
             ) from None
         self._reason_for_none = self._look_around() if _log.isEnabledFor(logging.INFO) else ""
 
-    def load(self, key: str, classes: Mapping[str, Any]) -> Any:
+    def load(self, key: str, classes: Mapping[str, Any] | None = None) -> Any:
         """None if the piece is absent or damaged. Only dataclasses in `classes` are ever built."""
         try:
-            return read_piece(self.shelf / f"{key}.piece", classes)
+            return read_piece(self.shelf / f"{key}.piece", classes or {})
         except FileNotFoundError:
             return None
         except (OSError, ValueError, TypeError, KeyError, RecursionError):
@@ -126,3 +128,50 @@ def _decode(record: dict[str, Any], classes: Mapping[str, Any]) -> Any:
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         raise TypeError("not a result")
     return kind(**record["fields"])
+
+
+class Digests:
+    """Equal values get equal digests. An array that many values share is read only once."""
+
+    def __init__(self) -> None:
+        # The array is kept, so that no other can take its id.
+        self._arrays: dict[int, tuple[Any, str]] = {}
+
+    def of(self, value: Any) -> str:
+        if not isinstance(value, np.ndarray):
+            return hashlib.sha256(repr(self._outline(value)).encode()).hexdigest()
+        if id(value) not in self._arrays:
+            digest = hashlib.sha256(repr((value.dtype.str, value.shape)).encode())
+            digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+            self._arrays[id(value)] = value, digest.hexdigest()
+        return self._arrays[id(value)][1]
+
+    def _outline(self, value: Any) -> Any:
+        """Every class and field is named, so adding or renaming one changes the digest."""
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, str | int | float | range):
+            return value
+        if isinstance(value, np.ndarray):
+            return {"array": self.of(value)}
+        if isinstance(value, tuple | list):
+            return [self._outline(item) for item in value]
+        if isinstance(value, dict):
+            return {name: self._outline(each) for name, each in value.items()}
+        fields = dataclasses.fields(value)
+        return type(value).__name__, {f.name: self._outline(getattr(value, f.name)) for f in fields}
+
+@cache
+def core_build() -> str:
+    """A name that changes with anything that could change a job's result."""
+    binary = Path(vars(native())["__file__"])
+    return f"{instruction_set()}-{_digest_of_files([binary])}"
+
+@cache
+def package_build() -> str:
+    """A name that changes with anything that could change a selection."""
+    return f"{__version__}-{core_build()}-{_digest_of_files(_PACKAGE.rglob('*.py'))}"
+
+def _digest_of_files(paths: Iterable[Path]) -> str:
+    digests = sorted(hashlib.sha256(path.read_bytes()).digest() for path in paths)
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:16]

@@ -21,12 +21,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mlpselect import __version__
 
-import mlpselect
 from mlpselect._core.loader import instruction_set
 from mlpselect._errors import InputError, RunWarning
 from mlpselect._runner.digests import Digests
-from mlpselect._runner.worker import Task, perform
 
 _LARGE_BYTES = 4096
 _WORKERS_IF_UNKNOWN = 32
@@ -135,7 +134,7 @@ class Dispatcher:
     def _send(self, sent: _Sent) -> None:
         task = replace(sent.task, number=next(self._numbers))
         try:
-            future = self._executor.submit(perform, mlpselect.__version__, task)
+            future = self._executor.submit(perform, __version__, task)
         except Exception as error:
             future = Future()
             future.set_exception(error)

@@ -1,71 +1,91 @@
-"""Cuts jobs into pieces, and bundles the pieces into tasks of a useful size."""
+"""Cuts a stage's jobs into pieces, which a checkpoint keeps and an executor's workers share."""
 
 from __future__ import annotations
 
-import dataclasses
-import math
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any
-
-import numpy as np
-
-from mlpselect._core.conjugate import HeldOutJob, Refits
-from mlpselect._core.problem import RowLists
-
-_MOST_PIECES = 64
-_FEWEST_ROWS_LEFT_OUT = 32
+# Small pieces are bundled up to about this, which is what a kill can cost.
+_SECONDS_PER_BUNDLE = 1.0
 _SECONDS_TO_SEND_A_TASK = 0.002
 _TASKS_ALWAYS_AFFORDED = 16
 _MOST_TASKS_PER_WORKER = 4
 
 
-def split(job: Any) -> list[Any]:
-    """The cut depends on the job alone, so a checkpoint serves any number of threads or workers."""
-    # Every piece builds the full-data Hessian, which is most of the cost of the Newton form and
-    # about that of a few refits.
-    if not isinstance(job, HeldOutJob) or job.newton:
-        return [job]
-    folds = len(job.left_out)
-    worthwhile = math.ceil(len(job.left_out.rows) / max(_FEWEST_ROWS_LEFT_OUT, job.theta.size))
-    count = min(folds, worthwhile, _MOST_PIECES)
-    return [
-        dataclasses.replace(job, left_out=_part(job.left_out, a, b), scored=_part(job.scored, a, b))
-        for a, b in pairwise(folds * i // count for i in range(count + 1))
-    ]
+Done = Iterator[tuple[Sequence[int], list[Record]]]  # pieces' numbers, and their results
 
 
-def _part(lists: RowLists, first: int, end: int) -> RowLists:
-    start = lists.ends[first - 1] if first else 0
-    return RowLists(lists.rows[start : lists.ends[end - 1]], lists.ends[first:end] - start)
+class Pieces:
+    def __init__(self, options: Options, threads: int) -> None:
+        self._threads = threads
+        self._checkpoint = Checkpoint(options.checkpoint, core_build()) if options.checkpoint else None
+        self._pool = None if options.executor is None else Dispatcher(options.executor)
+
+    def run(self, jobs: Sequence[Job], poll: Callable[[float], None], deadline: float) -> list[Record]:
+        """The jobs' results, as if each had been done whole."""
+        cuts, digests, checkpoint = [job.pieces() for job in jobs], Digests(), self._checkpoint
+        pieces = [piece for cut in cuts for piece in cut]
+        keys = [digests.of(piece) for piece in pieces] if checkpoint else []
+        results: list[Any] = [*map(checkpoint.load, keys)] if checkpoint else [None] * len(pieces)
+        costs = {i: piece.record["cost"] for i, piece in enumerate(pieces) if results[i] is None}
+        if checkpoint:
+            checkpoint.report(len(pieces) - len(costs), len(pieces), "pieces")
+        total, finished = sum(costs.values()), 0.0
+
+        def tell(cost_in_hand: float = 0, share: float = 0) -> None:
+            poll((finished + cost_in_hand * share) / total)
+
+        done = self._spread(pieces, costs, tell, digests, deadline) if self._pool else self._in_turn(pieces, costs, tell)
+        for numbers, found in done if costs else ():
+            for i, result in zip(numbers, found, strict=True):
+                results[i], finished = result, finished + costs[i]
+                if checkpoint:
+                    checkpoint.store(keys[i], result)
+        in_order = iter(results)
+        return [_joined(list(islice(in_order, len(cut)))) for cut in cuts]
+
+    def _in_turn(self, pieces: Sequence[Job], costs: dict[int, float], tell: Callable[..., None]) -> Done:
+        for numbers in bundle(costs, _SECONDS_PER_BUNDLE * self._threads, self._threads // 2):
+            tell()
+            poll = partial(tell, sum(costs[i] for i in numbers))
+            yield numbers, pieces[0].run([pieces[i] for i in numbers], self._threads, poll)
+
+    def _spread(
+        self, pieces: Sequence[Job], costs: dict[int, float], tell: Callable[..., None], digests: Digests, deadline: float
+    ) -> Done:
+        assert self._pool
+        with self._pool as pool:
+            total = sum(costs.values())
+            bundles = bundle(costs, min(total / count_tasks(total, pool.workers), _SECONDS_PER_BUNDLE))
+            # The largest go first, and small ones fill the gaps.
+            bundles.sort(key=lambda numbers: sum(costs[i] for i in numbers))
+            while bundles or pool.unfinished:
+                tell()
+                while bundles and pool.has_room:
+                    call = partial(pieces[0].run, [pieces[i] for i in bundles[-1]], self._threads, stop_if_unwanted)
+                    pool.submit(bundles.pop(), call, digests, deadline - time.monotonic())
+                outcomes = list(pool.outcomes())
+                yield from ((each.tag, each.value) for each in outcomes if not each.error)
+                for error in (each.error for each in outcomes if each.error):
+                    tell()  # workers stop by themselves when the time is up
+                    raise error
 
 
-def join(results: Sequence[Any]) -> Any:
-    """The result of a job, from those of its pieces."""
-    if len(results) == 1:
-        return in_row_order(results[0])
-    names = [field.name for field in dataclasses.fields(Refits)]
-    return in_row_order(Refits(*(np.concatenate([vars(r)[n] for r in results]) for n in names)))
-
-
-def in_row_order(result: Any) -> Any:
-    """NumPy's rounding depends on an array's layout, so all routes must end in the same one."""
-    if isinstance(result, list):
-        return [in_row_order(each) for each in result]
-    fields = vars(result).items()
-    strided = {n: v for n, v in fields if isinstance(v, np.ndarray) and not v.flags.c_contiguous}
-    copies = {name: values.copy() for name, values in strided.items()}
-    return dataclasses.replace(result, **copies) if copies else result
+def _joined(results: Sequence[Record]) -> Record:
+    """A job's result, from its pieces'. Each field has an entry for each fold or each scored row."""
+    if refusals := [result for result in results if "refusal" in result]:
+        return refusals[0]
+    joined = dict(results[0])
+    for name, first in results[0].items() if len(results) > 1 else ():
+        each = [result[name] for result in results]
+        joined[name] = np.concatenate(each) if isinstance(first, np.ndarray) else [*chain(*each)]
+    return joined
 
 
 def count_tasks(seconds: float, workers: int) -> float:
-    """Several for each worker even out the load, as long as sending them is not the bottleneck."""
+    """How many tasks to make: several for each worker, unless sending them would be the bottleneck."""
     balanced = math.sqrt(seconds / _SECONDS_TO_SEND_A_TASK)  # all sent in the time that one runs
     return min(_MOST_TASKS_PER_WORKER * workers, max(workers, balanced, _TASKS_ALWAYS_AFFORDED))
 
-
 def bundle(costs: dict[int, float], most_cost: float, fewest_pieces: int = 1) -> list[list[int]]:
-    """Runs of neighbours, since neighbours share a table."""
+    """The pieces' numbers in runs of neighbours, which share a table."""
     bundles: list[list[int]] = []
     total = 0.0
     for piece, cost in costs.items():
@@ -75,3 +95,4 @@ def bundle(costs: dict[int, float], most_cost: float, fewest_pieces: int = 1) ->
         bundles[-1].append(piece)
         total += cost
     return bundles
+

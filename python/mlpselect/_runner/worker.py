@@ -1,8 +1,13 @@
-"""What runs on an executor's worker."""
+"""What runs on an executor's worker, and a pool of such workers on this machine."""
 
 from __future__ import annotations
 
 import io
+from mlpselect import __version__
+import multiprocessing
+import signal
+from concurrent.futures import ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
 import os
 import pickle
 import threading
@@ -12,7 +17,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-import mlpselect
 from mlpselect._core.loader import instruction_set
 from mlpselect._errors import InputError
 
@@ -62,15 +66,8 @@ _cache = _ArrayCache()
 if hasattr(os, "register_at_fork"):  # a lock held during a fork is never released in the child
     os.register_at_fork(after_in_child=_cache.empty)
 
-_stop_conditions: ContextVar[tuple[str, float] | None] = ContextVar("stop", default=None)
 
 
-def stop_if_unwanted(done: float = 0) -> None:
-    """Inside a task, raises once its caller has given up on it. Elsewhere it does nothing."""
-    if conditions := _stop_conditions.get():
-        stop_file, deadline = conditions
-        if time.monotonic() > deadline or os.path.exists(stop_file):
-            raise CancelledError
 
 
 class _Unpickler(pickle.Unpickler):
@@ -81,18 +78,45 @@ class _Unpickler(pickle.Unpickler):
 
 
 def perform(version: str, task: Task) -> Reply:
-    if version != mlpselect.__version__:
+    if version != __version__:
         raise InputError(
-            f"a worker has mlpselect {mlpselect.__version__}, and the caller {version}. "
+            f"a worker has mlpselect {__version__}, and the caller {version}. "
             "Install the same version everywhere."
         )
     unpickler = _Unpickler(io.BytesIO(task.call))
     unpickler.arrays = _cache.gather(task)
     if lacking := tuple(digest for digest in task.needed if digest not in unpickler.arrays):
         return Reply(instruction_set(), lacking=lacking)
-    outer = _stop_conditions.set((task.stop_file, time.monotonic() + task.seconds))
+    deadline = time.monotonic() + task.seconds
+
+    def check() -> None:
+        if time.monotonic() > deadline or os.path.exists(task.stop_file):
+            raise CancelledError
+
+    outer = STOP_CHECK.set(check)
     try:
-        stop_if_unwanted()
+        check()
         return Reply(instruction_set(), unpickler.load()())
     finally:
-        _stop_conditions.reset(outer)
+        STOP_CHECK.reset(outer)
+
+
+_MOST_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more there
+
+def start_pool(workers: int) -> ProcessPoolExecutor:
+    if sys.platform == "win32":
+        workers = min(workers, _MOST_WORKERS_ON_WINDOWS)
+    return ProcessPoolExecutor(workers, initializer=_prepare_worker)
+
+def _prepare_worker() -> None:
+    # Ctrl-C reaches every process of the terminal. The caller answers it, and stops the tasks.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threadpool_limits(1, user_api="blas")
+    threading.Thread(target=_end_with_the_caller, daemon=True).start()
+
+def _end_with_the_caller() -> None:
+    """A pool's workers would otherwise wait for ever once it was killed."""
+    caller = multiprocessing.parent_process()
+    assert caller
+    caller.join()
+    os._exit(1)

@@ -1,1 +1,1 @@
-"""Fits and scores candidates, searches for more, and decides among them."""
+"""What to compare, and what the comparison comes to."""

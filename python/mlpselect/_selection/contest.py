@@ -1,41 +1,16 @@
-"""The candidates of one selection: each fitted to the table and scored on the same folds."""
+"""The candidates of one call: each scored on the same folds, and fitted to all rows."""
 
 from __future__ import annotations
+from operator import ge
+from itertools import zip_longest
 
-import math
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-
-from mlpselect._core.problem import Rows
-from mlpselect._engines import engine_for, engines_of, fit_all, fold_habits, size_of
-from mlpselect._engines.base import (
-    Engine,
-    Family,
-    Fitted,
-    HeldOutNoise,
-    Repairing,
-    Request,
-    Size,
-    WarmRefitting,
-)
-from mlpselect._errors import InputError, SaturatedError
-from mlpselect._findings import Finding
-from mlpselect._runner.runner import Runner
-from mlpselect._selection.refits import Contender, Inputs, Refitted, refit_on_folds
-from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import Options
-from mlpselect._table.replicates import distinct_rows
-from mlpselect._table.table import Table
-from mlpselect._validation.fold_loop import FoldLoop
-from mlpselect._validation.folds import fresh_folds, scoring_folds, with_scoring_defaults
-from mlpselect._validation.scores import Scores, Tally
-from mlpselect._validation.training import TrainingSet
-
-# Of the distinct rows: the free weights above which a search does not go.
-_CROWDED = 0.6
-_UNKNOWN_SIZE = Size(Family.LINEAR, 0)
+_CROWDED = 0.6  # of the distinct rows: the free weights above which a search does not go
+# Shares of the option `starts`: for a network with nothing to start from in a fold, for each unit
+# that it adds to a smaller one, and beside the folds' modes on all rows.
+_IN_A_FOLD, _FOR_A_UNIT, _BESIDE_THE_FOLDS = 1 / 3, 1 / 8, 1 / 12
+_USUAL_STARTS = 48  # fewer than these are all needed
+# A rough guess at a fit's seconds, by which work is shared out: at least, and for a unit of work.
+_LEAST_SECONDS, _SECONDS_PER_WORK = 2e-4, 1.5e-8
 
 
 @dataclass(eq=False)
@@ -43,33 +18,54 @@ class Entry:
     """A candidate while it is being worked on."""
 
     spec: Spec
-    engine: Engine
-    size: Size = _UNKNOWN_SIZE
+    kind: Kind
+    size: Size = Size(Family.LINEAR, 0)  # noqa: RUF009
+    seen: Standardised | None = None
     distinct_rows: int = 1  # of the smallest training fold
     obstacle: Finding | None = None  # why it is not scored
-    inputs_by_fold: tuple[Inputs, ...] = ()
-    fitted: Fitted | None = None
+    # Where its inputs were picked on all rows: the encoded columns that each fold picked instead.
+    columns_by_fold: Bools | None = None
+    predictor: Mixture | None = None  # fitted to all rows
+    details: Any = None  # what its kind tells of that fit
+    fold_details: Sequence[Any] = ()
     warm: Scores | None = None
     fresh: Scores | None = None
-    is_passed_over: bool = False  # scored on folds, but not worth a fit to all rows
+    needs_no_fit: bool = False  # to be ranked: `train` fits only what it uses
+
+    @property
+    def data(self) -> Standardised:
+        assert self.seen
+        return self.seen
+
+    @property
+    def fit(self) -> Mixture:
+        assert self.predictor
+        return self.predictor
 
     @property
     def scores(self) -> Scores | None:
-        """Its first ones, which give `Candidate.u`."""
+        """Its first scores, which give `Candidate.u`."""
         return self.warm or self.fresh
 
     @property
-    def contender(self) -> Contender:
-        return Contender(self.spec, self.inputs_by_fold)
+    def best_known(self) -> Scores:
+        """Its fresh scores, or without any its warm ones."""
+        scores = self.fresh or self.warm
+        assert scores
+        return scores
 
     @property
-    def is_ranked(self) -> bool:
-        return self.engine.traits.competes and self.has_finite_score
+    def is_scored(self) -> bool:
+        return bool(self.scores and math.isfinite(self.best_known.u))
 
     @property
     def has_finite_score(self) -> bool:
-        is_done = self.fitted or self.is_passed_over
+        is_done = self.predictor or self.needs_no_fit
         return bool(is_done and self.scores and math.isfinite(self.scores.u))
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.has_finite_score and not self.kind.is_yardstick
 
     @property
     def is_linear(self) -> bool:
@@ -87,184 +83,239 @@ class Entry:
     def is_nearly_saturated(self) -> bool:
         return 2 * self.size.free_weights > self.distinct_rows
 
+    @cached_property
+    def work(self) -> float:
+        return self.kind.work(self.spec, self.seen) if self.seen else math.inf
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """Of its leading network on the training rows, in the data's units. NaN for other kinds."""
+        if self.spec.hidden is None:
+            return math.nan
+        (table, rows), member = (self.data.table, self.data.rows), self.fit.members[0]
+        errors, freedom = rows.y - member.outputs(rows.x), self.fit.law.noise_freedom
+        densities = native().log_student(errors, member.covariance, freedom)
+        return float(rows.weights @ (densities + self.data.outputs.log_slope(table.y)))
+
+    def can_match(self, linear: Entry) -> bool:
+        """Whether it could do all that the linear model does, and bend besides."""
+        own, its = self.data.inputs, linear.data.inputs
+        sees_all = set(own.columns) >= set(its.columns) and own.width >= its.width
+        # A layer that is narrower than the linear model's rank cannot pass all of it on.
+        rank = min(its.width, len(linear.data.outputs.free))
+        return sees_all and not self.is_linear and all(w >= rank for w in self.spec.hidden or ())
+
+    def grows_from(self, other: Entry) -> bool:
+        """Whether `other` is the same network but for fewer units, and its modes can start this one's."""
+        own, its = self.spec, other.spec
+        if not (self.kind.has_warm_refits and self.kind is other.kind and self.seen is other.seen):
+            return False
+        wide, narrow = own.hidden or (), its.hidden or ()
+        is_narrower = len(wide) == len(narrow) and wide != narrow and all(map(ge, wide, narrow))
+        return is_narrower and (own.activation, own.noise) == (its.activation, its.noise)
+
+    def refuse(self, reason: InputError | str) -> None:
+        self.obstacle = Finding("not_fitted", reason=InputError(str(reason)))
+        self.predictor = self.warm = self.fresh = None
+
 
 class Contest:
-    """`specs` are the candidates that the caller named, whose engines settle the folds."""
+    """A table, its folds, and the entries on them. Its methods that fit are plans for the driver.
 
-    def __init__(self, table: Table, options: Options, specs: Sequence[Spec] | None) -> None:
-        self._specs, self._habits = specs, fold_habits(specs, options)
-        self.table = table
-        self.options = with_scoring_defaults(options, table, specs or (), self._habits)
-        self.runner = Runner(options)
-        self.training = TrainingSet(table)
-        scored = table if self.options.refit == "fresh" else table.by_row
-        self.folds = scoring_folds(scored, self.options, self._habits)
+    `specs` are the candidates that the caller named, whose kinds settle the folds. Given `folds`
+    replace those of the options, are fresh, and only check: a saturated network is scored on them too.
+    """
+
+    def __init__(
+        self, table: Table, options: Options, specs: Sequence[Spec] | None, folds: Folds | None = None
+    ) -> None:
+        self.table, self.training, self._kinds = table, TrainingSet(table), kinds_of(specs, options)
+        self.options = options = options if folds else with_scoring_defaults(options, table, specs or (), self._kinds)
+        self.is_warm = options.refit != "fresh" and folds is None
+        scored = table.by_row if self.is_warm else table
+        self.folds = folds or scoring_folds(scored, options, self._kinds)
+        self.tally = Tally(scored, self.folds.scored.rows)
+        # Fresh folds that only check may take less effort than the fit to all rows.
+        self._only_checks = folds is not None
+        self.has_light_folds = self.is_warm or self._only_checks
+        self.fits_parts = False  # of a blend, which store less of their weights' covariance
         self.entries: list[Entry] = []
-        self.has_light_folds = self.options.refit != "fresh"  # with less effort than the last fit
-        self._tally = Tally(scored, self.folds.scored.rows)
-        self._distinct: dict[Rows, int] = {}
-        # Warm scores cannot be compared with fresh ones, so beside those all need fresh ones too.
-        self._needs_fresh = self.options.refit == "fresh" or not all(
-            isinstance(engine, WarmRefitting) for engine in engines_of(specs, options)
-        )
-        self._refitted: dict[Contender, Refitted] = {}
-        self._fitted_ahead: dict[Spec, Fitted] = {}
-
-    def on_table(self, table: Table) -> Contest:
-        """An empty contest for the same rows, with other weights or outputs."""
-        other = Contest(table, self.options, self._specs)
-        other.runner, other.has_light_folds = self.runner, self.has_light_folds
-        return other
+        self.may_stop = False  # at the end of the time budget
+        self._known: dict[Spec, Entry] = {}
+        self._distinct: dict[Standardised, int] = {}
 
     @property
     def ranked(self) -> list[Entry]:
         """The entries with a finite score, simplest first."""
         return sorted((e for e in self.entries if e.is_ranked), key=lambda entry: entry.size)
 
+    def describe(self, spec: Spec, columns_by_fold: Bools | None = None) -> Entry:
+        """The candidate's entry, with its size and whatever is known of it. It is not yet entered."""
+        if spec in self._known:
+            return self._known[spec]
+        entry = self._known[spec] = Entry(spec, kind_of(spec, self.options), columns_by_fold=columns_by_fold)
+        try:
+            data = self.training.standardised_for(spec)
+            entry.size, entry.seen = entry.kind.size(spec, data), data
+        except InputError as error:
+            entry.refuse(error)
+            return entry
+        if data not in self._distinct:
+            self._distinct[data] = self.folds.fewest_distinct(distinct_rows(self.tally.table, data.rows.x))
+        entry.distinct_rows = self._distinct[data]
+        if entry.is_saturated and not self._only_checks:
+            entry.obstacle = Finding("saturated", free=entry.size.free_weights, distinct=entry.distinct_rows)
+        return entry
+
+    def enter(self, entries: Sequence[Entry]) -> None:
+        self.entries += [entry for entry in dict.fromkeys(entries) if entry not in self.entries]
+
+    def score(self, entries: Sequence[Entry], label: str) -> Plan[None]:
+        """Gives the entries their fresh scores, and yardsticks their fits too."""
+        waiting = [entry for entry in dict.fromkeys(entries) if not (entry.fresh or entry.obstacle)]
+        for rung in _rungs([entry for entry in waiting if not entry.kind.is_yardstick]):
+            results = yield Stage(label, [self.job_on_folds(entry) for entry in rung], self.may_stop)
+            for entry, result in zip(rung, results, strict=True):
+                self.take_folds(entry, result)
+        for entry in (entry for entry in waiting if entry.kind.is_yardstick):
+            yield from self._score_here(entry, label)
+
+    def trial(self, specs: Sequence[Spec], label: str) -> Plan[list[Scores]]:
+        """The fresh scores of candidates that are not entered. Raises InputError if one has none."""
+        entries = [self.describe(spec) for spec in specs]
+        yield from self.score(entries, label)
+        return [required(entry).best_known for entry in entries]
+
+    def fit(self, entries: Sequence[Entry], label: str = "Fitting") -> Plan[None]:
+        """Fits the entries to all rows, and gives them any warm scores."""
+        waiting = [entry for entry in dict.fromkeys(entries) if not (entry.predictor or entry.obstacle)]
+        # An entry takes a fit only with its scores, since the time may run out in between.
+        fits: dict[Entry, Record] = {}
+        grown = [entry for entry in waiting if self.options.confirm and not entry.fold_details]
+        for rung in filter(None, [[entry for entry in waiting if entry not in grown], *_rungs(grown)]):
+            jobs = [self._job_on_all_rows(entry) for entry in rung]
+            for entry, result in zip(rung, (yield Stage(label, jobs, self.may_stop)), strict=True):
+                if "refusal" in result:
+                    entry.refuse(result["refusal"])
+                else:
+                    fits[entry], entry.details = result, result["details"]
+        predictors = {entry: entry.kind.predictor(fit, entry.data) for entry, fit in fits.items()}
+        yield from self.hold_out(predictors)
+
+    def hold_out(self, predictors: Mapping[Entry, Mixture]) -> Plan[None]:
+        """Gives the entries these fits to all rows, with the scores of refits from their modes."""
+        warm = [entry for entry in predictors if self.is_warm and entry.kind.has_warm_refits]
+        is_newton, jobs = self.options.refit == "newton", []
+        for entry in warm:
+            modes = np.array([member.record()["theta"] for member in predictors[entry].members])
+            settings = self._settings(entry) | {"modes": modes, "newton": is_newton}
+            fits = 1 if is_newton else len(self.folds) / _USUAL_STARTS
+            jobs.append(self._job(entry, "warm", fits, settings=settings, **vars(self.folds)))
+        results = (yield Stage("Holding rows out", jobs, self.may_stop)) if jobs else []
+        for entry, result in zip(warm, results, strict=True):
+            outputs, has_tails = entry.data.outputs, math.isfinite(predictors[entry].law.noise_freedom)
+            centres = outputs.unlimited(result["mean"])  # as the papers define CV
+            scores = Scores(self.tally, result["log_densities"], centres, centres, float(result["unconverged"].mean()))
+            entry.warm = scores.smeared(outputs) if is_off_centre(self.table, outputs, has_tails) else scores
+        for entry, predictor in predictors.items():
+            entry.predictor = predictor
+
+    def job_on_folds(self, entry: Entry, **more: Any) -> Job:
+        """The job that fits the entry afresh in each fold. A network grows from a smaller one."""
+        folds, settings = self.fresh[0], self._settings(entry, is_light=self.has_light_folds)
+        if entry.kind.has_warm_refits and entry.spec.hidden:
+            smaller = self._next_smaller(entry, lambda other: bool(other.fold_details))
+            before = smaller.spec.hidden or () if smaller else ()
+            added = max(a - b for a, b in zip_longest(entry.spec.hidden, before, fillvalue=0))
+            settings["starts"] = _share(settings["starts"], min(_IN_A_FOLD, _FOR_A_UNIT * added))
+            settings["smaller"] = smaller and {"hidden": before, "modes": smaller.fold_details}
+        more |= {"settings": settings, "seed": (self.options.seed + 1) % 2**64, **vars(folds)}
+        if entry.columns_by_fold is not None:
+            more["view"] = self.training.standardised_for(entry.spec._but(inputs=None)).view
+            more["is_kept"] = entry.columns_by_fold
+        return self._job(entry, "folds", len(folds), **more)
+
+    def take_folds(self, entry: Entry, result: Record) -> None:
+        if "refusal" in result:
+            return entry.refuse(result["refusal"])
+        folds, tally = self.fresh
+        entry.fresh = Scores.of_folds(tally, folds, entry.data.outputs, result)
+        entry.fold_details = result.get("details", ())
+
+    @cached_property
+    def fresh(self) -> tuple[Folds, Tally]:
+        """The folds on which everything is fitted afresh."""
+        folds = fresh_folds(self.table, self.options, self._kinds) if self.is_warm else self.folds
+        folds.require_outputs(self.table)
+        return folds, Tally(self.table, folds.scored.rows) if self.is_warm else self.tally
+
     def require_a_ranked_entry(self) -> None:
         if self.ranked:
             return
-        entries = [entry for entry in self.entries if entry.engine.traits.competes]
-        for entry in entries:
-            if entry.obstacle and not entry.is_saturated:
-                raise entry.obstacle.values["reason"]
+        entries = [entry for entry in self.entries if not entry.kind.is_yardstick]
+        for entry in (entry for entry in entries if not entry.is_saturated):
+            required(entry)
         if not all(entry.is_saturated for entry in entries):
-            raise InputError(
-                "no candidate has a finite score. Look for extreme values in the table."
-            )
-        least = min(entries, key=lambda entry: entry.size.free_weights)
+            raise InputError("no candidate has a finite score. Look for extreme values in the table.")
+        required(min(entries, key=lambda entry: entry.size.free_weights))
+
+    def _job_on_all_rows(self, entry: Entry) -> Job:
+        """A network starts from its folds' modes, or else from those of a smaller one."""
+        settings = self._settings(entry) | {"slim": self.fits_parts}
+        if entry.kind.has_warm_refits and entry.fold_details and entry.columns_by_fold is None:
+            settings["folds"] = {"left_out": self.fresh[0].left_out, "modes": entry.fold_details}
+            settings["starts"] = _share(settings["starts"], _BESIDE_THE_FOLDS)
+        elif self.options.confirm and (smaller := self._next_smaller(entry, lambda e: e.details is not None)):
+            settings["smaller"] = {"hidden": smaller.spec.hidden, "modes": [smaller.details]}
+            settings["starts"] = _share(settings["starts"], _IN_A_FOLD)
+        return self._job(entry, "fit", 1, settings=settings)
+
+    def _job(self, entry: Entry, task: str, fits: float, **fields: Any) -> Job:
+        cost = fits * (_LEAST_SECONDS + _SECONDS_PER_WORK * entry.work)
+        record = {"task": task, "kind": entry.kind.name, "view": entry.data.view, "seed": self.options.seed}
+        return Job(self.training.dataset, record | fields | {"cost": cost})
+
+    def _settings(self, entry: Entry, *, is_light: bool = False) -> Record:
+        return entry.kind.settings(entry.spec, entry.data, self.options, is_light)
+
+    def _next_smaller(self, entry: Entry, is_ready: Callable[[Entry], bool]) -> Entry | None:
+        smaller = (other for other in self._known.values() if entry.grows_from(other) and is_ready(other))
+        return max(smaller, key=lambda other: other.size, default=None)
+
+    def _score_here(self, entry: Entry, label: str) -> Plan[None]:
+        steps = entry.kind.scored_here(entry.spec, entry.data, self.fresh[0], self.options.seed)
+        try:
+            with progress_bar(label, self.options.progress) as show:
+                while True:
+                    yield Stage(label, [], self.may_stop)
+                    show(next(steps))
+        except StopIteration as end:
+            entry.predictor, result = end.value
+            self.take_folds(entry, result)
+        except InputError as error:
+            entry.refuse(error)
+
+
+def required(entry: Entry) -> Entry:
+    """The entry, unless it has an obstacle. That is raised."""
+    if entry.obstacle and entry.is_saturated:
         raise SaturatedError(
-            f"every candidate is saturated: even the smallest ({least.spec}) has "
-            f"{least.size.free_weights} free weights, and a fold only {least.distinct_rows} "
+            f"every candidate is saturated: even the smallest ({entry.spec}) has "
+            f"{entry.size.free_weights} free weights, and a fold only {entry.distinct_rows} "
             "distinct rows of inputs. Reduce the inputs with components= (--components auto), "
             "or use fewer units, more rows or prior='evidence'."
         )
+    if entry.obstacle:
+        raise entry.obstacle.values["reason"]
+    return entry
 
-    def fair_rivals(self, linear: Entry) -> list[Entry]:
-        """The ranked entries that could do all that a linear one does, and bend besides."""
-        assert linear.fitted
-        own, outputs = linear.fitted.data.inputs, len(self.table.free_outputs)
 
-        def is_fair(entry: Entry) -> bool:
-            assert entry.fitted
-            inputs = entry.fitted.data.inputs
-            sees_all = set(inputs.columns) >= set(own.columns) and inputs.width >= own.width
-            # A layer that is narrower than the linear model's rank cannot pass all of it on.
-            return sees_all and all(w >= min(own.width, outputs) for w in entry.spec.hidden or ())
+def _rungs(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """The entries in groups, each after all that it can grow from."""
+    while entries:
+        yield (rung := [entry for entry in entries if not any(map(entry.grows_from, entries))])
+        entries = [entry for entry in entries if entry not in rung]
 
-        return [entry for entry in self.ranked if not entry.is_linear and is_fair(entry)]
 
-    def describe(self, spec: Spec) -> Entry:
-        """An entry with its size, not yet fitted or entered."""
-        engine = engine_for(spec, self.options)
-        try:
-            size = size_of(spec, self.training, self.options)
-        except InputError as error:
-            return Entry(spec, engine, obstacle=Finding("not_fitted", reason=error))
-        rows = self.training.standardised_for(spec).rows
-        if rows not in self._distinct:
-            self._distinct[rows] = self.folds.fewest_distinct(
-                distinct_rows(self._tally.table, rows.x)
-            )
-        entry = Entry(spec, engine, size, self._distinct[rows])
-        if entry.is_saturated:
-            free = size.free_weights
-            entry.obstacle = Finding("saturated", free=free, distinct=entry.distinct_rows)
-        return entry
-
-    def add(self, entries: Sequence[Entry]) -> None:
-        """Enters them, and fits and scores those that have no obstacle."""
-        self.entries += entries
-        waiting = [entry for entry in entries if not entry.obstacle]
-        if self.options.time_budget is None:
-            self._score_or_set_aside(waiting)
-        else:
-            for entry in sorted(waiting, key=lambda entry: entry.size):
-                self._score_or_set_aside([entry])
-                self.runner.may_stop = bool(self.ranked)
-
-    def fit(self, specs: Sequence[Spec], label: str) -> list[Fitted]:
-        """To all rows."""
-        known = {spec: self._fitted_ahead.pop(spec) for spec in self._fitted_ahead.keys() & specs}
-        new = [spec for spec in specs if spec not in known]
-        requests = [Request(self.training, spec, self.options, self.options.seed) for spec in new]
-        known.update(zip(new, fit_all(requests, self.runner, label), strict=True))
-        return [known[spec] for spec in specs]
-
-    def work_ahead(self, contenders: Sequence[Contender]) -> None:
-        """Fits them side by side for `add`, unless the first is ready. No result changes."""
-        specs = [each.spec for each in contenders]
-        if self.options.time_budget is not None or specs[0] in self._fitted_ahead:
-            return
-        with suppress(InputError):  # `add` finds whose it is
-            self._fitted_ahead.update(zip(specs, self.fit(specs, "Fitting"), strict=True))
-            if self._needs_fresh:
-                self.refit(contenders, "Refitting on folds")
-
-    def refit(self, contenders: Sequence[Contender], label: str) -> list[Refitted]:
-        """On the fresh folds."""
-        if new := [each for each in dict.fromkeys(contenders) if each not in self._refitted]:
-            found = refit_on_folds(
-                self._loop, new, self.options, self.runner, label, is_check=self.has_light_folds
-            )
-            self._refitted.update(zip(new, found, strict=True))
-        return [self._refitted[each] for each in contenders]
-
-    def confirm(self, entries: Sequence[Entry], label: str = "Confirming") -> None:
-        """Gives the entries their fresh scores."""
-        for entry, each in zip(
-            entries, self.refit([e.contender for e in entries], label), strict=True
-        ):
-            entry.fresh = each.scores
-
-    def repair(self) -> None:
-        """Fresh scores describe the folds' fits, so a fit to all rows must be as good as those."""
-        for entry in self.ranked:
-            if entry.fresh and entry.fitted and isinstance(entry.engine, Repairing):
-                request = Request(self.training, entry.spec, self.options, self.options.seed)
-                folds = self._refitted[entry.contender].networks
-                if better := entry.engine.repaired(request, entry.fitted, folds, self.runner):
-                    fitted, warm = entry.fitted, entry.warm
-                    self._score_warm([entry], [better])
-                    # A higher likelihood may be a fit that hits an output's few values exactly.
-                    if warm and entry.warm and not entry.warm.u >= min(warm.u, entry.fresh.u):
-                        entry.fitted, entry.warm = fitted, warm
-
-    def _score_or_set_aside(self, entries: Sequence[Entry]) -> None:
-        try:
-            self._score(entries)
-        except InputError as error:
-            if len(entries) == 1:
-                entries[0].obstacle = Finding("not_fitted", reason=error)
-                entries[0].fitted = entries[0].warm = None
-            for entry in entries if len(entries) > 1 else ():
-                self._score_or_set_aside([entry])
-
-    def _score(self, entries: Sequence[Entry]) -> None:
-        new = iter(self.fit([entry.spec for entry in entries if entry.fitted is None], "Fitting"))
-        fits = [entry.fitted or next(new) for entry in entries]
-        if self._needs_fresh:
-            self.confirm(entries, "Refitting on folds")
-        for i, entry in enumerate(entries):
-            if entry.fresh and isinstance(entry.engine, HeldOutNoise):
-                fits[i] = entry.engine.with_noise(fits[i], entry.fresh)
-        self._score_warm(entries, fits)
-
-    def _score_warm(self, entries: Sequence[Entry], fits: Sequence[Fitted]) -> None:
-        """An entry takes a fit only with its scores, since the time may run out in between."""
-        pairs = dict(zip(entries, fits, strict=True))
-        for engine in dict.fromkeys(entry.engine for entry in entries):
-            own = {entry: fitted for entry, fitted in pairs.items() if entry.engine is engine}
-            warm: Sequence[Scores | None] = [None] * len(own)
-            if self.options.refit != "fresh" and isinstance(engine, WarmRefitting):
-                warm = engine.warm_scores(
-                    [*own.values()], self._tally, self.folds, self.options, self.runner
-                )
-            for entry, scores in zip(own, warm, strict=True):
-                entry.fitted, entry.warm = own[entry], scores
-
-    @cached_property
-    def _loop(self) -> FoldLoop:
-        is_fresh = self.options.refit == "fresh"
-        folds = self.folds if is_fresh else fresh_folds(self.table, self.options, self._habits)
-        return FoldLoop(self.table, folds, self.options.seed)
+def _share(starts: int, share: float) -> int:
+    return min(starts, round(share * max(starts, _USUAL_STARTS)))

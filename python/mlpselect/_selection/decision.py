@@ -10,6 +10,8 @@ from mlpselect._validation.scores import Scores
 
 # A candidate this many standard errors behind another has been told apart from it.
 TOLD_APART = 2.0
+# A gain in U, for each output, that is worth a network: about a tenth off the RMSE.
+WORTHWHILE = 0.1
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -27,14 +29,14 @@ class Decision(Generic[Key]):
 
     @property
     def best_simpler(self) -> Key | None:
-        """The best of those that are simpler than the chosen one."""
+        """The best of the candidates that are simpler than the chosen one."""
         keys = list(self.scores)
         simpler = keys[: keys.index(self.chosen)]
         return max(simpler, key=lambda key: self.scores[key].merit(self.criterion), default=None)
 
-    @property
+    @cached_property
     def supported(self) -> list[Key]:
-        """Those that the data can tell neither from the best nor from the chosen one."""
+        """The candidates that the data can tell neither from the best nor from the chosen one."""
         return [
             key for key in self.scores if key in (self.best, self.chosen) or self._is_close(key)
         ]
@@ -62,3 +64,25 @@ def decide(scores: Mapping[Key, Scores], criterion: str = "u") -> Decision[Key]:
     gaps = ((key, *scores[best].lead_over(scores[key], criterion)) for key in records)
     chosen = next((key for key, gap, error in gaps if gap <= error), best)
     return Decision(scores, criterion, best, chosen)
+
+
+_WORTH_SAYING = 1.25  # ratio of RMSE
+
+
+def is_clearly_more_accurate(lower: Scores, higher: Scores, output: int) -> bool:
+    """By errors alone, since U also weighs the error bars and can favour the larger error.
+
+    A few wild rows make squared errors unsure, so absolute errors may vouch for the gain.
+    """
+    if not higher.rmse[output] > _WORTH_SAYING * lower.rmse[output]:
+        return False
+    tally, squares = lower.tally, np.array([each.squared_errors[:, output] for each in (higher, lower)])
+    gains = (np.subtract(*each) for each in (squares, np.sqrt(squares)))
+    return any(tally.mean(g, output) > TOLD_APART * tally.standard_error(g, output) for g in gains)
+
+
+def decide_contest(contest: Contest) -> Decision[Entry]:
+    """The decision on the fresh scores, or without any on the warm ones."""
+    ranked = contest.ranked
+    fresh = {e: e.fresh for e in ranked if e.fresh and math.isfinite(e.fresh.u)}
+    return decide(fresh or {e: e.scores for e in ranked if e.scores}, contest.options.criterion)

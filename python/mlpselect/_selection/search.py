@@ -1,30 +1,13 @@
-"""The automatic search: which networks to try when the caller names none."""
+"""The plans of `select`: up the ladders of the caller's networks, or of an automatic search."""
 
 from __future__ import annotations
+from itertools import product
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-from mlpselect import _limits as limits
-from mlpselect._core.problem import count_weights
-from mlpselect._engines import engine_named
-from mlpselect._engines.base import Searching
-from mlpselect._findings import Finding
-from mlpselect._selection import components
-from mlpselect._selection.contest import Contest, Entry
-from mlpselect._selection.idle_inputs import idle_inputs_finding, without_idle_inputs
-from mlpselect._selection.refits import Contender, Inputs
-from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import complete
-
-_ALWAYS_TRIED = 3  # units: one or two may gain nothing where three do
+# One or two units may gain nothing where three do, so a ladder ends only two sizes past its best.
 _PATIENCE = 2
-_THREADS_OF_ONE_FIT = 4  # with more, the starts of one network leave threads idle
 # A gain that is worth work past the allowance: in standard errors, and in U, where it stands for
-# errors 5% smaller. Warm scores drift upwards by less, and many rows make trifles significant.
+# errors 5% smaller. Many rows make trifles significant.
 _CLEAR_ERRORS, _CLEAR_GAIN = 3.0, 0.05
-# A large table gets as many starts as let one layer grow to this many units under the ceiling.
-_PLANNED_UNITS = 8
 # Kinds and numbers of components are compared on one network, of at most this many units.
 _TRIAL_UNITS = 5
 
@@ -37,51 +20,86 @@ _LIMITS = (_TOO_COSTLY, _WIDEST)
 
 @dataclass
 class Growth:
-    """Filled in as the search goes, so that it also holds if the time budget ends it."""
+    """What the search has to tell. It is filled in as it goes, in case the time budget ends it."""
 
     stopped: str | None = None
     findings: tuple[Finding, ...] = ()
     cut_short: tuple[Entry, ...] = ()  # the last of each ladder that a limit ended, not the score
     met_saturation: bool = False  # too few rows kept networks from the inputs or units they needed
-    is_cut_short: bool = False  # by work, width or time, before a fair try or while U still rose
+    is_cut_short: bool = False  # by work, width or time, before three units or while U still rose
 
 
-def grow(contest: Contest, specs: Sequence[Spec] | None, growth: Growth) -> None:
-    """Enters the given candidates, or else searches."""
-    if specs is None:
-        growth.stopped, growth.is_cut_short = "The search stopped because its time ran out.", True
-        _Search(contest, growth).run()
-        return
-    is_open = contest.options.components == "auto"
-    if is_open:
-        specs = components.complete_components(contest, specs)
-    contest.add([contest.describe(spec) for spec in specs])
-    growth.met_saturation = is_open and _are_starved(contest)
+def compare_candidates(contest: Contest, specs: Sequence[Spec], growth: Growth) -> Plan[None]:
+    """Scores and fits the caller's candidates. Far up a ladder, warm scores are enough."""
+    if is_open := contest.options.components == "auto":
+        specs = yield from complete_components(contest, specs)
+    contest.enter(entries := [contest.describe(spec) for spec in specs])
+    usable = sorted((entry for entry in entries if not entry.obstacle), key=lambda entry: entry.size)
+    if contest.is_warm and all(entry.kind.has_warm_refits for entry in usable):
+        for _ in range(2 * contest.options.confirm):  # the second time, with the warm scores known
+            while waiting := _worth_fresh_folds(contest, usable):
+                for entry in waiting:
+                    entry.predictor = entry.warm = None  # its folds will give it better starts
+                yield from _add(contest, waiting, on_folds=True)
+            yield from _finish(contest, usable)
+    else:
+        yield from _add(contest, usable, on_folds=True)
+    yield from _finish(contest, usable)
+    growth.met_saturation = is_open and _lack_rows_for_components(contest)
+
+
+def _worth_fresh_folds(contest: Contest, entries: Sequence[Entry]) -> list[Entry]:
+    """The entries to score on fresh folds next.
+
+    On each ladder those go up to two sizes past the best, and up to the warm scores' choice.
+    """
+    criterion, waiting = contest.options.criterion, []
+    linear = [entry for entry in entries if entry.is_linear]
+    for entry in (entry for entry in entries if not (entry.fresh or entry.obstacle)):
+        below = [each for each in entries if entry.grows_from(each) and not each.obstacle]
+        merits = [each.fresh.merit(criterion) if each.fresh and each.is_scored else -math.inf for each in below]
+        ladder = [each for each in entries if each in (*below, entry) or each.grows_from(entry)]
+        warm = {each: each.warm for each in ladder if each.warm and math.isfinite(each.warm.u)}
+        is_chosen = warm and decide(warm, criterion).chosen not in below
+        # Fewer units than the linear model's rank may lose to it for that alone.
+        is_first_match = any(entry.can_match(e) and not any(b.can_match(e) for b in below) for e in linear)
+        if is_chosen or is_first_match or len(below) - int(np.argmax([*merits, -math.inf])) <= _PATIENCE:
+            waiting.append(entry)
+    return waiting
+
+
+def _add(contest: Contest, entries: Sequence[Entry], *, on_folds: bool) -> Plan[None]:
+    """Scores the entries. Under a time budget each is also fitted at once, so that there is a verdict."""
+    for own in [[entry] for entry in entries] if contest.options.time_budget else [entries]:
+        if on_folds:
+            yield from contest.score(own, "Refitting on folds")
+        if contest.options.time_budget or not on_folds:
+            yield from _finish(contest, own)
+
+
+def _finish(contest: Contest, entries: Sequence[Entry]) -> Plan[None]:
+    for own in [[entry] for entry in entries] if contest.options.time_budget else [entries]:
+        yield from contest.fit(own)
+        contest.may_stop = contest.may_stop or any(entry.is_ranked for entry in own)
 
 
 def _best_linear(contest: Contest) -> Entry | None:
-    return max((e for e in contest.ranked if e.spec.hidden == ()), key=_score, default=None)
+    linear = (entry for entry in contest.entries if entry.is_scored and entry.spec.hidden == ())
+    return max(linear, key=_score, default=None)
 
 
-def _units_to_match(contest: Contest, linear: Spec) -> int:
-    """A narrower network cannot give every output its own direction, as the linear model does."""
-    rows = contest.training.standardised_for(linear).rows
-    return int(min(rows.x.shape[1], rows.y.shape[1]))
+def _units_needed(linear: Entry) -> int:
+    """The units below which a network's losing says little: three, and the linear model's rank."""
+    return max(min(linear.data.inputs.width, len(linear.data.outputs.free)), _PATIENCE + 1)
 
 
-def _are_starved(contest: Contest) -> bool:
-    """Whether the rows deny the linear model's components to all networks of a fair size."""
-    linear = _best_linear(contest)
-    networks = [entry.spec for entry in contest.entries if entry.spec.hidden]
-    if not (linear and networks and isinstance(linear.spec.components, int)):
+def _lack_rows_for_components(contest: Contest) -> bool:
+    """Whether all networks of enough units would be crowded on the linear model's components."""
+    linear, networks = _best_linear(contest), [e.spec for e in contest.entries if e.spec.hidden]
+    if not (linear and networks and isinstance(count := linear.spec.components, int)):
         return False
-    fed = [
-        network
-        for network in networks
-        if not contest.describe(replace(network, components=linear.spec.components)).is_crowded
-    ]
-    needed = max(_units_to_match(contest, linear.spec), _ALWAYS_TRIED)
-    return fed != networks and all(min(each.hidden or ()) < needed for each in fed)
+    fed = [each for each in networks if not contest.describe(each._but(components=count)).is_crowded]
+    return fed != networks and all(min(each.hidden or ()) < _units_needed(linear) for each in fed)
 
 
 @dataclass
@@ -96,271 +114,171 @@ class _Ladder:
     end: str | None = None
     is_paying: bool = False  # whether its best clearly beat all networks before it
 
-    @property
-    def next_hidden(self) -> tuple[int, ...]:
-        return (self.widths[0],) * self.depth
 
+class Search:
+    """The automatic search. `base` is the linear model on the inputs that the networks read."""
 
-class _Search:
     def __init__(self, contest: Contest, growth: Growth) -> None:
-        engine = engine_named(contest.options.prior)
-        assert isinstance(engine, Searching)
-        self.contest, self.growth, self.engine, self.policy = contest, growth, engine, engine.policy
+        policy = kind_named(contest.options.prior).policy
+        assert policy
+        self.contest, self.growth, self.policy = contest, growth, policy
         self.base = complete(0, contest.options)
-        # Of `base`, which has every field but the size.
-        self.inputs_by_fold: tuple[Inputs, ...] = ()
-        self.other_bases: list[Spec] = []
-        self.ladders: list[_Ladder] = []
-        self.work_done = 0.0
-        self.ceiling = self.policy.ceiling  # higher where each fit takes fewer starts
+        self._columns_by_fold: Bools | None = None
+        self._ladders: list[_Ladder] = []
+        self._work_done = 0.0
 
-    def run(self) -> None:
-        wanted = self.contest.options.components
-        if wanted == "auto" or (wanted is None and components.is_wide(self.contest, self.base)):
-            self._choose_components()
+    def plan(self) -> Plan[None]:
+        contest, growth, rivals = self.contest, self.growth, list[Spec]()
+        growth.stopped, growth.is_cut_short = "The search stopped because its time ran out.", True
+        wanted = contest.options.components
+        if wanted == "auto" or (wanted is None and is_wide(contest.table, self.base)):
+            rivals = yield from self._choose_components()
         else:
-            self._plan_starts()
-            self._enter(self.base)
-        if self.policy.only_size:
-            wide = self._enter(replace(self.base, hidden=self.policy.only_size))
-            self.growth.stopped = f"The search stopped at {wide.spec}: spare units cost it nothing."
-            self.growth.is_cut_short = False
-            return
-        self._climb_from_the_foot()
-        if self.policy.prunes_itself and not self.base.preprocess and not self._is_reduced:
-            self._climb_without_idle_inputs()
-        self._deepen()
-        for base in self.other_bases:
-            for leader in self._leaders()[:2]:
-                self._enter(replace(base, hidden=leader.spec.hidden))
+            yield from self._enter(self.base)
+        yield from self._climb_from_the_foot()
+        reads_columns = not (self.base.preprocess or isinstance(self.base.components, int))
+        if reads_columns and kind_of(self.base, contest.options).has_relevances:
+            yield from self._climb_without_idle_inputs()
+        yield from self._deepen()
+        for base, leader in product(rivals, self._leaders()[:2]):
+            yield from self._enter(base._but(hidden=leader.spec.hidden))
         self._report()
-        self._climb_on_the_linear_models_inputs()
+        yield from _finish(contest, contest.entries)
 
-    @property
-    def _is_reduced(self) -> bool:
-        return isinstance(self.base.components, int)
-
-    @property
-    def _trial_size(self) -> tuple[int]:
-        """Under one fixed decay spare units cost accuracy, but too few leave an output out."""
-        enough = len(self.contest.table.free_outputs) + 1
-        return (_TRIAL_UNITS if self.policy.prunes_itself else min(enough, _TRIAL_UNITS),)
-
-    def _enter(self, network: Spec) -> Entry:
-        known = [entry for entry in self.contest.entries if entry.spec == network]
-        if known:
-            return known[0]
-        entry = replace(self.contest.describe(network), inputs_by_fold=self.inputs_by_fold)
-        self.contest.add([entry])
+    def _enter(self, spec: Spec) -> Plan[Entry]:
+        contest = self.contest
+        contest.enter([entry := contest.describe(spec, self._columns_by_fold)])
+        if not (on_folds := contest.options.confirm or not contest.is_warm):
+            entry.fresh, entry.fold_details = None, ()  # of a trial: one kind of score must decide
+        yield from _add(contest, [entry], on_folds=on_folds)
         return entry
-
-    def _work(self, network: Spec) -> float:
-        return self.engine.work(network, self.contest.training.standardised_for(network))
-
-    def _plan_starts(self) -> None:
-        """Where work is short, a network of the right size gains more than further starts do."""
-        options = self.contest.options
-        widths = [width for width in self.policy.widths[0] if width <= _PLANNED_UNITS]
-        planned = sum(self._work(replace(self.base, hidden=(width,))) for width in widths)
-        if options.starts is None and planned > self.policy.ceiling:
-            usual = engine_named(options.prior).settings(options)["starts"]
-            starts = max(int(usual * self.policy.ceiling / planned), self.policy.fewest_starts)
-            self.contest.options = replace(options, starts=starts)
-            self.ceiling *= usual / starts
 
     def _leaders(self) -> list[Entry]:
         """The networks that read the inputs as the search now does, the best first."""
-        entries = [
-            entry
-            for entry in self.contest.ranked
-            if entry.spec.hidden and replace(entry.spec, hidden=()) == self.base
-        ]
-        return sorted(entries, key=_score, reverse=True)
+        seen = self.contest.describe(self.base).seen
+        own = [e for e in self.contest.entries if e.is_scored and e.spec.hidden and e.seen is seen]
+        return sorted(own, key=_score, reverse=True)
 
-    def _choose_components(self) -> None:
-        contest = self.contest
-        trials: list[Spec] = []
-        for kind in components.kinds_of_components(contest, self.base, self.policy):
-            linear = self._enter(components.with_best_count(contest, kind)).spec
-            trial = replace(kind, hidden=self._trial_size)
-            near = components.count_of(trials[0] if trials else linear)
-            trials.append(components.with_best_count(contest, trial, near))
+    def _choose_components(self) -> Plan[list[Spec]]:
+        """Sets `base` to the best reduction. Returns close rivals, which a blend can gain from."""
+        contest, base, trials = self.contest, self.base, list[Spec]()
+        # Under one fixed decay spare units cost accuracy, but too few leave an output out.
+        units = _TRIAL_UNITS if self.policy.prunes_itself else min(len(contest.table.free_outputs) + 1, _TRIAL_UNITS)
+        for reduced in (yield from reductions_to_try(contest, base, tries_snv=self.policy.prunes_itself)):
+            linear = yield from self._enter((yield from with_best_count(contest, reduced)))
+            near = count_of(trials[0] if trials else linear.spec)
+            trials.append((yield from with_best_count(contest, reduced._but(hidden=(units,)), near)))
         # Components lose effects that lie in a few unrelated columns, so the columns compete too.
-        if not components.holds_spectra(contest, self.base):
-            plain = replace(self.base, reduction=None)
-            if self._obstacle(plain, self.ceiling) is None:
-                self._enter(plain)
-            trial = replace(plain, hidden=self._trial_size)
-            if self._obstacle(trial, self.policy.allowance) is None:
+        if not spectrum_read_by(contest.table, base):
+            plain = base._but(reduction=None)
+            if not self._obstacle(plain, self.policy.ceiling):
+                yield from self._enter(plain)
+            if not self._obstacle(trial := plain._but(hidden=(units,)), self.policy.allowance):
                 trials.append(trial)
+        entries = [contest.describe(trial) for trial in trials]
+        yield from contest.score(entries, CHOOSING)
+        scored = sorted((entry for entry in entries if entry.is_scored), key=_score, reverse=True)
+        best, *others = scored or entries[:1]
+        self.base = best.spec._but(hidden=())
+        if isinstance(self.base.components, int):
+            self.growth.findings += (components_finding(contest.table, best.spec),)
+        close = (each for each in others if not _leads(best, each, _CLEAR_ERRORS))
+        return [each.spec._but(hidden=()) for each in close if self.policy.prunes_itself]
 
-        results = contest.refit(list(map(Contender, trials)), "Choosing components")
-        scores = {trial: each.scores for trial, each in zip(trials, results, strict=True)}
-        best, *others = sorted(trials, key=lambda trial: scores[trial].u, reverse=True)
-        self.base = replace(best, hidden=())
-        if self._is_reduced:
-            self.growth.findings += (components.components_finding(contest, best),)
-        # Close rivals make different errors, which is what an average gains from.
-        for other in others if self.policy.prunes_itself else ():
-            gap, error = scores[best].lead_over(scores[other])
-            if gap <= 3 * error:
-                self.other_bases.append(replace(other, hidden=()))
+    def _climb_from_the_foot(self) -> Plan[None]:
+        self._ladders = [_Ladder(i + 1, list(own)) for i, own in enumerate(self.policy.widths[:2]) if own]
+        self._work_done = 0.0
+        yield from self._climb()
 
-    def _climb_from_the_foot(self, depths: int = 2) -> None:
-        self.ladders = [_Ladder(i + 1, list(self.policy.widths[i])) for i in range(depths)]
-        self.work_done = 0.0
-        self._climb()
-
-    def _climb(self) -> None:
+    def _climb(self) -> Plan[None]:
         """Always takes the cheapest next step, so that the depths share the work."""
-        while ladders := [ladder for ladder in self.ladders if ladder.end is None]:
-            steps = [(replace(self.base, hidden=each.next_hidden), each) for each in ladders]
-            network, ladder = min(steps, key=lambda step: self._work(step[0]))
-            ladder.end = self._obstacle(network, self._allowed(ladder) - self.work_done)
+        while ladders := [ladder for ladder in self._ladders if ladder.end is None]:
+            steps = {self.base._but(hidden=(each.widths[0],) * each.depth): each for each in ladders}
+            network = min(steps, key=lambda spec: self.contest.describe(spec, self._columns_by_fold).work)
+            ladder, policy = steps[network], self.policy
+            # A second try after a miss is the less likely to pay.
+            earned = policy.ceiling / (1 + ladder.misses) if ladder.is_paying else 0
+            allowed = policy.ceiling if self._lacks_units(ladder) else max(earned, policy.allowance)
+            ladder.end = self._obstacle(network, allowed - self._work_done)
             if ladder.end is None:
-                if self.contest.runner.threads > _THREADS_OF_ONE_FIT:
-                    self.contest.work_ahead(self._coming(network, ladders))
-                self._step(ladder, network)
+                yield from self._step(ladder, network)
 
-    def _coming(self, network: Spec, ladders: Sequence[_Ladder]) -> list[Contender]:
-        """That network, and those that the climb will try whatever the scores before them."""
-        later = [
-            (replace(self.base, hidden=(width,) * ladder.depth), ladder)
-            for ladder in ladders
-            for width in ladder.widths[: _PATIENCE - ladder.misses]
-        ]
-        coming, work = [network], self.work_done + self._work(network)
-        entered = {network, *(entry.spec for entry in self.contest.entries)}
-        for spec, ladder in sorted(later, key=lambda step: self._work(step[0])):
-            if spec not in entered and not self._obstacle(spec, self._allowed(ladder) - work):
-                coming.append(spec)
-                work += self._work(spec)
-        return [Contender(spec, self.inputs_by_fold) for spec in coming]
-
-    def _allowed(self, ladder: _Ladder) -> float:
-        """The work that the whole climb may reach with this ladder's next step."""
-        if self._lacks_a_fair_try(ladder):
-            return self.ceiling
-        # A second try after a miss is the less likely to pay.
-        earned = self.ceiling / (1 + ladder.misses) if ladder.is_paying else 0
-        return max(earned, self.policy.allowance)
-
-    def _lacks_a_fair_try(self, ladder: _Ladder) -> bool:
-        """One layer is owed a few units, and more while it trails for want of them."""
-        if ladder.depth > 1:
+    def _lacks_units(self, ladder: _Ladder) -> bool:
+        """Whether one layer has yet to try three units, or trails the linear model below its rank."""
+        units, linear = sum(ladder.last.spec.hidden or ()) if ladder.last else 0, _best_linear(self.contest)
+        if ladder.depth > 1 or units <= _PATIENCE:
+            return ladder.depth == 1
+        if linear is None or units >= _units_needed(linear):
             return False
-        units = sum(ladder.last.spec.hidden or ()) if ladder.last else 0
-        if units < _ALWAYS_TRIED:
-            return True
-        linear, leaders = _best_linear(self.contest), self._leaders()
-        if linear is None or units >= _units_to_match(self.contest, self.base):
-            return False
-        return not leaders or _leads_clearly(linear, leaders[0])
+        return all(_leads(linear, best, _CLEAR_ERRORS, _CLEAR_GAIN) for best in self._leaders()[:1])
 
     def _obstacle(self, network: Spec, work_left: float) -> str | None:
-        rows = self.contest.training.standardised_for(network).rows
-        if (
-            count_weights(rows.x.shape[1], network.hidden or (), rows.y.shape[1])
-            > limits.MAX_WEIGHTS
-        ):
-            return _TOO_COSTLY
-        entry, is_small = self.contest.describe(network), sum(network.hidden or ()) <= _ALWAYS_TRIED
-        if entry.is_saturated or (entry.is_crowded and not is_small):
+        entry = self.contest.describe(network, self._columns_by_fold)
+        if entry.is_saturated or (entry.is_crowded and sum(network.hidden or ()) > _PATIENCE + 1):
             return _SATURATION
-        return _TOO_COSTLY if self._work(network) > work_left else None
+        return _TOO_COSTLY if entry.obstacle or entry.work > work_left else None
 
-    def _step(self, ladder: _Ladder, network: Spec) -> None:
-        self.work_done += self._work(network)
+    def _step(self, ladder: _Ladder, network: Spec) -> Plan[None]:
         leaders = self._leaders()
-        entry = ladder.last = self._enter(network)
+        entry = ladder.last = yield from self._enter(network)
+        self._work_done += entry.work
         del ladder.widths[0]
         if self._is_better(entry, ladder.best):
             ladder.best, ladder.misses = entry, 0
-            ladder.is_paying = bool(leaders) and _leads_clearly(entry, leaders[0])
+            ladder.is_paying = any(_leads(entry, best, _CLEAR_ERRORS, _CLEAR_GAIN) for best in leaders[:1])
         else:
             ladder.misses += 1
-        if ladder.misses >= _PATIENCE and not self._lacks_a_fair_try(ladder):
+        if ladder.misses >= _PATIENCE and not self._lacks_units(ladder):
             ladder.end = _NO_GAIN
         elif not ladder.widths:
-            ladder.end = _WIDEST
+            ladder.end = _WIDEST if len(self.policy.widths[ladder.depth - 1]) > 1 else "spare units cost it nothing"
 
     def _is_better(self, entry: Entry, rival: Entry | None) -> bool:
-        if not entry.is_ranked or rival is None:
-            return entry.is_ranked
-        assert entry.scores and rival.scores
-        gain, error = entry.scores.lead_over(rival.scores)
-        return gain > self.policy.margin * error
+        """By a standard error of warm scores, which drift upwards with size, or by half of one."""
+        return entry.is_scored and (rival is None or _leads(entry, rival, 0.5 if entry.fresh else 1))
 
-    def _climb_without_idle_inputs(self) -> None:
+    def _climb_without_idle_inputs(self) -> Plan[None]:
         """Comes after the first climb, since small networks take a weak real input for idle."""
         leaders = self._leaders()[:3]
-        if not leaders or (fewer := without_idle_inputs(self.contest, leaders)) is None:
-            return
-        self.growth.findings += (idle_inputs_finding(self.contest, self.base, fewer.spec),)
-        self.base, self.inputs_by_fold = replace(fewer.spec, hidden=()), fewer.inputs_by_fold
-        # The smaller sizes get the same inputs, or they would lose for the wrong reason.
-        self._enter(self.base)
-        self._climb_from_the_foot()
+        if fewer := leaders and (yield from without_idle_inputs(self.contest, leaders)):
+            self.growth.findings += (idle_inputs_finding(self.contest.table, self.base, fewer.spec),)
+            self.base, self._columns_by_fold = fewer.spec._but(hidden=()), fewer.columns_by_fold
+            # The smaller sizes get the same inputs, or they would lose for the wrong reason.
+            yield from self._enter(self.base)
+            yield from self._climb_from_the_foot()
 
-    def _climb_on_the_linear_models_inputs(self) -> None:
-        """Networks that got fewer components than the linear model may have lost for that alone."""
-        linear, leaders = _best_linear(self.contest), self._leaders()
-        if linear is None or not self._is_reduced or self._has_the_inputs_of(linear.spec):
-            return
-        if leaders and _leads_clearly(leaders[0], linear):
-            return
-        self.base, self.growth.is_cut_short = linear.spec, True
-        self._climb_from_the_foot(depths=1)
-        self._report(f"{self.growth.stopped} On the linear model's inputs it")
-        ahead = self._leaders() if self._is_reduced else []
-        if ahead and (not leaders or _score(ahead[0]) > _score(leaders[0])):
-            self.growth.findings = (components.components_finding(self.contest, self.base),)
-
-    def _has_the_inputs_of(self, linear: Spec) -> bool:
-        if replace(linear, components=self.base.components) != self.base:
-            return False
-        count = linear.components
-        return isinstance(count, int) and count <= components.count_of(self.base)
-
-    def _deepen(self) -> None:
-        """Adds a layer for as long as the deepest networks are clearly the best."""
-        while len(self.ladders) < self.policy.most_layers:
-            *shallower, deepest = self.ladders
-            if not deepest.best or not all(
-                self._is_better(deepest.best, e.best) for e in shallower
-            ):
+    def _deepen(self) -> Plan[None]:
+        """Adds a layer for as long as the deepest networks are the best."""
+        for widths in self.policy.widths[2:]:
+            *shallower, deepest = self._ladders
+            if not (deepest.best and all(self._is_better(deepest.best, e.best) for e in shallower)):
                 return
-            narrower = 0.6 * min(deepest.best.spec.hidden or ())
-            widths = [width for width in self.policy.widths[1] if width > narrower]
-            self.ladders.append(_Ladder(deepest.depth + 1, widths, best=deepest.best))
-            self._climb()
+            wide_enough = [width for width in widths if width > 0.6 * min(deepest.best.spec.hidden or ())]
+            self._ladders.append(_Ladder(deepest.depth + 1, wide_enough, best=deepest.best))
+            yield from self._climb()
 
-    def _report(self, subject: str = "The search") -> None:
-        places: dict[str, list[str]] = {}
-        for ladder in self.ladders:
+    def _report(self) -> None:
+        growth, first, places = self.growth, self._ladders[0], dict[str, list[str]]()
+        for ladder in self._ladders:
             if ladder.last and ladder.end:
                 places.setdefault(ladder.end, []).append(str(ladder.last.spec))
-        places = places or {str(self.ladders[0].end): ["the linear model"]}
+        places = places or {str(first.end): ["the linear model"]}
         parts = [f"at {' and '.join(sizes)}, because {why}" for why, sizes in places.items()]
-        growth, first = self.growth, self.ladders[0]
-        growth.stopped = f"{subject} stopped {'; and '.join(parts)}."
-        growth.met_saturation = first.end == _SATURATION
-        limited = [each for each in self.ladders if each.end in _LIMITS]
-        growth.cut_short += tuple(each.last for each in limited if each.last)
-        is_unfair = first.end in _LIMITS and self._lacks_a_fair_try(first)
-        growth.is_cut_short = is_unfair or any(
-            each.misses == 0 and each.last in self._leaders()[:1] for each in limited
-        )
-        if is_unfair:
+        growth.stopped = f"The search stopped {'; and '.join(parts)}."
+        growth.met_saturation = first.end == _SATURATION or _lack_rows_for_components(self.contest)
+        limited = [each for each in self._ladders if each.end in _LIMITS]
+        growth.cut_short = tuple(each.last for each in limited if each.last)
+        growth.is_cut_short = any(e.misses == 0 and e.last in self._leaders()[:1] for e in limited)
+        if first.end in _LIMITS and self._lacks_units(first):
+            growth.is_cut_short = True
             growth.stopped += " Networks had no fair try: name larger candidates to give them one."
 
 
-def _leads_clearly(entry: Entry, rival: Entry) -> bool:
-    assert entry.scores and rival.scores
-    gain, error = entry.scores.lead_over(rival.scores)
-    return gain > max(_CLEAR_ERRORS * error, _CLEAR_GAIN)
+def _leads(entry: Entry, rival: Entry, errors: float, least: float = 0) -> bool:
+    """Whether its U is higher by so many standard errors, and by `least`."""
+    gain, error = entry.best_known.lead_over(rival.best_known)
+    return gain > max(errors * error, least)
 
 
 def _score(entry: Entry) -> float:
-    assert entry.scores
-    return entry.scores.u
+    return entry.best_known.u

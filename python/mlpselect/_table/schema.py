@@ -57,6 +57,10 @@ class Schema:
         """`owners`, but -1 for a number."""
         return np.where(self.is_numeric, -1, self.owners)
 
+    def keys(self, columns: Iterable[int]) -> tuple[str | int, ...]:
+        """How the caller would name these columns."""
+        return tuple(self.names[j] if self.named else int(j) for j in columns)
+
     def encoded(self, columns: Iterable[int]) -> Indices:
         """The encoded columns that come from these columns."""
         is_wanted = np.zeros(len(self.names), bool)

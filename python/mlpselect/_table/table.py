@@ -135,6 +135,10 @@ class Table:
         return np.arange(len(self)) if self.groups is None else self.groups
 
     @cached_property
+    def n_samples(self) -> int:
+        return int(self.sample_numbers.max()) + 1
+
+    @cached_property
     def by_row(self) -> Table:
         """The table without the groups that were found, and not given."""
         return replace(self, groups=None, are_groups_found=False) if self.are_groups_found else self

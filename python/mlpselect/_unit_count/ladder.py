@@ -12,14 +12,11 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
-from mlpselect._core.bounded import LadderJob
 from mlpselect._core.problem import Rows, count_weights
-from mlpselect._engines import as_used, size_of
-from mlpselect._engines.networks import problem_for
+from mlpselect._engines import as_used
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices
 from mlpselect._predictors.network import NetworkMember
-from mlpselect._runner.runner import Runner
 from mlpselect._spec.options import Options, complete
 from mlpselect._table.doubts import reading_findings
 from mlpselect._table.maps import OutputMap
@@ -73,6 +70,12 @@ class Ladder:
             yield Finding("noise_mismatch", ratio=ratio)
 
 
+class _BoundedFits(Job):
+    @staticmethod
+    def run(jobs: Sequence[Job], threads: int, poll: Poll) -> list[Record]:
+        return [{"fits": native().bounded(*job.record["arguments"], threads, poll)} for job in jobs]
+
+
 def fit_ladder(
     X: Any, Y: Any, max_units: Any, noise_variance: Any, bound: float, eta: float, options: Options
 ) -> Ladder:
@@ -84,14 +87,18 @@ def fit_ladder(
     data = training.standardised_for(smallest)
     distinct_rows = int(number_rows(data.rows.x).max()) + 1
     largest = complete(_largest_size(max_units, data.rows, distinct_rows), options)
-    size_of(largest, training, options)
+    kind_of(largest, options).size(largest, data)
 
     known = None if noise_variance is None else _standardised_noise(noise_variance, data.outputs)
-    problem = replace(
-        problem_for(largest, data.rows, 0.0, options.tolerance), noise_covariance=known
-    )
-    job = LadderJob(problem, bound, eta, options.starts, options.seed)
-    [rungs] = Runner(options).run(LadderJob.run, [job], "Fitting each size")
+    assert largest.hidden
+    problem = Problem(data.rows, largest.hidden, largest.activation or "tanh", 0.0, options.tolerance, known)
+    record = {"arguments": (problem, bound, eta, options.starts, options.seed), "cost": 1.0}
+
+    def plan() -> Plan[list[Record]]:
+        (result,) = yield Stage("Fitting each size", [_BoundedFits(training.dataset, record)])
+        return list(result["fits"])
+
+    rungs = run(plan(), options)
 
     # The objective is minus the log-likelihood of the standardised rows, but for a constant.
     n, d = data.rows.y.shape
@@ -99,21 +106,13 @@ def fit_ladder(
     constant = data.outputs.log_slope(table.y).sum() - n / 2 * left_out
     members = tuple(
         NetworkMember(
-            inputs=data.inputs,
-            hidden=(units,),
-            activation=problem.activation,
-            theta=rung.theta,
-            precisions=np.zeros(rung.theta.size),
-            covariance=rung.covariance,
-            objective=rung.objective,
-            times_reached=1,
-            converged=rung.converged,
+            data.inputs, rung["covariance"], (units,), problem.activation, rung["theta"], 0 * rung["theta"], rung["objective"], converged=rung["converged"]
         )
         for units, rung in enumerate(rungs, start=1)
     )
     return Ladder(
         members=members,
-        log_likelihood=constant - np.array([rung.objective for rung in rungs]),
+        log_likelihood=constant - np.array([rung["objective"] for rung in rungs]),
         outputs=data.outputs,
         noise_is_known=known is not None,
         bound=bound,

@@ -12,7 +12,6 @@ import numpy as np
 from mlpselect._arrays import Indices
 from mlpselect._core.problem import RowLists
 from mlpselect._errors import InputError
-from mlpselect._spec.blinds import Blinds, as_blinds
 from mlpselect._spec.candidates import Spec
 from mlpselect._spec.options import Options
 from mlpselect._table.table import Table
@@ -30,11 +29,26 @@ class Folds:
     left_out: RowLists
     scored: RowLists
 
+    @classmethod
+    def of(cls, left_out: Sequence[Indices], scored: Sequence[Indices]) -> Folds:
+        return cls(RowLists.of(left_out), RowLists.of(scored))
+
     def __len__(self) -> int:
         return len(self.left_out)
 
     def training_rows(self, fold: int, n_rows: int) -> Indices:
         return np.delete(np.arange(n_rows), self.left_out[fold])
+
+    def require_outputs(self, table: Table) -> None:
+        """Refuses folds whose gaps leave an output too few values to be fitted or scored."""
+        if not table.n_gaps:
+            return
+        is_measured, left_out = ~np.isnan(table.y), self.left_out
+        counts = np.tile(is_measured.sum(axis=0), (len(self), 1))
+        np.subtract.at(counts, left_out.owners, is_measured[left_out.rows])
+        worst = int(counts.min(axis=1).argmin())
+        table.require_values(np.unique(self.scored.rows), "the held-out rows")
+        table.require_values(self.training_rows(worst, len(table)), "a fold's training rows")
 
     def fewest_distinct(self, row_numbers: Indices) -> int:
         """The distinct rows of the smallest training fold, given a number for each distinct row."""
@@ -45,37 +59,21 @@ class Folds:
         return len(counts) - int(np.bincount(gone, minlength=1).max())
 
 
-@dataclass(frozen=True)
-class FoldHabits:
-    """How an engine's candidates are scored, unless the options say otherwise."""
-
-    count: int = 10  # of fresh folds
-    is_repeated: bool = True  # whether the first scores of a small table draw them several times
-    has_warm_refits: bool = False
-
-    @classmethod
-    def shared_by(cls, habits: Sequence[FoldHabits]) -> FoldHabits:
-        """All candidates get the same folds: those of the engine that asks for most."""
-        return cls(
-            max(each.count for each in habits),
-            any(each.is_repeated for each in habits),
-            any(each.has_warm_refits for each in habits),
-        )
 
 
 def with_scoring_defaults(
-    options: Options, table: Table, specs: Sequence[Spec], habits: FoldHabits
+    options: Options, table: Table, specs: Sequence[Spec], kinds: Sequence[Kind]
 ) -> Options:
-    """Settles refit and folds."""
+    """The options with `refit` and `folds` settled. All candidates get the same folds."""
     sees_outputs = "pls" in (options.reduction, *(spec.reduction for spec in specs))
     if sees_outputs and options.refit not in (None, "fresh"):
         raise InputError("PLS components see the outputs, so only refit='fresh' can score them.")
     refit, folds = options.refit, options.folds
-    if refit is None and (sees_outputs or not habits.has_warm_refits):
+    if refit is None and (sees_outputs or not any(kind.has_warm_refits for kind in kinds)):
         refit = "fresh"
     if folds is None:
         in_turn = refit != "fresh" and options.shuffle
-        folds = "loo" if in_turn else min(habits.count, max(_count_units(table), 2))
+        folds = "loo" if in_turn else min(max(kind.n_folds for kind in kinds), max(table.n_samples, 2))
     by_row = folds == "loo" and table.by_row.groups is None
     if refit == "newton" and not by_row:
         raise InputError(
@@ -123,40 +121,40 @@ def _knows_its_rows(splitter: Any, table: Table, pairs: list[tuple[Indices, ...]
     return all(all(map(np.array_equal, *both)) for both in zip(pairs, again, strict=False))
 
 
-def scoring_folds(table: Table, options: Options, habits: FoldHabits) -> Folds:
+def scoring_folds(table: Table, options: Options, kinds: Sequence[Kind]) -> Folds:
+    """The folds that give each candidate its first scores, as `with_scoring_defaults` says."""
     if isinstance(options.folds, tuple):
         folds = _explicit_folds(table, options.folds)
     elif blinds := as_blinds(options.folds):
         folds = _venetian_blinds(table, blinds)
     elif options.folds == "loo":
-        folds = _split(table, _count_units(table), options, repeats=1)
+        folds = _split(table, table.n_samples, options, repeats=1)
     else:
-        by_default = _repeats_for(table) if options.refit == "fresh" and habits.is_repeated else 1
+        is_repeated = options.refit == "fresh" and any(kind.repeats_folds for kind in kinds)
+        by_default = _repeats_for(table) if is_repeated else 1
         folds = _split(table, options.folds, options, options.repeats or by_default)
     return _subsample(folds, options)
 
 
-def fresh_folds(table: Table, options: Options, habits: FoldHabits) -> Folds:
-    """For confirming a choice and calibrating intervals. Folds that the user chose are kept."""
+def fresh_folds(table: Table, options: Options, kinds: Sequence[Kind]) -> Folds:
+    """The folds that confirm a choice and calibrate intervals. The caller's own are kept."""
     if isinstance(options.folds, tuple):
         return _explicit_folds(table, options.folds)
     if blinds := as_blinds(options.folds):
         return _venetian_blinds(table, blinds)
-    count = 5 if len(table) > NEWTON_ROWS else habits.count
-    count = options.folds if isinstance(options.folds, int) else min(count, _count_units(table))
+    count = 5 if len(table) > NEWTON_ROWS else max(kind.n_folds for kind in kinds)
+    count = options.folds if isinstance(options.folds, int) else min(count, table.n_samples)
     return _split(table, count, options, options.repeats or _repeats_for(table))
 
 
-def _count_units(table: Table) -> int:
-    return int(table.sample_numbers.max()) + 1
 
 
 def _repeats_for(table: Table) -> int:
-    return min(max(round(_ROWS_TO_SCORE / _count_units(table)), 1), _MOST_REPEATS)
+    return min(max(round(_ROWS_TO_SCORE / table.n_samples), 1), _MOST_REPEATS)
 
 
 def _split(table: Table, count: int, options: Options, repeats: int) -> Folds:
-    units, what = _count_units(table), "rows" if table.groups is None else "groups"
+    units, what = table.n_samples, "rows" if table.groups is None else "groups"
     if units < 2:
         raise InputError("all rows are in one group, so none can be held out.")
     if count > units and not (table.are_groups_found and count <= len(table)):
@@ -176,7 +174,7 @@ def _venetian_blinds(table: Table, blinds: Blinds) -> Folds:
     if fold_of.max() + 1 < blinds.folds:
         what = "rows" if table.groups is None else "groups"
         raise InputError(
-            f"the table's {_count_units(table)} {what} are too few for folds='{blinds}'."
+            f"the table's {table.n_samples} {what} are too few for folds='{blinds}'."
         )
     return _as_folds(table, fold_of)
 
@@ -205,7 +203,7 @@ def _explicit_folds(table: Table, pairs: tuple[Any, ...]) -> Folds:
         scored.append(test)
     if not scored or len(np.unique(table.sample_numbers[np.concatenate(scored)])) < 2:
         raise InputError("folds must test at least two rows (or groups) in all.")
-    return Folds(RowLists.of(left_out), RowLists.of(scored))
+    return Folds.of(left_out, scored)
 
 
 def _fold_rows(given: Any, positions: Indices, number: int) -> Indices:
@@ -235,3 +233,27 @@ def _subsample(folds: Folds, options: Options) -> Folds:
         RowLists.of([folds.left_out[fold] for fold in needed]),
         RowLists(folds.scored.rows[is_chosen], np.cumsum(sizes)),
     )
+
+
+# Each block of time is predicted from all before it. The first fit has two fifths of the rows.
+_BLOCK_STARTS = (0.4, 0.55, 0.7, 0.85)
+_FEWEST_DATED = 20  # samples, so that the first fit has eight
+
+
+def forward_folds(table: Table) -> Folds | None:
+    """Folds that predict later samples from earlier ones, or None if too few have a time."""
+    if table.times is None:
+        return None
+    samples = table.sample_numbers
+    firsts = np.full(samples.max() + 1, np.nan)
+    np.fmin.at(firsts, samples, table.times)
+    if len(known := firsts[~np.isnan(firsts)]) < _FEWEST_DATED:
+        return None
+    starts = np.unique(np.quantile(known, _BLOCK_STARTS, method="higher"))
+    starts = starts[(known < starts[:, None]).mean(axis=1) >= _BLOCK_STARTS[0] / 2]
+    blocks = np.searchsorted(starts, np.nan_to_num(firsts, nan=-np.inf), side="right")[samples]
+    scored: list[Indices] = [np.flatnonzero(blocks == k + 1) for k in range(len(starts))]
+    if not scored or len(np.unique(samples[blocks > 0])) < 2:
+        return None
+    later = [np.flatnonzero(blocks > k) for k in range(len(starts))]
+    return Folds.of(later, scored)

@@ -1,20 +1,9 @@
-"""Held-out results, and their means and standard errors."""
+"""Held-out results, their means and standard errors, and whether they show any signal."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
-from functools import cached_property
-
-import numpy as np
-
-from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._predictors.forecast import Forecast
-from mlpselect._table.maps import OutputMap
-from mlpselect._table.table import Table
-from mlpselect._validation.smearing import slips_of, with_mean
-
-_CROSS_FITS = 5
+# Whatever is learnt from held-out rows is itself scored on a part of the samples that it did not see.
+CROSS_FITS = 5
 
 
 class Tally:
@@ -38,7 +27,7 @@ class Tally:
 
     @cached_property
     def measured(self) -> Bools:
-        """By row and output. What is worked out from a gap is NaN; `output` below leaves it out."""
+        """Whether each scored row has a value of each output."""
         return np.asarray(~np.isnan(self.table.y[self.rows]))
 
     def mean(self, by_row: Floats, output: int | None = None) -> float:
@@ -50,12 +39,12 @@ class Tally:
         return float(self.shares @ by_row)
 
     def means(self, by_row: Floats) -> Floats:
-        """Of each output's column, on its own rows."""
+        """The mean of each output's column, over the rows that have that output."""
         if self.table.n_gaps:
             return np.array([self.mean(column, j) for j, column in enumerate(by_row.T)])
         return np.asarray(self.shares @ by_row)
 
-    @property
+    @cached_property
     def squared_deviations(self) -> Floats:
         """The squared errors of the outputs' mean, by row, in units of each output's variance."""
         y = self.table.y
@@ -64,7 +53,7 @@ class Tally:
         return np.asarray((scaled - self.means(scaled)) ** 2)
 
     def standard_error(self, by_row: Floats, output: int | None = None) -> float:
-        """Of the mean. Rows of one group are not independent, so they are summed first."""
+        """The standard error of the mean. Rows of one group are not independent, so they are summed."""
         if output is not None and self.table.n_gaps:
             own = self.measured[:, output]
             return (
@@ -77,13 +66,27 @@ class Tally:
         sums = np.bincount(self._units, self.shares * (by_row - self.mean(by_row)))
         return math.hypot(*sums) * math.sqrt(self.n_units / (self.n_units - 1))
 
+    @cached_property
+    def entry_weights(self) -> Floats:
+        """Each entry's share of its row's weight."""
+        return np.asarray(self.table.weights[self.entry_rows] / self._counts[self._places])
 
-@dataclass(frozen=True, eq=False)
-class FoldForecast:
-    rows: Indices
+    @cached_property
+    def cross_fits(self) -> Indices:
+        """Each entry's part, from 0 to at most CROSS_FITS - 1. A sample's entries share one."""
+        return np.asarray(self._units[self._places] % CROSS_FITS)
+
+
+class HeldOut(NamedTuple):
+    """What fits without them said of the entries, in the standardised units of `outputs`.
+
+    Each fold learns its own transform, so that of `outputs` may have a row for each entry.
+    """
+
     outputs: OutputMap
     forecast: Forecast
-    unconverged_share: float = 0.0
+    observed: Floats
+    fold_sizes: Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,52 +96,43 @@ class Scores:
     tally: Tally
     log_densities: Floats
     predictions: Floats
+    centres: Floats  # before any limit or smearing
     unconverged_share: float = 0.0
-    folds: tuple[FoldForecast, ...] = ()  # of fresh refits only
-    centres: Floats | None = None  # before any limit or smearing
+    held_out: HeldOut | None = None  # of fresh refits only
     slips: Bools | None = None  # the entries and outputs that several models found to be such
 
     @classmethod
-    def of_forecasts(
-        cls, tally: Tally, folds: tuple[FoldForecast, ...], slips: Bools | None = None
-    ) -> Scores:
-        densities, centres, predictions = [], [], []
-        for fold in folds:
-            y = tally.table.y[fold.rows]
-            densities.append(fold.forecast.log_density(fold.outputs(y)) + fold.outputs.log_slope(y))
-            centres.append(fold.outputs.unlimited(z := fold.forecast.mean()))
-            predictions.append(fold.outputs.to_mean(z))
-        unconverged = sum(fold.unconverged_share for fold in folds) / len(folds)
-        each = map(np.concatenate, (densities, predictions, centres))
-        scores = cls(tally, next(each), next(each), unconverged, folds, next(each), slips)
-        # A fold whose centre is its mean says so, as does a finished model in an assessment.
-        return scores if folds[0].outputs.mean else scores.smeared(folds[0].outputs)
+    def of_folds(cls, tally: Tally, folds: Folds, outputs: OutputMap, result: Record) -> Scores:
+        """From the core's result for fresh folds. `outputs` is the map of all rows."""
+        sizes, own = np.diff(folds.scored.ends, prepend=0), outputs
+        if outputs.transform.kind == "yeo-johnson":
+            power, unit = (np.repeat(result[name], sizes, axis=0) for name in ("power", "unit"))
+            own = replace(outputs, transform=Transform("yeo-johnson", power, unit))
+        factors = np.repeat(result["variance_factor"], sizes)[:, None, None]
+        forecast = Forecast(result["mean"], result["function"], result["noise"], factors)
+        held_out, centres = HeldOut(own, forecast, result["observed"], sizes), own.unlimited(forecast.mean)
+        unconverged = float(result["unconverged"].mean())
+        scores = cls(tally, result["log_densities"], own.to_data(forecast.mean), centres, unconverged, held_out)
+        return scores.smeared(outputs) if is_off_centre(tally.table, outputs, factors.max() > 1) else scores
+
+    @property
+    def moments(self) -> HeldOut:
+        assert self.held_out
+        return self.held_out
 
     def with_mean(self, outputs: OutputMap, among: Bools | None = None) -> OutputMap:
         """`outputs`, with the map from centres to means that these entries show."""
-        assert self.centres is not None
         table, rows = self.tally.table, self.tally.entry_rows
         slips = slips_of(outputs, table.y[rows], self.centres) if self.slips is None else self.slips
         is_used = ~slips if among is None else ~slips & among[:, None]
         return with_mean(outputs, table, rows, self.centres, is_used)
 
     def smeared(self, outputs: OutputMap) -> Scores:
-        """The same, with means for predictions. Each fold's map comes from other folds' samples."""
-        assert self.centres is not None
-        table, rows = self.tally.table, self.tally.entry_rows
-        slips = slips_of(outputs, table.y[rows], self.centres) if self.slips is None else self.slips
-        own, samples, means = (
-            replace(self, slips=slips),
-            table.sample_numbers[rows],
-            0 * self.centres,
-        )
-        sizes = [len(fold.rows) for fold in self.folds] or np.ones(len(rows), int)
-        # The first fold that holds a sample decides, so that repeated folds agree.
-        _, firsts, places = np.unique(samples, return_index=True, return_inverse=True)
-        parts = np.repeat(np.arange(len(sizes)), sizes)[firsts][places] % _CROSS_FITS
-        for part in np.unique(parts):
-            held = parts == part
-            means[held] = own.with_mean(outputs, ~held).mean_of(self.centres[held])
+        """The same scores with means for predictions, each by a map learnt from other samples."""
+        y, parts, means = self.tally.table.y[self.tally.entry_rows], self.tally.cross_fits, 0 * self.centres
+        own = replace(self, slips=slips_of(outputs, y, self.centres)) if self.slips is None else self
+        for part in range(parts.max() + 1):
+            means[parts == part] = own.with_mean(outputs, parts != part).mean_of(self.centres[parts == part])
         return replace(self, predictions=means)
 
     @cached_property
@@ -149,7 +143,7 @@ class Scores:
     def u(self) -> float:
         return self.tally.mean(self.pointwise)
 
-    @property
+    @cached_property
     def u_se(self) -> float:
         return self.tally.standard_error(self.pointwise)
 
@@ -159,27 +153,18 @@ class Scores:
 
     @cached_property
     def squared_errors(self) -> Floats:
-        """By row and output, in units of each output's variance so that nothing overflows."""
+        """Rows x outputs, in units of each output's variance so that nothing overflows."""
         with np.errstate(over="ignore"):
             return self.tally.by_row((self.errors / self.tally.table.output_scale) ** 2)
 
-    @property
-    def error_sizes(self) -> Floats:
-        return np.abs(self.scaled_errors)
-
     @cached_property
     def scaled_errors(self) -> Floats:
-        """Of fresh scores: observed less centre, in predictive deviations, after any transform."""
-        sizes = []
-        for fold in self.folds:
-            errors = fold.outputs(self.tally.table.y[fold.rows]) - fold.forecast.mean()
-            deviations = fold.outputs.deviations(fold.forecast.covariance())
-            if not self.tally.table.n_gaps:
-                errors = errors @ fold.outputs.matrix
-            else:  # all outputs are free, and a product would spread the NaN
-                errors = errors * fold.outputs.scale
-            sizes.append(errors / deviations)
-        return np.concatenate(sizes)
+        """Observed less centre, in predictive deviations, after any transform. Needs fresh scores."""
+        outputs, forecast, observed, _ = self.moments
+        errors = observed - forecast.mean
+        # With gaps all outputs are free, and a product would spread the NaN.
+        errors = errors * outputs.scale if self.tally.table.n_gaps else errors @ outputs.matrix
+        return np.asarray(errors / outputs.deviations(forecast.covariance()))
 
     @cached_property
     def rmse(self) -> Floats:
@@ -188,10 +173,13 @@ class Scores:
 
     @property
     def is_fresh(self) -> bool:
-        return bool(self.folds)
+        return self.held_out is not None
 
     def merit(self, criterion: str) -> float:
-        """Higher is better. By "rmse" it is the mean of -log RMSE, so all outputs count alike."""
+        """The criterion's value, where higher is better.
+
+        By "rmse" it is the mean of -log RMSE, so all outputs count alike.
+        """
         return self.u if criterion == "u" else -float(np.log(self._mean_squares).mean()) / 2
 
     def lead_over(self, other: Scores, criterion: str = "u") -> tuple[float, float]:
@@ -203,7 +191,13 @@ class Scores:
         lead = self.merit(criterion) - other.merit(criterion)
         return lead, self.tally.standard_error(differences)
 
-    @property
+    def rmse_difference(self, other: Scores, j: int) -> tuple[float, float]:
+        """The difference in one output's RMSE, and its standard error, to first order."""
+        unit = self.tally.table.output_scale[j]
+        first, second = (s.squared_errors[:, j] / (2 * s.rmse[j] / unit or 1) for s in (self, other))
+        return self.rmse[j] - other.rmse[j], unit * self.tally.standard_error(first - second, j)
+
+    @cached_property
     def _mean_squares(self) -> Floats:
         return np.asarray(np.clip(self.tally.means(self.squared_errors), 1e-300, 1e300))
 
@@ -215,3 +209,71 @@ class Scores:
             return shares
         measured = self.tally.measured
         return np.where(measured, (shares - 0.5) / (self.tally.shares @ measured), 0)
+
+
+class PathScores(Scores):
+    """Scores of one step on a path along which each fold makes choices of its own."""
+
+    def lead_over(self, other: Scores, criterion: str = "u") -> tuple[float, float]:
+        """As for other scores, with the larger of the standard errors by row and by fold.
+
+        A fold's rows share the luck of its choices, which would else pick among equal steps.
+        """
+        lead, by_row = super().lead_over(other, criterion)
+        count = len(sizes := self.moments.fold_sizes)
+        if criterion != "u" or count < 2 or not math.isfinite(by_row):
+            return lead, by_row
+        weights = self.tally.table.weights[self.tally.entry_rows]
+        differences = self.log_densities - other.log_densities - lead
+        sums = np.bincount(np.repeat(np.arange(count), sizes), differences * weights / weights.sum())
+        return lead, max(by_row, math.hypot(*sums) * math.sqrt(count / (count - 1)))
+
+
+_LEAST_R2 = 0.05  # less takes under 3% off a constant's RMSE
+
+_BY_CHANCE = 2.0  # further standard errors for a rank correlation, since it is a second try
+
+def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[str]:
+    """The names of the outputs that a constant predicts about as well.
+
+    One outlier hides any gain in the squares, so a typical error that is halved counts too, and so
+    do predictions that put the rows in order.
+    """
+    tally, table = scores.tally, scores.tally.table
+    y = table.y[tally.rows]
+    predicted = tally.by_row(scores.predictions)
+    spreads, errors = np.abs(y - np.nanmedian(y, axis=0)), tally.by_row(np.abs(scores.errors))
+
+    def is_gain(j: int, of_constant: Floats, of_model: Floats, least_share: float) -> bool:
+        gain = of_constant[:, j] - of_model[:, j]
+        return tally.mean(gain, j) > max(
+            standard_errors * tally.standard_error(gain, j),
+            least_share * tally.mean(of_constant[:, j], j),
+        )
+
+    def is_in_order(j: int) -> bool:
+        own = tally.measured[:, j]
+        units = min(own.sum(), tally.effective_units)
+        least = max(_LEAST_R2, (standard_errors + _BY_CHANCE) ** 2 / units) ** 0.5
+        return bool(least < 1 and rank_correlation(predicted[own, j], y[own, j]) > least)
+
+    def is_predicted(j: int) -> bool:
+        is_halved = np.nanmedian(errors[:, j]) < np.nanmedian(spreads[:, j]) / 2
+        return (
+            is_in_order(j)
+            or is_gain(j, tally.squared_deviations, scores.squared_errors, _LEAST_R2)
+            or (bool(is_halved) and is_gain(j, spreads, errors, 0))
+        )
+
+    return [name for j, name in enumerate(table.outputs.names) if not is_predicted(j)]
+
+def rank_correlation(first: Sequence[float] | Floats, second: Sequence[float] | Floats) -> float:
+    """Spearman's, with ties sharing their ranks. NaN if either column does not vary."""
+    a, b = centred_ranks(first), centred_ranks(second)
+    spread = math.sqrt((a @ a) * (b @ b))
+    return float(a @ b / spread) if spread else math.nan
+
+def centred_ranks(values: Sequence[float] | Floats) -> Floats:
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[places] - len(values) / 2)
+

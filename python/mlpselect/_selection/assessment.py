@@ -27,10 +27,9 @@ from mlpselect._spec.options import DECLARED, Options
 from mlpselect._table.doubts import leak_findings, reading_findings, untested_findings
 from mlpselect._table.table import Table, usable_part
 from mlpselect._train.entry import check_train_keywords, read_train_arguments, train_on_table
-from mlpselect._validation.fold_loop import Fold, FoldLoop
-from mlpselect._validation.folds import FoldHabits, Folds, explicit_if_splitter, scoring_folds
-from mlpselect._validation.scores import FoldForecast, Scores, Tally
-from mlpselect._verdict import score_flags
+from mlpselect._validation.folds import Folds, explicit_if_splitter, scoring_folds
+from mlpselect._validation.scores import Scores, Tally
+from mlpselect._selection import doubts
 
 # Warnings of the inner selections that also bear on the figures of the outer folds.
 _ON_READING = (
@@ -52,7 +51,7 @@ class _Trial:
     """One outer fold's entries, for each row that it scored."""
 
     fold: OuterFold
-    held_out: FoldForecast
+    scores: Scores
     lower: Floats
     upper: Floats
     notices: tuple[Notice, ...]
@@ -110,9 +109,6 @@ def assess(
             X, Y, candidates, None, groups, weights, limits, options
         )
 
-    def run(rows: Table, own: Options) -> Selection:
-        return train_on_table(rows, own) if train else select_on_table(rows, specs, own)
-
     if isinstance(settings.folds, tuple):
         raise InputError(
             "folds lists rows of the whole table, but each outer fold selects on a part of it. "
@@ -121,25 +117,29 @@ def assess(
     outer_folds = DECLARED["folds"].metadata["check"]("outer_folds", outer_folds)
     folds = _outer_folds(table, outer_folds, settings)
 
-    trials: list[_Trial] = []
-    started = time.monotonic()
-
-    def select_in(batch: Sequence[Fold]) -> Iterator[list[FoldForecast]]:
-        for fold in batch:
-            own = _with_share_of_time(settings, fold.number, len(folds), time.monotonic() - started)
-            try:
-                trials.append(_run_fold(fold, run, own, level))
-            except InputError as error:
-                where = f"outer fold {fold.number + 1} of {len(folds)}"
-                raise InputError(f"in {where}, {error}") from None
-            yield [trials[-1].held_out]
-
-    (scores,) = FoldLoop(table, folds, settings.seed).run(select_in)
+    trials, deadline = [], time.monotonic() + (settings.time_budget or 0)
+    for fold in range(len(folds)):
+        share = max((deadline - time.monotonic()) / (len(folds) - fold), 1e-3)
+        own = replace(settings, time_budget=settings.time_budget and share)
+        try:
+            training = usable_part(table, folds.training_rows(fold, len(table)))
+            if not np.array_equal(training.free_outputs, table.free_outputs):
+                raise InputError(
+                    "the outputs are linearly dependent, as they are not in the whole table. Use "
+                    "more outer folds, or fewer outputs."
+                )
+            selection = train_on_table(training, own) if train else select_on_table(training, specs, own)
+            trials.append(_trial(selection, table, folds.scored[fold], level))
+        except InputError as error:
+            raise InputError(f"in outer fold {fold + 1} of {len(folds)}, {error}") from None
+    densities = np.concatenate([trial.scores.log_densities for trial in trials])
+    predictions = np.concatenate([trial.scores.predictions for trial in trials])
+    scores = Scores(Tally(table, folds.scored.rows), densities, predictions, predictions)
     template = specs or [Network(0, inputs=settings.inputs)]
     columns = sorted(table.input_columns(*template))
-    flags = [*score_flags.few_rows_dominate(scores, settings.noise), *score_flags.few_units(scores)]
-    if score_flags.separates_neighbours(table, outer_folds, settings.shuffle):
-        flags += score_flags.serial_errors(scores)
+    flags = [*doubts.few_rows_dominate(scores, settings.noise), *doubts.few_units(scores)]
+    if doubts.separates_neighbours(table, outer_folds, settings.shuffle):
+        flags += doubts.serial_errors(scores)
     flags += leak_findings(table, columns)
     if isinstance(outer_folds, int | str):
         flags += (
@@ -163,37 +163,19 @@ def assess(
 def _outer_folds(table: Table, given: Any, settings: Options) -> Folds:
     try:
         outer = replace(settings, folds=explicit_if_splitter(given, table))
-        folds = scoring_folds(table, replace(outer, repeats=1, subsample=None), FoldHabits())
+        folds = scoring_folds(table, replace(outer, repeats=1, subsample=None), ())
     except InputError as error:
         raise InputError(f"outer_folds cannot be used: {error}") from None
     if len(folds) > MAX_OUTER_FOLDS:
         raise InputError(f"there are {len(folds):,} outer folds; the limit is {MAX_OUTER_FOLDS:,}.")
+    folds.require_outputs(table)
     return folds
 
 
-def _with_share_of_time(settings: Options, fold: int, count: int, spent: float) -> Options:
-    budget = settings.time_budget
-    return replace(settings, time_budget=budget and max((budget - spent) / (count - fold), 1e-3))
-
-
-def _run_fold(
-    fold: Fold,
-    run: Callable[[Table, Options], Selection],
-    settings: Options,
-    level: float,
-) -> _Trial:
-    table, rows = fold.training.table, fold.training.held_out_rows
-    assert rows is not None
-    training = usable_part(table, fold.training.rows)
-    if not np.array_equal(training.free_outputs, table.free_outputs):
-        raise InputError(
-            "the outputs are linearly dependent, as they are not in the whole table. Use more "
-            "outer folds, or fewer outputs."
-        )
-    selection = run(training, settings)
+def _trial(selection: Selection, table: Table, rows: Indices, level: float) -> _Trial:
     trained, x = selection.model._trained, table.given_x[rows]
-    held_out = FoldForecast(rows, trained.predictor.outputs, trained.predictor.forecast(x))
-    own = Scores.of_forecasts(Tally(table, rows), (held_out,))
+    predictions = trained.predictor.predict(x)
+    own = Scores(Tally(table, rows), trained.predictor.log_density(x, table.y[rows]), predictions, predictions)
     codes = (notice.code for notice in selection.warnings if notice.code not in _ON_READING)
     summary = OuterFold(
         rows=frozen(table.source_rows[rows]),
@@ -205,7 +187,7 @@ def _run_fold(
         warning_codes=tuple(dict.fromkeys(codes)),
     )
     bounds = interval(trained, x, level)
-    return _Trial(summary, held_out, *bounds, selection.warnings, selection._further.get(FORWARD))
+    return _Trial(summary, own, *bounds, selection.warnings, selection._further.get(FORWARD))
 
 
 def _summarise(

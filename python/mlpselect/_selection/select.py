@@ -2,54 +2,9 @@
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
-
-from mlpselect import _checks as checks
-from mlpselect._engines import check_options, engine_for, fit_all, fold_habits, size_of
-from mlpselect._engines.base import Fitted, Request, WarmRefitting
-from mlpselect._errors import InputError
-from mlpselect._findings import Finding, as_flags, as_notices, warn_once
-from mlpselect._fitted.model import Model
-from mlpselect._limits import MAX_CANDIDATES
-from mlpselect._result.candidate import Candidate
-from mlpselect._result.selection import Selection, TestRows
-from mlpselect._runner.runner import OutOfTimeError, Runner
-from mlpselect._selection.assembly import assemble
-from mlpselect._selection.contest import Contest
-from mlpselect._selection.search import Growth, grow
-from mlpselect._selection.shortlist import confirm
-from mlpselect._spec.candidates import CandidateLike, Network, Spec
-from mlpselect._spec.options import (
-    DATA,
-    DECLARED,
-    FITTING,
-    RUNNING,
-    SCORING,
-    Options,
-    complete,
-    read_options,
-)
-from mlpselect._spec.yardstick import is_estimator, require_a_model
-from mlpselect._table.cells import declared_codes, without_codes
-from mlpselect._table.doubts import discrete_outputs, reading_findings
-from mlpselect._table.labels import left_out_findings, named_alike
-from mlpselect._table.reading import numbers_of, read_pair, read_training_table, with_default_inputs
-from mlpselect._table.schema import read_measured, unseen_findings
-from mlpselect._table.table import Table, refuse_beyond, settle_limits
-from mlpselect._table.values import refuse_codes
-from mlpselect._validation.folds import explicit_if_splitter, fresh_folds
-from mlpselect._validation.training import TrainingSet
-from mlpselect._verdict.conclusion import candidate_for, conclude, contest_findings
-from mlpselect._verdict.flags import fit_flags, own_flags
-from mlpselect._verdict.judgement import judge
+from mlpselect._selection import doubts
 
 _ONLY_FOR_SCORES = ("time_budget", "refit", "subsample", "confirm", "criterion")
-
 
 def select(
     X: Any,
@@ -118,7 +73,6 @@ def select(
     warn_once(selection.warnings)
     return selection
 
-
 def read_arguments(
     X: Any,
     Y: Any,
@@ -129,7 +83,7 @@ def read_arguments(
     limits: Any,
     options: Mapping[str, Any],
 ) -> tuple[Table, list[Spec] | None, Options, TestRows | None]:
-    """Checks the arguments of `select`, and gives those of `select_on_table`."""
+    """The arguments of `select_on_table`, from those of `select`."""
     settings = with_default_inputs(X, groups, read_options(options))
     if settings.reduction and settings.components is None and candidates is None:
         settings = replace(settings, components="auto")
@@ -143,17 +97,19 @@ def read_arguments(
 def select_on_table(
     table: Table, specs: list[Spec] | None, settings: Options, test: TestRows | None = None
 ) -> Selection:
-    contest = Contest(table, settings, specs)
-    growth, partial = Growth(), False
+    return run(select_plan(table, specs, settings, test), settings)
+
+
+def select_plan(
+    table: Table, specs: list[Spec] | None, settings: Options, test: TestRows | None
+) -> Plan[Selection]:
+    contest, growth, is_partial = Contest(table, settings, specs), Growth(), False
     try:
-        grow(contest, specs, growth)
-        contest.require_a_ranked_entry()
-        if settings.confirm:
-            confirm(contest)
-        contest.repair()
+        yield from compare_candidates(contest, specs, growth) if specs else Search(contest, growth).plan()
     except OutOfTimeError:
-        partial = growth.is_cut_short = True
-    return conclude(contest, judge(contest, growth), test, partial)
+        is_partial = growth.is_cut_short = True
+    contest.require_a_ranked_entry()
+    return (yield from conclude(contest, judge(contest, growth), test, is_partial))
 
 
 def fit(
@@ -187,21 +143,27 @@ def fit(
     if settings.components == "auto":
         raise InputError("components='auto' is a selection: use select, or give a number.")
     chosen = complete(network, settings)
-    require_a_model([chosen])
+    _require_a_model([chosen], settings)
     check_options([chosen], settings)
     table = read_training_table(X, Y, [chosen], settings, groups, weights, limits)
     settings = replace(settings, folds=explicit_if_splitter(settings.folds, table))
+    new_folds = partial(fresh_folds, table, settings, kinds_of([chosen], settings))
     if settings.folds is not None or groups is not None:
-        fresh_folds(
-            table, settings, fold_habits([chosen], settings)
-        )  # refused now, and not at the first interval
-    training = TrainingSet(table)
-    size = size_of(chosen, training, settings)
-    request = Request(training, chosen, settings, settings.seed)
-    (fitted,) = fit_all([request], Runner(settings), "Fitting")
-    doubts = fit_flags(fitted, engine_for(chosen, settings), size, table)
-    warn_once(as_notices([*doubts, *_unused_by_fit(options, settings), *reading_findings(table)]))
-    return assemble(table, settings, [fitted])
+        new_folds()  # refused now, and not at the first interval
+    # With one fold that leaves nothing out, a network is saturated by all rows.
+    nothing = [np.empty(0, np.intp)]
+    contest = Contest(table, settings, [chosen], Folds.of(nothing, [np.arange(len(table))]))
+    entry, found = contest.describe(chosen), []
+    if entry.is_saturated:
+        found = [Finding("saturated.fit", free=entry.size.free_weights, distinct=entry.distinct_rows)]
+    run(contest.fit([entry]), settings)
+    if needs_held_out_rows(required(entry)):
+        held_out = Contest(table, settings, [chosen], new_folds()).trial([chosen], "Calibrating intervals")
+        # The error bars of a dated table come from its later rows, when they are first needed.
+        setattr(entry, "warm" if forward_folds(table) else "fresh", *run(held_out, settings))
+    found = found or [*entry.kind.findings(entry.fit, None)] or [*doubts.noise_free(entry.fit)]
+    warn_once(as_notices([*found, *_unused_by_fit(options, settings), *reading_findings(table)]))
+    return model_of(entry, settings)
 
 
 def _unused_by_fit(given: Mapping[str, Any], settings: Options) -> Iterator[Finding]:
@@ -210,7 +172,6 @@ def _unused_by_fit(given: Mapping[str, Any], settings: Options) -> Iterator[Find
     if names and not given.keys() >= DECLARED.keys():
         reason = "fit makes one whole fit, and scores nothing. Use select or cross_validate"
         yield Finding("unused_option", names=names, reason=reason)
-
 
 def cross_validate(
     model: Model, X: Any, Y: Any, *, groups: Any = None, weights: Any = None, **options: Any
@@ -250,36 +211,28 @@ def cross_validate(
         X, Y, [network], settings, groups, weights, None if model.limits else {}
     )
     contest = Contest(table, settings, [network])
-    entry = contest.describe(network)
-    if table.fingerprint == trained.fingerprint and isinstance(entry.engine, WarmRefitting):
-        data = contest.training.standardised_for(network)
-        entry.fitted = Fitted(network, data, trained.predictor)
-    contest.add([entry])
-    if entry.obstacle and not entry.is_saturated:
-        raise entry.obstacle.values["reason"]
-    if settings.confirm and not entry.obstacle:
-        contest.confirm([entry])
-    doubts = list(own_flags(entry, discrete_outputs(table)))
-    flags = as_flags(doubts)
-    warn_once(
-        as_notices(
-            [
-                *doubts,
-                *(
-                    f
-                    for f in contest_findings(contest, False, entry.fresh or entry.warm)
-                    if f.code not in flags
-                ),
-            ]
-        )
-    )
-    return replace(candidate_for(entry, contest, str(network)), flags=flags)
+    contest.enter([entry := contest.describe(network)])
+
+    def plan() -> Plan[None]:
+        if settings.confirm or not contest.is_warm:
+            yield from contest.score([entry], "Refitting on folds")
+        if table.fingerprint == trained.fingerprint and entry.kind.has_warm_refits and not entry.obstacle:
+            yield from contest.hold_out({entry: trained.predictor})
+        yield from contest.fit([entry])
+
+    run(plan(), settings)
+    if not entry.is_saturated:
+        required(entry)
+    found = list(doubts.about_a_candidate(entry, discrete_outputs(table)))
+    flags, scores = as_flags(found), entry.fresh or entry.warm
+    warn_once(as_notices([*found, *(f for f in about_the_run(contest, False, scores) if f.code not in flags)]))
+    return Candidate(label=str(network), flags=flags, **figures_of(entry, contest))
 
 
 def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
     if candidates is None:
         return None
-    if isinstance(candidates, Spec | numbers.Integral) or is_estimator(candidates):
+    if isinstance(candidates, Spec | numbers.Integral) or hasattr(candidates, "fit"):
         candidates = [candidates]
     if not checks.is_list(candidates):
         raise InputError(
@@ -292,9 +245,8 @@ def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
     for spec in (complete(candidate, settings) for candidate in given):
         distinct.setdefault(spec._but(prior=None) if spec.prior == settings.prior else spec, spec)
     specs = list(distinct.values())
-    require_a_model(specs)
+    _require_a_model(specs, settings)
     return specs
-
 
 def read_test(
     test: Any,
@@ -333,3 +285,11 @@ def read_test(
     if limits and (given := settle_limits(limits, names, y[:0])[0]) is not None:
         refuse_beyond(given, y, names, rows, X.sample_names, "test Y")
     return TestRows(x, y, rows, X.sample_names, as_notices(found))
+
+
+def _require_a_model(specs: Sequence[Spec], settings: Options) -> None:
+    if all(kind.is_yardstick for kind in kinds_of(specs, settings)):
+        raise InputError(
+            f"{specs[0]} can only be a yardstick, which is scored but never kept as the model. "
+            "Give it to select beside a candidate such as 0, the linear model."
+        )

@@ -16,7 +16,6 @@ from mlpselect._predictors.mixture import Mixture
 from mlpselect._table.maps import MeanMap, OutputMap, soft_clip
 from mlpselect._table.scaling import Transform
 from mlpselect._table.table import Table
-from mlpselect._validation.slips import find_slips
 
 # In median absolute residuals: four Gaussian deviations. Student noise has no mean under a log.
 _LARGEST_RESIDUAL = 6.0
@@ -26,16 +25,15 @@ _CHANCE_GAP = 1.5
 _LINK_PRIOR_MEANS, _LINK_PRIOR_VARIANCES = np.array([0, 0, -2.0]), np.array([4, 1, 4.0])
 
 
-def is_off_centre(predictor: Mixture, table: Table) -> bool:
+
+
+def is_off_centre(table: Table, outputs: OutputMap, has_student_noise: bool) -> bool:
     """Whether the mean differs from the centre, so that held-out rows are needed to find it."""
-    is_robust = any(math.isfinite(part.law.noise_freedom) for part, _ in predictor.weighted_parts)
-    return (
-        is_robust or predictor.outputs.transform.kind != "none" or bool(table.is_two_valued.any())
-    )
+    return has_student_noise or outputs.transform.kind != "none" or bool(table.is_two_valued.any())
 
 
 def slips_of(outputs: OutputMap, y: Floats, centres: Floats) -> Bools:
-    """Rows x outputs, as one model's held-out centres show them."""
+    """Which cells are gross slips, such as a lost decimal point, by one model's held-out centres."""
     with np.errstate(all="ignore"):
         t, observed = (outputs.transform.forward(each) for each in (centres, y))
     return np.transpose(
@@ -99,8 +97,6 @@ def _matching_total(
     The non-negative garrote leaves a gap that chance explains, and closes most of a clear one.
     Skewed noise does draw a robust centre away, so there any gap within a typical error is closed.
     """
-    from scipy.optimize import brentq
-
     shares, unit = weights / weights.sum(), np.abs(y).max() or 1.0
 
     def errors(shift: float) -> Floats:
@@ -125,6 +121,8 @@ def _matching_total(
     end = residuals.max() if gap < 0 else residuals.min()
     if not left(first) * left(end) < 0:
         return first
+    from scipy.optimize import brentq
+
     return float(brentq(left, first, end, xtol=1e-12 * abs(end - first)))
 
 
@@ -155,3 +153,40 @@ def _link(t: Floats, y: Floats, weights: Floats, low: float, high: float) -> tup
     bounds = [(-9, 9)] * 3  # over four prior deviations, where nothing overflows
     offset, gain, softness = line(minimize(loss, _LINK_PRIOR_MEANS, bounds=bounds).x)
     return low + offset * (high - low) - gain * low, gain, softness
+
+
+
+_MOST_SLIPS, _FEWEST_IN_A_TAIL = 0.1, 5  # a share of the rows, which is the tail's length too
+# A slip's error is at least this many times any honest one, and a tail like theirs leaves such a
+# gap with a chance below exp(-_SURPRISE), 1 in 400.
+_GROSS, _SURPRISE = 2.0, 6.0
+# Of the rows. Those on so common a value, such as no claim, say nothing of the others' noise.
+_PILE = 0.25
+# Of their errors. If the models differ by more on such rows, then their neighbours bear them out.
+_BORNE_OUT = 0.12
+
+
+def find_slips(centres: Floats, observed: Floats, y: Floats) -> Bools:
+    """Which rows all models, fitted without them, miss grossly and alike.
+
+    `centres` is models x rows. `observed` is in their units, and `y` in the data's.
+    """
+    values, counts = np.unique(y, return_counts=True, equal_nan=False)
+    is_piled = y == values[counts.argmax()] if counts.max() > _PILE * len(y) else False
+    rows = np.flatnonzero(np.isfinite(centres - observed).all(axis=0) & ~np.asarray(is_piled))
+    is_slip, tail = np.zeros(len(y), bool), max(int(_MOST_SLIPS * len(rows)), _FEWEST_IN_A_TAIL)
+    ranks = np.arange(1, min(int(_MOST_SLIPS * len(rows)), len(rows) - tail - 1) + 1)
+    if not len(ranks):
+        return is_slip
+    errors = (centres - observed)[:, rows]
+    robust = errors[np.median(np.abs(errors), axis=1).argmin()]
+    order = np.argsort(-np.abs(robust))
+    logs = np.log(np.abs(robust[order]) + np.finfo(float).tiny)
+    # In a Pareto tail, the k-th gap in logs times k is exponential, with Hill's estimate as mean.
+    gaps, sums = logs[ranks - 1] - logs[ranks], np.cumsum(logs)
+    hill = (sums[ranks + tail - 1] - sums[ranks - 1]) / tail - logs[ranks + tail]
+    is_gap = (gaps > math.log(_GROSS)) & (ranks * gaps > _SURPRISE * hill)
+    if len(found := order[: ranks[is_gap].max(initial=0)]):
+        foreseen = (1 - errors[:, found] / robust[found]).mean(axis=1)
+        is_slip[rows[found]] = abs(np.median(foreseen)) < _BORNE_OUT
+    return is_slip

@@ -1,1 +1,0 @@
-"""`train`: the best model for a table, as a blend of the engines."""

@@ -1,1 +1,0 @@
-"""Turns a finished search into results, flags and words."""
