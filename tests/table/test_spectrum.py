@@ -96,8 +96,8 @@ def test_the_spectrum_is_settled_on_reading_among_the_inputs_in_use():
     assert read().spectrum is None and len(read().found_spectrum) == 60
     assert len(read().subset(np.arange(3)).found_spectrum) == 60
     assert len(read(["960:1038"]).found_spectrum) == 40
-    assert read(ranges="960:978").found_spectrum.kept.sum() == 10
-    assert read(["heat"]).found_spectrum is read(ranges="none").found_spectrum is None
+    assert read(ranges=["960:978"]).found_spectrum.kept.sum() == 10
+    assert read(["heat"]).found_spectrum is read(ranges=["none"]).found_spectrum is None
 
 
 def pls_predictions(X, y, **options):
