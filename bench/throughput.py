@@ -23,13 +23,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+from mlpselect._core.conjugate import SearchJob
+from mlpselect._runner.runner import Runner
 
 import mlpselect as ms
 import tables
-from mlpselect._core.conjugate import SearchJob
-from mlpselect._core.problem import Problem, Rows
-from mlpselect._runner.runner import Runner
-from mlpselect._spec.options import read_options
+from mlpselect._core import Problem, Rows
+from mlpselect._settings import read_options
 
 KILLS = 20
 SMALL_TABLES, SMALL_ROWS = 200, 60

@@ -4,12 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
+from mlpselect._core.evidence import EvidenceJob
+from mlpselect._predictors.gaps import log_student_of_measured
 from scipy import stats
 
 import mlpselect as ms
-from mlpselect._core.evidence import EvidenceJob
-from mlpselect._core.problem import Problem, Rows
-from mlpselect._predictors.gaps import log_student_of_measured
+from mlpselect._core import Problem, Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 

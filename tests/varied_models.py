@@ -5,15 +5,15 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-
-import mlpselect as ms
 from mlpselect._engines import fit_all
 from mlpselect._engines.base import Request
 from mlpselect._runner.runner import Runner
 from mlpselect._selection.assembly import assemble
-from mlpselect._spec.options import read_options
+
+import mlpselect as ms
+from mlpselect._models.training import TrainingSet
+from mlpselect._settings import read_options
 from mlpselect._table.reading import read_training_table
-from mlpselect._validation.training import TrainingSet
 
 QUICK = {"starts": 3, "threads": 1, "folds": 3, "repeats": 1}
 AWKWARD = ["<script>", "=1+1", "*/", "??/", "ends\\", 'say "ü"\n%s $x']

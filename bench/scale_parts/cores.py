@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import mlpselect as ms
 import tables
-from mlpselect._core.loader import native
+from mlpselect._core import native
 
 CORES = 16
 Stage = dict[str, Any]

@@ -9,7 +9,7 @@ import numpy as np
 
 import baseline
 import tables
-from mlpselect._core.problem import Rows
+from mlpselect._core import Rows
 from tables import Array, TrainTest
 
 DECAY = 0.01

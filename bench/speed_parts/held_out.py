@@ -5,10 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
 
 import baseline
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
-from mlpselect._core.problem import Problem, RowLists
+from mlpselect._core import Problem, RowLists
 from speed_parts import common
 from speed_parts.common import DECAY, Work, duration, markdown, timed, times
 

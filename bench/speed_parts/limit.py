@@ -8,8 +8,7 @@ import numpy as np
 
 import baseline
 import mlpselect as ms
-from mlpselect._core.loader import native
-from mlpselect._core.problem import Problem, Rows
+from mlpselect._core import Problem, Rows, native
 from speed_parts import common
 from speed_parts.common import duration, figure, markdown, timed
 

@@ -5,9 +5,9 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
-
-from mlpselect._core.problem import Rows
 from mlpselect._core.sampled import SampledJob
+
+from mlpselect._core import Rows
 from speed_parts.common import duration, figure, markdown, timed
 
 ROWS, HIDDEN = 500, (16, 16)

@@ -8,13 +8,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
 
 import baseline
 import mlpselect as ms
 import tables
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
-from mlpselect._core.loader import native
-from mlpselect._core.problem import Problem, RowLists
+from mlpselect._core import Problem, RowLists, native
 from speed_parts import common
 from speed_parts.common import DECAY, duration, figure, markdown, timed, times
 from tables import Array

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.stats import gmean
 
 import baseline
-from mlpselect._core.loader import native
-from mlpselect._core.problem import Problem, Rows
+from mlpselect._core import Problem, Rows, native
 from peers import ceres, minpack
 from speed_parts import common
 from speed_parts.common import DECAY, duration, markdown, timed, times

@@ -5,16 +5,11 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mlpselect._core.thread_limit import answer_to_threadpoolctl as _answer_to_threadpoolctl
 from mlpselect._pickles.first_release import serve_old_modules as _serve_old_modules
 
 if TYPE_CHECKING:
     from mlpselect import datasets as datasets
-    from mlpselect._assessment.result import Assessment as Assessment
-    from mlpselect._assessment.result import OuterFold as OuterFold
-    from mlpselect._assessment.run import assess as assess
     from mlpselect._batch.arguments import select_many as select_many
-    from mlpselect._elimination.backward import eliminate_inputs as eliminate_inputs
     from mlpselect._errors import InputError as InputError
     from mlpselect._errors import RunWarning as RunWarning
     from mlpselect._errors import SelectionWarning as SelectionWarning
@@ -29,20 +24,24 @@ if TYPE_CHECKING:
     from mlpselect._fitted.model import load as load
     from mlpselect._fitted.posterior import ParameterLaw as ParameterLaw
     from mlpselect._fitted.prediction import Region as Region
+    from mlpselect._models.band_process import BandProcess as BandProcess
+    from mlpselect._models.gaussian_process import GaussianProcess as GaussianProcess
+    from mlpselect._models.pls import PLS as PLS
+    from mlpselect._models.polynomial import Polynomial as Polynomial
     from mlpselect._optimize.suggest import suggest as suggest
+    from mlpselect._result.assessment import Assessment as Assessment
+    from mlpselect._result.assessment import OuterFold as OuterFold
     from mlpselect._result.candidate import Candidate as Candidate
     from mlpselect._result.selection import Comparison as Comparison
     from mlpselect._result.selection import Selection as Selection
-    from mlpselect._select import cross_validate as cross_validate
-    from mlpselect._select import fit as fit
     from mlpselect._select import select as select
-    from mlpselect._spec.band_process import BandProcess as BandProcess
-    from mlpselect._spec.candidates import Network as Network
-    from mlpselect._spec.gaussian_process import GaussianProcess as GaussianProcess
-    from mlpselect._spec.options import Options as Options
-    from mlpselect._spec.regressions import PLS as PLS
-    from mlpselect._spec.regressions import Polynomial as Polynomial
-    from mlpselect._train.entry import train as train
+    from mlpselect._selection.assessment import assess as assess
+    from mlpselect._selection.elimination import eliminate_inputs as eliminate_inputs
+    from mlpselect._selection.select import cross_validate as cross_validate
+    from mlpselect._selection.select import fit as fit
+    from mlpselect._selection.train import train as train
+    from mlpselect._settings import Options as Options
+    from mlpselect._spec import Network as Network
     from mlpselect._unit_count.estimate import UnitEstimate as UnitEstimate
     from mlpselect._unit_count.estimate import estimate_units as estimate_units
     from mlpselect._validation.kennard_stone import kennard_stone as kennard_stone
@@ -50,30 +49,31 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _serve_old_modules()
-_answer_to_threadpoolctl()
+import_module("mlpselect._core._cpu")  # loads OpenMP, so that threadpoolctl finds it
 
 # Each name is imported on first use, so that importing the package costs next to nothing.
 _HOMES = {
-    "_assessment.run": ["assess"],
-    "_assessment.result": ["Assessment", "OuterFold"],
+    "_selection.assessment": ["assess"],
+    "_result.assessment": ["Assessment", "OuterFold"],
     "_batch": ["select_many"],
     "_fitted.calibration": ["Coverage"],
     "_result.candidate": ["Candidate"],
     "_fitted.domain": ["DistanceParts"],
     "_optimize.suggest": ["suggest"],
-    "_elimination.backward": ["eliminate_inputs"],
+    "_selection.elimination": ["eliminate_inputs"],
     "_errors": ["InputError", "RunWarning", "SelectionWarning", "TrainingRowsWarning"],
     "_files.tables": ["read_table"],
     "_fitted.model": ["Mode", "Model", "load"],
-    "_spec.candidates": ["Network"],
+    "_spec": ["Network"],
     "_findings": ["Flag", "Notice"],
-    "_spec.regressions": ["PLS", "Polynomial"],
-    "_spec.band_process": ["BandProcess"],
-    "_spec.gaussian_process": ["GaussianProcess"],
-    "_spec.options": ["Options"],
+    "_models.pls": ["PLS"],
+    "_models.polynomial": ["Polynomial"],
+    "_models.band_process": ["BandProcess"],
+    "_models.gaussian_process": ["GaussianProcess"],
+    "_settings": ["Options"],
     "_fitted.posterior": ["ParameterLaw"],
-    "_train.entry": ["train"],
-    "_select": ["cross_validate", "fit", "select"],
+    "_selection.train": ["train"],
+    "_selection.select": ["cross_validate", "fit", "select"],
     "_result.selection": ["Comparison", "Selection"],
     "_fitted.prediction": ["Region"],
     "_unit_count.estimate": ["UnitEstimate", "estimate_units"],

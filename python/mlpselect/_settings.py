@@ -5,16 +5,18 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
+from mlpselect._checks import shown
 from mlpselect._errors import InputError
 from mlpselect._recorded import recorded
-from mlpselect._registry import PRIORS
-from mlpselect._spec.candidates import FIELD_CHECKS, CandidateLike, Network, Spec
+from mlpselect._spec import FIELD_CHECKS, PRIORS, CandidateLike, Network, Spec
 
 # What an option bears on.
 DATA, NETWORK, FITTING, SCORING, RUNNING = "data", "network", "fitting", "scoring", "running"
@@ -283,6 +285,7 @@ class Blinds(NamedTuple):
 
     def __str__(self) -> str:
         return f"venetian:{self.folds}" + f":{self.thickness}" * (self.thickness > 1)
+
 
 def as_blinds(folds: Any, name: str = "folds") -> Blinds | None:
     """None for folds of any other kind."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -71,8 +72,6 @@ FIELD_CHECKS: dict[str, checks.Check] = {
 }
 
 
-
-
 Same = TypeVar("Same", bound="Spec")
 
 
@@ -110,7 +109,6 @@ class Spec:
     @classmethod
     def _parameters(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls) if field.init]
-
 
     def _arguments(self) -> dict[str, Any]:
         """What builds it again. Model files and pickles hold these."""
@@ -209,7 +207,9 @@ class Network(Spec):
         given = locals()
         object.__setattr__(self, "hidden", _check_hidden(hidden))
         for name, check in FIELD_CHECKS.items():
-            object.__setattr__(self, name, None if given[name] is None else check(name, given[name]))
+            object.__setattr__(
+                self, name, None if given[name] is None else check(name, given[name])
+            )
 
     @property
     def _in_a_sentence(self) -> str:
@@ -248,6 +248,7 @@ def _check_hidden(hidden: Any) -> tuple[int, ...]:
 
 # More are only counted, unless that would not tell two lists apart.
 _INPUTS_IN_A_LABEL = 4
+
 
 def labels_for(specs: Sequence[Spec], prior: str, *, in_a_sentence: bool = False) -> list[str]:
     """Each one's kind and size, and the fields in which those that have them differ.

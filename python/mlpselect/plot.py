@@ -27,8 +27,8 @@ from mlpselect._report.drawing import BLUE, GREEN, GREY, ORANGE, PALE, VERBATIM,
 from mlpselect._report.effects import draw_effects, draw_indices
 from mlpselect._report.figures import Predictions
 from mlpselect._report.summary import is_yardstick, noun_for
-from mlpselect._table.columns import resolve_columns
-from mlpselect._table.schema import measured_only
+from mlpselect._table.scaling import measured_only
+from mlpselect._table.schema import resolve_columns
 from mlpselect._text import short, significant
 
 if TYPE_CHECKING:

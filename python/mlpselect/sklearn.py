@@ -10,17 +10,17 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
-from mlpselect._engines.evidence import UNSATURABLE
 from mlpselect._errors import InputError, SaturatedError, require
 from mlpselect._findings import Finding, warn_once
+from mlpselect._models.network import UNSATURABLE
 from mlpselect._result.selection import Selection
-from mlpselect._select import read_arguments, select_on_table
-from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, Options
+from mlpselect._selection.select import read_arguments, select_on_table
+from mlpselect._selection.train import read_train_arguments, train_on_table
+from mlpselect._settings import DECLARED, NOT_FOR_TRAIN, Options
 from mlpselect._table.cells import read_cells
 from mlpselect._table.labels import labels_to_leave_out, named_alike, read_beside
 from mlpselect._table.replicates import with_samples
 from mlpselect._table.table import MIN_ROWS, Table
-from mlpselect._train.entry import read_train_arguments, train_on_table
 
 require("sklearn", "sklearn")
 

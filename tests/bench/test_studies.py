@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mlpselect._result.candidate import SIGNS
-from mlpselect._validation.signal import rank_correlation
+from mlpselect._validation.scores import rank_correlation
 from studies import published
 
 BENCH = Path(__file__).parents[2] / "bench"

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import mlpselect as ms
 from mlpselect._cli import main
 from mlpselect._cli.task import build_candidates
-from mlpselect._registry import PRIORS
+from mlpselect._spec import PRIORS
 from runs import small_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")

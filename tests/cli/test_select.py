@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import mlpselect as ms
 from made_up import curved
 from mlpselect._cli import main
-from mlpselect._spec.options import DECLARED
+from mlpselect._settings import DECLARED
 
 
 @pytest.fixture

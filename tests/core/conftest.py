@@ -3,8 +3,7 @@ import pytest
 
 import baseline
 import tables
-from mlpselect._core import loader
-from mlpselect._core.problem import Rows
+from mlpselect._core import Rows, loader
 
 
 @pytest.fixture(params=loader.runnable_instruction_sets())

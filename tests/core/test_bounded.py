@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from mlpselect._core.bounded import LadderJob
 from scipy.optimize import minimize
 
-from mlpselect._core.bounded import LadderJob
-from mlpselect._core.problem import Problem, Rows
+from mlpselect._core import Problem, Rows
 
 pytestmark = pytest.mark.usefixtures("core")
 

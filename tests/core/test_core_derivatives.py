@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mlpselect._core.conjugate import SearchJob
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import baseline
-from mlpselect._core.conjugate import SearchJob
-from mlpselect._core.problem import Problem, Rows
+from mlpselect._core import Problem, Rows
 
 every_depth = pytest.mark.parametrize("hidden", [(), (3,), (3, 2), (2, 3, 2)])
 every_width = pytest.mark.parametrize("outputs", [1, 2, 3, 4])

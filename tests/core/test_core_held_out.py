@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from numpy.testing import assert_allclose
 
 import baseline
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
-from mlpselect._core.problem import Problem, RowLists, Rows
+from mlpselect._core import Problem, RowLists, Rows
 
 
 def best_theta(problem):

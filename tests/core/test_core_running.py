@@ -11,10 +11,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
-from mlpselect._core import bounded, conjugate, evidence, gaussian_process, loader, sampled
 from mlpselect._core.conjugate import HeldOutJob, SearchJob
-from mlpselect._core.problem import Problem, RowLists, Rows
+
+from mlpselect._core import (
+    Problem,
+    RowLists,
+    Rows,
+    bounded,
+    conjugate,
+    evidence,
+    gaussian_process,
+    loader,
+    sampled,
+)
 from mlpselect._errors import InputError
 from runs import wait_until
 

@@ -5,12 +5,12 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from numpy.testing import assert_allclose
 
 import baseline
 import tables
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
-from mlpselect._core.problem import Problem, RowLists, Rows
+from mlpselect._core import Problem, RowLists, Rows
 
 
 def search(problem, starts=8, max_modes=4, **more):

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from mlpselect._core.evidence import EvidenceJob
 from scipy import stats
 
-from mlpselect._core.evidence import EvidenceJob
-from mlpselect._core.problem import Problem, Rows
+from mlpselect._core import Problem, Rows
 
 pytestmark = pytest.mark.usefixtures("core")
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mlpselect._core.gaussian_process import ProcessJob
 from scipy import optimize
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
 from mlpselect._core import gaussian_process
-from mlpselect._core.gaussian_process import ProcessJob
 
 LOGS = np.log([0.8, 2.0, 5.0, 1.3, 0.3])
 CONSTANT = 0.7

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mlpselect._core.sampled import Draws, Layout, SampledJob, rounding_step
 from scipy import stats
 
-from mlpselect._core.problem import Rows
-from mlpselect._core.sampled import Draws, Layout, SampledJob, rounding_step
+from mlpselect._core import Rows
 
 
 def job_for(n, inputs, hidden, outputs, *, missing=0.0, steps=40, draws=2, chains=1, **settings):

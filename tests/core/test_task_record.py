@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-
 from mlpselect._core.conjugate import SearchJob
-from mlpselect._core.problem import Problem
+
+from mlpselect._core import Problem
 from scale_parts import cores
 
 

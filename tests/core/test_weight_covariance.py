@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from mlpselect._core.evidence import EvidenceJob
 from numpy.testing import assert_allclose
 
-from mlpselect._core.evidence import EvidenceJob
-from mlpselect._core.problem import Problem, Rows
+from mlpselect._core import Problem, Rows
 
 HIDDEN, WEIGHTS = (8,), 50  # with the teacher's 3 inputs and 2 outputs
 NOISE = np.array([[0.5, 0.2], [0.2, 0.3]])

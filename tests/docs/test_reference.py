@@ -9,7 +9,7 @@ import pytest
 
 import mlpselect as ms
 from mlpselect._cli import main
-from mlpselect._spec.options import DECLARED
+from mlpselect._settings import DECLARED
 from mlpselect.sklearn import MLPSelectRegressor
 
 TEXT = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")

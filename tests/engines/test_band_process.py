@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from mlpselect._core.band_process import BandJob
 from scipy import stats
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.model_selection import KFold, cross_val_predict
 
 import mlpselect as ms
-from mlpselect._core.band_process import BandJob
 from spectral import mixtures
 
 pytestmark = pytest.mark.usefixtures("quiet")

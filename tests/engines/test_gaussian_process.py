@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from mlpselect._predictors import gaussian_process as predictor
+from mlpselect._predictors import joint_draws
 from scipy import stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
@@ -12,8 +14,6 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 import mlpselect as ms
 from mlpselect._cli import main
 from mlpselect._core import gaussian_process as core
-from mlpselect._predictors import gaussian_process as predictor
-from mlpselect._predictors import joint_draws
 
 pytestmark = pytest.mark.usefixtures("quiet")
 

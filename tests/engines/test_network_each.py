@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mlpselect as ms
-from mlpselect._spec.network_each import NetworkEach
+from mlpselect._models.network import NetworkEach
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 

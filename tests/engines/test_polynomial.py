@@ -3,12 +3,12 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from mlpselect._engines.noise_covariance import noise_correlation
+from mlpselect._engines.polynomial_terms import terms_for
 from scipy import stats
 from sklearn.preprocessing import PolynomialFeatures
 
 import mlpselect as ms
-from mlpselect._engines.noise_covariance import noise_correlation
-from mlpselect._engines.polynomial_terms import terms_for
 
 pytestmark = pytest.mark.usefixtures("quiet")
 

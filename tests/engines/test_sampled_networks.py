@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from mlpselect._core.sampled import FEWEST_STEPS, STEPS, Layout, SampledJob, Schedule
+from mlpselect._engines import sampled
 from scipy import stats
 
 import mlpselect as ms
-from mlpselect._core.problem import Rows
-from mlpselect._core.sampled import FEWEST_STEPS, STEPS, Layout, SampledJob, Schedule
-from mlpselect._engines import sampled
+from mlpselect._core import Rows
 
 QUICK = {"prior": "sampled", "starts": 2, "threads": 1, "folds": 3}
 

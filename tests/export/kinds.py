@@ -10,9 +10,9 @@ import pandas as pd
 import mlpselect as ms
 import spectral
 import varied_models
-from mlpselect._predictors.blend import Blend, Recipe
-from mlpselect._spec.blend import BlendOf
-from mlpselect._spec.network_each import NetworkEach
+from mlpselect._models.kind import BlendOf
+from mlpselect._models.network import NetworkEach
+from mlpselect._models.predictor import Blend, Recipe
 from varied_models import CASES, QUICK, plant, shares
 
 

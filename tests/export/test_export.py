@@ -14,7 +14,7 @@ import mlpselect as ms
 from export.kinds import EVERY_STEP, KINDS, assert_bounds_agree, model, rows_for
 from mlpselect._cli import main
 from mlpselect._export.plan import plan_of
-from mlpselect._export.program import ELEMENTWISE, in_order
+from mlpselect._models.program import ELEMENTWISE, in_order
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 QUICK_KINDS = [pytest.param(k, marks=[pytest.mark.slow] * (k == "limits")) for k in KINDS]

@@ -8,14 +8,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from mlpselect._export.operations import carried_out
+from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Tanh
 from sklearn.gaussian_process.kernels import Matern
 
 from mlpselect._export.c_source import c_source
 from mlpselect._export.onnx_model import onnx_bytes
-from mlpselect._export.operations import carried_out
 from mlpselect._export.plan import Plan
-from mlpselect._export.program import Program
-from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Tanh
+from mlpselect._models.program import Program
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 

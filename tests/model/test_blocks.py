@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import mlpselect as ms
 from export import kinds
 from mlpselect._fitted import blocks
-from mlpselect._predictors.mixture import Mixture
+from mlpselect._models.predictor import Mixture
 from varied_models import QUICK
 
 NETWORKS = ["linear", "logistic", "evidence", "log", "snv", "wide", "mixed", "constant_leader"]

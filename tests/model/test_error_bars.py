@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from mlpselect._predictors import laplace
 
 import mlpselect as ms
 from made_up import curved, straight
-from mlpselect._core.problem import Rows
+from mlpselect._core import Rows
 from mlpselect._fitted import calibration
-from mlpselect._predictors import laplace
 
 pytestmark = pytest.mark.usefixtures("quiet")
 QUICK = {"starts": 4, "threads": 1}

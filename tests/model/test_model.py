@@ -3,11 +3,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from mlpselect._predictors.densities import log_student
 from scipy import special, stats
 
 import mlpselect as ms
 from made_up import curved, straight
-from mlpselect._predictors.densities import log_student
 
 
 def through(layers, X, activation=np.tanh):

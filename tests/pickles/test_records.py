@@ -18,7 +18,7 @@ import mlpselect as ms
 from made_up import curved
 from mlpselect._pickles import records, restore
 from mlpselect._pickles.kinds import KINDS, name_of
-from mlpselect._spec.candidates import Spec
+from mlpselect._spec import Spec
 from mlpselect.sklearn import MLPSelectRegressor
 from release.answers import read_frozen
 

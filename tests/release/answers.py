@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import mlpselect as ms
-from mlpselect._spec.candidates import Spec
+from mlpselect._spec import Spec
 
 FROZEN = Path(__file__).with_name("frozen")
 # What depends on the calibration of error bars.

@@ -13,7 +13,7 @@ import numpy as np
 
 import mlpselect as ms
 from mlpselect._pickles.kinds import KINDS
-from mlpselect._selection.assembly import calibrate_on_new_folds
+from mlpselect._selection.conclusion import calibrate_on_new_folds
 from release import interface, tables
 from release.answers import FROZEN
 from release.freeze import FOLDS, QUICK, expected_of, write

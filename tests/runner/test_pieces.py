@@ -2,13 +2,13 @@ import dataclasses
 
 import numpy as np
 import pytest
-
-from made_up import curved
 from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from mlpselect._core.evidence import EvidenceJob
-from mlpselect._core.problem import Problem, RowLists, Rows
+
+from made_up import curved
+from mlpselect._core import Problem, RowLists, Rows
 from mlpselect._runner import pieces
-from mlpselect._runner.digests import Digests
+from mlpselect._runner.checkpoint import Digests
 
 
 def problem(n=150, **settings):

@@ -5,12 +5,12 @@ import sys
 import threading
 
 import pytest
+from mlpselect._core.thread_limit import thread_limit
 from threadpoolctl import threadpool_limits
 
 import mlpselect as ms
-from mlpselect._core.thread_limit import thread_limit
-from mlpselect._runner import processes
-from mlpselect._runner.threads import container_quotas
+from mlpselect._core import container_quotas
+from mlpselect._export.students import processes
 from runs import output_of, small_frame, start_python
 
 FIRST_CALL = """

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from mlpselect._registry import ENGINES
 
 import mlpselect as ms
 from made_up import curved
-from mlpselect._registry import ENGINES, PRIORS
+from mlpselect._spec import PRIORS
 
 pytestmark = pytest.mark.usefixtures("quiet")
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-
 from mlpselect._selection.accuracy import clearly_more_accurate
+
 from mlpselect._selection.decision import decide
-from mlpselect._spec.candidates import Network
-from mlpselect._spec.options import Options
+from mlpselect._settings import Options
+from mlpselect._spec import Network
 from mlpselect._table.reading import read_training_table
 from mlpselect._validation.scores import Scores, Tally
 

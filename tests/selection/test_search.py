@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from mlpselect._predictors.forecast import average
 from scipy.special import logsumexp
 
 import mlpselect as ms
 import tables
 from made_up import curved, straight
-from mlpselect._engines.conjugate import Conjugate
-from mlpselect._predictors.forecast import average
-from mlpselect._select import read_arguments
+from mlpselect._models.network import Conjugate
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.search import Growth, grow
+from mlpselect._selection.select import read_arguments
 
 pytestmark = pytest.mark.usefixtures("quiet")
 

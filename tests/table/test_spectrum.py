@@ -6,7 +6,7 @@ import pytest
 from scipy import signal
 
 import mlpselect as ms
-from mlpselect._spec.options import Options
+from mlpselect._settings import Options
 from mlpselect._table.maps import apply_steps, reference_for
 from mlpselect._table.reading import read_training_table
 from mlpselect._table.spectrum import axis_findings, spectrum_for

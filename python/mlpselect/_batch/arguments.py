@@ -13,18 +13,18 @@ import pandas as pd
 from mlpselect import _checks as checks
 from mlpselect._batch.run import Item, run_batch
 from mlpselect._batch.summary import summary_frame
-from mlpselect._engines import check_options
 from mlpselect._errors import InputError
 from mlpselect._files.tables import Wanted, as_frame, picking, read_files, read_layouts
 from mlpselect._findings import Finding, warn_once
-from mlpselect._select import read_candidates
-from mlpselect._spec.candidates import CandidateLike, Spec
-from mlpselect._spec.options import Options, read_options
+from mlpselect._models import check_options
+from mlpselect._selection.select import read_candidates
+from mlpselect._selection.train import check_train_keywords
+from mlpselect._settings import Options, read_options
+from mlpselect._spec import CandidateLike, Spec
 from mlpselect._table.cells import read_cells
 from mlpselect._table.reading import AUTO_GROUPS, asks_for_found_groups
 from mlpselect._table.schema import resolve_columns, those_present
 from mlpselect._table.task import Task, limits_for, split_table
-from mlpselect._train.entry import check_train_keywords
 
 Columns = tuple[str | int, ...]
 

@@ -19,17 +19,16 @@ from mlpselect._files.atomic import write_atomically
 from mlpselect._fitted.disclosure import warn_of
 from mlpselect._fitted.model import file_contents
 from mlpselect._result.selection import TestRows
-from mlpselect._runner.checkpoint import Checkpoint
-from mlpselect._runner.digests import Digests, core_build, package_build
+from mlpselect._runner.checkpoint import Checkpoint, Digests, core_build, package_build
 from mlpselect._runner.dispatch import Dispatcher
-from mlpselect._runner.processes import start_pool
-from mlpselect._runner.progress import progress_bar
-from mlpselect._select import read_arguments, select_on_table
-from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import Options
+from mlpselect._runner.driver import progress_bar
+from mlpselect._runner.worker import start_pool
+from mlpselect._selection.select import read_arguments, select_on_table
+from mlpselect._selection.train import read_train_arguments, train_on_table
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
 from mlpselect._table.table import Table
 from mlpselect._table.task import Task
-from mlpselect._train.entry import read_train_arguments, train_on_table
 from mlpselect._validation.folds import explicit_if_splitter
 
 

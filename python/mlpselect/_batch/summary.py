@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from mlpselect._engines.words import word_for
+from mlpselect._models.words import word_for
 from mlpselect._report.summary import accuracy_of
 from mlpselect._result.selection import OUTPUT_FIGURES, Selection, json_number
 

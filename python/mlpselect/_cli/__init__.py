@@ -39,8 +39,7 @@ class _Group(click.Group):
 
 def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from mlpselect._core.loader import instruction_set
-        from mlpselect._runner.threads import default_threads
+        from mlpselect._core import default_threads, instruction_set
 
         threads = default_threads()
         details = f"{instruction_set()}, {threads} thread{'s' * (threads != 1)}"

@@ -27,7 +27,7 @@ from mlpselect._cli.flags import (
     test_flags,
     train_flags,
 )
-from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, RUNNING
+from mlpselect._settings import DECLARED, NOT_FOR_TRAIN, RUNNING
 from mlpselect._unit_count.settings import (
     DEFAULT_BOUND,
     DEFAULT_ETA,

@@ -11,7 +11,7 @@ from click import option
 
 from mlpselect._checks import shown
 from mlpselect._errors import InputError
-from mlpselect._spec.options import DATA, DECLARED, FITTING, NETWORK, RUNNING, SCORING
+from mlpselect._settings import DATA, DECLARED, FITTING, NETWORK, RUNNING, SCORING
 
 Decorator = Callable[[Any], Any]
 

@@ -16,7 +16,7 @@ from mlpselect._checks import shown
 from mlpselect._cli.reading import complete_rows, names_of, read_other_file
 from mlpselect._errors import InputError
 from mlpselect._findings import listing
-from mlpselect._spec.words import read_range
+from mlpselect._models.words import read_range
 from mlpselect._table.cells import read_cells
 from mlpselect._table.labels import (
     with_sample_names,

@@ -15,7 +15,7 @@ import click
 
 from mlpselect._errors import RunWarning, TrainingRowsWarning
 from mlpselect._findings import Notice
-from mlpselect._report.text import notice_text, paragraph, printable
+from mlpselect._text import notice_text, paragraph, printable
 
 
 def say(message: str) -> None:

@@ -44,17 +44,13 @@ from mlpselect._fitted.categories import categorical_inputs, notices_of
 from mlpselect._fitted.figures import failed_tests, tests_in_words
 from mlpselect._fitted.model import Model, load, transferred
 from mlpselect._fitted.prediction import unused_name
-from mlpselect._report.text import (
-    aligned,
-    figures_text,
-    number,
-    paragraph,
-    significant,
-)
+from mlpselect._report.figures import figures_text
+from mlpselect._report.text import aligned
 from mlpselect._table.labels import (
     with_sample_names,
 )
 from mlpselect._table.schema import find_columns, has_column, parse_columns
+from mlpselect._text import number, paragraph, significant
 
 _REASONS = {
     "t2": "is far from the centre of the training rows",
@@ -170,8 +166,8 @@ def score(model: str, file: str, form: str, level: float, report: str | None, **
     show(form, values, figures, text)
     say_warnings(as_notices(found))
     if report:
-        from mlpselect._result.samples import Validation
         from mlpselect._report.page import write_validation
+        from mlpselect._result.samples import Validation
 
         names = [
             f"{X.attrs.get('place', 'line')} {at}" + f" ({name})" * bool(name)

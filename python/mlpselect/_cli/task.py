@@ -18,23 +18,17 @@ from mlpselect._cli.flags import number_or_word, read_limits
 from mlpselect._cli.holdout import chosen_test_rows, find_test_rows, read_test_rows
 from mlpselect._cli.messages import say, say_notes
 from mlpselect._cli.reading import layout_of, read_file
-from mlpselect._engines.words import read_word
 from mlpselect._errors import InputError, require
 from mlpselect._files.cells import is_number
 from mlpselect._files.tables import hinting, picking, read_layouts
-from mlpselect._spec.candidates import FIELD_CHECKS, Spec
-from mlpselect._spec.options import (
-    DECLARED,
-    NETWORK,
-    Options,
-    read_options,
-)
-from mlpselect._spec.words import check_count, read_range
+from mlpselect._models.words import check_count, read_range, read_word
+from mlpselect._selection.train import check_train_keywords
+from mlpselect._settings import DECLARED, NETWORK, Options, read_options
+from mlpselect._spec import FIELD_CHECKS, Spec
 from mlpselect._table.reading import asks_for_found_groups
 from mlpselect._table.schema import has_column, parse_columns, those_present
 from mlpselect._table.task import Task, limits_for, split_table
 from mlpselect._table.values import read_codes
-from mlpselect._train.entry import check_train_keywords
 
 # Where only the numbers of components are named: the linear model and the smallest networks.
 _SIZES_FOR_COMPONENTS = "0-3"

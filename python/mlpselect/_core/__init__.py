@@ -2,7 +2,22 @@
 
 from __future__ import annotations
 
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats, Indices
+from mlpselect._errors import InputError
 
 if TYPE_CHECKING:
     from mlpselect._core.native import Native
@@ -20,6 +35,7 @@ def runnable_instruction_sets() -> list[str]:
         if getattr(cpu, name, True) and find_spec(f"mlpselect._core._{name}")
     ]
 
+
 @cache
 def instruction_set() -> str:
     runnable = runnable_instruction_sets()
@@ -31,6 +47,7 @@ def instruction_set() -> str:
             f"MLPSELECT_ISA is {wanted!r}, but this machine can run only {', '.join(runnable)}."
         )
     return wanted
+
 
 @cache
 def native() -> Native:
@@ -69,12 +86,14 @@ def container_quotas(
         if len(words) == 2 and words[0].isdigit()
     ]
 
+
 def _groups(mount: Path, path: str) -> Iterator[Path]:
     """From the process's own group outwards. A container's mount lacks the start of the path."""
     names = [name for name in path.split("/") if name not in ("", "..")]
     while names and not os.path.isdir(mount.joinpath(*names)):
         del names[0]
     return (mount.joinpath(*names[:depth]) for depth in range(len(names), -1, -1))
+
 
 def _text(path: Path) -> str:
     try:
@@ -128,7 +147,6 @@ class RowLists:
     def owners(self) -> Indices:
         """The list that each entry of `rows` belongs to."""
         return np.repeat(np.arange(len(self)), np.diff(self.ends, prepend=0))
-
 
 
 def count_weights(inputs: int, hidden: Sequence[int], outputs: int) -> int:

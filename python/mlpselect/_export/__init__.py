@@ -14,14 +14,14 @@ from mlpselect._export.c_source import c_source, check_prefix
 from mlpselect._export.imitate import imitation_to_export
 from mlpselect._export.page import page_text
 from mlpselect._export.plan import Plan, TooLargeError, described, plan_of
-from mlpselect._export.program import count_numbers
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings import Finding
 from mlpselect._fitted.calibration import LEVEL
 from mlpselect._fitted.disclosure import disclosures, held_by_parts
 from mlpselect._fitted.rebuilt import made_up_domain
 from mlpselect._fitted.trained import Trained
-from mlpselect._spec.blend import BlendOf
+from mlpselect._models.kind import BlendOf
+from mlpselect._models.program import count_numbers
 
 _FORMS = ("onnx", "c", "html", "xlsx")
 _NEEDS = {"onnx": ("onnx", "onnx"), "xlsx": ("openpyxl", "excel")}  # a module, and its extra

@@ -11,8 +11,6 @@ from mlpselect._errors import InputError
 from mlpselect._fitted.domain import Extent
 from mlpselect._fitted.made_up import MadeUp
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.band_process import BandMember
-from mlpselect._predictors.gaussian_process import ProcessMember
 from mlpselect._transfer.predictor import Transferred
 
 # Made-up rows are in turn like the known ones, all over the domain, and between levels too.
@@ -63,10 +61,9 @@ def _held(trained: Trained, extent: Extent) -> Extent:
         is_plain = inputs.directions is None and not inputs.steps
         if (
             is_plain
-            and isinstance(member, ProcessMember | BandMember)
+            and (z := member.held_rows) is not None
             and np.isin(varies, inputs.columns).all()
         ):
-            z = member.centres if isinstance(member, ProcessMember) else member.rows
             values, rows = z * inputs.scale + inputs.centre, np.tile(extent.span[0], (len(z), 1))
             rows[:, inputs.columns] = inputs.warp.inverse(values) if inputs.warp else values
             # They come back with rounding errors, which must not cross zero or break a count.
@@ -97,10 +94,10 @@ class Answers:
         predictor, outputs = trained.predictor, trained.predictor.outputs
         by_row, total = [], np.zeros(predictor.typical_noise.shape)
         for rows in np.array_split(x, 1 + len(x) // _ROWS_AT_ONCE):
-            forecast = predictor.pooled(rows)
+            forecast = predictor.forecast(rows)
             whole, function = forecast.covariance(), forecast.covariance(noise=False)
-            noise = np.einsum("c,ckii->ki", forecast.shares, forecast.row_noise)
-            by_row.append([forecast.mean(), np.einsum("kii->ki", function), noise])
+            noise = np.einsum("kii->ki", forecast.noise)
+            by_row.append([forecast.mean, np.einsum("kii->ki", function), noise])
             deviations = np.sqrt(np.einsum("kii->ki", whole))
             total += (whole / deviations[:, :, None] / deviations[:, None]).sum(axis=0)
         centres, function, noise = np.concatenate(by_row, axis=1)

@@ -11,7 +11,8 @@ import numpy as np
 from mlpselect._errors import InputError
 from mlpselect._export.filling import filled
 from mlpselect._export.plan import Plan
-from mlpselect._export.program import ELEMENTWISE, Table, Values, stored_steps, whitening
+from mlpselect._export.program import Table, whitening
+from mlpselect._models.program import ELEMENTWISE, Values, stored_steps
 
 _FORMULAS = {
     "add": "({} + {})",

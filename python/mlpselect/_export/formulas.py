@@ -8,14 +8,8 @@ from typing import Any
 import numpy as np
 from openpyxl.utils import get_column_letter
 
-from mlpselect._export.program import (
-    ELEMENTWISE,
-    Table,
-    Values,
-    stored_steps,
-    whitening,
-    window_starts,
-)
+from mlpselect._export.program import Table, whitening
+from mlpselect._models.program import ELEMENTWISE, Values, stored_steps, window_starts
 
 ROW = "#"  # stands for the number of the formula's own row
 NUMBERS = "Numbers"

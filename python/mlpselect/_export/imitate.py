@@ -12,7 +12,7 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Deferred, Floats
-from mlpselect._core.problem import count_weights
+from mlpselect._core import count_weights
 from mlpselect._errors import InputError
 from mlpselect._export.answers import KINDS, Answers, questions_for
 from mlpselect._export.students import (
@@ -29,11 +29,10 @@ from mlpselect._export.students import (
 from mlpselect._findings import Finding
 from mlpselect._fitted.rebuilt import made_up_domain
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.compact import CompactMember
-from mlpselect._predictors.gaussian_process import ProcessMember
-from mlpselect._predictors.mixture import Mixture
-from mlpselect._predictors.network import NetworkMember
-from mlpselect._spec.compact import Imitation
+from mlpselect._models.compact import CompactMember, Imitation
+from mlpselect._models.gaussian_process import ProcessMember
+from mlpselect._models.network import NetworkMember
+from mlpselect._models.predictor import Mixture
 from mlpselect._transfer.predictor import Transferred
 
 _KEPT_ASIDE = 3_000  # they give each kind of row's mean square to about a tenth of itself
@@ -142,10 +141,13 @@ def _with_spread(
     squares = lesson.misfit(spread)[:d]
     # The mean of a log falls short of the log of the mean by half its variance.
     gaps = (logs - spread.outputs(lesson.z))[:_KEPT_ASIDE:KINDS, :d]
+    spread = replace(spread, theta=spread.theta.copy())
     spread.layers[-1][1][:d] += gaps.mean(axis=0) + gaps.var(axis=0) / 2
 
     typical = np.sqrt(np.diagonal(predictor.typical_noise))
-    member = CompactMember(centre, spread, answers.correlation * np.outer(typical, typical))
+    member = CompactMember(
+        centre.inputs, answers.correlation * np.outer(typical, typical), centre, spread
+    )
     rise = math.sqrt(1 + misfit.max())
     spec = Imitation(centre.hidden, loss=rise - 1, spread_error=math.sqrt(squares.max()))
     law, extent = predictor.input_law, trained.domain.get().extent

@@ -11,10 +11,11 @@ import numpy as np
 
 from mlpselect._export.filling import Control, controls_of, filled
 from mlpselect._export.plan import Plan
-from mlpselect._export.program import Table, in_order
+from mlpselect._export.program import Table
 from mlpselect._findings import listing
 from mlpselect._fitted.prediction import interval
 from mlpselect._fitted.trained import Trained
+from mlpselect._models.program import in_order
 from mlpselect._optimize.constraints import relation_rules
 from mlpselect._optimize.inputs import Inputs
 from mlpselect._text import printable

@@ -12,23 +12,23 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._export.operations import carried_out
-from mlpselect._export.program import (
+from mlpselect._export.program import weighted_sum
+from mlpselect._export.spreads import by_weights, spread_of
+from mlpselect._fitted.domain import FARTHEST, Leverage, whitening
+from mlpselect._fitted.trained import Trained
+from mlpselect._models.predictor import AVERAGING_ROUNDS, LEAST_VARIANCE, Blend, Member, Mixture
+from mlpselect._models.program import (
     TINY,
+    Pairs,
     Program,
+    Spread,
     Values,
     choose,
     count_numbers,
     join,
-    weighted_sum,
 )
-from mlpselect._export.spreads import Pairs, Spread, by_weights, spread_of
-from mlpselect._fitted.domain import FARTHEST, Leverage, whitening
-from mlpselect._fitted.trained import Trained
 from mlpselect._operations import Monomials
-from mlpselect._predictors.blend import LEAST_VARIANCE, Blend
-from mlpselect._predictors.forecast import AVERAGING_ROUNDS, reach_of
-from mlpselect._predictors.member import Member
-from mlpselect._predictors.mixture import Mixture
+from mlpselect._predictors.forecast import reach_of
 from mlpselect._table.maps import (
     Detrend,
     Filter,

@@ -11,18 +11,13 @@ from itertools import count, pairwise, takewhile
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._core.gaussian_process import STARTING_ROWS, ProcessJob
-from mlpselect._core.loader import native
-from mlpselect._core.problem import Problem, Rows, count_weights
+from mlpselect._core import Problem, Rows, count_weights, native
 from mlpselect._export.answers import KINDS
-from mlpselect._fitted.disclosure import held_by
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.compact import bare_network
-from mlpselect._predictors.gaussian_process import ProcessMember
-from mlpselect._predictors.mixture import Mixture
-from mlpselect._predictors.network import NetworkMember
-from mlpselect._predictors.sampled import SampledMember
-from mlpselect._table.maps import InputMap, principal_directions
+from mlpselect._models.gaussian_process import ProcessMember
+from mlpselect._models.network import NetworkMember, bare_network
+from mlpselect._models.predictor import Mixture
+from mlpselect._table.maps import InputMap
 from mlpselect._table.scaling import centre_and_scale
 
 _WIDE = 60  # beyond this many inputs, the first layer alone would take most of the weights
@@ -66,7 +61,9 @@ def _along_the_slopes(
     mixes, sizes, _ = np.linalg.svd(slopes @ centred.T / np.sqrt(len(x)), full_matrices=False)
     left_out = np.cumsum(sizes[::-1] ** 2)[::-1]
     count = min(int((left_out > _NEGLIGIBLE).sum()), outputs + _MOST_DIRECTIONS)
-    components = principal_directions(centred / unit, _COMPONENTS) / unit[:, None]
+    components = (
+        np.linalg.svd(centred / unit, full_matrices=False)[2][:_COMPONENTS].T / unit[:, None]
+    )
     directions = np.column_stack([slopes.T @ mixes[:, :count], components])
     directions /= np.linalg.norm(centred @ directions, axis=0)
     _, sizes, turns = np.linalg.svd(centred @ directions, full_matrices=False)
@@ -197,6 +194,7 @@ MOST_POINTS = 1_000  # their fit takes about a second for each output
 _MOST_TIMES_OUTPUTS, _MOST_TIMES_INPUTS = 3_000, 10_000
 # In deviations, or in length scales if those are less. On a grid, a made-up row is a run.
 _SCATTER = 0.25
+_ROWS_FOR_LENGTHS = 150  # as many as the core starts its own search on
 _RIDGE = 1e-10  # of a column's length: larger coefficients would cancel all their digits
 
 
@@ -208,9 +206,11 @@ def processes(lesson: Lesson, rest: Floats, rng: np.random.Generator) -> Iterato
     taught, d = slice(lesson.kept_aside, None), rest.shape[1]
     z, rest, roots = lesson.z[taught], rest[taught], np.sqrt(lesson.weights[taught])
     distinct = np.sort(np.unique(z, axis=0, return_index=True)[1])
-    some, scaled = distinct[:STARTING_ROWS], rest / np.maximum(rest.std(axis=0), 1e-300)
-    (fit,) = ProcessJob.run([ProcessJob.of(z[some], scaled[some], np.ones(len(some)), 0)], 1)
-    lengths = np.exp(fit.logs[..., :-2].mean(axis=1))
+    some, scaled = distinct[:_ROWS_FOR_LENGTHS], rest / np.maximum(rest.std(axis=0), 1e-300)
+    fit, _ = native().fit_standardised(
+        "gaussian_process", {}, z[some], scaled[some], np.ones(len(some)), 0, 1
+    )
+    lengths = np.exp(fit["members"][0]["logs"][..., :-2].mean(axis=1))
     most = min(MOST_POINTS, _MOST_TIMES_OUTPUTS // d, _MOST_TIMES_INPUTS // z.shape[1])
     points = z[rng.permutation(distinct)[:most]]
     points += _SCATTER * lengths.min(axis=0).clip(max=1) * rng.standard_normal(points.shape)
@@ -224,7 +224,9 @@ def processes(lesson: Lesson, rest: Floats, rng: np.random.Generator) -> Iterato
     logs = np.pad(np.log(lengths), [(0, 0), (0, 2)])[:, None]
     for n in (-(-len(points) // part) for part in (4, 2, 1)):
         own = np.array([[solve_triangular(each[:n, :n], each[:n, -1])] for each in triangles])
-        yield ProcessMember(lesson.inputs, points[:n], 0.0, logs, own, own, np.eye(d), True)
+        yield ProcessMember(
+            lesson.inputs, np.eye(d), points[:n], 0.0, logs, own, np.ones(own.shape)
+        )
 
 
 _MOST_SAMPLED = 8_000  # weights, in all the draws that are kept: about 0.2 MB of C
@@ -245,23 +247,9 @@ class Patched(Mixture):
 def kept_parts(predictor: Mixture, x: Floats, errors: Floats) -> Iterator[tuple[Mixture, Floats]]:
     """With their weights. `errors` are the mean squares to expect at x."""
     for part, weights in predictor.weighted_parts:
-        if weights.any() and not any(any(held_by(each, False)) for each in part.members):
+        if weights.any() and not any(each.disclosure(with_spread=False) for each in part.members):
             members = tuple(
-                _thinned(each, x[:_ROWS_PATCHES], errors[:_ROWS_PATCHES])
-                if isinstance(each, SampledMember)
-                else each
+                each.thinned(each.inputs(x[:_ROWS_PATCHES]), errors[:_ROWS_PATCHES], _MOST_SAMPLED)
                 for each in part.members
             )
             yield replace(part, members=members), weights
-
-
-def _thinned(member: SampledMember, x: Floats, errors: Floats) -> SampledMember:
-    """The few draws whose mean is nearest to that of all, chosen one by one (kernel herding)."""
-    means, chosen = member.draws.means(member.inputs(x)), list[int]()
-    if (count := max(_MOST_SAMPLED // member.n_parameters, 1)) >= len(means):
-        return member
-    offsets = ((means - means.mean(axis=0)) / np.sqrt(errors)).reshape(len(means), -1)
-    products = offsets @ offsets.T
-    for _ in range(count):
-        chosen.append((np.diag(products) + 2 * products[chosen].sum(axis=0)).argmin())
-    return replace(member, draws=replace(member.draws, weights=member.draws.weights[chosen]))

@@ -19,11 +19,9 @@ from mlpselect import __version__
 from mlpselect._export.filling import Control, controls_of
 from mlpselect._export.formulas import NUMBERS, ROW, Formulas, cell, count_cells
 from mlpselect._export.plan import Plan, TooLargeError
-from mlpselect._export.program import (
-    count_numbers,
-)
 from mlpselect._fitted.prediction import interval, unused_name
 from mlpselect._fitted.trained import Trained
+from mlpselect._models.program import count_numbers
 from mlpselect._optimize.inputs import Inputs
 
 _MOST_COLUMNS, _LONGEST_FORMULA = 16_384, 8_192  # in Excel

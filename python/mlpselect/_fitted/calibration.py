@@ -9,11 +9,10 @@ from statistics import NormalDist
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices, frozen
-from mlpselect._predictors.gaps import distance_as_if_complete
+from mlpselect._models.predictor import distance_as_if_complete
 from mlpselect._recorded import recorded
 from mlpselect._table.scaling import mean_where_measured, measured_only, root_mean_squares
-from mlpselect._validation.scores import FoldForecast, Scores
-from mlpselect._validation.signal import unpredicted_outputs
+from mlpselect._validation.scores import Scores, unpredicted_outputs
 
 GAUSSIAN_KURTOSIS = 3.0
 
@@ -44,7 +43,6 @@ class ExpectedError:
 LEVEL = 0.95
 _GAUSSIAN_MULTIPLE = NormalDist().inv_cdf((1 + LEVEL) / 2)
 _MOST_LEVELS = 500
-_PARTS = 5
 # The folds' fits can be far less sure than the fit to all rows, which must not be narrowed for it.
 _LEAST_WIDENING = 0.9
 # Errors that are all exactly zero must not give a covariance of zero.
@@ -107,22 +105,19 @@ class Calibration:
 def calibrate(fresh: Scores, usual: Scores | None = None) -> Calibration:
     """`usual` are the scores of shuffled folds, if `fresh` are of others."""
     table, rows = fresh.tally.table, fresh.tally.entry_rows
-    errors = [fold.outputs(table.y[fold.rows]) - fold.forecast.mean() for fold in fresh.folds]
-    covariances, size = [fold.forecast.covariance() for fold in fresh.folds], fresh.error_sizes
+    outputs, forecast, observed, _ = fresh.moments
+    centres, size = forecast.mean, np.abs(fresh.scaled_errors)
     if table.limits is not None:
         # A value on a limit is inside every interval whose centre lies beyond it.
-        centres = np.concatenate([f.outputs.unlimited(f.forecast.mean()) for f in fresh.folds])
-        size = np.where(np.clip(centres, *table.limits) == table.y[rows], 0, size)
-        errors = [_from_a_limited_centre(fold, table.y[fold.rows]) for fold in fresh.folds]
+        size = np.where(np.clip(fresh.centres, *table.limits) == table.y[rows], 0, size)
+        centres = outputs(outputs.to_data(centres))  # a region's centre keeps to the limits
     tally, worth = fresh.tally, 1.0
-    if table.groups is not None and fresh.centres is not None:  # which old pickles' scores lack
+    if table.groups is not None:
         worth = _worth_of_a_row(tally.by_row(size), table.groups[tally.rows])
     levels, marginal = _floored_quantiles(size, rows, table.weights, worth=worth)
     widening = _at_level(LEVEL, levels, marginal) / _GAUSSIAN_MULTIPLE
     y, free = table.y[rows], table.free_outputs
-    distance = distance_as_if_complete(
-        np.concatenate(errors) / widening[free], np.concatenate(covariances), np.isnan(y[:, free])
-    )
+    distance = distance_as_if_complete((observed - centres) / widening[free], forecast.covariance())
     coverage = Coverage(
         frozen(_cross_coverage(size, fresh)),
         frozen(mean_where_measured(size <= _GAUSSIAN_MULTIPLE, y, table.weights[rows])),
@@ -156,11 +151,6 @@ def _worth_of_a_row(sizes: Floats, samples: Indices) -> float:
     offsets = np.where(np.isnan(sizes), 0, is_large - 0.5)
     by_sample = sum(float((np.bincount(samples, each) ** 2).sum()) for each in offsets.T)
     return min(float((offsets**2).sum()) / max(by_sample, 0.25), 1.0)
-
-
-def _from_a_limited_centre(fold: FoldForecast, y: Floats) -> Floats:
-    """A region's centre keeps to the limits, so its radius is learnt from one that does."""
-    return fold.outputs(y) - fold.outputs(fold.outputs.to_data(fold.forecast.mean()))
 
 
 def widening_of(sizes: Floats, rows: Indices, row_weights: Floats) -> Floats:
@@ -220,10 +210,9 @@ def _at_level(level: float, levels: Floats, quantiles: Floats) -> Floats:
 
 def _cross_coverage(size: Floats, fresh: Scores) -> Floats:
     table, rows = fresh.tally.table, fresh.tally.entry_rows
-    units = np.unique(table.sample_numbers[rows], return_inverse=True)[1]
-    inside = np.empty(size.shape, dtype=bool)
-    for part in range(min(_PARTS, fresh.tally.n_units)):
-        own = units % _PARTS == part
+    inside, parts = np.empty(size.shape, dtype=bool), fresh.tally.cross_fits
+    for part in range(parts.max() + 1):
+        own = parts == part
         others = _floored_quantiles(size[~own], rows[~own], table.weights)
         inside[own] = size[own] <= _at_level(LEVEL, *others)
     return mean_where_measured(inside, table.y[rows], table.weights[rows])

@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from mlpselect._errors import TrainingRowsWarning
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.band_process import BandMember
-from mlpselect._predictors.gaussian_process import ProcessMember
-from mlpselect._predictors.member import Member
-from mlpselect._predictors.network import NetworkMember
-from mlpselect._predictors.polynomial import PolynomialMember
 from mlpselect._transfer.predictor import as_fitted
 
 _IN_THE_DOMAIN = (
@@ -21,10 +16,6 @@ _IN_THE_DOMAIN = (
 _IN_THE_RUNS = (
     "A model that knows of failed runs holds its training rows: the settings of all runs are in "
     "this file, so that optimize can keep away from those that failed."
-)
-_IN_THE_SPREAD = (
-    "A fit with more parameters than observations holds its training rows: their inputs can be "
-    "worked out from the uncertainty of its parameters, which is in this file."
 )
 
 
@@ -42,30 +33,8 @@ def held_by_a_file(trained: Trained) -> list[str]:
 
 def held_by_parts(trained: Trained, *, with_spread: bool) -> list[str]:
     parts = [part for part, w in trained.predictor.weighted_parts if with_spread or w.any()]
-    notes = [note for part in parts for each in part.members for note in held_by(each, with_spread)]
-    return list(dict.fromkeys(notes))
-
-
-def held_by(member: Member, with_spread: bool) -> Iterator[str]:
-    match member:
-        case ProcessMember():
-            yield (
-                f"A Gaussian process holds its training rows: the inputs of "
-                f"{len(member.centres):,} rows are in this file, and their outputs can be worked "
-                "out from it."
-            )
-        case BandMember():
-            yield (
-                f"A band process holds its training rows: {len(member.rows):,} spectra, or their "
-                "scores, are in this file, and their reference values can be worked out from it."
-            )
-        # The factor's columns are then the rows' derivatives, and the first is the first row's.
-        case NetworkMember() if with_spread and member.posterior.prior_variances is not None:
-            yield _IN_THE_SPREAD
-        # The rows are the only points whose products lie in the span of so few directions.
-        case PolynomialMember(terms=terms) if with_spread and terms[:, 1:].any():
-            if any(each.directions.shape[1] < len(terms) for each in member.spreads):
-                yield _IN_THE_SPREAD
+    notes = (each.disclosure(with_spread=with_spread) for part in parts for each in part.members)
+    return list(dict.fromkeys(filter(None, notes)))
 
 
 def warn_of(notes: Iterable[str]) -> None:

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._models.network import NetworkMember, WeightCovariance
+from mlpselect._models.predictor import Member
 from mlpselect._predictors.densities import cholesky
-from mlpselect._predictors.laplace import WeightCovariance
-from mlpselect._predictors.member import Member
-from mlpselect._predictors.network import NetworkMember
 from mlpselect._recorded import recorded
 from mlpselect._table.maps import apply_steps
 
@@ -142,6 +141,11 @@ class Domain:
 
     def distance(self, x: Floats) -> Floats:
         return np.asarray(self.ratios(x).max(axis=1))
+
+    @property
+    def width(self) -> int:
+        """About the most numbers that `parts` holds for a row at a time."""
+        return len(self.landmarks) + self.terms.size
 
     def parts(self, x: Floats) -> DistanceParts:
         ratios = dict(zip(PARTS, self.ratios(x).T, strict=True))

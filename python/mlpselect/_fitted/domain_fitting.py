@@ -26,8 +26,8 @@ from mlpselect._fitted.domain import (
     squared_distances,
 )
 from mlpselect._fitted.made_up import made_up_extent
-from mlpselect._predictors.member import Member
-from mlpselect._spec.candidates import Spec
+from mlpselect._models.predictor import Member
+from mlpselect._spec import Spec
 from mlpselect._table.doubts import without_odd_spectra
 from mlpselect._table.maps import preprocessed, without_reference
 from mlpselect._table.scaling import centre_and_scale

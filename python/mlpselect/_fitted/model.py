@@ -20,15 +20,12 @@ from mlpselect._fitted.domain import DistanceParts
 from mlpselect._fitted.posterior import ParameterLaw, parameter_law
 from mlpselect._fitted.prediction import Reading, mostly_outside, read_new
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.blend import Blend
-from mlpselect._predictors.gaussian_process import ProcessMember
-from mlpselect._predictors.member import Member
-from mlpselect._predictors.network import Layer, NetworkMember
-from mlpselect._predictors.polynomial import FactorMember
+from mlpselect._models.kind import BlendOf
+from mlpselect._models.network import Layer, NetworkMember
+from mlpselect._models.predictor import Blend, Member
 from mlpselect._recorded import recorded
-from mlpselect._spec.blend import BlendOf
-from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import Options
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
 from mlpselect._storage import model_file as reader
 from mlpselect._storage import model_file as writer
 from mlpselect._table.labels import read_beside
@@ -419,9 +416,8 @@ class Model:
     @property
     def n_parameters(self) -> int:
         """The leading network's weights and biases, or another kind's fitted numbers."""
-        return sum(
-            part.members[0].n_parameters for part, _ in self._trained.predictor.weighted_parts
-        )
+        parts = self._trained.predictor.weighted_parts[: 1 if self._network else None]
+        return sum(part.members[0].n_parameters for part, _ in parts)
 
     @property
     def parts(self) -> pandas.DataFrame | None:
@@ -448,19 +444,20 @@ class Model:
     @property
     def factors(self) -> int | None:
         """How many a PLS model has."""
-        leader = self._leader
-        is_alone = len(self._trained.predictor.members) == 1
-        return leader.inputs.width if isinstance(leader, FactorMember) and is_alone else None
+        return (
+            self._leader.factors
+            if self._leader and len(self._trained.predictor.members) == 1
+            else None
+        )
 
     @property
     def hyperparameters(self) -> pandas.DataFrame | None:
         """A Gaussian process's length scales, signal and noise: a row for each output."""
         from mlpselect._fitted.posterior import hyperparameter_frame
 
-        leader = self._leader
-        if not isinstance(leader, ProcessMember):
-            return None
-        return hyperparameter_frame(as_fitted(self._trained), leader)
+        return (
+            hyperparameter_frame(as_fitted(self._trained), self._leader) if self._leader else None
+        )
 
     @property
     def objective(self) -> float | None:
@@ -544,7 +541,8 @@ class Model:
     @property
     def _leader(self) -> Member | None:
         predictor = as_fitted(self._trained).predictor
-        return None if isinstance(predictor, Blend) else predictor.members[0]
+        is_led = self.network.hidden is not None or not isinstance(predictor, Blend)
+        return predictor.members[0] if is_led else None
 
     def _read(self, X: Any) -> Reading:
         rows = read_new(self._trained, X)

@@ -5,21 +5,22 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-import pandas
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, frozen
-from mlpselect._engines import engine_for
 from mlpselect._errors import InputError
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.gaussian_process import ProcessMember
-from mlpselect._predictors.member import Member
-from mlpselect._predictors.network import NetworkMember
+from mlpselect._models import kind_of
+from mlpselect._models.network import NetworkMember
+from mlpselect._models.predictor import Member
 from mlpselect._recorded import recorded
 from mlpselect._transfer.predictor import Transferred
+
+if TYPE_CHECKING:
+    import pandas
 
 # How many times each law counts the training rows: the prior is itself built from them.
 _TIMES_COUNTED = {"prior": 1, "posterior": 2}
@@ -113,7 +114,7 @@ def parameter_law(trained: Trained, kind: Literal["prior", "posterior"], mode: i
     if isinstance(trained.predictor, Transferred):
         raise InputError(f"{kind}() belongs to the model that this one was transferred from.")
     is_gaussian = math.isinf(trained.predictor.law.noise_freedom)
-    if not (is_gaussian and engine_for(trained.spec, trained.options).traits.maximises_likelihood):
+    if not (is_gaussian and kind_of(trained.spec, trained.options).has_warm_refits):
         raise InputError(
             f"{kind}() is defined only for prior='conjugate' with Gaussian noise. Fit such a "
             "model, or draw this one's predictions with sample()."
@@ -163,12 +164,17 @@ def _weight_names(
     )
 
 
-def hyperparameter_frame(trained: Trained, member: ProcessMember) -> pandas.DataFrame:
-    """Where they were drawn, the geometric mean of the draws."""
-    values, outputs = np.exp(member.logs.mean(axis=1)), trained.predictor.outputs
-    lengths = [f"length_scale[{name}]" for name in input_names(trained, member)]
+def hyperparameter_frame(trained: Trained, member: Member) -> pandas.DataFrame | None:
+    import pandas
+
+    if (found := member.hyperparameters()) is None:
+        return None
+    outputs, lengths = (
+        trained.predictor.outputs,
+        [f"length_scale[{n}]" for n in input_names(trained, member)],
+    )
     return pandas.DataFrame(
-        np.hstack([values[:, :-2] * member.inputs.scale, values[:, -2:] * outputs.scale[:, None]]),
+        np.hstack([found[0] * member.inputs.scale, found[1] * outputs.scale[:, None]]),
         index=[trained.outputs.names[j] for j in outputs.free],
         columns=[*lengths, "signal_std", "noise_std"],
     )

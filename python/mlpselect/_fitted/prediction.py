@@ -14,31 +14,38 @@ import pandas as pd
 from mlpselect._arrays import Bools, Floats, frozen
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
-from mlpselect._fitted import blocks as footprint
 from mlpselect._fitted.blocks import NewRows, in_blocks, new_rows
 from mlpselect._fitted.domain import DistanceParts
 from mlpselect._fitted.trained import NEW_LEVEL, Trained
-from mlpselect._predictors.gaps import distance_as_if_complete
+from mlpselect._models.predictor import distance_as_if_complete
 from mlpselect._recorded import recorded
 from mlpselect._table.cells import Cells, as_days, declared_codes, read_cells, without_codes
 from mlpselect._table.schema import read_measured, unseen_findings
 from mlpselect._table.values import coded_cells, holds
 
 
+def _one_array(
+    trained: Trained, function: Callable[..., Floats], *tables: NewRows, width: int = 0
+) -> Floats:
+    return in_blocks(trained, lambda *blocks: (function(*blocks),), *tables, width=width)[0]
+
+
 def predictions(trained: Trained, x: NewRows) -> Floats:
-    return _one_array(trained, footprint.of_centre, trained.predictor.predict, x)
+    return _one_array(trained, trained.predictor.predict, x)
 
 
 def log_densities(trained: Trained, x: NewRows, y: Floats) -> Floats:
-    return _one_array(trained, footprint.of_spread, trained.predictor.log_density, x, y)
+    return _one_array(trained, trained.predictor.log_density, x, y)
 
 
 def jacobians(trained: Trained, x: NewRows) -> Floats:
-    return _one_array(trained, footprint.of_slopes, trained.jacobian, x)
+    return _one_array(
+        trained, trained.jacobian, x, width=len(trained.outputs.names) * len(trained.inputs.owners)
+    )
 
 
 def distances(trained: Trained, x: NewRows) -> Floats:
-    return _one_array(trained, footprint.of_distance, trained.distance, x)
+    return _one_array(trained, trained.distance, x, width=trained.domain.get().width)
 
 
 def distance_parts(trained: Trained, x: NewRows) -> DistanceParts:
@@ -46,18 +53,9 @@ def distance_parts(trained: Trained, x: NewRows) -> DistanceParts:
         parts = trained.distance_parts(block)
         return [parts.t2, parts.q, *parts.ratios.values()]
 
-    t2, q, *ratios = in_blocks(trained, footprint.of_distance, of, x)
+    t2, q, *ratios = in_blocks(trained, of, x, width=trained.domain.get().width)
     first = trained.distance_parts(np.ascontiguousarray(x[:1]))
     return replace(first, ratios=dict(zip(first.ratios, ratios, strict=True)), t2=t2, q=q)
-
-
-def _one_array(
-    trained: Trained,
-    size: Callable[[Trained], footprint.Footprint],
-    function: Callable[..., Floats],
-    *tables: NewRows,
-) -> Floats:
-    return in_blocks(trained, size, lambda *blocks: (function(*blocks),), *tables)[0]
 
 
 @recorded
@@ -86,9 +84,7 @@ class Region:
         outputs = self._trained.predictor.outputs
         y, free = read_outputs(self._trained, Y, len(self.centre)), outputs.free
         errors = (outputs.transform.forward(y) - self.centre)[:, free]
-        distance = distance_as_if_complete(
-            errors, self.covariance[:, free][:, :, free], np.isnan(y[:, free])
-        )
+        distance = distance_as_if_complete(errors, self.covariance[:, free][:, :, free])
         return np.asarray((distance <= self.radius**2) & np.isfinite(outputs.log_slope(y)))
 
 
@@ -102,7 +98,7 @@ def read_outputs(trained: Trained, Y: Any, n_rows: int, what: str = "Y") -> Floa
 def interval(
     trained: Trained, x: NewRows, level: float, *, noise: bool = True
 ) -> tuple[Floats, Floats]:
-    lower, upper = in_blocks(trained, footprint.of_spread, bounds_at(trained, level, noise), x)
+    lower, upper = in_blocks(trained, bounds_at(trained, level, noise), x)
     return finite(lower), finite(upper)
 
 
@@ -110,7 +106,7 @@ def quantile(trained: Trained, x: NewRows, q: float, *, noise: bool = True) -> F
     outputs, calibration = trained.predictor.outputs, trained.calibration.get()
     gaussian = calibration.coverage.widening * NormalDist().inv_cdf(q)
     function = _off_centre(trained, [calibration.quantiles(q) if noise else gaussian], noise)
-    values = finite(in_blocks(trained, footprint.of_spread, function, x)[0])
+    values = finite(in_blocks(trained, function, x)[0])
     if noise and outputs.mean and outputs.limits is not None and outputs.mean.softness.any():
         # Of two values, the mean says all.
         own = outputs.mean.softness > 0
@@ -147,7 +143,7 @@ def _off_centre(
 
 
 def region(trained: Trained, x: NewRows, level: float, *, noise: bool = True) -> Region:
-    parts = in_blocks(trained, footprint.of_spread, partial(_ellipsoids, trained, noise), x)
+    parts = in_blocks(trained, partial(_ellipsoids, trained, noise), x)
     centre, covariance = (frozen(finite(each)) for each in parts)
     return Region(centre, covariance, trained.calibration.get().radius(level), level, trained)
 
@@ -156,14 +152,14 @@ def covariance(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
     def of(block: Floats) -> list[Floats]:
         return [_in_the_datas_units(trained, noise, block)]
 
-    return finite(in_blocks(trained, footprint.of_spread, of, x)[0])
+    return finite(in_blocks(trained, of, x)[0])
 
 
 def deviations(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
     def of(block: Floats) -> list[Floats]:
         return [np.sqrt(np.einsum("kii->ki", _in_the_datas_units(trained, noise, block)))]
 
-    return finite(in_blocks(trained, footprint.of_spread, of, x)[0])
+    return finite(in_blocks(trained, of, x)[0])
 
 
 def _ellipsoids(trained: Trained, noise: bool, x: Floats) -> tuple[Floats, Floats]:
@@ -198,8 +194,8 @@ def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = T
 
 def _centre_and_covariance(trained: Trained, x: Floats, noise: bool) -> tuple[Floats, Floats]:
     """Standardised, and not yet calibrated."""
-    forecast = trained.predictor.pooled(x)
-    return forecast.mean(), forecast.covariance(noise=noise)
+    forecast = trained.predictor.forecast(x)
+    return forecast.mean, forecast.covariance(noise=noise)
 
 
 def _overflow_allowed() -> np.errstate:
@@ -307,7 +303,7 @@ def prediction_frame(
         by_output = np.stack([trained.predictor.predict(block), *bounds(block)], axis=2)
         return [np.column_stack([by_output.reshape(len(block), -1), trained.distance(block)])]
 
-    (values,) = in_blocks(trained, footprint.of_spread_and_distance, of, rows.x)
+    (values,) = in_blocks(trained, of, rows.x, width=trained.domain.get().width)
     rows.blanked(finite(values[:, :-1]))
     rows.marked(values[:, -1])
     columns: list[str] = []

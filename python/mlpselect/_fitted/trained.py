@@ -10,9 +10,9 @@ import numpy as np
 from mlpselect._arrays import Deferred, Floats
 from mlpselect._fitted.calibration import Calibration
 from mlpselect._fitted.domain import DistanceParts, Domain
-from mlpselect._predictors.mixture import Mixture
-from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import Options
+from mlpselect._models.predictor import Mixture
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
 from mlpselect._table.missing import AnyLevel
 from mlpselect._table.schema import Schema
 from mlpselect._table.values import CLEAR_GAP

@@ -2,6 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
+
 if TYPE_CHECKING:
     from mlpselect._models.kind import Kind
 

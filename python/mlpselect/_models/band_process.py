@@ -2,7 +2,32 @@
 
 from __future__ import annotations
 
-from mlpselect._models.program import Pairs, Spread, Values
+import math
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats
+from mlpselect._errors import InputError
+from mlpselect._models.kind import Family, Kind, Size
+from mlpselect._models.predictor import Member
+from mlpselect._models.program import (
+    Pairs,
+    Spread,
+    Table,
+    Values,
+    inverse_factor,
+    join,
+    matern,
+    matern_among,
+)
+from mlpselect._models.training import Standardised, pretreatments_of, spectrum_read_by, view_of
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
+from mlpselect._table.scaling import number_rows
+from mlpselect._table.spectrum import Spectrum
 
 # Narrow bands pay where a constituent has a peak of its own, and wide ones where it has not.
 _BAND_COUNTS = (1, 4, 10, 40)
@@ -127,17 +152,30 @@ class BandProcessKind(Kind):
         pretreatments_of(spec, _spectrum(spec, data.table))
         return Size(Family.GAUSSIAN_PROCESS, (data.inputs.width + 1) * len(data.outputs.free))
 
-    def settings(self, spec: BandProcess, data: Standardised, options: Options, is_light: bool) -> Record:
+    def settings(
+        self, spec: BandProcess, data: Standardised, options: Options, is_light: bool
+    ) -> Record:
         table, given = data.table, spec.bands or options.bands
         spectrum = _spectrum(spec, table)
-        views = [view_of(table, spec, spectrum, steps) for steps in pretreatments_of(spec, spectrum)]
+        views = [
+            view_of(table, spec, spectrum, steps) for steps in pretreatments_of(spec, spectrum)
+        ]
         # An input beside the spectrum is a band by itself.
         others = int(views[0]["is_beside"].sum())
-        beside = len(spectrum) + np.arange(others) * min(others, _MOST_GROUPS_BESIDE) // max(others, 1)
-        widths = [np.r_[spectrum.bands(count), beside] for count in ([given] if given else _BAND_COUNTS)]
+        beside = len(spectrum) + np.arange(others) * min(others, _MOST_GROUPS_BESIDE) // max(
+            others, 1
+        )
+        widths = [
+            np.r_[spectrum.bands(count), beside] for count in ([given] if given else _BAND_COUNTS)
+        ]
         samples = number_rows(table.x) if table.groups is None else table.groups
         scans = number_rows(np.column_stack([samples, np.nan_to_num(data.rows.y, nan=np.inf)]))
-        return {"views": views, "widths": np.array(widths), "scans": scans, "most_rows": MOST_HELD_SPECTRA}
+        return {
+            "views": views,
+            "widths": np.array(widths),
+            "scans": scans,
+            "most_rows": MOST_HELD_SPECTRA,
+        }
 
     def work(self, spec: BandProcess, data: Standardised) -> float:
         return float(min(len(data.rows.x), MOST_HELD_SPECTRA) ** 3 * len(data.outputs.free))

@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NoReturn
+
+from mlpselect import _checks as checks
+from mlpselect._errors import InputError
+from mlpselect._models.kind import Kind
+from mlpselect._models.network import NetworkMember
+from mlpselect._models.predictor import Member
 from mlpselect._models.program import Pairs, Spread, Values
+from mlpselect._models.training import Standardised
+from mlpselect._spec import Network, Spec
 
 _MOST_LOG = 30.0  # as in the core: a linear spread has no bound, and would overflow far outside
 _NO_CANDIDATE = "a compact model is no candidate. Fit a model, and then compact it."
@@ -25,7 +36,6 @@ class Imitation(Spec):
         for name in ("loss", "spread_error"):
             check = checks.real_number(zero_allowed=True, most=1e300)
             object.__setattr__(self, name, check(name, getattr(self, name)))
-
 
     def __str__(self) -> str:
         return f"compact, {Network(self.hidden)}, {self.loss:.1%} loss"
@@ -56,7 +66,9 @@ class CompactMember(Member):
         grown = self.spread.program(z).clip(-_MOST_LOG, _MOST_LOG)("exp")
         total, odds = grown.take(range(d)), grown.take(range(d, 2 * d))
         noise = total / (odds + 1)
-        function, noise = (pairs.outer(each("sqrt")) * correlation for each in (noise * odds, noise))
+        function, noise = (
+            pairs.outer(each("sqrt")) * correlation for each in (noise * odds, noise)
+        )
         return function, noise
 
 

@@ -2,7 +2,24 @@
 
 from __future__ import annotations
 
-from mlpselect._models.program import Pairs, Spread, Values
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats
+from mlpselect._core import native
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding
+from mlpselect._models.kind import Family, Kind, Size
+from mlpselect._models.predictor import Member, Mixture
+from mlpselect._models.program import Pairs, Spread, Values, join, matern, offsets_of
+from mlpselect._models.training import Standardised
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
 
 HYPERPARAMETERS = ("length_scale", "signal_std", "noise_std")
 
@@ -63,6 +80,7 @@ class GaussianProcess(Spec):
             if (value := getattr(self, name)) is not None
         ]
         return "Gaussian process" + (f" ({', '.join(given)})" if given else "")
+
 
 def _shown(value: float | tuple[float, ...]) -> str:
     if not isinstance(value, tuple):
@@ -129,7 +147,10 @@ class ProcessMember(Member):
 
         def mean(j: int, k: int) -> Values:
             logs, own = self.logs[j, k], self.coefficients[j, k]
-            weights, constant = own[:, None] * np.exp(2 * logs[-2]), self.constant_variance * own.sum()
+            weights, constant = (
+                own[:, None] * np.exp(2 * logs[-2]),
+                self.constant_variance * own.sum(),
+            )
             return matern(z, self.centres, np.exp(logs[:-2])).affine(weights, np.array([constant]))
 
         return join([mean(j, k) for k, j in np.ndindex(self.logs.shape[1::-1])])
@@ -149,7 +170,9 @@ class GaussianProcessKind(Kind):
             )
         return Size(Family.GAUSSIAN_PROCESS, (inputs + 3) * len(data.outputs.free))
 
-    def settings(self, spec: GaussianProcess, data: Standardised, options: Options, is_light: bool) -> Record:
+    def settings(
+        self, spec: GaussianProcess, data: Standardised, options: Options, is_light: bool
+    ) -> Record:
         return _given(spec, data) | {"is_light": is_light}
 
     def findings(self, predictor: Mixture, unconverged_share: float | None) -> Iterator[Finding]:

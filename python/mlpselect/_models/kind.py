@@ -2,6 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding
+from mlpselect._models.predictor import Member, Mixture, predictor_from
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
+
 if TYPE_CHECKING:
     from mlpselect._models.training import Standardised
 
@@ -18,6 +32,7 @@ class Family(IntEnum):
     GAUSSIAN_PROCESS = 3
     BLEND = 4
     UNKNOWN = 4
+
 
 @dataclass(frozen=True, order=True)
 class Size:

@@ -2,6 +2,27 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats
+from mlpselect._core import count_weights, native
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding
+from mlpselect._models.kind import MOST_ROWS_COUNTED, Family, Kind, SearchPolicy, Size
+from mlpselect._models.predictor import IN_THE_SPREAD, STUDENT_FREEDOM, Member, Mixture
+from mlpselect._models.training import Standardised
+from mlpselect._settings import Options
+from mlpselect._spec import Network, Spec
+from mlpselect._table.maps import InputMap
+
 if TYPE_CHECKING:
     from mlpselect._models.program import Pairs, Spread, Values
 
@@ -15,7 +36,12 @@ _PER_UNIT_VALUE = 100  # the activation and the passes over each unit, in multip
 # With more weights than this share of the observations, the evidence works in the space of the rows.
 _ROW_SPACE = 0.8
 # The options that bring the evidence prior in, for networks that are saturated without it.
-UNSATURABLE: dict[str, Any] = {"prior": "evidence", "decay": None, "refit": None, "tolerance": Options.tolerance}
+UNSATURABLE: dict[str, Any] = {
+    "prior": "evidence",
+    "decay": None,
+    "refit": None,
+    "tolerance": Options.tolerance,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +149,9 @@ class NetworkMember(Member):
         return sources, slopes
 
 
-def bare_network(inputs: InputMap, hidden: tuple[int, ...], theta: Floats, outputs: int) -> NetworkMember:
+def bare_network(
+    inputs: InputMap, hidden: tuple[int, ...], theta: Floats, outputs: int
+) -> NetworkMember:
     """A network of tanh units that only gives values."""
     return NetworkMember(inputs, np.eye(outputs), hidden, "tanh", theta, 0 * theta)
 
@@ -153,12 +181,16 @@ class _Networks(Kind):
         }
 
     def work(self, spec: Any, data: Standardised) -> float:
-        return self._work([data.inputs.width, *spec.hidden, len(data.outputs.free)], len(data.rows.x))
+        return self._work(
+            [data.inputs.width, *spec.hidden, len(data.outputs.free)], len(data.rows.x)
+        )
 
     def _work(self, widths: list[int], n: int) -> float:
         outputs, weights = widths[-1], count_weights(widths[0], widths[1:-1], widths[-1])
         screened = max(_SCREENING_ROWS, self.screening_rows_per_weight * weights)
-        counted = n if n <= 2 * screened else screened + _SHARE_ON_ALL_ROWS * min(n, MOST_ROWS_COUNTED)
+        counted = (
+            n if n <= 2 * screened else screened + _SHARE_ON_ALL_ROWS * min(n, MOST_ROWS_COUNTED)
+        )
         # All outputs share the hidden units' values, and each has only its own last weights.
         per_output = weights - (outputs - 1) * (widths[-2] + 1)
         per_row = _PER_UNIT_VALUE * sum(widths[1:]) + 4 * outputs * per_output
@@ -194,7 +226,9 @@ class Conjugate(_Networks):
     def findings(self, predictor: Mixture, unconverged_share: float | None) -> Iterator[Finding]:
         leader, share = predictor.members[0], unconverged_share
         if isinstance(leader, NetworkMember) and not leader.converged:
-            yield Finding("not_converged.fit" if share is None else "not_converged.both", share=share)
+            yield Finding(
+                "not_converged.fit" if share is None else "not_converged.both", share=share
+            )
         elif share and share > _UNCONVERGED_SHARE:
             yield Finding("not_converged.refits", share=share)
 
@@ -273,7 +307,9 @@ class NetworkEachKind(Evidence):
         own, d = super().size(spec.network, data), len(data.outputs.free)
         return Size(own.family, (own.n_parameters - (d - 1) * (spec.units + 1)) * d)
 
-    def settings(self, spec: NetworkEach, data: Standardised, options: Options, is_light: bool) -> Record:
+    def settings(
+        self, spec: NetworkEach, data: Standardised, options: Options, is_light: bool
+    ) -> Record:
         return super().settings(spec.network, data, options, is_light)
 
     def work(self, spec: NetworkEach, data: Standardised) -> float:

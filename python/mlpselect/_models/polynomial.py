@@ -2,7 +2,23 @@
 
 from __future__ import annotations
 
-from mlpselect._models.program import Pairs, Spread, Values
+import math
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats, Indices
+from mlpselect._core import native
+from mlpselect._errors import InputError
+from mlpselect._models.kind import Family, Kind, Size
+from mlpselect._models.predictor import IN_THE_SPREAD, Member
+from mlpselect._models.program import Pairs, Spread, Values, monomials
+from mlpselect._models.training import Standardised
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
+from mlpselect._table.maps import InputMap
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +123,9 @@ class PolynomialMember(Member):
                 of_means[j] /= np.sqrt(spread.row_share)
                 roots[j] = scaled * across
                 if along.size:
-                    roots[j] += (scaled @ spread.directions * (along - across)) @ spread.directions.T
+                    roots[j] += (
+                        scaled @ spread.directions * (along - across)
+                    ) @ spread.directions.T
         each = [roots[j] for j in range(pairs.outputs)]
         products = pairs.dots(each, each) + pairs.entries(np.outer(of_means, of_means))
         return products * pairs.correlation(self.covariance), None
@@ -128,7 +146,9 @@ class PolynomialKind(Kind):
             )
         return Size(Family.POLYNOMIAL, (count + 1) * len(data.outputs.free))
 
-    def settings(self, spec: Polynomial, data: Standardised, options: Options, is_light: bool) -> Record:
+    def settings(
+        self, spec: Polynomial, data: Standardised, options: Options, is_light: bool
+    ) -> Record:
         owners = data.table.inputs.owners
         return {"degree": spec.degree, "most_terms": limits.MAX_TERMS, "owners": owners}
 

@@ -2,6 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+from mlpselect._core import default_threads, native
+from mlpselect._models.sampled import DRAWS
+from mlpselect._table.maps import InputMap, OutputMap
+from mlpselect._table.missing import AnyLevel, InputLaw
+
 if TYPE_CHECKING:
     from mlpselect._core.native import CorePredictor
     from mlpselect._models.program import Pairs, Spread, Values
@@ -139,7 +153,10 @@ class Mixture:
     def record(self, maps: list[InputMap]) -> Record:
         """Its law and members. Each of those has the place of its inputs among `maps`."""
         each = zip(self.members, self.shares.tolist(), strict=True)
-        own = [m.record() | {"kind": m.kind, "inputs": maps.index(m.inputs), "weight": w} for m, w in each]
+        own = [
+            m.record() | {"kind": m.kind, "inputs": maps.index(m.inputs), "weight": w}
+            for m, w in each
+        ]
         return {"law": asdict(self.law), "members": own}
 
     @property
@@ -261,7 +278,9 @@ class Mixture:
     def _slopes(self, x: Floats) -> Floats:
         return self._core.slopes(x, self._threads_for(x))
 
-    def _draws(self, x: Floats, generator: np.random.Generator, count: int, *, noise: bool) -> Floats:
+    def _draws(
+        self, x: Floats, generator: np.random.Generator, count: int, *, noise: bool
+    ) -> Floats:
         return self._core.draws(x, count, noise, int(generator.integers(2**63)))
 
     @cached_property
@@ -277,7 +296,11 @@ class Mixture:
 
     def _threads_for(self, x: Floats) -> int:
         worthwhile = len(x) * self._work_of_a_row // _WORK_OF_A_THREAD
-        return worthwhile if worthwhile < 2 else min(worthwhile, self.threads or worthwhile, default_threads())
+        return (
+            worthwhile
+            if worthwhile < 2
+            else min(worthwhile, self.threads or worthwhile, default_threads())
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -306,7 +329,9 @@ class Recipe:
         return Law(max(self.freedom, 3.0), self.freedom)
 
     def forecast(self, parts: Sequence[Forecast]) -> Forecast:
-        return Forecast(*native().pool(self, [each[:3] for each in parts]), self.law.variance_factor)
+        return Forecast(
+            *native().pool(self, [each[:3] for each in parts]), self.law.variance_factor
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -355,6 +380,10 @@ def distance_as_if_complete(errors: Floats, scale: Floats) -> Floats:
 
     Its cube root is nearly Gaussian (Wilson and Hilferty, 1931).
     """
-    distance, d, own = native().distances(errors, scale), errors.shape[1], (~np.isnan(errors)).sum(axis=1)
+    distance, d, own = (
+        native().distances(errors, scale),
+        errors.shape[1],
+        (~np.isnan(errors)).sum(axis=1),
+    )
     deviation = (np.cbrt(distance / own) - 1 + 2 / (9 * own)) * np.sqrt(own / d)
     return np.where(own < d, d * np.maximum(1 - 2 / (9 * d) + deviation, 0) ** 3, distance)

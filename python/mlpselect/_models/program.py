@@ -15,16 +15,17 @@ The steps, with their tables:
 from __future__ import annotations
 
 import hashlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlpselect._arrays import Floats, Indices
+from mlpselect._arrays import Bools, Floats, Indices
 
 ELEMENTWISE = frozenset(
     [
@@ -316,6 +317,7 @@ class Pairs:
     def correlation(self, covariance: Floats) -> Floats:
         sizes = np.sqrt(np.diagonal(covariance))
         return self.entries(covariance / np.outer(sizes, sizes))
+
 
 # A function's covariance, and the noise's scale matrix or else None for the member's own.
 Spread = tuple[Values, Values | None]

@@ -2,7 +2,25 @@
 
 from __future__ import annotations
 
-from mlpselect._models.program import Pairs, Spread, Values
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding
+from mlpselect._models.kind import MOST_ROWS_COUNTED, Family, Kind, SearchPolicy, Size
+from mlpselect._models.predictor import Member, Mixture
+from mlpselect._models.program import Pairs, Spread, Values, offsets_of
+from mlpselect._models.training import Standardised
+from mlpselect._settings import Options
+from mlpselect._spec import Network
+from mlpselect._table.maps import InputMap
 
 _CHAINS, DRAWS = 4, 120
 _LIGHT_EFFORT = 0.5  # a fold that only checks takes this share of the steps and of the chains
@@ -120,7 +138,9 @@ class Sampled(Kind):
             )
         return Size(Family.NETWORK if spec.hidden else Family.LINEAR, count)
 
-    def settings(self, spec: Network, data: Standardised, options: Options, is_light: bool) -> Record:
+    def settings(
+        self, spec: Network, data: Standardised, options: Options, is_light: bool
+    ) -> Record:
         effort = _LIGHT_EFFORT if is_light else 1
         chains = math.ceil(min(self.defaults(options)["starts"], DRAWS) * effort)
         has_tails = spec.noise != "gaussian"

@@ -2,6 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlpselect._core import RowLists, Rows, native
+from mlpselect._errors import InputError
+from mlpselect._models.program import Table
+from mlpselect._spec import UNSKEW, Spec
+from mlpselect._table.maps import InputMap, OutputMap, encoded_columns, step_records
+from mlpselect._table.scaling import Transform, centre_and_scale
+from mlpselect._table.spectrum import Spectrum, find_spectrum
+
 # Below so many cells, standardising a table takes less time than handing it to a thread.
 _CELLS_WORTH_A_THREAD = 100_000
 _ROWS_COMPLETED_AT_ONCE = 1_000
@@ -36,7 +51,10 @@ def _completions(table: Table) -> Record:
     rows = np.flatnonzero(is_gap.any(axis=1))
     blocks = np.array_split(rows, 1 + len(rows) // _ROWS_COMPLETED_AT_ONCE)
     draws = np.hstack([table.input_law.completions(x[own])[:, is_gap[own]] for own in blocks])
-    return {"gaps": RowLists(is_gap.nonzero()[1], is_gap.sum(axis=1).cumsum()), "completions": draws.T}
+    return {
+        "gaps": RowLists(is_gap.nonzero()[1], is_gap.sum(axis=1).cumsum()),
+        "completions": draws.T,
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +95,10 @@ class TrainingSet:
                 f"after preprocess={'+'.join(steps)!r} every row has the same inputs, "
                 "so there is nothing to predict from. Leave preprocess out."
             )
-        inputs, rows = InputMap.from_record(found["inputs"]), Rows(found["x"], found["y"], found["weights"])
+        inputs, rows = (
+            InputMap.from_record(found["inputs"]),
+            Rows(found["x"], found["y"], found["weights"]),
+        )
         return Standardised(table, view, inputs, _output_map(table, found), rows)
 
 
@@ -102,7 +123,9 @@ def pretreatments_of(spec: Spec, spectrum: Spectrum | None) -> list[tuple[str, .
     """Those that a candidate which may choose is to try."""
     if UNSKEW in (spec.preprocess or ()):
         raise InputError(f"{spec._in_a_sentence} takes no 'unskew', which would bend a spectrum.")
-    return spectrum.pretreatments if spectrum and spec.preprocess is None else [spec._spectral_steps]
+    return (
+        spectrum.pretreatments if spectrum and spec.preprocess is None else [spec._spectral_steps]
+    )
 
 
 def spectrum_read_by(table: Table, spec: Spec, *, is_known: bool = False) -> Spectrum | None:
@@ -136,7 +159,11 @@ def _transform_kinds(table: Table, kind: str | tuple[str, ...]) -> tuple[str, ..
 def _output_map(table: Table, found: Record) -> OutputMap:
     """The core sees only the free outputs. The others are linear functions of those."""
     free, count = table.free_outputs, len(table.outputs.names)
-    transform, offset, matrix = Transform(**found["transform"]), found["offset"], np.diag(found["scale"])
+    transform, offset, matrix = (
+        Transform(**found["transform"]),
+        found["offset"],
+        np.diag(found["scale"]),
+    )
     if len(free) < count:
         transform = Transform("none", np.ones(count), np.ones(count))
         offset, scale = centre_and_scale(table.y)

@@ -2,7 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import fields
+from typing import Any
+
+from mlpselect import _limits as limits
 from mlpselect._checks import shown
+from mlpselect._errors import InputError
+from mlpselect._models import KINDS, kind_named
+from mlpselect._models.kind import Kind
+from mlpselect._spec import PRIORS, Network, Spec
 
 RANGE = r"(\d{1,18})(?:\s*(?:-|–|:|\.\.)\s*(\d{1,18}))?"
 _CONSTANTS = {"true": True, "false": False}
@@ -21,7 +33,9 @@ def read_word(word: str, flag: str, defaults: Mapping[str, Any]) -> list[Spec]:
         if match and (match["layers"] or read_range(match["widths"])):
             return _networks(match, defaults)
         if kind := _kinds().get(name.lower().replace("_", "-")):
-            own = {name: defaults[name] for name in kind.spec_type._parameters() if name in defaults}
+            own = {
+                name: defaults[name] for name in kind.spec_type._parameters() if name in defaults
+            }
             return kind.from_word(parts, own) or read_fields(kind.spec_type, parts, own)
     except InputError as error:
         raise InputError(f"{flag} {shown(word)}: {error}") from None
@@ -29,6 +43,7 @@ def read_word(word: str, flag: str, defaults: Mapping[str, Any]) -> list[Spec]:
         f"{flag} takes a list such as 0-7,6x3,8:{PRIORS[-1]}, and {shown(word)} does not fit. "
         f"The other kinds are: {', '.join(_kinds())}."
     )
+
 
 def word_for(spec: Spec) -> str:
     """Its kind and size, without its settings."""
@@ -38,6 +53,7 @@ def word_for(spec: Spec) -> str:
     sizes = [each for each in sizes if not isinstance(each, tuple)]  # a blend's parts
     return ":".join([spec._engine.replace("_", "-"), *map(str, filter(None, sizes))])
 
+
 def _kinds() -> dict[str, Kind]:
     kinds = {name: kind_named(name) for name in KINDS if name not in PRIORS}
     return {
@@ -46,6 +62,7 @@ def _kinds() -> dict[str, Kind]:
         if kind.spec_type._has_a_word
         for word in (name.replace("_", "-"), *kind.spec_type._other_words)
     }
+
 
 def _networks(match: re.Match[str], defaults: Mapping[str, Any]) -> list[Spec]:
     parts = [part.strip() for part in match["settings"].split(":")[1:]]
@@ -63,11 +80,13 @@ def read_range(text: str) -> range:
     match = re.fullmatch(RANGE, text.strip())
     return range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
 
+
 def check_count(count: int) -> None:
     if count > limits.MAX_CANDIDATES:
         raise InputError(
             f"that makes {count:,} candidates; the limit is {limits.MAX_CANDIDATES:,}."
         )
+
 
 def read_settings(parts: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
     """From NAME=VALUE, where a NAME alone is true."""
@@ -78,6 +97,7 @@ def read_settings(parts: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
             raise InputError(f"{shown(given)} is not a setting. There are: {', '.join(names)}.")
         settings[name] = _read_value(text) if has_value else True
     return settings
+
 
 def read_fields(kind: type[Spec], parts: Sequence[str], defaults: Mapping[str, Any]) -> list[Spec]:
     """A range for the kind's positional field, if it has one, and then settings."""
@@ -91,6 +111,7 @@ def read_fields(kind: type[Spec], parts: Sequence[str], defaults: Mapping[str, A
         if field.default is dataclasses.MISSING and field.name not in settings | sizes[0]:
             raise InputError(f"its {field.name} must follow a colon, as a number or a range.")
     return [kind(**settings | size) for size in sizes]
+
 
 def _read_value(text: str) -> Any:
     for number in (int, float):

@@ -2,6 +2,26 @@
 
 from __future__ import annotations
 
+import difflib
+import inspect
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+from mlpselect._core import native
+from mlpselect._errors import InputError, require
+from mlpselect._models.kind import Family, Kind, Size
+from mlpselect._models.predictor import Forecast, Law, Mixture, Wrapper
+from mlpselect._models.program import Table
+from mlpselect._models.training import Standardised
+from mlpselect._models.words import read_settings
+from mlpselect._spec import Spec
+from mlpselect._table.maps import MeanMap, encoded_columns
+
 _LONGEST_LABEL = 40
 
 
@@ -16,7 +36,6 @@ class Yardstick(Spec):
     _: KW_ONLY
     inputs: tuple[str | int, ...] | None = None
 
-
     def __repr__(self) -> str:
         return repr(self.estimator)
 
@@ -28,6 +47,7 @@ class Yardstick(Spec):
         text = repr(last).removesuffix("()")
         return text if len(text) <= _LONGEST_LABEL and "<" not in text else type(last).__name__
 
+
 def _regressor_named(name: str) -> type:
     require("sklearn", "sklearn")
     from sklearn.utils import all_estimators
@@ -38,6 +58,7 @@ def _regressor_named(name: str) -> type:
         hint = f" Did you mean {known[close[0]].__name__}?" if close else ""
         raise InputError(f"scikit-learn has no regressor of that name.{hint}")
     return known[name.lower()]
+
 
 def as_yardstick(estimator: Any) -> Yardstick:
     if isinstance(estimator, type):
@@ -65,7 +86,9 @@ class _Estimators(Wrapper):
 
     def _centre(self, x: Floats) -> Floats:
         with _as_input_error():
-            parts = [np.asarray(each.predict(x[:, self.columns]), float) for each in self.estimators]
+            parts = [
+                np.asarray(each.predict(x[:, self.columns]), float) for each in self.estimators
+            ]
             values = np.column_stack(parts).reshape(len(x), len(self.noise))
         if not np.isfinite(values).all():
             raise InputError("it predicted values that are not finite.")
@@ -146,7 +169,9 @@ def _fit(spec: Yardstick, data: Standardised, rows: Indices, seed: int) -> _Esti
             estimators.append(estimator)
     # Its predictions are the estimator's own, with no limit or link.
     outputs = replace(data.outputs, limits=None, mean=MeanMap.plain(table.y.shape[1]))
-    return _Estimators(outputs, Law(), (), np.ones(0), columns, tuple(estimators), np.eye(y.shape[1]))
+    return _Estimators(
+        outputs, Law(), (), np.ones(0), columns, tuple(estimators), np.eye(y.shape[1])
+    )
 
 
 def _seeded_copy(estimator: Any, seed: int) -> Any:
@@ -159,6 +184,7 @@ def _seeded_copy(estimator: Any, seed: int) -> Any:
         if name.rpartition("__")[2] == "random_state" and value is None
     ]
     return copy.set_params(**dict.fromkeys(unset, seed % 2**32))
+
 
 def _weight_arguments(estimator: Any, row_weights: Floats) -> dict[str, Floats]:
     if not np.ptp(row_weights):

@@ -13,7 +13,7 @@ from mlpselect import _limits as limits
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._optimize.inputs import Inputs, decode
-from mlpselect._spec.options import Options
+from mlpselect._settings import Options
 from mlpselect._table.cells import Cells, declared_codes, read_cells, without_codes
 from mlpselect._table.labels import aligned, is_block
 from mlpselect._table.reading import FAILED, read_results, with_default_inputs

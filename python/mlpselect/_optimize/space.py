@@ -20,7 +20,7 @@ from mlpselect._fitted.relations import MOST_INPUTS
 from mlpselect._optimize.constraints import FOLLOWS, Rule, obey, project, read_constraints
 from mlpselect._optimize.inputs import Inputs
 from mlpselect._table.cells import read_cells
-from mlpselect._table.columns import resolve_columns
+from mlpselect._table.schema import resolve_columns
 
 _MOST_VALUES = 10_000
 _DIGITS = 4  # of an input's range

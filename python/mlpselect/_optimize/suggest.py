@@ -10,6 +10,7 @@ import pandas as pd
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
+from mlpselect._core import default_threads
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._optimize.campaign import Campaign, read_campaign
@@ -18,8 +19,7 @@ from mlpselect._optimize.goals import Goal, read_goals, refuse_passing
 from mlpselect._optimize.inputs import side_by_side, with_findings
 from mlpselect._optimize.planner import Planner
 from mlpselect._optimize.space import Space, read_space
-from mlpselect._runner.threads import default_threads
-from mlpselect._spec.options import DECLARED, read_options
+from mlpselect._settings import DECLARED, read_options
 from mlpselect._table.cells import read_cells
 from mlpselect._table.labels import is_block
 from mlpselect._table.table import refuse_beyond, settle_limits

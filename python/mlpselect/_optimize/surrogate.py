@@ -14,13 +14,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._core.gaussian_process import ProcessFit, ProcessJob
-from mlpselect._core.loader import native
+from mlpselect._core import native
 from mlpselect._optimize.space import Space
 from mlpselect._table.scaling import Transform, centre_and_scale
 
 if TYPE_CHECKING:
-    from mlpselect._core.native import ConditionedProcess
+    from mlpselect._core.native import CoreProcess
 
 
 _LENGTH_PER_ROOT_INPUT = 1.0  # where an input spread evenly over its range has a deviation of 1
@@ -88,8 +87,7 @@ class Surrogate:
     warp: Warp
     centres: Floats
     logs: Floats
-    coefficients: Floats
-    processes: list[ConditionedProcess]
+    processes: list[CoreProcess]
 
     @property
     def noise(self) -> Floats:
@@ -97,7 +95,7 @@ class Surrogate:
         return np.exp(2 * self.logs[:, -1])
 
     def means(self, z: Floats) -> Floats:
-        return np.array(native().process_means(self.logs, 1.0, self.centres, self.coefficients, z))
+        return np.array([process.mean(z) for process in self.processes])
 
     def variances(self, z: Floats) -> Floats:
         return np.array([process.variance(z) for process in self.processes])
@@ -112,8 +110,8 @@ def likeliest_warp(
     """The warp under which the results are most probable, and minus the log of that density."""
     warps = [Warp.of(y, power) for power in _POWERS]
     rows = np.random.default_rng(seed).permutation(len(y))[:_MOST_ROWS_FOR_POWERS]
-    job = _job(z[rows], np.column_stack([warp(y[rows]) for warp in warps]), n_inputs, seed)
-    losses = _run(replace(job, draws=0), threads).objective
+    values = np.column_stack([warp(y[rows]) for warp in warps])
+    losses = _fit(z[rows], values, n_inputs, seed, threads, draws=0)[1]
     losses = losses - [warp.log_slope(y[rows]) for warp in warps]
     return warps[losses.argmin()], float(losses.min())
 
@@ -122,23 +120,26 @@ def fit_surrogate(
     z: Floats, y: Floats, n_inputs: int, seed: int, threads: int, *, may_warp: bool = True
 ) -> Surrogate:
     warp = likeliest_warp(z, y, n_inputs, seed, threads)[0] if may_warp else Warp.of(y, 1)
-    fit = _run(job := _job(z, warp(y)[:, None], n_inputs, seed), threads)
-    kept, centres = slice(None, None, max(fit.logs.shape[1] // _DRAWS, 1)), z[job.centres]
-    logs, weights = fit.logs[0, kept], fit.weights[0, kept]
+    fit = _fit(z, warp(y)[:, None], n_inputs, seed, threads)[0]
+    kept = slice(None, None, max(fit["logs"].shape[1] // _DRAWS, 1))
+    draws = [fit[name][0, kept] for name in ("logs", "coefficients", "centre_weights")]
     processes = [
-        native().condition_process(each, 1.0, centres, own)
-        for each, own in zip(logs, weights, strict=True)
+        native().Process(logs, 1.0, fit["centres"], *own) for logs, *own in zip(*draws, strict=True)
     ]
-    return Surrogate(warp, centres, logs, fit.coefficients[0, kept], processes)
+    return Surrogate(warp, fit["centres"], draws[0], processes)
 
 
-def _job(z: Floats, values: Floats, n_inputs: int, seed: int) -> ProcessJob:
-    job = ProcessJob.of(z, values, np.ones(len(z)), seed)
-    centres, precision = job.prior_centres.copy(), job.prior_precision.copy()
-    centres[:, :-2] = math.log(_LENGTH_PER_ROOT_INPUT * math.sqrt(n_inputs))
-    centres[:, -1], precision[-1, -1] = math.log(_NOISE), _NOISE_SPREAD**-2
-    return replace(job, prior_centres=centres, prior_precision=precision)
-
-
-def _run(job: ProcessJob, threads: int) -> ProcessFit:
-    return ProcessJob.run([job], threads)[0]
+def _fit(
+    z: Floats, values: Floats, n_inputs: int, seed: int, threads: int, **settings: int
+) -> tuple[Record, Floats]:
+    """The fitted member's fields, and each output's objective."""
+    prior = {
+        "length": _LENGTH_PER_ROOT_INPUT * math.sqrt(n_inputs),
+        "noise": _NOISE,
+        "noise_spread": _NOISE_SPREAD,
+    }
+    own = {"prior": prior, **settings}
+    fit, objectives = native().fit_standardised(
+        "gaussian_process", own, z, values, np.ones(len(z)), seed, threads
+    )
+    return fit["members"][0], objectives

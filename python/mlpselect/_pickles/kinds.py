@@ -14,9 +14,7 @@ from typing import Any
 import numpy as np
 
 from mlpselect._arrays import Deferred, frozen
-from mlpselect._assessment.result import Assessment, OuterFold
-from mlpselect._core.problem import Rows
-from mlpselect._elimination.backward import PathScores
+from mlpselect._core import Rows
 from mlpselect._engines import engine_named, name_of_reader
 from mlpselect._findings import Flag, Notice
 from mlpselect._fitted.calibration import Calibration, Coverage, ExpectedError, calibrate
@@ -26,19 +24,16 @@ from mlpselect._fitted.model import Mode, Model
 from mlpselect._fitted.posterior import ParameterLaw
 from mlpselect._fitted.prediction import Region
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.blend import Blend, Recipe
-from mlpselect._predictors.forecast import Forecast
-from mlpselect._predictors.laplace import WeightCovariance, weight_covariance
-from mlpselect._predictors.law import Law
-from mlpselect._predictors.member import Member
-from mlpselect._predictors.mixture import Mixture
-from mlpselect._predictors.network import NetworkMember
+from mlpselect._models.network import NetworkMember, WeightCovariance
+from mlpselect._models.predictor import Blend, Forecast, Law, Member, Mixture, Recipe
+from mlpselect._predictors.laplace import weight_covariance
 from mlpselect._registry import ENGINES
+from mlpselect._result.assessment import Assessment, OuterFold
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.selection import Comparison, Selection, TestRows
-from mlpselect._selection.assembly import calibrate_on_new_folds
-from mlpselect._spec.candidates import Network, Spec
-from mlpselect._spec.options import DECLARED, Options
+from mlpselect._selection.conclusion import calibrate_on_new_folds
+from mlpselect._settings import DECLARED, Options
+from mlpselect._spec import Network, Spec
 from mlpselect._storage.container import flatten, unflatten
 from mlpselect._table.maps import InputMap, MeanMap, OutputMap
 from mlpselect._table.missing import AnyLevel, InputLaw
@@ -49,7 +44,7 @@ from mlpselect._table.table import Table
 from mlpselect._transfer.predictor import Standardisation, Transferred
 from mlpselect._unit_count.estimate import UnitEstimate
 from mlpselect._unit_count.ladder import Ladder
-from mlpselect._validation.scores import FoldForecast, Scores, Tally
+from mlpselect._validation.scores import FoldForecast, PathScores, Scores, Tally
 
 Fields = dict[str, Any]
 

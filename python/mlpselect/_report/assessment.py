@@ -11,7 +11,7 @@ from mlpselect._report.summary import name_list, priors_of
 from mlpselect._text import notice_text, number, paragraph, significant, with_error
 
 if TYPE_CHECKING:
-    from mlpselect._assessment.result import Assessment
+    from mlpselect._result.assessment import Assessment
 
 
 def assessment_text(assessment: Assessment, *, with_warnings: bool = True) -> str:

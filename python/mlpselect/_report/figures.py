@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._table.schema import root_mean_squares
+from mlpselect._table.scaling import root_mean_squares
 from mlpselect._text import aligned, number, significant
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import mlpselect.plot as plot
-from mlpselect._core.loader import instruction_set
+from mlpselect._core import instruction_set
 from mlpselect._errors import InputError, SelectionWarning
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings import only_informs

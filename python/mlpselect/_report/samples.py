@@ -23,7 +23,7 @@ from mlpselect._report.drawing import (
     scatter,
 )
 from mlpselect._result.samples import CALIBRATION, Samples, Spectra, Validation
-from mlpselect._table.schema import measured_only
+from mlpselect._table.scaling import measured_only
 from mlpselect._text import short
 
 if TYPE_CHECKING:

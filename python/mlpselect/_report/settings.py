@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpselect._spec.options import DECLARED, NOT_FOR_TRAIN, RUNNING
+from mlpselect._settings import DECLARED, NOT_FOR_TRAIN, RUNNING
 
 if TYPE_CHECKING:
     from mlpselect._result.selection import Selection

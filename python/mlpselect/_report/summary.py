@@ -15,12 +15,12 @@ from mlpselect._findings import lead_for, listing
 from mlpselect._report.figures import Grid, Predictions
 from mlpselect._result.selection import Selection, held_out_rmse
 from mlpselect._result.spectra import is_calibration, outputs_without_signal
-from mlpselect._spec.blinds import as_blinds
+from mlpselect._settings import as_blinds
 from mlpselect._text import notice_text, number, paragraph, short, significant, with_error
 
 if TYPE_CHECKING:
     from mlpselect._result.candidate import Candidate
-    from mlpselect._spec.candidates import Spec
+    from mlpselect._spec import Spec
 
 _MINOR = ("effective", "CV", "warm CV", "AIC", "BIC", "log evidence")
 

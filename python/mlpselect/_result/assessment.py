@@ -9,8 +9,8 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._findings import Notice
 from mlpselect._recorded import recorded
 from mlpselect._result.selection import json_number
-from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import Options
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
 
 if TYPE_CHECKING:
     import pandas

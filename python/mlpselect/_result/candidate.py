@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
+from mlpselect._core import native
 from mlpselect._findings import Flag
 from mlpselect._fitted.model import Model
-from mlpselect._predictors.densities import distance_and_log_determinant
-from mlpselect._predictors.gaps import scatter_across_gaps, without_gaps
 from mlpselect._recorded import recorded
-from mlpselect._spec.candidates import Spec
+from mlpselect._spec import Spec
 from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores
@@ -30,10 +29,10 @@ def weighted_errors(errors: Floats, y: Floats, table: Table) -> Floats:
     free = table.free_outputs
     scale, gaps = table.output_scale[free], np.isnan(y[:, free])
     if table.n_gaps:
-        covariance = scatter_across_gaps((table.y - centre_and_scale(table.y)[0]) / scale)
+        covariance = native().scatter_across_gaps((table.y - centre_and_scale(table.y)[0]) / scale)
     else:
         covariance = np.atleast_2d(np.cov((table.y[:, free] / scale).T, aweights=table.weights))
-    own = distance_and_log_determinant(*without_gaps(errors[:, free] / scale, covariance, gaps))[0]
+    own = native().distances(errors[:, free] / scale, covariance)
     return np.asarray(own / (~gaps).mean(axis=1))
 
 

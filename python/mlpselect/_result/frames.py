@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from mlpselect._arrays import Floats, Indices, frozen
+from mlpselect._core import native
 from mlpselect._fitted.calibration import LEVEL
 from mlpselect._fitted.figures import figures_of
 from mlpselect._fitted.prediction import interval, unused_name
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.forecast import Forecast
-from mlpselect._predictors.gaps import distance_as_if_complete, scatter_across_gaps
-from mlpselect._predictors.law import STUDENT_FREEDOM
+from mlpselect._models.predictor import STUDENT_FREEDOM, distance_as_if_complete
 from mlpselect._table.scaling import centre_and_scale, mean_where_measured
 from mlpselect._table.table import Table
 
@@ -36,9 +35,7 @@ def selection_figures(selection: Selection) -> pd.DataFrame:
     predict = selection.model._trained.predictor.predict
     sets = {"training": (table.y, predict(table.x), table.weights, np.arange(len(table)))}
     for name, scores in {"cross-validation": selection._model_scores, **selection._further}.items():
-        rows = scores.tally.entry_rows
-        # Repeated folds predict a row several times, and those predictions share its weight.
-        weights = table.weights[rows] / np.bincount(rows)[rows]
+        rows, weights = scores.tally.entry_rows, scores.tally.entry_weights
         sets[name] = (table.y[rows], scores.predictions, weights, rows)
     if test is not None:
         sets["test"] = (test.y, predict(test.x), np.ones(len(test.y)), np.arange(len(test.y)))
@@ -63,8 +60,7 @@ def held_out_frame(scores: Scores) -> pd.DataFrame:
         scores.predictions[order],
         table.y[rows],
         scores.log_densities[order],
-        # Repeated folds predict a row several times, and those predictions share its weight.
-        table.weights[rows] / np.bincount(rows)[rows],
+        scores.tally.entry_weights[order],
     )
 
 
@@ -219,7 +215,7 @@ def suspect_rows(selection: Selection) -> pandas.DataFrame:
     errors = (outputs(table.y) - outputs(predicted)) / doubt[:, None]
     n_rows, d = errors.shape
     scatter = _robust_scatter(errors)
-    squared = distance_as_if_complete(errors, scatter, np.isnan(errors))
+    squared = distance_as_if_complete(errors, scatter)
     limit = d * fdtri(d, _MEDIAN_EFFICIENCY * n_rows, 1 - _FALSE_ALARM / n_rows)
     rows = np.argsort(-squared, kind="stable")[: np.count_nonzero(squared > limit)]
     worst = outputs.free[np.nanargmax(np.abs(errors[rows]) / np.sqrt(np.diag(scatter)), axis=1)]
@@ -247,15 +243,15 @@ def _predictions(selection: Selection) -> tuple[Floats, Floats]:
     predicted, doubt = trained.predictor.predict(table.x), np.ones(len(table))
     scored = scores.tally.rows
     predicted[scored] = scores.tally.by_row(scores.predictions)
-    if scores.folds:
-        ratios = np.concatenate([_variance_ratio(fold.forecast) for fold in scores.folds])
-        doubt[scored] = np.sqrt(scores.tally.by_row(ratios))
+    if scores.held_out:
+        whole, function = (
+            np.einsum("kii->ki", scores.held_out.forecast.covariance(noise=n))
+            for n in (True, False)
+        )
+        doubt[scored] = np.sqrt(
+            scores.tally.by_row((whole / (whole - function).mean(axis=0)).mean(axis=1))
+        )
     return predicted, doubt
-
-
-def _variance_ratio(forecast: Forecast) -> Floats:
-    noise = forecast.law.variance_factor * np.einsum("c,cii->i", forecast.shares, forecast.noise)
-    return np.asarray((np.einsum("kii->ki", forecast.covariance()) / noise).mean(axis=1))
 
 
 def _robust_scatter(errors: Floats) -> Floats:
@@ -266,11 +262,14 @@ def _robust_scatter(errors: Floats) -> Floats:
     floor = _LEAST_SCATTER**2 * np.eye(d)
     scatter = np.diag(np.nanmedian(errors**2, axis=0)) + floor
     for _ in range(_ROUNDS):
-        trust = 1 / (STUDENT_FREEDOM + distance_as_if_complete(errors, scatter, gaps))
+        trust = 1 / (STUDENT_FREEDOM + distance_as_if_complete(errors, scatter))
         if gaps.any():
-            scatter = scatter_across_gaps(errors * np.sqrt(trust / trust.mean())[:, None]) + floor
+            scatter = (
+                native().scatter_across_gaps(errors * np.sqrt(trust / trust.mean())[:, None])
+                + floor
+            )
         else:
             scatter = (errors.T * trust) @ errors / trust.sum() + floor
-        typical = np.median(distance_as_if_complete(errors, scatter, gaps))
+        typical = np.median(distance_as_if_complete(errors, scatter))
         scatter = scatter * typical / chdtri(d, 0.5) + floor
     return np.asarray(scatter)

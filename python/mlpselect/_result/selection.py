@@ -17,11 +17,10 @@ from mlpselect._findings import Notice
 from mlpselect._fitted.model import Model
 from mlpselect._recorded import recorded
 from mlpselect._result.candidate import SIGNS, Candidate
-from mlpselect._spec.candidates import CandidateLike, Spec
-from mlpselect._spec.options import Options, complete
+from mlpselect._settings import Options, complete
+from mlpselect._spec import CandidateLike, Spec
 from mlpselect._table.table import Table
-from mlpselect._validation.scores import Scores
-from mlpselect._validation.signal import rank_correlation
+from mlpselect._validation.scores import Scores, rank_correlation
 
 if TYPE_CHECKING:
     import pandas

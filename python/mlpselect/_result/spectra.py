@@ -10,19 +10,18 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats, Indices
-from mlpselect._engines.base import Request
-from mlpselect._engines.pls_by_output import tune
-from mlpselect._engines.pretreated import spectrum_read_by
+from mlpselect._core import native
 from mlpselect._errors import InputError
 from mlpselect._fitted.trained import Trained
+from mlpselect._models import kind_of
+from mlpselect._models.pls import PLS, views_for
+from mlpselect._models.training import TrainingSet, spectrum_read_by
 from mlpselect._result.screen import Listed, screen
-from mlpselect._spec.candidates import Network
-from mlpselect._spec.regressions import PLS
-from mlpselect._table.maps import apply_steps, reference_for
+from mlpselect._runner.driver import threads_of
+from mlpselect._spec import Network
+from mlpselect._table.maps import apply_steps
 from mlpselect._table.spectrum import Spectrum
-from mlpselect._validation.scores import Scores
-from mlpselect._validation.signal import unpredicted_outputs
-from mlpselect._validation.training import TrainingSet
+from mlpselect._validation.scores import unpredicted_outputs
 
 if TYPE_CHECKING:
     import pandas
@@ -71,7 +70,7 @@ def pretreated_frame(selection: Selection, preprocess: Any) -> pandas.DataFrame:
     steps = leading_steps(selection.model._trained) if preprocess is None else preprocess
     steps = Network(0, preprocess=steps)._spectral_steps
     x, placed = table.x[:, spectrum.columns], spectrum.placed(steps)
-    values = apply_steps(x, placed, reference_for(x, placed))
+    values = apply_steps(x, placed)
     frame = pandas.DataFrame(values, table.source_rows, channel_names(selection, spectrum))
     frame.attrs["preprocess"] = _in_words(steps)
     return frame.loc[:, spectrum.kept].rename_axis("row")
@@ -96,8 +95,6 @@ def _window(word: str) -> int:
     return int(word.split(":")[1])
 
 
-
-
 def against_pls_frame(selection: Selection) -> pandas.DataFrame:
     import pandas
 
@@ -118,21 +115,35 @@ def pls_curve_frame(selection: Selection) -> pandas.DataFrame:
     import pandas
 
     table, options, frames = selection._table, selection.options, []
-    request = Request(TrainingSet(table), _pls_candidate(selection).network, options, options.seed)
-    (views, tunings), outputs = tune(request), request.data.outputs
-    standardised = np.nan_to_num(request.data.outputs(table.y))
+    training, spec = TrainingSet(table), _pls_candidate(selection).network
+    assert isinstance(spec, PLS)
+    data, views = training.standardised_for(spec), views_for(spec, table)
+    settings = kind_of(spec, options).settings(spec, data, options, False) | {"curves": True}
+    job = {
+        "task": "fit",
+        "kind": "pls",
+        "view": data.view,
+        "settings": settings,
+        "seed": options.seed,
+    }
+    (result,) = native().compare([training.dataset.in_the_core], [job], threads_of(options), None)
+    outputs, tunings, standardised = (
+        data.outputs,
+        result["details"],
+        np.nan_to_num(data.outputs(table.y)),
+    )
     for k, (j, each) in enumerate(zip(outputs.free, tunings, strict=True)):
-        y, weights = table.y[each.rows, j], table.weights[each.rows]
-        for v, view in enumerate(views):
-            factors, unit = np.arange(len(each.errors[v])) + 1, np.eye(len(tunings))[k]
-            held_out = standardised[each.rows] + each.errors[v, :, :, None] * unit
+        y, weights = table.y[each["rows"], j], table.weights[each["rows"]]
+        for v, steps in enumerate(views):
+            factors, unit = np.arange(len(each["errors"][v])) + 1, np.eye(len(tunings))[k]
+            held_out = standardised[each["rows"]] + each["errors"][v][:, :, None] * unit
             errors = (np.array([outputs.to_data(z)[:, j] for z in held_out]) - y) / outputs.scale[k]
             columns = {
                 "output": table.outputs.names[j],
-                "preprocess": _in_words(view.steps),
+                "preprocess": _in_words(steps),
                 "factors": factors,
                 "rmsecv": outputs.scale[k] * np.sqrt(errors**2 @ weights / weights.sum()),
-                "chosen": (factors == each.factors) & (v == each.view),
+                "chosen": (factors == each["factors"]) & (v == each["view"]),
             }
             frames.append(pandas.DataFrame(columns))
     return pandas.concat(frames, ignore_index=True)

@@ -10,13 +10,15 @@ import logging
 import shutil
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mlpselect import __version__
 
+from mlpselect import __version__
+from mlpselect._core import instruction_set, native
 from mlpselect._errors import InputError, RunWarning
 from mlpselect._files.atomic import write_atomically
 
@@ -161,16 +163,19 @@ class Digests:
         fields = dataclasses.fields(value)
         return type(value).__name__, {f.name: self._outline(getattr(value, f.name)) for f in fields}
 
+
 @cache
 def core_build() -> str:
     """A name that changes with anything that could change a job's result."""
     binary = Path(vars(native())["__file__"])
     return f"{instruction_set()}-{_digest_of_files([binary])}"
 
+
 @cache
 def package_build() -> str:
     """A name that changes with anything that could change a selection."""
     return f"{__version__}-{core_build()}-{_digest_of_files(_PACKAGE.rglob('*.py'))}"
+
 
 def _digest_of_files(paths: Iterable[Path]) -> str:
     digests = sorted(hashlib.sha256(path.read_bytes()).digest() for path in paths)

@@ -21,11 +21,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mlpselect import __version__
 
-from mlpselect._core.loader import instruction_set
+from mlpselect import __version__
+from mlpselect._core import instruction_set
 from mlpselect._errors import InputError, RunWarning
-from mlpselect._runner.digests import Digests
+from mlpselect._runner.checkpoint import Digests
+from mlpselect._runner.worker import Task, perform
 
 _LARGE_BYTES = 4096
 _WORKERS_IF_UNKNOWN = 32

@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from mlpselect._runner.plans import Value
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import cast
+
+from mlpselect._core import default_threads
+from mlpselect._runner.plans import OutOfTimeError, Plan, Stage, Value, stop_if_unwanted
+from mlpselect._settings import Options
 
 _SECONDS_PER_FRAME = 0.1
 
@@ -34,7 +43,11 @@ def run(plan: Plan[Value], options: Options) -> Value:
             poll(0)
             if not stage.jobs:
                 return []
-            return pieces.run(stage.jobs, poll, end) if pieces else stage.jobs[0].run(stage.jobs, threads, poll)
+            return (
+                pieces.run(stage.jobs, poll, end)
+                if pieces
+                else stage.jobs[0].run(stage.jobs, threads, poll)
+            )
 
     try:
         stage = next(plan)
@@ -77,4 +90,3 @@ def progress_bar(label: str, wanted: bool | None) -> Iterator[Callable[[float], 
 
         yield show
         bar.update(task, completed=1)
-

@@ -2,6 +2,20 @@
 
 from __future__ import annotations
 
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from mlpselect._runner.checkpoint import Checkpoint, Digests, core_build
+from mlpselect._runner.dispatch import Dispatcher
+from mlpselect._runner.plans import Job, stop_if_unwanted
+from mlpselect._settings import Options
+
 # Small pieces are bundled up to about this, which is what a kill can cost.
 _SECONDS_PER_BUNDLE = 1.0
 _SECONDS_TO_SEND_A_TASK = 0.002
@@ -15,10 +29,14 @@ Done = Iterator[tuple[Sequence[int], list[Record]]]  # pieces' numbers, and thei
 class Pieces:
     def __init__(self, options: Options, threads: int) -> None:
         self._threads = threads
-        self._checkpoint = Checkpoint(options.checkpoint, core_build()) if options.checkpoint else None
+        self._checkpoint = (
+            Checkpoint(options.checkpoint, core_build()) if options.checkpoint else None
+        )
         self._pool = None if options.executor is None else Dispatcher(options.executor)
 
-    def run(self, jobs: Sequence[Job], poll: Callable[[float], None], deadline: float) -> list[Record]:
+    def run(
+        self, jobs: Sequence[Job], poll: Callable[[float], None], deadline: float
+    ) -> list[Record]:
         """The jobs' results, as if each had been done whole."""
         cuts, digests, checkpoint = [job.pieces() for job in jobs], Digests(), self._checkpoint
         pieces = [piece for cut in cuts for piece in cut]
@@ -32,7 +50,11 @@ class Pieces:
         def tell(cost_in_hand: float = 0, share: float = 0) -> None:
             poll((finished + cost_in_hand * share) / total)
 
-        done = self._spread(pieces, costs, tell, digests, deadline) if self._pool else self._in_turn(pieces, costs, tell)
+        done = (
+            self._spread(pieces, costs, tell, digests, deadline)
+            if self._pool
+            else self._in_turn(pieces, costs, tell)
+        )
         for numbers, found in done if costs else ():
             for i, result in zip(numbers, found, strict=True):
                 results[i], finished = result, finished + costs[i]
@@ -41,25 +63,39 @@ class Pieces:
         in_order = iter(results)
         return [_joined(list(islice(in_order, len(cut)))) for cut in cuts]
 
-    def _in_turn(self, pieces: Sequence[Job], costs: dict[int, float], tell: Callable[..., None]) -> Done:
+    def _in_turn(
+        self, pieces: Sequence[Job], costs: dict[int, float], tell: Callable[..., None]
+    ) -> Done:
         for numbers in bundle(costs, _SECONDS_PER_BUNDLE * self._threads, self._threads // 2):
             tell()
             poll = partial(tell, sum(costs[i] for i in numbers))
             yield numbers, pieces[0].run([pieces[i] for i in numbers], self._threads, poll)
 
     def _spread(
-        self, pieces: Sequence[Job], costs: dict[int, float], tell: Callable[..., None], digests: Digests, deadline: float
+        self,
+        pieces: Sequence[Job],
+        costs: dict[int, float],
+        tell: Callable[..., None],
+        digests: Digests,
+        deadline: float,
     ) -> Done:
         assert self._pool
         with self._pool as pool:
             total = sum(costs.values())
-            bundles = bundle(costs, min(total / count_tasks(total, pool.workers), _SECONDS_PER_BUNDLE))
+            bundles = bundle(
+                costs, min(total / count_tasks(total, pool.workers), _SECONDS_PER_BUNDLE)
+            )
             # The largest go first, and small ones fill the gaps.
             bundles.sort(key=lambda numbers: sum(costs[i] for i in numbers))
             while bundles or pool.unfinished:
                 tell()
                 while bundles and pool.has_room:
-                    call = partial(pieces[0].run, [pieces[i] for i in bundles[-1]], self._threads, stop_if_unwanted)
+                    call = partial(
+                        pieces[0].run,
+                        [pieces[i] for i in bundles[-1]],
+                        self._threads,
+                        stop_if_unwanted,
+                    )
                     pool.submit(bundles.pop(), call, digests, deadline - time.monotonic())
                 outcomes = list(pool.outcomes())
                 yield from ((each.tag, each.value) for each in outcomes if not each.error)
@@ -84,6 +120,7 @@ def count_tasks(seconds: float, workers: int) -> float:
     balanced = math.sqrt(seconds / _SECONDS_TO_SEND_A_TASK)  # all sent in the time that one runs
     return min(_MOST_TASKS_PER_WORKER * workers, max(workers, balanced, _TASKS_ALWAYS_AFFORDED))
 
+
 def bundle(costs: dict[int, float], most_cost: float, fewest_pieces: int = 1) -> list[list[int]]:
     """The pieces' numbers in runs of neighbours, which share a table."""
     bundles: list[list[int]] = []
@@ -95,4 +132,3 @@ def bundle(costs: dict[int, float], most_cost: float, fewest_pieces: int = 1) ->
         bundles[-1].append(piece)
         total += cost
     return bundles
-

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Generator, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from typing import Any, NamedTuple, TypeVar
+
+from mlpselect._core import Poll, native
+from mlpselect._models.training import Dataset
 
 Value = TypeVar("Value")
 
@@ -32,9 +39,14 @@ class Job:
         if "scored" not in record or record["settings"].get("newton"):
             return [self]
         folds = len(record["scored"])
-        count = min(-(-folds // _FEWEST_WARM_FOLDS) if record["task"] == "warm" else folds, _MOST_PIECES)
+        count = min(
+            -(-folds // _FEWEST_WARM_FOLDS) if record["task"] == "warm" else folds, _MOST_PIECES
+        )
         ends = pairwise(folds * i // count for i in range(count + 1))
-        return [replace(self, record=record | {"part": part, "cost": record["cost"] / count}) for part in ends]
+        return [
+            replace(self, record=record | {"part": part, "cost": record["cost"] / count})
+            for part in ends
+        ]
 
 
 class Stage(NamedTuple):
@@ -60,7 +72,9 @@ def together(plans: Sequence[Plan[Value]]) -> Plan[list[Value]]:
         if not stages:
             return [results[i] for i in range(len(plans))]
         first = next(iter(stages.values()))
-        found = iter((yield first._replace(jobs=[job for stage in stages.values() for job in stage.jobs])))
+        found = iter(
+            (yield first._replace(jobs=[job for stage in stages.values() for job in stage.jobs]))
+        )
         answers = {i: list(islice(found, len(stage.jobs))) for i, stage in stages.items()}
 
 

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import io
-from mlpselect import __version__
 import multiprocessing
-import signal
-from concurrent.futures import ProcessPoolExecutor
-from threadpoolctl import threadpool_limits
 import os
 import pickle
+import signal
+import sys
 import threading
 import time
-from concurrent.futures import CancelledError
-from contextvars import ContextVar
+from concurrent.futures import CancelledError, ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from mlpselect._core.loader import instruction_set
+from threadpoolctl import threadpool_limits
+
+from mlpselect import __version__
+from mlpselect._core import instruction_set
 from mlpselect._errors import InputError
+from mlpselect._runner.plans import STOP_CHECK
 
 _MOST_BYTES_HELD = 2**28
 
@@ -67,9 +68,6 @@ if hasattr(os, "register_at_fork"):  # a lock held during a fork is never releas
     os.register_at_fork(after_in_child=_cache.empty)
 
 
-
-
-
 class _Unpickler(pickle.Unpickler):
     arrays: dict[str, Any]
 
@@ -103,16 +101,19 @@ def perform(version: str, task: Task) -> Reply:
 
 _MOST_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more there
 
+
 def start_pool(workers: int) -> ProcessPoolExecutor:
     if sys.platform == "win32":
         workers = min(workers, _MOST_WORKERS_ON_WINDOWS)
     return ProcessPoolExecutor(workers, initializer=_prepare_worker)
+
 
 def _prepare_worker() -> None:
     # Ctrl-C reaches every process of the terminal. The caller answers it, and stops the tasks.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threadpool_limits(1, user_api="blas")
     threading.Thread(target=_end_with_the_caller, daemon=True).start()
+
 
 def _end_with_the_caller() -> None:
     """A pool's workers would otherwise wait for ever once it was killed."""

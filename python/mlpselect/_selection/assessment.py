@@ -5,31 +5,31 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect._arrays import Floats, frozen
-from mlpselect._assessment.result import Assessment, OuterFold
-from mlpselect._engines import as_used
+from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices, warn_once
 from mlpselect._fitted.prediction import interval
 from mlpselect._limits import MAX_OUTER_FOLDS
+from mlpselect._models import as_used
+from mlpselect._result.assessment import Assessment, OuterFold
 from mlpselect._result.selection import Selection
-from mlpselect._select import read_arguments, select_on_table
-from mlpselect._selection.further_tests import FORWARD
-from mlpselect._spec.candidates import CandidateLike, Network, Spec
-from mlpselect._spec.options import DECLARED, Options
+from mlpselect._selection import doubts
+from mlpselect._selection.conclusion import FORWARD
+from mlpselect._selection.select import read_arguments, select_on_table
+from mlpselect._selection.train import check_train_keywords, read_train_arguments, train_on_table
+from mlpselect._settings import DECLARED, Options
+from mlpselect._spec import CandidateLike, Network, Spec
 from mlpselect._table.doubts import leak_findings, reading_findings, untested_findings
 from mlpselect._table.table import Table, usable_part
-from mlpselect._train.entry import check_train_keywords, read_train_arguments, train_on_table
 from mlpselect._validation.folds import Folds, explicit_if_splitter, scoring_folds
 from mlpselect._validation.scores import Scores, Tally
-from mlpselect._selection import doubts
 
 # Warnings of the inner selections that also bear on the figures of the outer folds.
 _ON_READING = (
@@ -128,7 +128,9 @@ def assess(
                     "the outputs are linearly dependent, as they are not in the whole table. Use "
                     "more outer folds, or fewer outputs."
                 )
-            selection = train_on_table(training, own) if train else select_on_table(training, specs, own)
+            selection = (
+                train_on_table(training, own) if train else select_on_table(training, specs, own)
+            )
             trials.append(_trial(selection, table, folds.scored[fold], level))
         except InputError as error:
             raise InputError(f"in outer fold {fold + 1} of {len(folds)}, {error}") from None
@@ -175,7 +177,12 @@ def _outer_folds(table: Table, given: Any, settings: Options) -> Folds:
 def _trial(selection: Selection, table: Table, rows: Indices, level: float) -> _Trial:
     trained, x = selection.model._trained, table.given_x[rows]
     predictions = trained.predictor.predict(x)
-    own = Scores(Tally(table, rows), trained.predictor.log_density(x, table.y[rows]), predictions, predictions)
+    own = Scores(
+        Tally(table, rows),
+        trained.predictor.log_density(x, table.y[rows]),
+        predictions,
+        predictions,
+    )
     codes = (notice.code for notice in selection.warnings if notice.code not in _ON_READING)
     summary = OuterFold(
         rows=frozen(table.source_rows[rows]),

@@ -2,14 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlpselect._findings import Finding
+from mlpselect._models.kind import BlendOf
+from mlpselect._models.predictor import Blend
 from mlpselect._selection import doubts
+from mlpselect._selection.contest import Contest, Entry, required
+from mlpselect._selection.decision import TOLD_APART, WORTHWHILE, Decision
+from mlpselect._selection.verdict import Verdict, blend_of, can_afford_a_network
+from mlpselect._spec import Spec, labels_for
+from mlpselect._table.doubts import discrete_outputs
+from mlpselect._text import significant
+from mlpselect._validation.scores import Scores, unpredicted_outputs
+from mlpselect._validation.stacking import stack
 
 # What was done for the parts of a blend, and so is not true of the baseline.
 _OF_THE_PARTS = ("transform_chosen", "inputs_unskewed", "inputs_dropped")
 
 
 def judge_blend(
-    contest: Contest, baseline: Entry, parts: Sequence[Entry], findings: Sequence[Finding], is_partial: bool
+    contest: Contest,
+    baseline: Entry,
+    parts: Sequence[Entry],
+    findings: Sequence[Finding],
+    is_partial: bool,
 ) -> Plan[Verdict]:
     """`baseline` is the best linear model of the columns as they are.
 
@@ -24,11 +44,16 @@ def judge_blend(
         if useful == [baseline] or not (on_spectra or _is_gain(found.scores, linear)):
             gain, error = found.scores.lead_over(linear, "rmse")
             is_enough = gain + TOLD_APART * error <= WORTHWHILE and can_afford_a_network(baseline)
-            useful, outcome = [], outcome if is_partial else "linear_enough" if is_enough else "too_few_rows"
+            useful, outcome = (
+                [],
+                outcome if is_partial else "linear_enough" if is_enough else "too_few_rows",
+            )
     yield from contest.fit([*useful, baseline])
     labels = _labels(contest, () if on_spectra else useful)
     if useful:
-        spec = _blend_spec(table, [required(entry).spec for entry in useful], [labels[e] for e in useful])
+        spec = _blend_spec(
+            table, [required(entry).spec for entry in useful], [labels[e] for e in useful]
+        )
         contest.enter([winner := blend_of(useful, spec, found)])
         labels[winner], outcome = str(spec), "blend"
     else:
@@ -40,7 +65,10 @@ def judge_blend(
         Decision(scores, "u", max(scores, key=lambda entry: scores[entry].u), winner),
         labels,
         outcome,
-        ["\n".join(_errors(own, linear, is_partial, on_spectra)), _what_it_is(winner, outcome, own)],
+        [
+            "\n".join(_errors(own, linear, is_partial, on_spectra)),
+            _what_it_is(winner, outcome, own),
+        ],
         None,
         # A blend has tails of its own, and U does not choose it.
         [*doubts.about_the_scores(contest, own, "student" if useful else winner.spec.noise)],
@@ -66,8 +94,13 @@ def _blend_spec(table: Table, specs: Sequence[Spec], labels: Sequence[str]) -> B
     """With the fields that all parts share."""
     columns = sorted(table.input_columns(*specs))
     inputs = None if len(columns) == len(table.inputs.names) else table.inputs.keys(columns)
-    each = {name: {getattr(spec, name) for spec in specs} for name in ("components", "preprocess", "transform")}
-    return BlendOf(tuple(labels), inputs=inputs, **{n: own.pop() for n, own in each.items() if len(own) == 1})
+    each = {
+        name: {getattr(spec, name) for spec in specs}
+        for name in ("components", "preprocess", "transform")
+    }
+    return BlendOf(
+        tuple(labels), inputs=inputs, **{n: own.pop() for n, own in each.items() if len(own) == 1}
+    )
 
 
 def _labels(contest: Contest, parts: Sequence[Entry]) -> dict[Entry, str]:
@@ -88,6 +121,7 @@ def _labels(contest: Contest, parts: Sequence[Entry]) -> dict[Entry, str]:
         for entry, spec in plain.items()
     }
 
+
 def _discrete_within_limits(table: Table) -> list[str]:
     """The outputs of few distinct values, leaving out those on a limit, which the model allows for."""
     if table.limits is None:
@@ -97,15 +131,15 @@ def _discrete_within_limits(table: Table) -> list[str]:
     within = discrete_outputs(replace(table, y=y))
     return [name for name in discrete_outputs(table) if name in within]
 
+
 def _slips(scores: Scores) -> Iterator[Finding]:
     table, rows = scores.tally.table, scores.tally.entry_rows
     for j, name in enumerate(table.outputs.names):
         if scores.slips is not None and len(own := np.unique(rows[scores.slips[:, j]])):
             yield Finding("slips_discounted", name=name, rows=table.row_labels(own))
 
-def _errors(
-    own: Scores, linear: Scores, is_partial: bool, on_spectra: bool
-) -> Iterator[str]:
+
+def _errors(own: Scores, linear: Scores, is_partial: bool, on_spectra: bool) -> Iterator[str]:
     tally, unpredicted = own.tally, unpredicted_outputs(own)
     unsure = unpredicted_outputs(own, standard_errors=TOLD_APART)
     for j, name in enumerate(tally.table.outputs.names):
@@ -127,6 +161,7 @@ def _errors(
             line += f", where a linear model gives {significant(linear.rmse[j])}."
         yield line + " Its gain over a constant may be chance." * (name in unsure)
 
+
 def _what_it_is(winner: Entry, outcome: str, scores: Scores) -> str:
     if isinstance(winner.spec, BlendOf) and isinstance(blend := winner.fit, Blend):
         shares, labels = blend.recipe.centre.mean(axis=1), winner.spec.parts
@@ -142,4 +177,3 @@ def _what_it_is(winner: Entry, outcome: str, scores: Scores) -> str:
         "linear_enough": "The model is linear, which is enough: nothing did clearly better.",
         "too_few_rows": "The model is linear: the rows are too few to show a need for more.",
     }.get(outcome, "The model is linear for now: the others were not all tried.")
-

@@ -2,22 +2,70 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mlpselect._arrays import Deferred, frozen
+from mlpselect._core import RowLists
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding, Notice, as_flags, as_notices, listing
+from mlpselect._fitted.calibration import calibrate
+from mlpselect._fitted.domain import Domain
+from mlpselect._fitted.model import Model
+from mlpselect._fitted.trained import Trained
+from mlpselect._models import as_used, kinds_of, own_options
+from mlpselect._models.predictor import Blend, Member
 from mlpselect._result import candidate as criteria
+from mlpselect._result.candidate import Candidate
+from mlpselect._result.selection import Selection, TestRows
+from mlpselect._runner.driver import run, threads_of
 from mlpselect._selection import doubts
+from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.verdict import Verdict
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
+from mlpselect._table.doubts import (
+    discrete_outputs,
+    leak_findings,
+    reading_findings,
+    spectrum_findings,
+    untested_findings,
+)
+from mlpselect._table.maps import MeanMap
+from mlpselect._table.missing import AnyLevel, fit_input_law
+from mlpselect._table.replicates import find_design
+from mlpselect._table.scaling import root_mean_squares
+from mlpselect._text import significant
+from mlpselect._validation.folds import NEWTON_ROWS, Folds, forward_folds, fresh_folds
+from mlpselect._validation.means import is_off_centre
+from mlpselect._validation.scores import Scores
 
 FORWARD, BY_DESIGN = "forward", "by design"
 _MOST_DESIGN_FOLDS = 6
 
 
-def conclude(contest: Contest, verdict: Verdict, test: TestRows | None, partial: bool) -> Plan[Selection]:
+def conclude(
+    contest: Contest, verdict: Verdict, test: TestRows | None, partial: bool
+) -> Plan[Selection]:
     table, entries, decision = contest.table, contest.entries, verdict.decision
     winner, candidates, ranked = decision.chosen, {}, contest.ranked
     discrete = [] if verdict.baseline else discrete_outputs(table)  # train has a note of its own
-    by_size = sorted((e for e in entries if e.size.n_parameters or e.predictor), key=lambda e: e.size)
+    by_size = sorted(
+        (e for e in entries if e.size.n_parameters or e.predictor), key=lambda e: e.size
+    )
     for entry in entries:
-        findings = [*doubts.about_a_candidate(entry, discrete), *(verdict.doubts if entry is winner else ())]
+        findings = [
+            *doubts.about_a_candidate(entry, discrete),
+            *(verdict.doubts if entry is winner else ()),
+        ]
         parts = verdict.parts if entry is verdict.blend else ()
-        figures = figures_of(entry, contest, parts) | (_gaps(entry, ranked) if entry.has_finite_score else {})
+        figures = figures_of(entry, contest, parts) | (
+            _gaps(entry, ranked) if entry.has_finite_score else {}
+        )
         if entry.has_finite_score and entry.predictor and test is not None:
             try:
                 figures |= _test_figures(entry, figures.get("model"), test)
@@ -25,29 +73,47 @@ def conclude(contest: Contest, verdict: Verdict, test: TestRows | None, partial:
             except InputError as error:  # a yardstick's own
                 findings.append(Finding("not_fitted.test", reason=error))
         place = by_size.index(entry) if entry in by_size else None
-        candidates[entry] = Candidate(label=verdict.labels[entry], flags=as_flags(findings), complexity=place, **figures)
+        candidates[entry] = Candidate(
+            label=verdict.labels[entry], flags=as_flags(findings), complexity=place, **figures
+        )
 
     used = verdict.blend or winner
     scores = used.best_known if verdict.blend else decision.scores[winner]
-    model = candidates[winner].model if used is winner else model_of(used, contest.options, verdict.parts)
+    model = (
+        candidates[winner].model
+        if used is winner
+        else model_of(used, contest.options, verdict.parts)
+    )
     assert model
     further, (headline, *rest) = {}, verdict.sentences
     if scores.is_fresh and not partial:
         further = yield from _further_tests(contest, verdict, model)
     if FORWARD in further:
-        model = Model(replace(model._trained, calibration=Deferred(calibrate, further[FORWARD][1], scores)))
+        model = Model(
+            replace(model._trained, calibration=Deferred(calibrate, further[FORWARD][1], scores))
+        )
         if used is winner:
             candidates[winner] = replace(candidates[winner], model=model)
-    headline = "Partial result. " * partial + _with_further_errors(headline, scores, further, bool(verdict.baseline))
+    headline = "Partial result. " * partial + _with_further_errors(
+        headline, scores, further, bool(verdict.baseline)
+    )
 
-    recommended, findings = candidates[winner], [*verdict.findings, *about_the_run(contest, partial, scores)]
-    notices = [Notice(f"{recommended.label}: {flag.message}", flag.code) for flag in recommended.flags]
+    recommended, findings = (
+        candidates[winner],
+        [*verdict.findings, *about_the_run(contest, partial, scores)],
+    )
+    notices = [
+        Notice(f"{recommended.label}: {flag.message}", flag.code) for flag in recommended.flags
+    ]
     if table.spectrum:
         from mlpselect._result.screen import screen_findings
 
         notices += as_notices(screen_findings(scores, table.spectrum))
     if test:
-        notices += [*test.notices, *as_notices(doubts.broken_promises(model._trained, scores, test))]
+        notices += [
+            *test.notices,
+            *as_notices(doubts.broken_promises(model._trained, scores, test)),
+        ]
     options = replace(contest.options, threads=threads_of(contest.options))
     return Selection(
         candidates=tuple(candidates.values()),
@@ -72,7 +138,10 @@ def conclude(contest: Contest, verdict: Verdict, test: TestRows | None, partial:
 def figures_of(entry: Entry, contest: Contest, parts: Sequence[Entry] = ()) -> dict[str, Any]:
     """The fields of the entry's `Candidate` that need no other entry."""
     table, scores, fresh = contest.table, entry.scores, entry.fresh
-    figures: dict[str, Any] = {"network": entry.spec, "n_parameters": entry.size.n_parameters or None}
+    figures: dict[str, Any] = {
+        "network": entry.spec,
+        "n_parameters": entry.size.n_parameters or None,
+    }
     if scores is None or not (entry.predictor or entry.needs_no_fit):
         return figures
     predictions = scores.tally.by_row(scores.predictions)
@@ -87,10 +156,18 @@ def figures_of(entry: Entry, contest: Contest, parts: Sequence[Entry] = ()) -> d
         "_scores": scores,
     }
     if fresh:
-        figures |= {"fresh_u": fresh.u, "fresh_u_se": fresh.u_se, "fresh_rmse": frozen(fresh.rmse), "_fresh": fresh}
+        figures |= {
+            "fresh_u": fresh.u,
+            "fresh_u_se": fresh.u_se,
+            "fresh_rmse": frozen(fresh.rmse),
+            "_fresh": fresh,
+        }
     if entry.predictor and not entry.kind.is_yardstick:
         figures["model"] = model = model_of(entry, contest.options, parts)
-        figures |= {name: getattr(model, name) for name in ("n_parameters", "log_evidence", "effective_parameters")}
+        figures |= {
+            name: getattr(model, name)
+            for name in ("n_parameters", "log_evidence", "effective_parameters")
+        }
     if entry.predictor and entry.kind.has_warm_refits:
         figures["aic"] = criteria.aic(entry.log_likelihood, entry.size.n_parameters)
         figures["bic"] = criteria.bic(entry.log_likelihood, entry.size.n_parameters, len(table))
@@ -110,7 +187,10 @@ def model_of(entry: Entry, options: Options, parts: Sequence[Entry] = ()) -> Mod
     if needs_held_out_rows(entry):
         outputs = entry.best_known.with_mean(outputs)
     law = None
-    if table.is_filled is not None and (is_read := np.isin(table.inputs.owners, table.input_columns(*specs))).any():
+    if (
+        table.is_filled is not None
+        and (is_read := np.isin(table.inputs.owners, table.input_columns(*specs))).any()
+    ):
         law = fit_input_law(table.given_x, table.inputs, is_read)
     runs = None
     if table.failed is not None and len(table.failed):
@@ -130,14 +210,18 @@ def model_of(entry: Entry, options: Options, parts: Sequence[Entry] = ()) -> Mod
         runs=runs,
         has_inferred_limits=any(each.code == "limits_inferred" for each in table.notices),
         domain=Deferred(domain_of, table, specs, predictor.members[0]),
-        calibration=Deferred(calibrate, fresh) if fresh else Deferred(calibrate_on_new_folds, table, entry.spec, options),
+        calibration=Deferred(calibrate, fresh)
+        if fresh
+        else Deferred(calibrate_on_new_folds, table, entry.spec, options),
     )
     return Model(trained)
 
 
 def needs_held_out_rows(entry: Entry) -> bool:
     """Whether its mean differs from its centre, which only held-out rows can show."""
-    return is_off_centre(entry.data.table, entry.data.outputs, math.isfinite(entry.fit.law.noise_freedom))
+    return is_off_centre(
+        entry.data.table, entry.data.outputs, math.isfinite(entry.fit.law.noise_freedom)
+    )
 
 
 def domain_of(table: Table, specs: Sequence[Spec], leader: Member) -> Domain:
@@ -153,14 +237,20 @@ def calibrate_on_new_folds(table: Table, spec: Spec, options: Options) -> Calibr
     return calibrate(*run(contest.trial([spec], "Calibrating intervals"), options))
 
 
-def _further_tests(contest: Contest, verdict: Verdict, model: Model) -> Plan[dict[str, tuple[str, Scores]]]:
+def _further_tests(
+    contest: Contest, verdict: Verdict, model: Model
+) -> Plan[dict[str, tuple[str, Scores]]]:
     """Where the table leaves open what new rows will be like: the model's scores for each answer,
     with words for those rows."""
     specs, found = [entry.spec for entry in verdict.parts or [verdict.decision.chosen]], {}
     predictor = model._trained.predictor
-    for name, rows, table, folds in _questions(contest.table, contest.table.input_columns(*specs), contest.options):
+    for name, rows, table, folds in _questions(
+        contest.table, contest.table.input_columns(*specs), contest.options
+    ):
         try:
-            each = yield from Contest(table, contest.options, specs, folds).trial(specs, f"Testing {name}")
+            each = yield from Contest(table, contest.options, specs, folds).trial(
+                specs, f"Testing {name}"
+            )
         except InputError:  # the earlier rows lack an output, say
             continue
         scores = each[0]
@@ -196,11 +286,16 @@ def _with_further_errors(
 ) -> str:
     """The headline, with each output's error in every further test."""
     names = scores.tally.table.outputs.names
-    errors = ["".join(f" {rows}, expect {significant(own.rmse[j])}." for rows, own in further.values()) for j in range(len(names))]
+    errors = [
+        "".join(f" {rows}, expect {significant(own.rmse[j])}." for rows, own in further.values())
+        for j in range(len(names))
+    ]
     if has_a_line_each:
         return "\n".join(line + own for line, own in zip(headline.split("\n"), errors, strict=True))
     for j, name in enumerate(names) if further else ():
-        headline += f" The RMSE of {name} is {significant(scores.rmse[j])} on rows like these.{errors[j]}"
+        headline += (
+            f" The RMSE of {name} is {significant(scores.rmse[j])} on rows like these.{errors[j]}"
+        )
     return headline
 
 
@@ -217,7 +312,11 @@ def _gaps(entry: Entry, ranked: Sequence[Entry]) -> dict[str, float | None]:
 
 def _test_figures(entry: Entry, model: Model | None, test: TestRows) -> dict[str, Any]:
     table = entry.data.table
-    predictor = model._trained.predictor if model else replace(entry.fit, any_level=AnyLevel(table.inputs.categories))
+    predictor = (
+        model._trained.predictor
+        if model
+        else replace(entry.fit, any_level=AnyLevel(table.inputs.categories))
+    )
     errors = predictor.predict(test.x) - test.y
     return {
         "msep": float(criteria.weighted_errors(errors, test.y, table).mean()),
@@ -239,4 +338,3 @@ def about_the_run(contest: Contest, partial: bool, scores: Scores | None) -> Ite
     yield from leak_findings(table, columns)
     if scores and not scores.is_fresh:
         yield from untested_findings(table, columns, not isinstance(options.folds, tuple))
-

@@ -1,8 +1,33 @@
 """The candidates of one call: each scored on the same folds, and fitted to all rows."""
 
 from __future__ import annotations
-from operator import ge
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
+from operator import ge
+from typing import Any
+
+import numpy as np
+
+from mlpselect._arrays import Bools
+from mlpselect._core import native
+from mlpselect._errors import InputError, SaturatedError
+from mlpselect._findings import Finding
+from mlpselect._models import kind_of, kinds_of
+from mlpselect._models.kind import Family, Size
+from mlpselect._models.predictor import Mixture
+from mlpselect._models.training import Standardised, TrainingSet
+from mlpselect._runner.driver import progress_bar
+from mlpselect._runner.plans import Job, Stage
+from mlpselect._settings import Options
+from mlpselect._spec import Spec
+from mlpselect._table.replicates import distinct_rows
+from mlpselect._validation.folds import Folds, fresh_folds, scoring_folds, with_scoring_defaults
+from mlpselect._validation.means import is_off_centre
+from mlpselect._validation.scores import Scores, Tally
 
 _CROWDED = 0.6  # of the distinct rows: the free weights above which a search does not go
 # Shares of the option `starts`: for a network with nothing to start from in a fold, for each unit
@@ -127,10 +152,16 @@ class Contest:
     """
 
     def __init__(
-        self, table: Table, options: Options, specs: Sequence[Spec] | None, folds: Folds | None = None
+        self,
+        table: Table,
+        options: Options,
+        specs: Sequence[Spec] | None,
+        folds: Folds | None = None,
     ) -> None:
         self.table, self.training, self._kinds = table, TrainingSet(table), kinds_of(specs, options)
-        self.options = options = options if folds else with_scoring_defaults(options, table, specs or (), self._kinds)
+        self.options = options = (
+            options if folds else with_scoring_defaults(options, table, specs or (), self._kinds)
+        )
         self.is_warm = options.refit != "fresh" and folds is None
         scored = table.by_row if self.is_warm else table
         self.folds = folds or scoring_folds(scored, options, self._kinds)
@@ -153,7 +184,9 @@ class Contest:
         """The candidate's entry, with its size and whatever is known of it. It is not yet entered."""
         if spec in self._known:
             return self._known[spec]
-        entry = self._known[spec] = Entry(spec, kind_of(spec, self.options), columns_by_fold=columns_by_fold)
+        entry = self._known[spec] = Entry(
+            spec, kind_of(spec, self.options), columns_by_fold=columns_by_fold
+        )
         try:
             data = self.training.standardised_for(spec)
             entry.size, entry.seen = entry.kind.size(spec, data), data
@@ -161,10 +194,14 @@ class Contest:
             entry.refuse(error)
             return entry
         if data not in self._distinct:
-            self._distinct[data] = self.folds.fewest_distinct(distinct_rows(self.tally.table, data.rows.x))
+            self._distinct[data] = self.folds.fewest_distinct(
+                distinct_rows(self.tally.table, data.rows.x)
+            )
         entry.distinct_rows = self._distinct[data]
         if entry.is_saturated and not self._only_checks:
-            entry.obstacle = Finding("saturated", free=entry.size.free_weights, distinct=entry.distinct_rows)
+            entry.obstacle = Finding(
+                "saturated", free=entry.size.free_weights, distinct=entry.distinct_rows
+            )
         return entry
 
     def enter(self, entries: Sequence[Entry]) -> None:
@@ -174,7 +211,9 @@ class Contest:
         """Gives the entries their fresh scores, and yardsticks their fits too."""
         waiting = [entry for entry in dict.fromkeys(entries) if not (entry.fresh or entry.obstacle)]
         for rung in _rungs([entry for entry in waiting if not entry.kind.is_yardstick]):
-            results = yield Stage(label, [self.job_on_folds(entry) for entry in rung], self.may_stop)
+            results = yield Stage(
+                label, [self.job_on_folds(entry) for entry in rung], self.may_stop
+            )
             for entry, result in zip(rung, results, strict=True):
                 self.take_folds(entry, result)
         for entry in (entry for entry in waiting if entry.kind.is_yardstick):
@@ -188,11 +227,15 @@ class Contest:
 
     def fit(self, entries: Sequence[Entry], label: str = "Fitting") -> Plan[None]:
         """Fits the entries to all rows, and gives them any warm scores."""
-        waiting = [entry for entry in dict.fromkeys(entries) if not (entry.predictor or entry.obstacle)]
+        waiting = [
+            entry for entry in dict.fromkeys(entries) if not (entry.predictor or entry.obstacle)
+        ]
         # An entry takes a fit only with its scores, since the time may run out in between.
         fits: dict[Entry, Record] = {}
         grown = [entry for entry in waiting if self.options.confirm and not entry.fold_details]
-        for rung in filter(None, [[entry for entry in waiting if entry not in grown], *_rungs(grown)]):
+        for rung in filter(
+            None, [[entry for entry in waiting if entry not in grown], *_rungs(grown)]
+        ):
             jobs = [self._job_on_all_rows(entry) for entry in rung]
             for entry, result in zip(rung, (yield Stage(label, jobs, self.may_stop)), strict=True):
                 if "refusal" in result:
@@ -213,10 +256,21 @@ class Contest:
             jobs.append(self._job(entry, "warm", fits, settings=settings, **vars(self.folds)))
         results = (yield Stage("Holding rows out", jobs, self.may_stop)) if jobs else []
         for entry, result in zip(warm, results, strict=True):
-            outputs, has_tails = entry.data.outputs, math.isfinite(predictors[entry].law.noise_freedom)
+            outputs, has_tails = (
+                entry.data.outputs,
+                math.isfinite(predictors[entry].law.noise_freedom),
+            )
             centres = outputs.unlimited(result["mean"])  # as the papers define CV
-            scores = Scores(self.tally, result["log_densities"], centres, centres, float(result["unconverged"].mean()))
-            entry.warm = scores.smeared(outputs) if is_off_centre(self.table, outputs, has_tails) else scores
+            scores = Scores(
+                self.tally,
+                result["log_densities"],
+                centres,
+                centres,
+                float(result["unconverged"].mean()),
+            )
+            entry.warm = (
+                scores.smeared(outputs) if is_off_centre(self.table, outputs, has_tails) else scores
+            )
         for entry, predictor in predictors.items():
             entry.predictor = predictor
 
@@ -231,8 +285,8 @@ class Contest:
             settings["smaller"] = smaller and {"hidden": before, "modes": smaller.fold_details}
         more |= {"settings": settings, "seed": (self.options.seed + 1) % 2**64, **vars(folds)}
         if entry.columns_by_fold is not None:
-            more["view"] = self.training.standardised_for(entry.spec._but(inputs=None)).view
-            more["is_kept"] = entry.columns_by_fold
+            more["view"] = view = self.training.standardised_for(entry.spec._but(inputs=None)).view
+            more["is_kept"] = entry.columns_by_fold[:, view["columns"]] & view["is_kept"]
         return self._job(entry, "folds", len(folds), **more)
 
     def take_folds(self, entry: Entry, result: Record) -> None:
@@ -256,7 +310,9 @@ class Contest:
         for entry in (entry for entry in entries if not entry.is_saturated):
             required(entry)
         if not all(entry.is_saturated for entry in entries):
-            raise InputError("no candidate has a finite score. Look for extreme values in the table.")
+            raise InputError(
+                "no candidate has a finite score. Look for extreme values in the table."
+            )
         required(min(entries, key=lambda entry: entry.size.free_weights))
 
     def _job_on_all_rows(self, entry: Entry) -> Job:
@@ -265,21 +321,30 @@ class Contest:
         if entry.kind.has_warm_refits and entry.fold_details and entry.columns_by_fold is None:
             settings["folds"] = {"left_out": self.fresh[0].left_out, "modes": entry.fold_details}
             settings["starts"] = _share(settings["starts"], _BESIDE_THE_FOLDS)
-        elif self.options.confirm and (smaller := self._next_smaller(entry, lambda e: e.details is not None)):
+        elif self.options.confirm and (
+            smaller := self._next_smaller(entry, lambda e: e.details is not None)
+        ):
             settings["smaller"] = {"hidden": smaller.spec.hidden, "modes": [smaller.details]}
             settings["starts"] = _share(settings["starts"], _IN_A_FOLD)
         return self._job(entry, "fit", 1, settings=settings)
 
     def _job(self, entry: Entry, task: str, fits: float, **fields: Any) -> Job:
         cost = fits * (_LEAST_SECONDS + _SECONDS_PER_WORK * entry.work)
-        record = {"task": task, "kind": entry.kind.name, "view": entry.data.view, "seed": self.options.seed}
+        record = {
+            "task": task,
+            "kind": entry.kind.name,
+            "view": entry.data.view,
+            "seed": self.options.seed,
+        }
         return Job(self.training.dataset, record | fields | {"cost": cost})
 
     def _settings(self, entry: Entry, *, is_light: bool = False) -> Record:
         return entry.kind.settings(entry.spec, entry.data, self.options, is_light)
 
     def _next_smaller(self, entry: Entry, is_ready: Callable[[Entry], bool]) -> Entry | None:
-        smaller = (other for other in self._known.values() if entry.grows_from(other) and is_ready(other))
+        smaller = (
+            other for other in self._known.values() if entry.grows_from(other) and is_ready(other)
+        )
         return max(smaller, key=lambda other: other.size, default=None)
 
     def _score_here(self, entry: Entry, label: str) -> Plan[None]:

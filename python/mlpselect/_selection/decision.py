@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, TypeVar
 
+import numpy as np
+
+from mlpselect._selection.contest import Contest, Entry
 from mlpselect._validation.scores import Scores
 
 # A candidate this many standard errors behind another has been told apart from it.
@@ -76,7 +81,10 @@ def is_clearly_more_accurate(lower: Scores, higher: Scores, output: int) -> bool
     """
     if not higher.rmse[output] > _WORTH_SAYING * lower.rmse[output]:
         return False
-    tally, squares = lower.tally, np.array([each.squared_errors[:, output] for each in (higher, lower)])
+    tally, squares = (
+        lower.tally,
+        np.array([each.squared_errors[:, output] for each in (higher, lower)]),
+    )
     gains = (np.subtract(*each) for each in (squares, np.sqrt(squares)))
     return any(tally.mean(g, output) > TOLD_APART * tally.standard_error(g, output) for g in gains)
 

@@ -2,6 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mlpselect._arrays import Floats, Indices
+from mlpselect._core import native
+from mlpselect._findings import Finding
+from mlpselect._fitted.calibration import LEVEL, widening_of
+from mlpselect._fitted.trained import Trained
+from mlpselect._models.predictor import STUDENT_FREEDOM, Mixture
+from mlpselect._result.selection import TestRows
+from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.decision import TOLD_APART, Decision, is_clearly_more_accurate
+from mlpselect._table.scaling import measured_only
+from mlpselect._validation.scores import Scores, Tally, centred_ranks, unpredicted_outputs
+
 _NOISE_FREE = 1e-8  # variance, as a share of the output's
 # In log density for each row. One unit is a factor e in the density.
 _FLATTERY = 0.5
@@ -36,7 +53,9 @@ def about_a_candidate(entry: Entry, discrete: list[str]) -> Iterator[Finding]:
         yield Finding("not_finite")
     elif entry.is_ranked:
         if entry.is_nearly_saturated:
-            yield Finding("nearly_saturated", free=entry.size.free_weights, distinct=entry.distinct_rows)
+            yield Finding(
+                "nearly_saturated", free=entry.size.free_weights, distinct=entry.distinct_rows
+            )
         yield from entry.kind.findings(entry.predictor, entry.scores.unconverged_share)
         yield from noise_free(entry.predictor)
         if discrete:
@@ -62,10 +81,12 @@ def _optimistic(entry: Entry, has_discrete_outputs: bool) -> Iterator[Finding]:
     elif entry.fresh is None and entry.is_nearly_saturated:
         yield Finding("optimistic.unchecked", is_warm=is_warm)
 
+
 def flags_from_test_rows(entry: Entry, tested: float | None) -> Iterator[Finding]:
     stated = entry.fresh or entry.warm
     if stated and tested is not None and not stated.u - tested <= 2 * _FLATTERY:
         yield Finding("optimistic.test", stated=stated.u, tested=tested)
+
 
 def set_aside_findings(entries: Sequence[Entry], labels: Mapping[Entry, str]) -> Iterator[Finding]:
     if saturated := [labels[entry] for entry in entries if entry.is_saturated]:
@@ -76,7 +97,9 @@ def set_aside_findings(entries: Sequence[Entry], labels: Mapping[Entry, str]) ->
             by_reason.setdefault(str(entry.obstacle.values["reason"]), []).append(labels[entry])
     for reason, own in by_reason.items():
         yield Finding("not_fitted.some", labels=own, reason=reason)
-    if failed := [labels[e] for e in entries if e.predictor and e.scores and not e.has_finite_score]:
+    if failed := [
+        labels[e] for e in entries if e.predictor and e.scores and not e.has_finite_score
+    ]:
         yield Finding("not_finite.some", labels=failed)
 
 
@@ -87,7 +110,11 @@ def about_the_scores(contest: Contest, scores: Scores, noise: str | None) -> Ite
         yield Finding("no_signal", names=names)
     yield from few_units(scores)
     if (count := scores.tally.table.n_samples) < _FEWEST_TO_CALIBRATE:
-        yield Finding("small_table", count=count, what="rows" if scores.tally.table.groups is None else "groups")
+        yield Finding(
+            "small_table",
+            count=count,
+            what="rows" if scores.tally.table.groups is None else "groups",
+        )
     yield from _odd_rows(scores)
     if noise != "student" and (names := heavy_tailed_outputs(scores)):
         yield Finding("heavy_tails", names=names)
@@ -103,6 +130,7 @@ def at_edge(contest: Contest, winner: Entry) -> Iterator[Finding]:
             yield Finding("at_edge.largest")
         elif winner is ranked[0] and winner.size < ranked[-1].size:
             yield Finding("at_edge.smallest")
+
 
 def lead_on_few_rows(decision: Decision[Entry], labels: Mapping[Entry, str]) -> Iterator[Finding]:
     scores, rival = decision.scores[decision.chosen], decision.best_simpler
@@ -127,7 +155,9 @@ def more_accurate_rivals(
     outputs, cases = ours.tally.table.outputs.names, []
     for j, output in enumerate(outputs):
         each = decision.scores.items()
-        if rivals := [(own.rmse[j], labels[e]) for e, own in each if is_clearly_more_accurate(own, ours, j)]:
+        if rivals := [
+            (own.rmse[j], labels[e]) for e, own in each if is_clearly_more_accurate(own, ours, j)
+        ]:
             cases.append((output, min(rivals)[1], ours.rmse[j], min(rivals)[0]))
     if cases:
         by_u, several = decision.criterion == "u", len(outputs) > 1
@@ -147,6 +177,7 @@ def punished_rival(decision: Decision[Entry], labels: Mapping[Entry, str]) -> It
     if may_be_punished and (outputs := heavy_tailed_outputs(decision.scores[rival])):
         yield Finding("heavy_tails.rival", names=outputs, rival=labels[rival])
 
+
 def few_rows_dominate(scores: Scores, noise: str | None) -> Iterator[Finding]:
     values, shares = scores.pointwise, scores.tally.shares
     if len(values) < _FEWEST_TO_SPARE_SOME or not np.isfinite(values).all():
@@ -161,8 +192,10 @@ def few_rows_dominate(scores: Scores, noise: str | None) -> Iterator[Finding]:
             is_gaussian=noise != "student",
         )
 
+
 def _row_labels(scores: Scores, places: Indices) -> list[str]:
     return scores.tally.table._row_labels(scores.tally.rows[places])
+
 
 def few_units(scores: Scores) -> Iterator[Finding]:
     """Many rows can carry little evidence, if they are in few groups or few have any weight."""
@@ -175,6 +208,7 @@ def few_units(scores: Scores) -> Iterator[Finding]:
     else:
         yield Finding(f"few_units.{what}", count=tally.n_units)
 
+
 def separates_neighbours(table: Table, folds: object, shuffle: bool) -> bool:
     """Whether folds that the caller did not lay out train on a held-out row's neighbours.
 
@@ -182,6 +216,7 @@ def separates_neighbours(table: Table, folds: object, shuffle: bool) -> bool:
     """
     is_open = table.by_row.groups is None and table.times is None
     return is_open and (isinstance(folds, str) or (shuffle and isinstance(folds, int)))
+
 
 def serial_errors(scores: Scores) -> Iterator[Finding]:
     tally, table = scores.tally, scores.tally.table
@@ -205,10 +240,12 @@ def serial_errors(scores: Scores) -> Iterator[Finding]:
             correlation=highest,
         )
 
+
 def _rank_correlation_of(pairs: Indices, errors: Floats) -> float:
     """The errors' rank correlation between the rows at `pairs` and the rows after them."""
     ranks = centred_ranks(errors)
     return float(np.mean(ranks[pairs] * ranks[pairs + 1]) / (np.mean(ranks**2) or 1))
+
 
 def _odd_rows(scores: Scores) -> Iterator[Finding]:
     """Names the few rows whose errors set the width of all intervals."""
@@ -236,10 +273,14 @@ def heavy_tailed_outputs(scores: Scores) -> list[str]:
         for _ in range(10):  # of EM, which more than halves the gap each time
             scale *= (nu + 1) * (squares / (nu * scale + squares)).sum() / len(squares)
         heavy, light = (
-            native().log_student(np.sqrt(squares)[:, None], np.array([[max(variance, 1e-300)]]), freedom)
+            native().log_student(
+                np.sqrt(squares)[:, None], np.array([[max(variance, 1e-300)]]), freedom
+            )
             for variance, freedom in ((scale, nu), (squares.mean(), math.inf))
         )
-        if tally.mean(tally.by_row(heavy - light)) > max(_GAIN_FROM_TAILS, evidence / len(tally.rows)):
+        if tally.mean(tally.by_row(heavy - light)) > max(
+            _GAIN_FROM_TAILS, evidence / len(tally.rows)
+        ):
             names.append(name)
     return names
 
@@ -254,6 +295,7 @@ def _error_sizes(scores: Scores) -> Iterator[tuple[str, Tally, Floats]]:
     for name, observed, column in zip(table.outputs.names, table.y[rows].T, sizes.T, strict=True):
         _, own_rows, own = measured_only(observed, rows, column)
         yield name, Tally(table, own_rows) if table.n_gaps else scores.tally, own
+
 
 def broken_promises(trained: Trained, scores: Scores, test: TestRows) -> Iterator[Finding]:
     """Says where the test rows give much less than the held-out ones led one to expect."""
@@ -283,4 +325,3 @@ def broken_promises(trained: Trained, scores: Scores, test: TestRows) -> Iterato
                 tested=stated * math.sqrt(ratio),
                 count=count,
             )
-

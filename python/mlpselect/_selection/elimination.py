@@ -2,7 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from mlpselect import _limits as limits
+from mlpselect._arrays import Floats, Indices
+from mlpselect._errors import InputError
+from mlpselect._findings import listing, warn_once
+from mlpselect._models.network import UNSATURABLE
+from mlpselect._models.predictor import Mixture
+from mlpselect._result.selection import Selection, TestRows
+from mlpselect._runner.driver import run
+from mlpselect._runner.plans import OutOfTimeError, Stage
 from mlpselect._selection import doubts
+from mlpselect._selection.conclusion import conclude
+from mlpselect._selection.contest import Contest, Entry, required
+from mlpselect._selection.decision import TOLD_APART, Decision, decide_contest
+from mlpselect._selection.select import read_arguments
+from mlpselect._selection.verdict import BEST_BY, Verdict, expectation, lead_in_words
+from mlpselect._settings import Options
+from mlpselect._spec import SCALE, CandidateLike, Spec
+from mlpselect._table.scaling import centre_and_scale
+from mlpselect._validation.scores import PathScores, Scores, unpredicted_outputs
 
 # Above this many inputs, each step removes a share of them and not just one.
 _ONE_AT_A_TIME = 12
@@ -73,6 +97,7 @@ def eliminate_inputs(
     warn_once(selection.warnings)
     return selection
 
+
 def _refuse_what_cannot_be_eliminated(network: Spec, settings: Options) -> None:
     if network.hidden is None:
         raise InputError(
@@ -103,7 +128,11 @@ def _plan(contest: Contest, start: Spec, test: TestRows | None) -> Plan[Selectio
     stopped, is_partial = None, False
     try:
         while (count := len(paths[0])) and not stopped:
-            fewer = max(int(count * _SHARE_KEPT), _ONE_AT_A_TIME) if count > _ONE_AT_A_TIME else count - 1
+            fewer = (
+                max(int(count * _SHARE_KEPT), _ONE_AT_A_TIME)
+                if count > _ONE_AT_A_TIME
+                else count - 1
+            )
             entry, left = yield from _step(contest, start, paths, fewer)
             # The fewest come first, which also settles ties in the number of weights.
             contest.entries.insert(0, entry)
@@ -117,7 +146,9 @@ def _plan(contest: Contest, start: Spec, test: TestRows | None) -> Plan[Selectio
     return (yield from conclude(contest, _judge(contest, subsets, stopped), test, is_partial))
 
 
-def _step(contest: Contest, start: Spec, paths: list[list[int]], fewer: int) -> Plan[tuple[Entry, list[list[int]]]]:
+def _step(
+    contest: Contest, start: Spec, paths: list[list[int]], fewer: int
+) -> Plan[tuple[Entry, list[list[int]]]]:
     """The scored entry for the paths' inputs, and the `fewer` that are left on each path."""
     table, folds, fitting = contest.table, contest.folds, contest
     spec = start._but(inputs=table.inputs.keys(paths[0]))
@@ -129,16 +160,32 @@ def _step(contest: Contest, start: Spec, paths: list[list[int]], fewer: int) -> 
         # It fits noise exactly, and cannot tell which inputs matter. It is not scored, so a prior
         # with no such limit may stand in to order them.
         starts = _STARTS_WHILE_SATURATED if spec.hidden else 1
-        fitting = Contest(table, replace(contest.options, **UNSATURABLE, starts=starts, max_modes=starts), None, folds)
+        fitting = Contest(
+            table,
+            replace(contest.options, **UNSATURABLE, starts=starts, max_modes=starts),
+            None,
+            folds,
+        )
         fitted = fitting.describe(spec._but(prior=None), is_kept)
-    fitting.has_light_folds, fitting.may_stop, label = True, contest.may_stop, f"{len(paths[0])} inputs"
-    (result,) = yield Stage(label, [fitting.job_on_folds(required(fitted), keeps_fits=True)], contest.may_stop)
+    fitting.has_light_folds, fitting.may_stop, label = (
+        True,
+        contest.may_stop,
+        f"{len(paths[0])} inputs",
+    )
+    (result,) = yield Stage(
+        label, [fitting.job_on_folds(required(fitted), keeps_fits=True)], contest.may_stop
+    )
     fitting.take_folds(fitted, result)
     yield from fitting.fit([fitted], label)
-    fitted.fresh = PathScores(*(getattr(required(fitted).fresh, each.name) for each in fields(Scores)))
+    fitted.fresh = PathScores(
+        *(getattr(required(fitted).fresh, each.name) for each in fields(Scores))
+    )
     if not fewer:
         return entry, [[]]
-    fits = [fitted.fit, *(fitted.kind.predictor({"predictor": p}, fitted.data) for p in result["predictors"])]
+    fits = [
+        fitted.fit,
+        *(fitted.kind.predictor({"predictor": p}, fitted.data) for p in result["predictors"]),
+    ]
     rows = [np.arange(len(table)), *(folds.training_rows(f, len(table)) for f in range(len(folds)))]
     return entry, [survivors(table, *each, fewer) for each in zip(fits, rows, paths, strict=True)]
 
@@ -152,7 +199,9 @@ def _is_past_the_best(contest: Contest) -> bool:
     return all(gap > _HOPELESS + TOLD_APART * error for gap, error in gaps)
 
 
-def survivors(table: Table, predictor: Mixture, rows: Indices, columns: list[int], count: int) -> list[int]:
+def survivors(
+    table: Table, predictor: Mixture, rows: Indices, columns: list[int], count: int
+) -> list[int]:
     """The `count` of the caller's `columns` that are left once the least missed have gone.
 
     A refit makes up for a lost input as far as the others predict it. The loss is therefore the
@@ -190,12 +239,16 @@ def survivors(table: Table, predictor: Mixture, rows: Indices, columns: list[int
     return [int(column) for column in left[::-1]]
 
 
-def _secants(table: Table, predictor: Mixture, rows: Indices, encoded: Indices, steps: Floats) -> Floats:
+def _secants(
+    table: Table, predictor: Mixture, rows: Indices, encoded: Indices, steps: Floats
+) -> Floats:
     """Slopes of the predictions in noise deviations: a line of rows x outputs for each column."""
     whiten = np.linalg.inv(np.linalg.cholesky(predictor.typical_noise)).T
     x, roots = table.x[rows], np.sqrt(table.weights[rows, None])
     before, slopes = predictor.centre(x), np.empty((len(encoded), len(rows), len(whiten)))
-    for part in np.array_split(np.arange(len(encoded)), 1 + len(encoded) * x.size // _CELLS_AT_ONCE):
+    for part in np.array_split(
+        np.arange(len(encoded)), 1 + len(encoded) * x.size // _CELLS_AT_ONCE
+    ):
         moved = np.tile(x, (len(part), 1, 1))
         moved[np.arange(len(part)), :, encoded[part]] += steps.T[part]
         after = predictor.centre(moved.reshape(-1, x.shape[1])).reshape(len(part), *before.shape)
@@ -221,14 +274,17 @@ def _judge(contest: Contest, subsets: Subsets, stopped: str | None) -> Verdict:
         ],
     )
 
+
 def _label(count: int, removed: Sequence[str]) -> str:
     if not removed:
         return f"all {_inputs(count)}" if count > 1 else _inputs(count)
     shown = ", ".join(removed) if len(removed) <= _NAMES_IN_A_LABEL else f"{len(removed)} more"
     return f"{_inputs(count)} (less {shown})"
 
+
 def _inputs(count: int) -> str:
     return f"{count} input{'s' * (count != 1)}"
+
 
 def _sentences(contest: Contest, decision: Decision[Entry], subsets: Subsets) -> Iterator[str]:
     table, winner, best = contest.table, decision.chosen, decision.best
@@ -261,4 +317,3 @@ def _sentences(contest: Contest, decision: Decision[Entry], subsets: Subsets) ->
             "the only set that would do."
         )
     yield expectation(scores)
-

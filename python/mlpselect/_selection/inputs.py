@@ -2,6 +2,21 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlpselect._findings import Finding
+from mlpselect._models.training import spectrum_read_by
+from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.decision import TOLD_APART
+from mlpselect._settings import complete
+from mlpselect._spec import SCALE, Spec
+from mlpselect._table.doubts import mixed_units
+from mlpselect._table.maps import encoded_columns
+
 CHOOSING = "Choosing components"
 _COUNTS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50)
 _FEWEST_INPUTS = 10
@@ -30,7 +45,9 @@ def scaling_for(contest: Contest, network: Spec) -> Plan[tuple[str, ...] | None]
     from mlpselect._models.polynomial import Polynomial
 
     line = complete(Polynomial(1, inputs=network.inputs), contest.options)._but(reduction="pca")
-    pair = yield from together([with_best_count(contest, line._but(preprocess=s)) for s in (None, SCALE)])
+    pair = yield from together(
+        [with_best_count(contest, line._but(preprocess=s)) for s in (None, SCALE)]
+    )
     plain, scaled = yield from contest.trial(pair, CHOOSING)
     gain, error = plain.lead_over(scaled)
     return None if gain > TOLD_APART * error else (SCALE,)
@@ -44,7 +61,9 @@ def reductions_to_try(contest: Contest, network: Spec, *, tries_snv: bool) -> Pl
     table = contest.table
     if tries_snv and network.preprocess is None and (spectrum := spectrum_read_by(table, network)):
         # Unless the steps follow its axis, SNV would take in the inputs beside it too.
-        steps += [("snv",)] * bool(table.spectrum or len(spectrum) == len(encoded_columns(table, network)))
+        steps += [("snv",)] * bool(
+            table.spectrum or len(spectrum) == len(encoded_columns(table, network))
+        )
     return [network._but(preprocess=own, reduction=each) for own in steps for each in reductions]
 
 
@@ -53,12 +72,19 @@ def with_best_count(contest: Contest, network: Spec, near: int | None = None) ->
 
     Every count is tried, or else those from `near` outwards until two in a row do no better.
     """
-    entries = [contest.describe(network._but(components=n)) for n in _usable_counts(contest, network)]
-    best, reach = sum(count < (near or 0) for count in _COUNTS[: len(entries) - 1]), 2 if near else len(entries)
+    entries = [
+        contest.describe(network._but(components=n)) for n in _usable_counts(contest, network)
+    ]
+    best, reach = (
+        sum(count < (near or 0) for count in _COUNTS[: len(entries) - 1]),
+        2 if near else len(entries),
+    )
     scores: dict[int, float] = {} if entries[1:] else {0: 0}
     while untried := [i for i in range(len(entries)) if abs(i - best) <= reach and i not in scores]:
         yield from contest.score([entries[i] for i in untried], CHOOSING)
-        scores |= {i: entries[i].best_known.u if entries[i].is_scored else -math.inf for i in untried}
+        scores |= {
+            i: entries[i].best_known.u if entries[i].is_scored else -math.inf for i in untried
+        }
         best = max(sorted(scores), key=lambda i: scores[i])
     return entries[best].spec
 
@@ -86,7 +112,9 @@ def complete_components(contest: Contest, specs: Sequence[Spec]) -> Plan[list[Sp
     for spec in sorted(specs, key=lambda each: (each.hidden != (), sum(each.hidden or ()))):
         if spec._options().get("components", "none") is None:
             scaled = spec._but(preprocess=(yield from scaling_for(contest, spec)))
-            completed[spec] = yield from with_best_count(contest, scaled, None if spec.hidden == () else near)
+            completed[spec] = yield from with_best_count(
+                contest, scaled, None if spec.hidden == () else near
+            )
             near = count_of(completed[spec])
     return [completed.get(spec, spec) for spec in specs]
 
@@ -94,6 +122,7 @@ def complete_components(contest: Contest, specs: Sequence[Spec]) -> Plan[list[Sp
 def count_of(network: Spec) -> int:
     assert isinstance(network.components, int)
     return network.components
+
 
 def components_finding(table: Table, network: Spec) -> Finding:
     return Finding(
@@ -127,12 +156,16 @@ def without_idle_inputs(contest: Contest, leaders: Sequence[Entry]) -> Plan[Entr
         own = sizes[0, np.searchsorted(np.unique(owners), columns)]
         if (doubtful := int((own < own.max() + math.log(_DOUBTFUL)).sum())) < (1 if done else 2):
             break
-        order = np.argsort(-sizes, axis=1, kind="stable")[:, : len(columns) - math.ceil(doubtful / 2)]
+        order = np.argsort(-sizes, axis=1, kind="stable")[
+            :, : len(columns) - math.ceil(doubtful / 2)
+        ]
         kept = np.unique(owners)[order]
         spec = current[0].spec._but(inputs=table.inputs.keys(sorted(kept[0])))
         current = [entry := contest.describe(spec, (kept[1:, :, None] == owners).any(axis=1))]
         yield from contest.score(current, label)
-        loss, error = best.best_known.lead_over(entry.best_known) if entry.is_scored else (math.inf, 0)
+        loss, error = (
+            best.best_known.lead_over(entry.best_known) if entry.is_scored else (math.inf, 0)
+        )
         if not loss <= TOLD_APART * error:
             break
         best = entry if loss < 0 else best
@@ -144,4 +177,3 @@ def idle_inputs_finding(table: Table, before: Spec, after: Spec) -> Finding:
     kept = set(table.input_columns(after))
     names = [table.inputs.names[j] for j in table.input_columns(before) if j not in kept]
     return Finding("inputs_dropped", names=names, pronoun="them" if len(names) > 1 else "it")
-

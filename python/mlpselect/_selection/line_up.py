@@ -2,6 +2,13 @@
 
 from __future__ import annotations
 
+from mlpselect._models.band_process import BandProcess
+from mlpselect._models.gaussian_process import GaussianProcess
+from mlpselect._models.network import NetworkEach
+from mlpselect._models.pls import PLS
+from mlpselect._models.polynomial import Polynomial
+from mlpselect._spec import Network, Spec
+
 
 def _evidence(hidden: int | tuple[int, ...]) -> Network:
     return Network(hidden, prior="evidence")

@@ -1,7 +1,33 @@
 """The plans of `select`: up the ladders of the caller's networks, or of an automatic search."""
 
 from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
+
+import numpy as np
+
+from mlpselect._arrays import Bools
+from mlpselect._findings import Finding
+from mlpselect._models import kind_of
+from mlpselect._models.training import spectrum_read_by
+from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.decision import decide
+from mlpselect._selection.inputs import (
+    CHOOSING,
+    complete_components,
+    components_finding,
+    count_of,
+    idle_inputs_finding,
+    is_wide,
+    reductions_to_try,
+    with_best_count,
+    without_idle_inputs,
+)
+from mlpselect._settings import complete
+from mlpselect._spec import Spec
 
 # One or two units may gain nothing where three do, so a ladder ends only two sizes past its best.
 _PATIENCE = 2
@@ -34,7 +60,9 @@ def compare_candidates(contest: Contest, specs: Sequence[Spec], growth: Growth) 
     if is_open := contest.options.components == "auto":
         specs = yield from complete_components(contest, specs)
     contest.enter(entries := [contest.describe(spec) for spec in specs])
-    usable = sorted((entry for entry in entries if not entry.obstacle), key=lambda entry: entry.size)
+    usable = sorted(
+        (entry for entry in entries if not entry.obstacle), key=lambda entry: entry.size
+    )
     if contest.is_warm and all(entry.kind.has_warm_refits for entry in usable):
         for _ in range(2 * contest.options.confirm):  # the second time, with the warm scores known
             while waiting := _worth_fresh_folds(contest, usable):
@@ -57,13 +85,22 @@ def _worth_fresh_folds(contest: Contest, entries: Sequence[Entry]) -> list[Entry
     linear = [entry for entry in entries if entry.is_linear]
     for entry in (entry for entry in entries if not (entry.fresh or entry.obstacle)):
         below = [each for each in entries if entry.grows_from(each) and not each.obstacle]
-        merits = [each.fresh.merit(criterion) if each.fresh and each.is_scored else -math.inf for each in below]
+        merits = [
+            each.fresh.merit(criterion) if each.fresh and each.is_scored else -math.inf
+            for each in below
+        ]
         ladder = [each for each in entries if each in (*below, entry) or each.grows_from(entry)]
         warm = {each: each.warm for each in ladder if each.warm and math.isfinite(each.warm.u)}
         is_chosen = warm and decide(warm, criterion).chosen not in below
         # Fewer units than the linear model's rank may lose to it for that alone.
-        is_first_match = any(entry.can_match(e) and not any(b.can_match(e) for b in below) for e in linear)
-        if is_chosen or is_first_match or len(below) - int(np.argmax([*merits, -math.inf])) <= _PATIENCE:
+        is_first_match = any(
+            entry.can_match(e) and not any(b.can_match(e) for b in below) for e in linear
+        )
+        if (
+            is_chosen
+            or is_first_match
+            or len(below) - int(np.argmax([*merits, -math.inf])) <= _PATIENCE
+        ):
             waiting.append(entry)
     return waiting
 
@@ -98,7 +135,9 @@ def _lack_rows_for_components(contest: Contest) -> bool:
     linear, networks = _best_linear(contest), [e.spec for e in contest.entries if e.spec.hidden]
     if not (linear and networks and isinstance(count := linear.spec.components, int)):
         return False
-    fed = [each for each in networks if not contest.describe(each._but(components=count)).is_crowded]
+    fed = [
+        each for each in networks if not contest.describe(each._but(components=count)).is_crowded
+    ]
     return fed != networks and all(min(each.hidden or ()) < _units_needed(linear) for each in fed)
 
 
@@ -163,11 +202,19 @@ class Search:
         """Sets `base` to the best reduction. Returns close rivals, which a blend can gain from."""
         contest, base, trials = self.contest, self.base, list[Spec]()
         # Under one fixed decay spare units cost accuracy, but too few leave an output out.
-        units = _TRIAL_UNITS if self.policy.prunes_itself else min(len(contest.table.free_outputs) + 1, _TRIAL_UNITS)
-        for reduced in (yield from reductions_to_try(contest, base, tries_snv=self.policy.prunes_itself)):
+        units = (
+            _TRIAL_UNITS
+            if self.policy.prunes_itself
+            else min(len(contest.table.free_outputs) + 1, _TRIAL_UNITS)
+        )
+        for reduced in (
+            yield from reductions_to_try(contest, base, tries_snv=self.policy.prunes_itself)
+        ):
             linear = yield from self._enter((yield from with_best_count(contest, reduced)))
             near = count_of(trials[0] if trials else linear.spec)
-            trials.append((yield from with_best_count(contest, reduced._but(hidden=(units,)), near)))
+            trials.append(
+                (yield from with_best_count(contest, reduced._but(hidden=(units,)), near))
+            )
         # Components lose effects that lie in a few unrelated columns, so the columns compete too.
         if not spectrum_read_by(contest.table, base):
             plain = base._but(reduction=None)
@@ -186,15 +233,21 @@ class Search:
         return [each.spec._but(hidden=()) for each in close if self.policy.prunes_itself]
 
     def _climb_from_the_foot(self) -> Plan[None]:
-        self._ladders = [_Ladder(i + 1, list(own)) for i, own in enumerate(self.policy.widths[:2]) if own]
+        self._ladders = [
+            _Ladder(i + 1, list(own)) for i, own in enumerate(self.policy.widths[:2]) if own
+        ]
         self._work_done = 0.0
         yield from self._climb()
 
     def _climb(self) -> Plan[None]:
         """Always takes the cheapest next step, so that the depths share the work."""
         while ladders := [ladder for ladder in self._ladders if ladder.end is None]:
-            steps = {self.base._but(hidden=(each.widths[0],) * each.depth): each for each in ladders}
-            network = min(steps, key=lambda spec: self.contest.describe(spec, self._columns_by_fold).work)
+            steps = {
+                self.base._but(hidden=(each.widths[0],) * each.depth): each for each in ladders
+            }
+            network = min(
+                steps, key=lambda spec: self.contest.describe(spec, self._columns_by_fold).work
+            )
             ladder, policy = steps[network], self.policy
             # A second try after a miss is the less likely to pay.
             earned = policy.ceiling / (1 + ladder.misses) if ladder.is_paying else 0
@@ -205,7 +258,10 @@ class Search:
 
     def _lacks_units(self, ladder: _Ladder) -> bool:
         """Whether one layer has yet to try three units, or trails the linear model below its rank."""
-        units, linear = sum(ladder.last.spec.hidden or ()) if ladder.last else 0, _best_linear(self.contest)
+        units, linear = (
+            sum(ladder.last.spec.hidden or ()) if ladder.last else 0,
+            _best_linear(self.contest),
+        )
         if ladder.depth > 1 or units <= _PATIENCE:
             return ladder.depth == 1
         if linear is None or units >= _units_needed(linear):
@@ -225,23 +281,33 @@ class Search:
         del ladder.widths[0]
         if self._is_better(entry, ladder.best):
             ladder.best, ladder.misses = entry, 0
-            ladder.is_paying = any(_leads(entry, best, _CLEAR_ERRORS, _CLEAR_GAIN) for best in leaders[:1])
+            ladder.is_paying = any(
+                _leads(entry, best, _CLEAR_ERRORS, _CLEAR_GAIN) for best in leaders[:1]
+            )
         else:
             ladder.misses += 1
         if ladder.misses >= _PATIENCE and not self._lacks_units(ladder):
             ladder.end = _NO_GAIN
         elif not ladder.widths:
-            ladder.end = _WIDEST if len(self.policy.widths[ladder.depth - 1]) > 1 else "spare units cost it nothing"
+            ladder.end = (
+                _WIDEST
+                if len(self.policy.widths[ladder.depth - 1]) > 1
+                else "spare units cost it nothing"
+            )
 
     def _is_better(self, entry: Entry, rival: Entry | None) -> bool:
         """By a standard error of warm scores, which drift upwards with size, or by half of one."""
-        return entry.is_scored and (rival is None or _leads(entry, rival, 0.5 if entry.fresh else 1))
+        return entry.is_scored and (
+            rival is None or _leads(entry, rival, 0.5 if entry.fresh else 1)
+        )
 
     def _climb_without_idle_inputs(self) -> Plan[None]:
         """Comes after the first climb, since small networks take a weak real input for idle."""
         leaders = self._leaders()[:3]
         if fewer := leaders and (yield from without_idle_inputs(self.contest, leaders)):
-            self.growth.findings += (idle_inputs_finding(self.contest.table, self.base, fewer.spec),)
+            self.growth.findings += (
+                idle_inputs_finding(self.contest.table, self.base, fewer.spec),
+            )
             self.base, self._columns_by_fold = fewer.spec._but(hidden=()), fewer.columns_by_fold
             # The smaller sizes get the same inputs, or they would lose for the wrong reason.
             yield from self._enter(self.base)
@@ -253,7 +319,9 @@ class Search:
             *shallower, deepest = self._ladders
             if not (deepest.best and all(self._is_better(deepest.best, e.best) for e in shallower)):
                 return
-            wide_enough = [width for width in widths if width > 0.6 * min(deepest.best.spec.hidden or ())]
+            wide_enough = [
+                width for width in widths if width > 0.6 * min(deepest.best.spec.hidden or ())
+            ]
             self._ladders.append(_Ladder(deepest.depth + 1, wide_enough, best=deepest.best))
             yield from self._climb()
 

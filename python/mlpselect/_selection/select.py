@@ -2,9 +2,57 @@
 
 from __future__ import annotations
 
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding, as_flags, as_notices, warn_once
+from mlpselect._fitted.model import Model
+from mlpselect._limits import MAX_CANDIDATES
+from mlpselect._models import check_options, kinds_of
+from mlpselect._result.candidate import Candidate
+from mlpselect._result.selection import Selection, TestRows
+from mlpselect._runner.driver import run
+from mlpselect._runner.plans import OutOfTimeError
 from mlpselect._selection import doubts
+from mlpselect._selection.conclusion import (
+    about_the_run,
+    conclude,
+    figures_of,
+    model_of,
+    needs_held_out_rows,
+)
+from mlpselect._selection.contest import Contest, required
+from mlpselect._selection.search import Growth, Search, compare_candidates
+from mlpselect._selection.verdict import judge
+from mlpselect._settings import (
+    DATA,
+    DECLARED,
+    FITTING,
+    RUNNING,
+    SCORING,
+    Options,
+    complete,
+    read_options,
+)
+from mlpselect._spec import CandidateLike, Network, Spec
+from mlpselect._table.cells import declared_codes, without_codes
+from mlpselect._table.doubts import discrete_outputs, reading_findings
+from mlpselect._table.labels import left_out_findings, named_alike
+from mlpselect._table.reading import numbers_of, read_pair, read_training_table, with_default_inputs
+from mlpselect._table.schema import read_measured, unseen_findings
+from mlpselect._table.table import refuse_beyond, settle_limits
+from mlpselect._table.values import refuse_codes
+from mlpselect._validation.folds import Folds, explicit_if_splitter, forward_folds, fresh_folds
 
 _ONLY_FOR_SCORES = ("time_budget", "refit", "subsample", "confirm", "criterion")
+
 
 def select(
     X: Any,
@@ -73,6 +121,7 @@ def select(
     warn_once(selection.warnings)
     return selection
 
+
 def read_arguments(
     X: Any,
     Y: Any,
@@ -105,7 +154,9 @@ def select_plan(
 ) -> Plan[Selection]:
     contest, growth, is_partial = Contest(table, settings, specs), Growth(), False
     try:
-        yield from compare_candidates(contest, specs, growth) if specs else Search(contest, growth).plan()
+        yield from (
+            compare_candidates(contest, specs, growth) if specs else Search(contest, growth).plan()
+        )
     except OutOfTimeError:
         is_partial = growth.is_cut_short = True
     contest.require_a_ranked_entry()
@@ -155,10 +206,14 @@ def fit(
     contest = Contest(table, settings, [chosen], Folds.of(nothing, [np.arange(len(table))]))
     entry, found = contest.describe(chosen), []
     if entry.is_saturated:
-        found = [Finding("saturated.fit", free=entry.size.free_weights, distinct=entry.distinct_rows)]
+        found = [
+            Finding("saturated.fit", free=entry.size.free_weights, distinct=entry.distinct_rows)
+        ]
     run(contest.fit([entry]), settings)
     if needs_held_out_rows(required(entry)):
-        held_out = Contest(table, settings, [chosen], new_folds()).trial([chosen], "Calibrating intervals")
+        held_out = Contest(table, settings, [chosen], new_folds()).trial(
+            [chosen], "Calibrating intervals"
+        )
         # The error bars of a dated table come from its later rows, when they are first needed.
         setattr(entry, "warm" if forward_folds(table) else "fresh", *run(held_out, settings))
     found = found or [*entry.kind.findings(entry.fit, None)] or [*doubts.noise_free(entry.fit)]
@@ -172,6 +227,7 @@ def _unused_by_fit(given: Mapping[str, Any], settings: Options) -> Iterator[Find
     if names and not given.keys() >= DECLARED.keys():
         reason = "fit makes one whole fit, and scores nothing. Use select or cross_validate"
         yield Finding("unused_option", names=names, reason=reason)
+
 
 def cross_validate(
     model: Model, X: Any, Y: Any, *, groups: Any = None, weights: Any = None, **options: Any
@@ -216,7 +272,11 @@ def cross_validate(
     def plan() -> Plan[None]:
         if settings.confirm or not contest.is_warm:
             yield from contest.score([entry], "Refitting on folds")
-        if table.fingerprint == trained.fingerprint and entry.kind.has_warm_refits and not entry.obstacle:
+        if (
+            table.fingerprint == trained.fingerprint
+            and entry.kind.has_warm_refits
+            and not entry.obstacle
+        ):
             yield from contest.hold_out({entry: trained.predictor})
         yield from contest.fit([entry])
 
@@ -225,7 +285,11 @@ def cross_validate(
         required(entry)
     found = list(doubts.about_a_candidate(entry, discrete_outputs(table)))
     flags, scores = as_flags(found), entry.fresh or entry.warm
-    warn_once(as_notices([*found, *(f for f in about_the_run(contest, False, scores) if f.code not in flags)]))
+    warn_once(
+        as_notices(
+            [*found, *(f for f in about_the_run(contest, False, scores) if f.code not in flags)]
+        )
+    )
     return Candidate(label=str(network), flags=flags, **figures_of(entry, contest))
 
 
@@ -247,6 +311,7 @@ def read_candidates(candidates: Any, settings: Options) -> list[Spec] | None:
     specs = list(distinct.values())
     _require_a_model(specs, settings)
     return specs
+
 
 def read_test(
     test: Any,

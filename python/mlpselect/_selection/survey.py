@@ -2,7 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlpselect._arrays import Indices
+from mlpselect._findings import Finding
 from mlpselect._selection import line_up
+from mlpselect._selection.contest import Contest, required
+from mlpselect._selection.decision import TOLD_APART
+from mlpselect._selection.inputs import components_finding, count_of, scaling_for, with_best_count
+from mlpselect._settings import complete
+from mlpselect._spec import SCALE, UNSKEW, Spec
+from mlpselect._table.doubts import discrete_outputs
+from mlpselect._table.maps import encoded_columns
+from mlpselect._table.scaling import SKEWED, fit_unskewing, skewness
+from mlpselect._table.schema import Schema
+from mlpselect._validation.scores import Scores
 
 # A pilot's verdict on a transform is clear by then.
 _PILOT_ROWS = 500
@@ -22,13 +39,13 @@ class Survey:
     findings: tuple[Finding, ...]
     is_skewed: bool = False  # and it was open whether to even the inputs out
 
-
     def for_a_line(self, spec: Spec) -> Spec:
         """The linear model with no transform, but with components where the columns are too many."""
         count = self.fields.get("components")
         if self.fields.get("preprocess") == (SCALE,):
             spec = spec._but(preprocess=SCALE)
         return spec._but(components=count) if count and "components" in spec._options() else spec
+
 
 def survey(contest: Contest) -> Plan[Survey]:
     """The fields that all parts of the blend get, as far as the options leave them open."""
@@ -49,7 +66,9 @@ def survey(contest: Contest) -> Plan[Survey]:
     rows = _pilot_rows(contest)
     names = _skewed_inputs(table, pilot) if options.preprocess is None and not fields else []
     if names:
-        plain, even = yield from _trial(contest, table.subset(rows), pilot, pilot._but(preprocess=UNSKEW))
+        plain, even = yield from _trial(
+            contest, table.subset(rows), pilot, pilot._but(preprocess=UNSKEW)
+        )
         fields |= {"preprocess": (UNSKEW,)} if even.u > plain.u else {}
     chosen: list[Finding] = []
     if options.transform is None:
@@ -63,24 +82,29 @@ def survey(contest: Contest) -> Plan[Survey]:
     findings += chosen
     return Survey(fields, is_wide, tuple(findings), bool(names))
 
+
 def choose_transforms(contest: Contest, pilot: Spec) -> Plan[tuple[Any, list[Finding]]]:
     """A value for `transform`, which is the option's if that is set, and notes of the choice."""
     table, options = contest.table, contest.options
     if options.transform is not None or len(table.free_outputs) < len(table.outputs.names):
         return options.transform, []
-    kinds = tuple((yield from together([_transform_for(contest, j, pilot) for j in table.free_outputs])))
+    kinds = tuple(
+        (yield from together([_transform_for(contest, j, pilot) for j in table.free_outputs]))
+    )
     pairs = zip(table.outputs.names, kinds, strict=True)
     chosen = [Finding("transform_chosen", name=name, kind=k) for name, k in pairs if k != "none"]
     return (kinds if len(set(kinds)) > 1 else kinds[0]) if chosen else None, chosen
+
 
 def _pilot_rows(contest: Contest) -> Indices:
     generator = np.random.default_rng([contest.options.seed, 7])
     return np.sort(generator.permutation(len(contest.table))[:_PILOT_ROWS])
 
+
 def _skewed_inputs(table: Table, spec: Spec) -> list[str]:
     columns = encoded_columns(table, spec)
-    warp = native().fit_unskewing(table.x[:, columns])
-    owners = table.inputs.owners[columns[warp["power"] != 1]] if warp else []
+    warp = fit_unskewing(table.x[:, columns])
+    owners = table.inputs.owners[columns[warp.power != 1]] if warp else []
     return [table.inputs.names[j] for j in owners]
 
 
@@ -93,12 +117,16 @@ def _transform_for(contest: Contest, j: int, pilot: Spec) -> Plan[str]:
         kind = "log"
     if kind == "none" or name in discrete_outputs(table):
         return "none"
-    alone = replace(table, y=table.y[:, [j]], limits=None, outputs=Schema((name,), (None,), True, False))
+    alone = replace(
+        table, y=table.y[:, [j]], limits=None, outputs=Schema((name,), (None,), True, False)
+    )
     rows = _pilot_rows(contest)
     alone = alone.subset(rows[~np.isnan(alone.y[rows, 0])])
     plain, bent = yield from _trial(contest, alone, pilot, pilot._but(transform=kind))
     gain, error = bent.lead_over(plain)
-    return kind if gain > TOLD_APART * error and bent.merit("rmse") > plain.merit("rmse") else "none"
+    return (
+        kind if gain > TOLD_APART * error and bent.merit("rmse") > plain.merit("rmse") else "none"
+    )
 
 
 def _trial(contest: Contest, table: Table, *specs: Spec) -> Plan[list[Scores]]:
@@ -121,7 +149,9 @@ def with_trust(contest: Contest, pilot: Spec) -> Plan[Table]:
         predictor = replace(required(entry).fit, input_law=law)
         ((_, centres),) = predictor.possible_centres(table.given_x[rows])
         # The fit's noise is that of a row of mean weight, not of a whole row.
-        ratios = (centres.var(axis=0) / np.diag(predictor.typical_noise) / trust.mean()).mean(axis=1)
+        ratios = (centres.var(axis=0) / np.diag(predictor.typical_noise) / trust.mean()).mean(
+            axis=1
+        )
         trust = np.ones(len(table))
         trust[rows] = np.maximum(1 / (1 + ratios), _LEAST_TRUST)
         table = replace(table, trust=trust)

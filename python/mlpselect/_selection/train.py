@@ -2,7 +2,33 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mlpselect import _checks as checks
+from mlpselect._arrays import Bools
+from mlpselect._errors import InputError
+from mlpselect._findings import Finding, warn_once
+from mlpselect._result.selection import Selection, TestRows
+from mlpselect._runner.driver import run
+from mlpselect._runner.plans import OutOfTimeError
 from mlpselect._selection import doubts, line_up
+from mlpselect._selection.blending import judge_blend
+from mlpselect._selection.conclusion import conclude
+from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.decision import decide
+from mlpselect._selection.inputs import idle_inputs_finding, without_idle_inputs
+from mlpselect._selection.select import read_test
+from mlpselect._selection.survey import choose_transforms, survey, with_trust
+from mlpselect._settings import DECLARED, NOT_FOR_TRAIN, Options, complete, read_options
+from mlpselect._spec import UNSKEW, Network, Spec
+from mlpselect._table.reading import read_training_table, with_default_inputs
+from mlpselect._table.spectrum import Spectrum
+from mlpselect._validation.stacking import FAR_BEHIND
 
 # Folds for tables of up to so many samples. A small table cannot spare many rows, and a long one
 # shows its error on few folds.
@@ -68,6 +94,7 @@ def train(
     warn_once(selection.warnings)
     return selection
 
+
 def read_train_arguments(
     X: Any, Y: Any, test: Any, groups: Any, weights: Any, limits: Any, options: Mapping[str, Any]
 ) -> tuple[Table, Options, TestRows | None]:
@@ -82,11 +109,13 @@ def read_train_arguments(
     ).noting(*_unused(options))
     return table, settings, read_test(test, table, template, settings, limits)
 
+
 def check_train_keywords(train: Any, candidates: Any) -> bool:
     """Whether to run `train`, for the functions that run `select` unless that is set."""
     if (is_train := checks.yes_or_no("train", train)) and candidates is not None:
         raise InputError("train picks its own candidates. Leave them out, or leave train out.")
     return is_train
+
 
 def _unused(given: Mapping[str, Any]) -> Iterator[Finding]:
     names = [
@@ -101,7 +130,9 @@ def train_on_table(table: Table, settings: Options, test: TestRows | None = None
 
 
 def train_plan(table: Table, settings: Options, test: TestRows | None) -> Plan[Selection]:
-    count = next((count for most, count in _FOLDS if table.n_samples <= most), _FOLDS_OF_A_LONG_TABLE)
+    count = next(
+        (count for most, count in _FOLDS if table.n_samples <= most), _FOLDS_OF_A_LONG_TABLE
+    )
     folds = max(min(count, table.n_samples), 2) if settings.folds is None else settings.folds
     settings = replace(settings, folds=folds, refit="fresh", repeats=settings.repeats or 1)
     # Unskewing treats each column apart, so asking for it says that they are no spectrum.
@@ -113,7 +144,9 @@ def train_plan(table: Table, settings: Options, test: TestRows | None) -> Plan[S
     except OutOfTimeError:
         is_partial = True
     race.contest.may_stop = False
-    verdict = yield from judge_blend(race.contest, race.baseline, race.parts, race.findings, is_partial)
+    verdict = yield from judge_blend(
+        race.contest, race.baseline, race.parts, race.findings, is_partial
+    )
     return (yield from conclude(race.contest, verdict, test, is_partial))
 
 
@@ -135,23 +168,43 @@ class _Race:
     def on_columns(self) -> Plan[None]:
         table, options = self.contest.table, self.contest.options
         if options.bands:
-            self.findings.append(Finding("unused_option", names=["bands"], reason="no spectrum was found"))
+            self.findings.append(
+                Finding("unused_option", names=["bands"], reason="no spectrum was found")
+            )
         looked = yield from survey(self.contest)
         self._fields, self.findings = dict(looked.fields), [*self.findings, *looked.findings]
         if table.has_filled_inputs:
-            self._start((yield from with_trust(self.contest, self._completed(line_up.PILOT))), options)
+            self._start(
+                (yield from with_trust(self.contest, self._completed(line_up.PILOT))), options
+            )
         # The baseline is a straight line through the columns as they are.
         lines = [*line_up.LINEAR, *[line_up.FOR_WIDE_TABLES] * looked.is_wide]
-        yield from self._set_baseline([looked.for_a_line(complete(spec, options)) for spec in lines])
+        yield from self._set_baseline(
+            [looked.for_a_line(complete(spec, options)) for spec in lines]
+        )
         yield from self._add(lines)
         networks = yield from self._add(self._small_networks())
         if (yield from self._leave_out_idle_inputs(networks)):
             networks = yield from self._add(self._small_networks())
-        inputs = self.contest.training.standardised_for(self._completed(line_up.QUADRATIC)).inputs.width
-        rows, outputs = min(max(len(table), _PROCESS_ROWS[0]), _PROCESS_ROWS[1]), len(table.free_outputs)
+        inputs = self.contest.training.standardised_for(
+            self._completed(line_up.QUADRATIC)
+        ).inputs.width
+        rows, outputs = (
+            min(max(len(table), _PROCESS_ROWS[0]), _PROCESS_ROWS[1]),
+            len(table.free_outputs),
+        )
         process = [line_up.PROCESS] * (rows * outputs <= _MOST_PROCESS_CELLS)
-        each = self._affordable([line_up.FOR_EACH_OUTPUT] * (outputs > 1), line_up.FOR_SMALL_NETWORKS)
-        yield from self._add([line_up.SAMPLED, *each, *[line_up.QUADRATIC] * (inputs <= _MOST_QUADRATIC_INPUTS), *process])
+        each = self._affordable(
+            [line_up.FOR_EACH_OUTPUT] * (outputs > 1), line_up.FOR_SMALL_NETWORKS
+        )
+        yield from self._add(
+            [
+                line_up.SAMPLED,
+                *each,
+                *[line_up.QUADRATIC] * (inputs <= _MOST_QUADRATIC_INPUTS),
+                *process,
+            ]
+        )
         if networks and looked.is_skewed:  # whether unskewing helps turns on a few far rows
             steps = None if networks[0].spec.preprocess else UNSKEW
             twins = yield from self._add(self._small_networks()[:1], preprocess=steps)
@@ -165,11 +218,17 @@ class _Race:
 
         def pretreated(spec: Spec, which: int) -> Spec:
             spec = complete(spec, options)
-            return spec._but(preprocess=spectrum.pretreatments[which]) if spec.preprocess is None else spec
+            return (
+                spec._but(preprocess=spectrum.pretreatments[which])
+                if spec.preprocess is None
+                else spec
+            )
 
         self.findings.append(_spectrum_found(contest, spectrum))
         yield from self._set_baseline([complete(line_up.TUNED_PLS, options)])
-        transform, chosen = yield from choose_transforms(contest, pretreated(line_up.SPECTRAL_PILOT, 1))
+        transform, chosen = yield from choose_transforms(
+            contest, pretreated(line_up.SPECTRAL_PILOT, 1)
+        )
         self._fields["transform"], self.findings = transform, [*self.findings, *chosen]
         specs: list[Spec] = [line_up.TUNED_PLS, line_up.BANDS]
         is_wide = samples >= _SAMPLES_FOR_A_WIDE_NETWORK
@@ -179,7 +238,9 @@ class _Race:
             spec = pretreated(line_up.SAMPLED if is_wide else line_up.SPECTRAL_NETWORK, which)
             if not isinstance(spec.components, int):
                 count = min(_COMPONENTS, max(samples // _ROWS_PER_COMPONENT, 1))
-                spanned = contest.training.standardised_for(spec._but(components=count)).inputs.width
+                spanned = contest.training.standardised_for(
+                    spec._but(components=count)
+                ).inputs.width
                 spec = spec._but(components=max(min(count, spanned), 1))
             specs.append(spec)
         yield from self._add(specs)
@@ -199,7 +260,9 @@ class _Race:
         """Enters the candidates, and returns those with a finite score."""
         contest = self.contest
         contest.enter(entries := [contest.describe(spec, self._columns_by_fold) for spec in specs])
-        yield from contest.score(entries, "Scoring " + " and ".join(spec._in_a_sentence for spec in specs))
+        yield from contest.score(
+            entries, "Scoring " + " and ".join(spec._in_a_sentence for spec in specs)
+        )
         for entry in entries:
             entry.needs_no_fit = True
         return [entry for entry in entries if entry.has_finite_score]
@@ -220,7 +283,10 @@ class _Race:
         return self.contest.describe(self._completed(spec), self._columns_by_fold).work
 
     def _affordable(self, specs: Sequence[Spec], allowance: float) -> list[Spec]:
-        left, taken = allowance * (_LONG_ALLOWANCE if len(self.contest.table) > _LONG_TABLE else 1), []
+        left, taken = (
+            allowance * (_LONG_ALLOWANCE if len(self.contest.table) > _LONG_TABLE else 1),
+            [],
+        )
         for spec in specs:
             if (work := self._work(spec)) <= left:
                 left -= work
@@ -238,7 +304,11 @@ class _Race:
     def _leave_out_idle_inputs(self, networks: Sequence[Entry]) -> Plan[bool]:
         contest, cheap = self.contest, [e for e in networks if e.work <= line_up.FOR_IDLE_INPUTS]
         leaders = sorted(cheap, key=_density, reverse=True)[:2]
-        if not leaders or isinstance((first := leaders[0].spec).components, int) or contest.options.preprocess:
+        if (
+            not leaders
+            or isinstance((first := leaders[0].spec).components, int)
+            or contest.options.preprocess
+        ):
             return False
         if len(contest.table.input_columns(first)) < _FEWEST_INPUTS_TO_PRUNE:
             return False
@@ -249,9 +319,13 @@ class _Race:
 
     def _allow_for_outliers(self) -> Plan[None]:
         """Noise that is only uneven looks heavy-tailed too, but the sampled network then leads."""
-        if not self.contest.options.noise and doubts.heavy_tailed_outputs(min(self.parts, key=_error).best_known):
+        if not self.contest.options.noise and doubts.heavy_tailed_outputs(
+            min(self.parts, key=_error).best_known
+        ):
             to_beat = max(map(_density, self.parts))
-            robust = yield from self._add(self._affordable(line_up.FOR_OUTLIERS, line_up.FOR_SMALL_NETWORKS))
+            robust = yield from self._add(
+                self._affordable(line_up.FOR_OUTLIERS, line_up.FOR_SMALL_NETWORKS)
+            )
             self.parts = [e for e in self.parts if e not in robust or _density(e) > to_beat]
 
     def _grow(self, networks: Sequence[Entry]) -> Plan[None]:

@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from mlpselect._core import count_weights
+from mlpselect._findings import Finding
+from mlpselect._models.kind import Family, Size
+from mlpselect._models.predictor import Blend
 from mlpselect._selection import doubts
+from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.decision import TOLD_APART, WORTHWHILE, Decision, decide, decide_contest
+from mlpselect._selection.search import Growth
+from mlpselect._spec import Spec, labels_for
+from mlpselect._validation.scores import Scores
+from mlpselect._validation.stacking import Stack
 
 Names = Mapping[Entry, str]
 _HEADLINES = {
@@ -41,7 +55,15 @@ def blend_of(parts: Sequence[Entry], spec: Spec, found: Stack) -> Entry:
     size = Size(Family.BLEND, sum(entry.size.n_parameters for entry in parts))
     predictor = Blend.by(found.recipe, [entry.fit for entry in parts])
     data = parts[0].data
-    return Entry(spec, kind_named("blend"), size, data, len(data.table), predictor=predictor, fresh=found.scores)
+    return Entry(
+        spec,
+        kind_named("blend"),
+        size,
+        data,
+        len(data.table),
+        predictor=predictor,
+        fresh=found.scores,
+    )
 
 
 def judge(contest: Contest, growth: Growth) -> Verdict:
@@ -65,7 +87,9 @@ def judge(contest: Contest, growth: Growth) -> Verdict:
     edge = () if stopped and not is_unfinished else doubts.at_edge(contest, winner)
 
     has_rivals = not all(entry.is_linear for entry in decision.scores)
-    outcome = _outcome(contest, decision, growth, has_rivals and (has_heavy_tails or bool(against_u)))
+    outcome = _outcome(
+        contest, decision, growth, has_rivals and (has_heavy_tails or bool(against_u))
+    )
     if blend:
         outcome = "network" if any(entry.spec.hidden for entry in shares) else outcome
         listed = "; ".join(f"{share:.0%} {names[entry]}" for entry, share in shares.items())
@@ -75,12 +99,21 @@ def judge(contest: Contest, growth: Growth) -> Verdict:
             *_reasons(decision, names, "That one"),
         ]
     else:
-        words = [_HEADLINES.get(outcome, "Use {name}.").format(name=names[winner]), *_reasons(decision, names)]
+        words = [
+            _HEADLINES.get(outcome, "Use {name}.").format(name=names[winner]),
+            *_reasons(decision, names),
+        ]
     warm = {entry: entry.warm for entry in contest.ranked if entry.warm}
-    if len(warm) == len(contest.ranked) and (first := decide(warm, decision.criterion).chosen) is not winner:
+    if (
+        len(warm) == len(contest.ranked)
+        and (first := decide(warm, decision.criterion).chosen) is not winner
+    ):
         words.append(f"This overrules the warm refits, which chose {names[first]}.")
     yardsticks = [entry for entry in entries if entry.has_finite_score and not entry.is_ranked]
-    words += [*_against_yardsticks(scores, yardsticks, names, decision.criterion), expectation(scores)]
+    words += [
+        *_against_yardsticks(scores, yardsticks, names, decision.criterion),
+        expectation(scores),
+    ]
     if _decay_costs_accuracy(contest, decision, outcome):
         words.append("For predictions, try prior='evidence' (--prior evidence): it may do better.")
     return Verdict(
@@ -99,8 +132,17 @@ def judge(contest: Contest, growth: Growth) -> Verdict:
 def _blend_of_sizes(decision: Decision[Entry]) -> tuple[Entry | None, dict[Entry, float]]:
     """A blend of evidence networks and each one's share, unless the chosen one does as well."""
     chosen, best = decision.chosen, decision.best
-    alike = [e for e in decision.scores if e.kind is best.kind and e.spec.transform == best.spec.transform]
-    if decision.criterion != "u" or not best.kind.has_relevances or chosen not in alike or len(alike) < 2:
+    alike = [
+        e
+        for e in decision.scores
+        if e.kind is best.kind and e.spec.transform == best.spec.transform
+    ]
+    if (
+        decision.criterion != "u"
+        or not best.kind.has_relevances
+        or chosen not in alike
+        or len(alike) < 2
+    ):
         return None, {}
     from mlpselect._validation.stacking import stack
 
@@ -122,7 +164,9 @@ def _outcome(contest: Contest, decision: Decision[Entry], growth: Growth, is_dou
     if growth.is_cut_short or is_doubted:
         return "inconclusive.cut_short" if growth.is_cut_short else "inconclusive.doubted"
     if rivals := [entry for entry in decision.scores if entry.can_match(winner)]:
-        worthwhile = WORTHWHILE * (len(contest.table.free_outputs) if decision.criterion == "u" else 1)
+        worthwhile = WORTHWHILE * (
+            len(contest.table.free_outputs) if decision.criterion == "u" else 1
+        )
         gain, error = max(decision.lead(entry, winner) for entry in rivals)
         is_settled = can_afford_a_network(winner) and gain + TOLD_APART * error <= worthwhile
         return "linear_enough" if is_settled and not growth.met_saturation else "too_few_rows"
@@ -164,6 +208,7 @@ def lead_in_words(decision: Decision[Entry], first: Entry, second: Entry) -> str
         return f"{lead:.3f} ± {error:.3f}"
     return f"{-math.expm1(-lead):.1%} ± {error * math.exp(-lead):.1%} in RMSE"
 
+
 def _against_yardsticks(
     ours: Scores, yardsticks: Sequence[Entry], names: Names, criterion: str
 ) -> Iterator[str]:
@@ -176,6 +221,7 @@ def _against_yardsticks(
             how = "better" if lead < 0 else "worse"
             yield f"The yardstick {names[entry]} scores clearly {how}."
 
+
 def expectation(scores: Scores) -> str:
     if scores.is_fresh:
         return f"On new rows, expect a log density of {scores.u:.2f} ± {scores.u_se:.2f}."
@@ -183,6 +229,7 @@ def expectation(scores: Scores) -> str:
         f"Its U of {scores.u:.2f} ± {scores.u_se:.2f} was not checked on fresh folds, and may "
         "flatter it."
     )
+
 
 def _decay_costs_accuracy(contest: Contest, decision: Decision[Entry], outcome: str) -> bool:
     """Whether one fixed decay, which all candidates had, seems to cost a worthwhile gain.
@@ -199,4 +246,3 @@ def _decay_costs_accuracy(contest: Contest, decision: Decision[Entry], outcome: 
     overfitting = (winner.log_likelihood / len(table) - stated) / 2
     unkept = max(entry.scores.u for entry in ranked if entry.scores) - stated
     return max(overfitting, unkept) > WORTHWHILE * len(table.free_outputs)
-

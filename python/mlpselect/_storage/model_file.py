@@ -23,15 +23,12 @@ from mlpselect._fitted.calibration import Calibration, Coverage, ExpectedError
 from mlpselect._fitted.disclosure import held_by_a_file
 from mlpselect._fitted.domain import FACTORS, Domain, Extent, Leverage
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.blend import Blend, Recipe
-from mlpselect._predictors.law import Law
-from mlpselect._predictors.member import Member
-from mlpselect._predictors.mixture import Mixture
-from mlpselect._predictors.network import NetworkMember
+from mlpselect._models.kind import BlendOf
+from mlpselect._models.network import NetworkMember
+from mlpselect._models.predictor import Blend, Law, Member, Mixture, Recipe
 from mlpselect._registry import ENGINES
-from mlpselect._spec.blend import BlendOf
-from mlpselect._spec.candidates import FIELD_CHECKS, Network, Spec
-from mlpselect._spec.options import DECLARED, Options
+from mlpselect._settings import DECLARED, Options
+from mlpselect._spec import FIELD_CHECKS, Network, Spec
 from mlpselect._storage.container import Entry, pack, unpack
 from mlpselect._table.maps import MSC, InputMap, MeanMap, OutputMap, are_steps_of
 from mlpselect._table.missing import InputLaw

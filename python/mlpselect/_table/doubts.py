@@ -14,7 +14,7 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, listing
-from mlpselect._spec.candidates import Spec
+from mlpselect._spec import Spec
 from mlpselect._table.labels import has_label_header, is_numeric_label
 from mlpselect._table.replicates import find_design
 from mlpselect._table.scaling import (

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
-from itertools import accumulate
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices, frozen
+from mlpselect._core import native
 from mlpselect._errors import InputError
-from mlpselect._spec.candidates import UNSKEW, Spec
+from mlpselect._spec import Spec
 from mlpselect._table.scaling import (
     Transform,
     centre_and_scale,
-    fit_transform,
-    fit_transforms,
-    fit_unskewing,
 )
 from mlpselect._table.table import Table
 
@@ -30,26 +26,6 @@ _STEP = re.compile(
     r"(snv|msc|detrend:(?P<trend>\d)|savgol:(?P<window>\d{1,4}):(?P<order>\d\d?):\d\d?)"
     r"(@(?P<first>\d{1,9}):(?P<end>\d{1,9}))?"
 )
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 class Step(NamedTuple):
@@ -75,7 +51,9 @@ def read_steps(steps: Sequence[str], width: int) -> list[Step]:
                 raise InputError(f"preprocess={word!r} has a window wider than the {width} inputs.")
             table = _taps(*map(int, numbers))
         elif kind == "detrend":
-            trends = np.polynomial.legendre.legvander(np.linspace(-1, 1, end - first), int(numbers[0]))
+            trends = np.polynomial.legendre.legvander(
+                np.linspace(-1, 1, end - first), int(numbers[0])
+            )
             table = np.linalg.qr(trends)[0]
         elif end - first < _FEWEST_FOR_SCATTER:
             raise InputError(f"preprocess={word!r} needs spectra, but there are {width} inputs.")
@@ -177,26 +155,6 @@ def are_steps_of(steps: Sequence[str], width: int) -> bool:
         if not first + least <= end <= width:
             return False
     return True
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 _DIFFERENCE = 1e-6  # in deviations: a central difference is then good to about 1e-10
@@ -326,5 +284,3 @@ class OutputMap:
         if (gaps := np.isnan(y[:, self.free])).any():
             return np.asarray(np.where(gaps, 0, slopes - np.log(self.scale)).sum(axis=1))
         return np.asarray(slopes.sum(axis=1) - np.log(self.scale).sum())
-
-

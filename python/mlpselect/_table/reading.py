@@ -12,8 +12,8 @@ from mlpselect import _limits as limits
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, as_notices
-from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import Options, complete
+from mlpselect._settings import Options, complete
+from mlpselect._spec import Spec
 from mlpselect._table.cells import Cells, declared_codes, read_cells, without_codes
 from mlpselect._table.doubts import (
     beside_spectra,

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._core import native
 
 # What is left of a column, as a share of its spread, for it to count as a mix of the others.
 _DEPENDENT = 1e-6
@@ -33,14 +33,6 @@ def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
     varies = reach > 2 * _EPSILON * np.abs(centre)
     relative = centred / np.where(varies, reach, 1)
     return centre, reach * np.sqrt((relative**2).sum(axis=0) / len(values)) * varies
-
-
-def snap(standardised: Floats) -> Floats:
-    """The values rounded to 4e-9, so that a change of units seldom changes their bits.
-
-    A search can amplify a difference in the last bits into another mode.
-    """
-    return np.asarray(np.rint(standardised * 2.0**28) / 2.0**28)
 
 
 def independent_columns(values: Floats, tolerance: float = _DEPENDENT) -> Indices:
@@ -121,15 +113,7 @@ def span_of(x: Floats, categories: Indices) -> Floats:
     return np.sort(span, axis=0)
 
 
-# Between 0 and 2 the Yeo-Johnson transform covers the whole line, so it can always be inverted.
-_POWERS = np.linspace(0, 2, 41)
-# Yeo-Johnson bends at about one unit from zero. For an output of one sign the unit is a small part
-# of its deviation, which makes the transform nearly a plain power. With both signs so sharp a bend
-# would fall among the data and blow up the noise there, so the unit is the whole deviation.
-_BEND_OF_ONE_SIGN = 0.1
-_BEND_OF_A_LOG = 1e-3  # of the least value, so that all values lie well past it
 SKEWED = 1.0  # as a log-normal quantity is whose 95% span a factor of 3.5
-_FEWEST_VALUES = 4  # of a column worth evening out
 MAX_EXPONENT = 700.0
 
 
@@ -183,59 +167,14 @@ class Transform:
 
 
 def fit_unskewing(x: Floats) -> Transform | None:
-    """A Yeo-Johnson transform of the clearly skewed columns, or None if none is."""
-    power, unit = np.ones((2, x.shape[1]))
-    for j, given in enumerate(x.T):
-        column = given[~np.isnan(given)]
-        if len(np.unique(column)) < _FEWEST_VALUES or abs(skewness(column)) < SKEWED:
-            continue
-        # A quantity that is never negative may span decades, so it bends at its least value.
-        unit[j] = (
-            column[column > 0].min()
-            if column.min() >= 0
-            else centre_and_scale(column[:, None])[1][0]
-        )
-        power[j] = _best_powers(column[:, None], unit[[j]])[0]
-    return (
-        Transform("yeo-johnson", power, np.where(power == 1, 1, unit))
-        if (power != 1).any()
-        else None
-    )
+    """A power for each clearly skewed column and 1 for the others, or None if there is none."""
+    found = native().fit_unskewing(x)
+    return Transform(**found) if found else None
 
 
 def skewness(values: Floats) -> float:
     centre, scale = centre_and_scale(values[:, None])
     return float(np.mean(((values - centre) / scale) ** 3))
-
-
-def fit_transforms(kinds: Sequence[str], y: Floats) -> Transform:
-    """A transform with a kind for each output, as Yeo-Johnson powers: 1 is none, and 0 a log."""
-    fitted, own = fit_transform("yeo-johnson", y), np.array(kinds)
-    power = np.select([own == "none", own == "log"], [1.0, 0.0], fitted.power)
-    unit = np.where(own == "log", _BEND_OF_A_LOG * np.nanmin(y, axis=0), fitted.unit)
-    return Transform("yeo-johnson", power, unit)
-
-
-def fit_transform(kind: str, y: Floats) -> Transform:
-    """The transform of that kind. Yeo-Johnson's powers make each output most nearly Gaussian."""
-    ones = np.ones(y.shape[1])
-    if kind != "yeo-johnson":
-        return Transform(kind, ones, ones)
-    scale = centre_and_scale(y)[1]
-    both_signs = (y < 0).any(axis=0) & (y > 0).any(axis=0)
-    unit = np.where(scale > 0, np.where(both_signs, 1, _BEND_OF_ONE_SIGN) * scale, 1)
-    return Transform(kind, _best_powers(y, unit), unit)
-
-
-def _best_powers(y: Floats, unit: Floats) -> Floats:
-    def best(column: Floats, unit: float) -> float:
-        values = column[~np.isnan(column), None]
-        trials = Transform("yeo-johnson", _POWERS, np.full(len(_POWERS), unit))
-        spread = centre_and_scale(trials.forward(values))[1]
-        slopes = trials.log_slope(values).mean(axis=0)
-        return float(_POWERS[np.argmax(slopes - np.log(np.where(spread > 0, spread, 1)))])
-
-    return np.array(list(map(best, y.T, unit)))
 
 
 def measured_only(column: Floats, *beside: Any) -> tuple[Any, ...]:

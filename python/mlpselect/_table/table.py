@@ -18,7 +18,7 @@ from mlpselect import _limits as limits
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices
-from mlpselect._spec.candidates import Spec
+from mlpselect._spec import Spec
 from mlpselect._table.cells import row_label
 from mlpselect._table.missing import InputLaw, fit_input_law
 from mlpselect._table.scaling import (

@@ -11,7 +11,7 @@ import pandas as pd
 from mlpselect._arrays import Bools
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, listing
-from mlpselect._spec.candidates import Spec
+from mlpselect._spec import Spec
 from mlpselect._table.cells import read_cells
 from mlpselect._table.labels import (
     group_labels,

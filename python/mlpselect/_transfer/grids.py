@@ -13,8 +13,7 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._fitted.trained import Trained
 from mlpselect._table.cells import Cells
-from mlpselect._table.columns import find_columns
-from mlpselect._table.schema import Schema
+from mlpselect._table.schema import Schema, find_columns
 
 TAPS = 5  # a quartic through so many channels gives a value, a slope and a curvature
 FEWEST_CHANNELS = 10

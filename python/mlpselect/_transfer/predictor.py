@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._fitted.trained import Trained
-from mlpselect._predictors.forecast import Forecast
-from mlpselect._predictors.law import Law
-from mlpselect._predictors.mixture import Mixture
+from mlpselect._models.predictor import Forecast, Law, Mixture, Wrapper
 from mlpselect._table.maps import OutputMap
 
 
@@ -42,7 +41,7 @@ MOST_TRANSFERS = 20  # of one model, one after another
 
 
 @dataclass(frozen=True, eq=False)
-class Transferred(Mixture):
+class Transferred(Wrapper):
     """`members` are the original's, and read its columns. `outputs` holds the bias and slope."""
 
     original: Trained
@@ -63,7 +62,7 @@ class Transferred(Mixture):
     ) -> Transferred:
         inner = original.predictor
         freedom = min(inner.law.freedom, max(float(figures[:, 0].min()) - 1, 3.0))
-        law = Law(np.inf, freedom, 1.0, adds_uncertainty=True, reach=np.inf)
+        law = Law(freedom=freedom)
         return cls(
             outputs,
             law,
@@ -105,15 +104,10 @@ class Transferred(Mixture):
         slopes = self.original.predictor.slopes(self.as_original(x))
         return self.standardisation.pulled_back(slopes) if self.standardisation else slopes
 
-    def _forecast(self, x: Floats, *, with_uncertainty: bool = True) -> Forecast:
-        one, typical = np.ones(1), self.typical_noise[None]
-        if not with_uncertainty:
-            return Forecast(self.law, one, self._centre(x)[None], typical, None)
-        inner = self.original.predictor.pooled(self.as_original(x))
-        function = self._stretched(inner.covariance(noise=False)) + self.bias_covariance
-        noise = inner.law.variance_factor * np.einsum("c,ckij->kij", inner.shares, inner.row_noise)
-        noise = self._stretched(noise) + self.added_noise
-        return Forecast(self.law, one, inner.mean()[None], typical, function[None], noise[None])
+    def _forecast(self, x: Floats) -> Forecast:
+        mean, function, noise, factor = self.original.predictor.forecast(self.as_original(x))
+        function = self._stretched(function) + self.bias_covariance
+        return Forecast(mean, function, self._stretched(factor * noise) + self.added_noise)
 
     def _draws(
         self, x: Floats, generator: np.random.Generator, count: int, *, noise: bool = True
@@ -121,8 +115,11 @@ class Transferred(Mixture):
         centre = self._centre(x)
         values = self.original.predictor.draws(self.as_original(x), generator, count, noise=noise)
         values = centre + (values - centre) * self.stretch
-        values += self._noise_draws(self.bias_covariance, generator, (count, 1, centre.shape[1]))
-        return values + noise * self._noise_draws(self.added_noise, generator, values.shape)
+        draw = partial(
+            generator.multivariate_normal, 0 * self.stretch, method="eigh", check_valid="ignore"
+        )
+        values += draw(self.bias_covariance, (count, 1))
+        return values + noise * draw(self.added_noise, values.shape[:2])
 
     @property
     def bias_covariance(self) -> Floats:

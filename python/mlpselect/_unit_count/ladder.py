@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,17 +12,19 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
-from mlpselect._core.problem import Rows, count_weights
-from mlpselect._engines import as_used
+from mlpselect._core import Poll, Problem, Rows, count_weights, native
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices
-from mlpselect._predictors.network import NetworkMember
-from mlpselect._spec.options import Options, complete
+from mlpselect._models import as_used, kind_of
+from mlpselect._models.network import NetworkMember
+from mlpselect._models.training import TrainingSet
+from mlpselect._runner.driver import run
+from mlpselect._runner.plans import Job, Stage
+from mlpselect._settings import Options, complete
 from mlpselect._table.doubts import reading_findings
 from mlpselect._table.maps import OutputMap
 from mlpselect._table.reading import read_training_table
 from mlpselect._table.scaling import number_rows
-from mlpselect._validation.training import TrainingSet
 
 _USUAL_MAX_UNITS = 10
 _ROWS_PER_WEIGHT = 5
@@ -91,7 +93,9 @@ def fit_ladder(
 
     known = None if noise_variance is None else _standardised_noise(noise_variance, data.outputs)
     assert largest.hidden
-    problem = Problem(data.rows, largest.hidden, largest.activation or "tanh", 0.0, options.tolerance, known)
+    problem = Problem(
+        data.rows, largest.hidden, largest.activation or "tanh", 0.0, options.tolerance, known
+    )
     record = {"arguments": (problem, bound, eta, options.starts, options.seed), "cost": 1.0}
 
     def plan() -> Plan[list[Record]]:
@@ -106,7 +110,14 @@ def fit_ladder(
     constant = data.outputs.log_slope(table.y).sum() - n / 2 * left_out
     members = tuple(
         NetworkMember(
-            data.inputs, rung["covariance"], (units,), problem.activation, rung["theta"], 0 * rung["theta"], rung["objective"], converged=rung["converged"]
+            data.inputs,
+            rung["covariance"],
+            (units,),
+            problem.activation,
+            rung["theta"],
+            0 * rung["theta"],
+            rung["objective"],
+            converged=rung["converged"],
         )
         for units, rung in enumerate(rungs, start=1)
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from mlpselect import _checks as checks
 from mlpselect._errors import InputError
-from mlpselect._spec.options import DATA, FITTING, NETWORK, RUNNING, Options, read_options
+from mlpselect._settings import DATA, FITTING, NETWORK, RUNNING, Options, read_options
 
 DEFAULT_BOUND = 20.0
 DEFAULT_ETA = 0.1

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from mlpselect._arrays import Indices
-from mlpselect._core.problem import RowLists
+from mlpselect._core import RowLists
 from mlpselect._errors import InputError
-from mlpselect._spec.candidates import Spec
-from mlpselect._spec.options import Options
+from mlpselect._settings import Blinds, Options, as_blinds
+from mlpselect._spec import Spec
 from mlpselect._table.table import Table
 
 # Exact leave-one-out is quadratic in the rows; above this many, the default is the linear form.
@@ -59,8 +59,6 @@ class Folds:
         return len(counts) - int(np.bincount(gone, minlength=1).max())
 
 
-
-
 def with_scoring_defaults(
     options: Options, table: Table, specs: Sequence[Spec], kinds: Sequence[Kind]
 ) -> Options:
@@ -73,7 +71,9 @@ def with_scoring_defaults(
         refit = "fresh"
     if folds is None:
         in_turn = refit != "fresh" and options.shuffle
-        folds = "loo" if in_turn else min(max(kind.n_folds for kind in kinds), max(table.n_samples, 2))
+        folds = (
+            "loo" if in_turn else min(max(kind.n_folds for kind in kinds), max(table.n_samples, 2))
+        )
     by_row = folds == "loo" and table.by_row.groups is None
     if refit == "newton" and not by_row:
         raise InputError(
@@ -147,8 +147,6 @@ def fresh_folds(table: Table, options: Options, kinds: Sequence[Kind]) -> Folds:
     return _split(table, count, options, options.repeats or _repeats_for(table))
 
 
-
-
 def _repeats_for(table: Table) -> int:
     return min(max(round(_ROWS_TO_SCORE / table.n_samples), 1), _MOST_REPEATS)
 
@@ -173,9 +171,7 @@ def _venetian_blinds(table: Table, blinds: Blinds) -> Folds:
     fold_of = table.sample_numbers // blinds.thickness % blinds.folds
     if fold_of.max() + 1 < blinds.folds:
         what = "rows" if table.groups is None else "groups"
-        raise InputError(
-            f"the table's {table.n_samples} {what} are too few for folds='{blinds}'."
-        )
+        raise InputError(f"the table's {table.n_samples} {what} are too few for folds='{blinds}'.")
     return _as_folds(table, fold_of)
 
 

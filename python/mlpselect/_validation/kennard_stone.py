@@ -11,8 +11,8 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
-from mlpselect._spec.candidates import Network
-from mlpselect._spec.options import read_options
+from mlpselect._settings import read_options
+from mlpselect._spec import Network
 from mlpselect._table.cells import read_cells
 from mlpselect._table.reading import asks_for_found_groups, read_training_table, with_default_inputs
 from mlpselect._table.replicates import with_samples

@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
-from mlpselect._predictors.mixture import Mixture
 from mlpselect._table.maps import MeanMap, OutputMap, soft_clip
 from mlpselect._table.scaling import Transform
 from mlpselect._table.table import Table
@@ -23,8 +22,6 @@ _LARGEST_RESIDUAL = 6.0
 _CHANCE_GAP = 1.5
 # Of the link's offset, log gain and log softness, on a range of 1: vague, about no change.
 _LINK_PRIOR_MEANS, _LINK_PRIOR_VARIANCES = np.array([0, 0, -2.0]), np.array([4, 1, 4.0])
-
-
 
 
 def is_off_centre(table: Table, outputs: OutputMap, has_student_noise: bool) -> bool:
@@ -153,7 +150,6 @@ def _link(t: Floats, y: Floats, weights: Floats, low: float, high: float) -> tup
     bounds = [(-9, 9)] * 3  # over four prior deviations, where nothing overflows
     offset, gain, softness = line(minimize(loss, _LINK_PRIOR_MEANS, bounds=bounds).x)
     return low + offset * (high - low) - gain * low, gain, softness
-
 
 
 _MOST_SLIPS, _FEWEST_IN_A_TAIL = 0.1, 5  # a share of the rows, which is the tail's length too

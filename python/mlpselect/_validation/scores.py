@@ -2,6 +2,21 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._models.predictor import Forecast
+from mlpselect._table.maps import OutputMap
+from mlpselect._table.scaling import Transform
+from mlpselect._validation.folds import Folds
+from mlpselect._validation.means import is_off_centre, slips_of, with_mean
+
 # Whatever is learnt from held-out rows is itself scored on a part of the samples that it did not see.
 CROSS_FITS = 5
 
@@ -110,10 +125,24 @@ class Scores:
             own = replace(outputs, transform=Transform("yeo-johnson", power, unit))
         factors = np.repeat(result["variance_factor"], sizes)[:, None, None]
         forecast = Forecast(result["mean"], result["function"], result["noise"], factors)
-        held_out, centres = HeldOut(own, forecast, result["observed"], sizes), own.unlimited(forecast.mean)
+        held_out, centres = (
+            HeldOut(own, forecast, result["observed"], sizes),
+            own.unlimited(forecast.mean),
+        )
         unconverged = float(result["unconverged"].mean())
-        scores = cls(tally, result["log_densities"], own.to_data(forecast.mean), centres, unconverged, held_out)
-        return scores.smeared(outputs) if is_off_centre(tally.table, outputs, factors.max() > 1) else scores
+        scores = cls(
+            tally,
+            result["log_densities"],
+            own.to_data(forecast.mean),
+            centres,
+            unconverged,
+            held_out,
+        )
+        return (
+            scores.smeared(outputs)
+            if is_off_centre(tally.table, outputs, factors.max() > 1)
+            else scores
+        )
 
     @property
     def moments(self) -> HeldOut:
@@ -129,10 +158,18 @@ class Scores:
 
     def smeared(self, outputs: OutputMap) -> Scores:
         """The same scores with means for predictions, each by a map learnt from other samples."""
-        y, parts, means = self.tally.table.y[self.tally.entry_rows], self.tally.cross_fits, 0 * self.centres
-        own = replace(self, slips=slips_of(outputs, y, self.centres)) if self.slips is None else self
+        y, parts, means = (
+            self.tally.table.y[self.tally.entry_rows],
+            self.tally.cross_fits,
+            0 * self.centres,
+        )
+        own = (
+            replace(self, slips=slips_of(outputs, y, self.centres)) if self.slips is None else self
+        )
         for part in range(parts.max() + 1):
-            means[parts == part] = own.with_mean(outputs, parts != part).mean_of(self.centres[parts == part])
+            means[parts == part] = own.with_mean(outputs, parts != part).mean_of(
+                self.centres[parts == part]
+            )
         return replace(self, predictions=means)
 
     @cached_property
@@ -194,7 +231,9 @@ class Scores:
     def rmse_difference(self, other: Scores, j: int) -> tuple[float, float]:
         """The difference in one output's RMSE, and its standard error, to first order."""
         unit = self.tally.table.output_scale[j]
-        first, second = (s.squared_errors[:, j] / (2 * s.rmse[j] / unit or 1) for s in (self, other))
+        first, second = (
+            s.squared_errors[:, j] / (2 * s.rmse[j] / unit or 1) for s in (self, other)
+        )
         return self.rmse[j] - other.rmse[j], unit * self.tally.standard_error(first - second, j)
 
     @cached_property
@@ -225,13 +264,16 @@ class PathScores(Scores):
             return lead, by_row
         weights = self.tally.table.weights[self.tally.entry_rows]
         differences = self.log_densities - other.log_densities - lead
-        sums = np.bincount(np.repeat(np.arange(count), sizes), differences * weights / weights.sum())
+        sums = np.bincount(
+            np.repeat(np.arange(count), sizes), differences * weights / weights.sum()
+        )
         return lead, max(by_row, math.hypot(*sums) * math.sqrt(count / (count - 1)))
 
 
 _LEAST_R2 = 0.05  # less takes under 3% off a constant's RMSE
 
 _BY_CHANCE = 2.0  # further standard errors for a rank correlation, since it is a second try
+
 
 def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[str]:
     """The names of the outputs that a constant predicts about as well.
@@ -267,13 +309,14 @@ def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[st
 
     return [name for j, name in enumerate(table.outputs.names) if not is_predicted(j)]
 
+
 def rank_correlation(first: Sequence[float] | Floats, second: Sequence[float] | Floats) -> float:
     """Spearman's, with ties sharing their ranks. NaN if either column does not vary."""
     a, b = centred_ranks(first), centred_ranks(second)
     spread = math.sqrt((a @ a) * (b @ b))
     return float(a @ b / spread) if spread else math.nan
 
+
 def centred_ranks(values: Sequence[float] | Floats) -> Floats:
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - counts / 2)[places] - len(values) / 2)
-

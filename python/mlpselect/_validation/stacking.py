@@ -2,6 +2,19 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mlpselect._arrays import Bools, Floats
+from mlpselect._core import native
+from mlpselect._models.predictor import LEAST_VARIANCE, Forecast, Recipe
+from mlpselect._validation.means import find_slips
+from mlpselect._validation.scores import HeldOut, Scores
+
 # The best weights of one table fit its luck, so those of many reweightings of it are averaged.
 _REWEIGHTINGS = 24
 # Both sets of weights are shrunk towards equal ones, about as this many further rows would.
@@ -32,7 +45,9 @@ def stack(parts: Sequence[Scores]) -> Stack:
     held = tally.cross_fits == np.arange(tally.cross_fits.max() + 1)[:, None]
     everything = np.ones((1, len(y)), bool)
     whole, *recipes = _recipes(parts, slips, np.vstack([everything, ~held]))
-    is_useful = whole.centre.any(axis=1) | (whole.spread.mean(axis=1) > max(_LEAST_SPREAD, 1.5 / len(parts)))
+    is_useful = whole.centre.any(axis=1) | (
+        whole.spread.mean(axis=1) > max(_LEAST_SPREAD, 1.5 / len(parts))
+    )
     useful = [int(p) for p in np.argsort(-whole.centre.sum(axis=1), kind="stable") if is_useful[p]]
     (recipe,) = _recipes([parts[p] for p in useful], slips, everything)
     return Stack(useful, recipe, replace(_blended(parts, recipes, held), slips=slips))
@@ -46,14 +61,22 @@ def blended(parts: Sequence[Scores], recipe: Recipe) -> Scores:
 def _blended(parts: Sequence[Scores], recipes: Sequence[Recipe], sets: Bools) -> Scores:
     tally, (outputs, first, observed, sizes) = parts[0].tally, parts[0].moments
     mean, function, noise = (np.empty(each.shape) for each in first[:3])
-    factors, densities = np.empty((len(mean), 1, 1)), outputs.log_slope(tally.table.y[tally.entry_rows])
+    factors, densities = (
+        np.empty((len(mean), 1, 1)),
+        outputs.log_slope(tally.table.y[tally.entry_rows]),
+    )
     for recipe, own in zip(recipes, sets, strict=True):
-        each = [(f.mean[own], f.function[own], f.noise[own]) for f in (p.moments.forecast for p in parts)]
+        each = [
+            (f.mean[own], f.function[own], f.noise[own])
+            for f in (p.moments.forecast for p in parts)
+        ]
         mean[own], function[own], noise[own] = native().pool(recipe, each)
         factors[own], scale = recipe.law.variance_factor, function[own] + noise[own]
         densities[own] += native().log_student(observed[own] - mean[own], scale, recipe.freedom)
     held_out = HeldOut(outputs, Forecast(mean, function, noise, factors), observed, sizes)
-    return Scores(tally, densities, outputs.to_data(mean), outputs.unlimited(mean), held_out=held_out)
+    return Scores(
+        tally, densities, outputs.to_data(mean), outputs.unlimited(mean), held_out=held_out
+    )
 
 
 def _recipes(parts: Sequence[Scores], slips: Bools, sets: Bools) -> list[Recipe]:
@@ -63,19 +86,32 @@ def _recipes(parts: Sequence[Scores], slips: Bools, sets: Bools) -> list[Recipe]
     forecasts = [part.moments.forecast for part in parts]
     # These are all outputs x parts x entries.
     errors = np.transpose([(each.mean - y)[some] for each in forecasts], (2, 0, 1))
-    variances = np.array([np.einsum("kii->ik", each.function[some] + each.noise[some]) for each in forecasts])
+    variances = np.array(
+        [np.einsum("kii->ik", each.function[some] + each.noise[some]) for each in forecasts]
+    )
     misses = [np.where(slips, np.nan, part.errors)[some] / table.output_scale for part in parts]
     in_data = np.transpose(misses, (2, 0, 1))[outputs.free].clip(-_FARTHEST, _FARTHEST)
 
-    weights, samples = (sets * tally.entry_weights)[:, some], table.sample_numbers[tally.entry_rows][some]
+    weights, samples = (
+        (sets * tally.entry_weights)[:, some],
+        table.sample_numbers[tally.entry_rows][some],
+    )
     luck = np.random.default_rng(0).exponential(size=(_REWEIGHTINGS, table.n_samples))[:, samples]
-    centre = np.stack([_centre_weights(np.stack(both), weights, luck) for both in zip(errors, in_data, strict=True)], 1)
+    centre = np.stack(
+        [
+            _centre_weights(np.stack(both), weights, luck)
+            for both in zip(errors, in_data, strict=True)
+        ],
+        1,
+    )
     is_measured, errors = ~np.isnan(errors[:, 0]), np.nan_to_num(errors)
     own = np.einsum("sdp,dpk->sdk", centre, errors)
     disagreement = np.maximum(np.einsum("sdp,dpk->sdk", centre, errors**2) - own**2, 0)
     logs = np.log(np.maximum(variances.swapaxes(0, 1), LEAST_VARIANCE))
     found = _spread_weights(own**2, disagreement, logs, weights[:, None] * is_measured)
-    return [Recipe(c.T, s.T, scale, float(nu)) for c, s, scale, nu in zip(centre, *found, strict=True)]
+    return [
+        Recipe(c.T, s.T, scale, float(nu)) for c, s, scale, nu in zip(centre, *found, strict=True)
+    ]
 
 
 def _centre_weights(errors: Floats, weights: Floats, luck: Floats) -> Floats:
@@ -118,7 +154,9 @@ def non_negative(grams: Floats, targets: Floats, is_allowed: Bools) -> Floats:
     SciPy's nnls takes one problem at a time, and there are hundreds.
     """
     is_free, unit = np.broadcast_to(is_allowed, targets.shape).copy(), np.eye(targets.shape[-1])
-    for _ in range(2 ** min(len(unit), 8)):  # it ends, and nearly always within a step for each part
+    for _ in range(
+        2 ** min(len(unit), 8)
+    ):  # it ends, and nearly always within a step for each part
         systems = np.where(is_free[..., None] & is_free[..., None, :], grams, unit)
         values = np.linalg.solve(systems, (targets * is_free)[..., None])
         pulls = targets - (grams @ values)[..., 0]
@@ -140,7 +178,9 @@ def _spread_weights(
     sets, (outputs, count, _) = len(weights), logs.shape
     values, freedom = np.zeros((sets, outputs, count + 1)), np.full((sets, 1, 1), 8.0)
     total, unit = weights.sum(axis=(1, 2)), np.eye(count + 1)
-    constants = [math.lgamma(nu / 2) - math.lgamma((nu + 1) / 2) + math.log(nu) / 2 for nu in _FREEDOMS]
+    constants = [
+        math.lgamma(nu / 2) - math.lgamma((nu + 1) / 2) + math.log(nu) / 2 for nu in _FREEDOMS
+    ]
     for step in range(10):
         spread = np.exp(values[..., :-1]) / np.exp(values[..., :-1]).sum(axis=-1, keepdims=True)
         pooled = spread[:, :, None] @ logs
@@ -160,8 +200,12 @@ def _spread_weights(
         slopes *= (own / (own + disagreement))[:, :, None]
         pulls = weights * (1 - (freedom + 1) * ratios / (freedom + ratios)) / 2
         of_priors = np.dstack([spread - 1 / count, _PRIOR_ROWS / 2 * values[..., -1:]])
-        information = slopes * (weights * freedom / (2 * freedom + 6))[:, :, None] @ slopes.swapaxes(2, 3)
-        information += unit * np.dstack([spread, np.full((sets, outputs), _PRIOR_ROWS / 2)])[..., None]
+        information = (
+            slopes * (weights * freedom / (2 * freedom + 6))[:, :, None] @ slopes.swapaxes(2, 3)
+        )
+        information += (
+            unit * np.dstack([spread, np.full((sets, outputs), _PRIOR_ROWS / 2)])[..., None]
+        )
         gradient = slopes @ pulls[..., None] + of_priors[..., None]
         # The curvature of a small weight's logit is far more than its information says.
         change = np.linalg.solve(information + unit * np.abs(gradient) / 2, gradient)[..., 0]
