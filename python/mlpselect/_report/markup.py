@@ -27,6 +27,7 @@ _TEMPLATES = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    optimized=False,  # each template is filled about once, so compiling it takes longest
 )
 _TEMPLATES.filters |= {f.__name__: f for f in (figure_texts, number, percent, short, significant)}
 # `data | panel(draw, more)` is the call draw(data, more, ax=...), for `picture` to make.
