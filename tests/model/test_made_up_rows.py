@@ -96,3 +96,10 @@ def test_the_span_is_the_range_unless_that_is_one_row(domain_of):
     low, high = domain_of(X)["extent"]["span"]
     np.testing.assert_array_equal(low, X.min(axis=0))
     assert (high < X[0] - 1).all()
+
+
+def test_dummy_columns_that_add_up_to_one_keep_their_shares(domain_of):
+    X = np.eye(30)[np.random.default_rng(0).integers(30, size=200)]
+    rows = domain_of(X)["extent"]["rows"]
+    assert (rows.sum(axis=1) == 1).all()
+    np.testing.assert_allclose(rows.mean(axis=0), X.mean(axis=0), atol=0.035)

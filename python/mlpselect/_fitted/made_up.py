@@ -57,7 +57,7 @@ class MadeUp:
         wide: bool = False,
         between_levels: bool = False,
     ) -> Floats:
-        """At most `count` rows whose distance is 1 or less, and failing that the nearest.
+        """At most `count` distinct rows whose distance is 1 or less, and failing that the nearest.
 
         They follow the known rows' distribution, unless they are to be `wide`, and fill the domain.
         Each known row starts equally many, and one that falls outside is drawn again from there.
@@ -81,7 +81,10 @@ class MadeUp:
             best = own.reshape(-1, len(left)).argmin(axis=0) * len(left) + np.arange(len(left))
             best = best[own[best] <= faults[left]]
             found[places[best]], faults[places[best]] = x[best], own[best]
-        order = np.argsort(faults, kind="stable")
+        # As bytes, wide rows sort far sooner.
+        keys = np.ascontiguousarray(found).view(f"V{found[0].nbytes}").ravel()
+        order = np.sort(np.unique(keys, return_index=True)[1])
+        order = order[np.argsort(faults[order], kind="stable")]
         return np.asarray(found[order[faults[order] <= faults.min() + 1]])
 
     def are_near_known(self, x: Floats) -> Bools:
@@ -159,9 +162,9 @@ def made_up_extent(
         tried = count + min(15 * count, 5_000 // span.shape[1])
         # If most of a grid was run, what is left would show the runs as clearly. Then any point of
         # it will do, as often as the runs were repeated.
-        others = maker.rows(tried, distance)
-        if maker.are_near_known(np.unique(others, axis=0)).mean() > 0.5:
-            return _balanced(others, min(len(real.rows), most), real.rows)
+        if maker.are_near_known(grid := maker.rows(tried, distance)).mean() > 0.5:
+            count = min(len(real.rows), most)
+            return _balanced(grid[np.arange(3 * count) % len(grid)], count, real.rows)
         others = maker.rows(tried, lambda x: np.where(maker.are_near_known(x), np.inf, distance(x)))
         return _balanced(others[: max(count, (distance(others) <= 1).sum())], count, real.rows)
 
