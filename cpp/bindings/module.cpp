@@ -1,4 +1,4 @@
-// Converts, releases the GIL and calls the core. mlpselect/_core/native.pyi describes the result.
+// Converts, releases the GIL and calls the core. mlpselect/_core/bindings.pyi describes the result.
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
 #include "core/models/network_member.hpp"

@@ -75,16 +75,19 @@ void bind_searches(py::module_& m) {
       return maximise_evidence(job.problem, job.screening, job.starts, job.max_modes, job.seed);
     }));
   });
-  m.def("bounded", [](const Record& largest, double bound, double eta, Index starts,
-                      std::uint64_t seed, int threads, const py::object& progress) {
-    const LadderJob job{problem_in(largest), {bound, eta}, starts, seed};
-    const Problem& problem = job.largest;
-    require(problem.network.layers().size() == 2 && problem.network.inputs() > 0 && starts > 0,
-            "a ladder needs inputs, one hidden layer and a start");
-    require(problem.decay == 0 && !problem.noise.is_student(),
-            "a ladder needs Gaussian noise and no decay");
-    return described(run(threads, progress, [&] { return climb_ladder(job); }));
-  });
+  m.def(
+      "bounded",
+      [](const Record& largest, double bound, double eta, Index starts, std::uint64_t seed,
+         int threads, const py::object& progress) {
+        const LadderJob job{problem_in(largest), {bound, eta}, starts, seed};
+        const Problem& problem = job.largest;
+        require(problem.network.layers().size() == 2 && problem.network.inputs() > 0 && starts > 0,
+                "a ladder needs inputs, one hidden layer and a start");
+        require(problem.decay == 0 && !problem.noise.is_student(),
+                "a ladder needs Gaussian noise and no decay");
+        return described(run(threads, progress, [&] { return climb_ladder(job); }));
+      },
+      "largest"_a, "bound"_a, "eta"_a, "starts"_a, "seed"_a, "threads"_a, "progress"_a);
   m.def("hold_out", [](const Record& record, int threads) {
     const Problem problem = problem_in(record["problem"]);
     const HeldOutJob job{problem, theta_for(problem, record["theta"]),

@@ -34,11 +34,11 @@ if TYPE_CHECKING:
     from mlpselect._result.candidate import Candidate as Candidate
     from mlpselect._result.selection import Comparison as Comparison
     from mlpselect._result.selection import Selection as Selection
-    from mlpselect._select import select as select
     from mlpselect._selection.assessment import assess as assess
     from mlpselect._selection.elimination import eliminate_inputs as eliminate_inputs
     from mlpselect._selection.select import cross_validate as cross_validate
     from mlpselect._selection.select import fit as fit
+    from mlpselect._selection.select import select as select
     from mlpselect._selection.train import train as train
     from mlpselect._settings import Options as Options
     from mlpselect._spec import Network as Network

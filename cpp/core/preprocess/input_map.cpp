@@ -89,7 +89,8 @@ Pretreated::Pretreated(const Record& view, const RowMatrix& x, const IndexVector
 InputMap reduced(const Pretreated& rows, const Record& view, const Matrix& y,
                  const FindDirections& find) {
   InputMap map = rows.map;
-  const Flags is_reduced = rows.is_seen && !rows.is_beside && Flags::Constant(map.width(), !view["components"].is_null());
+  const Flags is_reduced = rows.is_seen && !rows.is_beside &&
+                           Flags::Constant(map.width(), !view["components"].is_null());
   const IndexVector whole = where(rows.is_seen && !is_reduced);
   if (!is_reduced.any() && map.pretreatment.is_empty()) {
     if (map.warp) map.warp = {map.warp->kind, map.warp->power(whole), map.warp->unit(whole)};

@@ -13,10 +13,11 @@ namespace mlpselect {
 //             Fold f has the seed + f, and row f of any `is_kept` in place of the view's.
 //   "warm"    the same by refits from the conjugate prior's modes of all rows.
 //
-// Given a `part`, (first, end), those two do only that run of the folds. They give `mean`, `log_densities` in the data's units, and each fold's `unconverged` share.
-// "folds" adds the `observed` values and the `function` and `noise` covariances of each scored row,
-// and each fold's `variance_factor`, `power`, `unit`, `details` and, if it `keeps_fits`,
-// `predictors`. All moments are of the fold's transformed outputs, under the scaling of all rows.
+// Given a `part`, (first, end), those two do only that run of the folds. They give `mean`,
+// `log_densities` in the data's units, and each fold's `unconverged` share. "folds" adds the
+// `observed` values and the `function` and `noise` covariances of each scored row, and each fold's
+// `variance_factor`, `power`, `unit`, `details` and, if it `keeps_fits`, `predictors`. All moments
+// are of the fold's transformed outputs, under the scaling of all rows.
 //
 // A job that cannot be done gives only its `refusal`.
 struct Job {

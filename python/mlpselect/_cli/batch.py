@@ -18,9 +18,8 @@ from mlpselect._cli.reading import read_file
 from mlpselect._cli.task import check_settings, cluster, task_from
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings import Notice, listing
-from mlpselect._report.text import aligned
 from mlpselect._table.task import Task
-from mlpselect._text import number, significant
+from mlpselect._text import aligned, number, significant
 
 _HEADERS = (
     *("table", "targets", "rows", "recommended", "supported", "fresh U", "warm U"),

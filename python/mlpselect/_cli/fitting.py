@@ -24,10 +24,9 @@ from mlpselect._errors import InputError, require
 from mlpselect._models.words import read_range
 from mlpselect._report.figures import figures_text
 from mlpselect._report.summary import answer_text, comparison_text, selection_text
-from mlpselect._report.text import aligned
 from mlpselect._result.spectra import is_calibration
 from mlpselect._settings import DECLARED, NETWORK
-from mlpselect._text import significant
+from mlpselect._text import aligned, significant
 
 _MOST_DETAILS = 30
 _DETAIL_TITLES = {

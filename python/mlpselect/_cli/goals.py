@@ -20,9 +20,8 @@ from mlpselect._cli.output import (
 )
 from mlpselect._errors import InputError
 from mlpselect._fitted.model import load
-from mlpselect._report.text import aligned
 from mlpselect._table.schema import parse_columns
-from mlpselect._text import significant
+from mlpselect._text import aligned, significant
 
 _MOST_STEPS = 10_000
 _WIDEST = 100  # letters of a table, before it is turned on its side

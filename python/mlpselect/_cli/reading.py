@@ -15,8 +15,7 @@ from mlpselect._errors import InputError
 from mlpselect._files.grid import name_lines
 from mlpselect._files.tables import Wanted, as_frame, hinting, picking, read_files
 from mlpselect._findings import listing
-from mlpselect._fitted.categories import has_numbered_inputs
-from mlpselect._fitted.model import Model
+from mlpselect._fitted.model import Model, has_numbered_inputs
 from mlpselect._table.cells import read_cells, with_name
 from mlpselect._table.labels import (
     is_label,

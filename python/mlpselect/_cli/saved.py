@@ -40,17 +40,15 @@ from mlpselect._files.cells import is_live, is_number, unmarked
 from mlpselect._files.formats import as_written
 from mlpselect._files.tables import Wanted, as_frame, picking, read_files
 from mlpselect._findings import Finding, as_notices, listing
-from mlpselect._fitted.categories import categorical_inputs, notices_of
 from mlpselect._fitted.figures import failed_tests, tests_in_words
-from mlpselect._fitted.model import Model, load, transferred
+from mlpselect._fitted.model import Model, categorical_inputs, load, notices_of, transferred
 from mlpselect._fitted.prediction import unused_name
 from mlpselect._report.figures import figures_text
-from mlpselect._report.text import aligned
 from mlpselect._table.labels import (
     with_sample_names,
 )
 from mlpselect._table.schema import find_columns, has_column, parse_columns
-from mlpselect._text import number, paragraph, significant
+from mlpselect._text import aligned, number, paragraph, significant
 
 _REASONS = {
     "t2": "is far from the centre of the training rows",

@@ -20,7 +20,7 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 
 if TYPE_CHECKING:
-    from mlpselect._core.native import Native
+    from mlpselect._core.bindings import Native
 
 Record = dict[str, Any]  # of numbers, text, arrays, lists and further records
 Poll = Callable[[float], None] | None  # is told the share done, and may raise to stop the work

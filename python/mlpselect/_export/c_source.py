@@ -11,8 +11,7 @@ import numpy as np
 from mlpselect._errors import InputError
 from mlpselect._export.filling import filled
 from mlpselect._export.plan import Plan
-from mlpselect._export.program import Table, whitening
-from mlpselect._models.program import ELEMENTWISE, Values, stored_steps
+from mlpselect._models.program import ELEMENTWISE, Numbers, Values, stored_steps, whitening
 
 _FORMULAS = {
     "add": "({} + {})",
@@ -72,9 +71,9 @@ class _Shared:
         self.definitions: list[str] = []
         self.routines: set[str] = set()
         self._prefix = prefix
-        self._names: dict[int, tuple[str, Table]] = {}
+        self._names: dict[int, tuple[str, Numbers]] = {}
 
-    def table(self, word: str, values: Table) -> str:
+    def table(self, word: str, values: Numbers) -> str:
         if id(values) not in self._names:
             name = f"{self._prefix}_{word}{len(self._names)}"
             kind, width = ("double", 4) if values.dtype.kind == "f" else ("int", 16)
@@ -177,7 +176,7 @@ class _Function:
             return self._formula(values.operands[0], self._place(values.tables[0], i))
         return _FORMULAS[values.kind].format(*(self._formula(each, i) for each in values.operands))
 
-    def _place(self, places: Table, i: str) -> str:
+    def _place(self, places: Numbers, i: str) -> str:
         first, count = places[0], np.arange(len(places))
         if (places == first).all():
             return str(first)

@@ -8,8 +8,14 @@ from typing import Any
 import numpy as np
 from openpyxl.utils import get_column_letter
 
-from mlpselect._export.program import Table, whitening
-from mlpselect._models.program import ELEMENTWISE, Values, stored_steps, window_starts
+from mlpselect._models.program import (
+    ELEMENTWISE,
+    Numbers,
+    Values,
+    stored_steps,
+    whitening,
+    window_starts,
+)
 
 ROW = "#"  # stands for the number of the formula's own row
 NUMBERS = "Numbers"
@@ -48,7 +54,7 @@ class Formulas:
         self.numbers: list[list[Any]] = []  # the rows of their sheet
         self._first = first + inputs
         self._columns: dict[Values, int] = {}
-        self._tables: dict[int, tuple[int, Table]] = {}
+        self._tables: dict[int, tuple[int, Numbers]] = {}
         for step in stored_steps(results):
             own = [] if step.kind == "input" else list(self._write(step))
             self._columns[step] = first if step.kind == "input" else self._add(own)
@@ -65,7 +71,7 @@ class Formulas:
             return self.formula(values.operands[2 if lesser < greater else 3], i)
         return _FORMULAS[values.kind].format(*(self.formula(each, i) for each in values.operands))
 
-    def row_of(self, table: Table, number: int) -> str:
+    def row_of(self, table: Numbers, number: int) -> str:
         """The range that holds one row of the table."""
         if id(table) not in self._tables:
             self._tables[id(table)] = len(self.numbers), table

@@ -12,8 +12,15 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from mlpselect import __version__
 from mlpselect._arrays import Floats
 from mlpselect._export.plan import Plan
-from mlpselect._export.program import whitening
-from mlpselect._models.program import ELEMENTWISE, Values, choose, in_order, join, window_starts
+from mlpselect._models.program import (
+    ELEMENTWISE,
+    Values,
+    choose,
+    in_order,
+    join,
+    whitening,
+    window_starts,
+)
 
 _OPSET = 13
 _IR_VERSION = 7  # the first that has that opset, so that old runtimes load the file

@@ -11,11 +11,10 @@ import numpy as np
 
 from mlpselect._export.filling import Control, controls_of, filled
 from mlpselect._export.plan import Plan
-from mlpselect._export.program import Table
 from mlpselect._findings import listing
 from mlpselect._fitted.prediction import interval
 from mlpselect._fitted.trained import Trained
-from mlpselect._models.program import in_order
+from mlpselect._models.program import Numbers, in_order
 from mlpselect._optimize.constraints import relation_rules
 from mlpselect._optimize.inputs import Inputs
 from mlpselect._text import printable
@@ -89,7 +88,7 @@ def _program(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _packed(table: Table) -> list[Any]:
+def _packed(table: Numbers) -> list[Any]:
     is_whole = table.dtype.kind == "i"
     numbers = table.astype("<i4" if is_whole else "<f8").tobytes()
     return [is_whole, table.shape, base64.b64encode(numbers).decode()]

@@ -11,10 +11,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
-from mlpselect._export.operations import carried_out
-from mlpselect._export.program import weighted_sum
-from mlpselect._export.spreads import by_weights, spread_of
-from mlpselect._fitted.domain import FARTHEST, Leverage, whitening
+from mlpselect._fitted.domain import Leverage, whitening
 from mlpselect._fitted.trained import Trained
 from mlpselect._models.predictor import AVERAGING_ROUNDS, LEAST_VARIANCE, Blend, Member, Mixture
 from mlpselect._models.program import (
@@ -26,20 +23,17 @@ from mlpselect._models.program import (
     choose,
     count_numbers,
     join,
+    monomials,
+    weighted_sum,
 )
-from mlpselect._operations import Monomials
-from mlpselect._predictors.forecast import reach_of
 from mlpselect._table.maps import (
-    Detrend,
-    Filter,
     InputMap,
     MeanMap,
-    Msc,
     OutputMap,
     Step,
     read_steps,
 )
-from mlpselect._table.scaling import MAX_EXPONENT, Transform
+from mlpselect._table.scaling import FARTHEST, MAX_EXPONENT, Transform
 from mlpselect._table.schema import Levels
 from mlpselect._transfer.predictor import Transferred
 
@@ -72,25 +66,25 @@ class Row:
 
 
 def after_steps(values: Values, steps: Sequence[str], reference: Floats | None = None) -> Values:
-    for step in read_steps(steps, values.size, reference):
-        before, own, after = np.split(np.arange(values.size), [step.first, step.span.stop])
+    for step in read_steps(steps, values.size):
+        before, own, after = np.split(np.arange(values.size), [step.first, step.first + step.size])
         parts = [values.take(before)] if len(before) else []
-        parts.append(_after_step(values.take(own), step))
+        parts.append(_after_step(values.take(own), step, reference))
         values = join([*parts, values.take(after)] if len(after) else parts)
     return values
 
 
-def _after_step(values: Values, step: Step) -> Values:
-    match step:
-        case Filter():
-            return values.then("filter", values.size, step.taps.T)
-        case Detrend():
-            return values - values @ step.basis @ step.basis.T
-        case Msc():
-            values = _centred(values)
-            gain = values @ step.gauge[:, None]
-            return values / (gain + gain("equal", 0)) + float(step.reference.mean())
-    return _standard_normal_variate(values)
+def _after_step(values: Values, step: Step, reference: Floats | None) -> Values:
+    if step.table is not None and step.kind == "savgol":
+        return values.then("filter", values.size, step.table.T)
+    if step.table is not None:
+        return values - values @ step.table @ step.table.T
+    if step.kind == "snv" or reference is None:
+        return _standard_normal_variate(values)
+    own, values = reference[step.first : step.first + step.size], _centred(values)
+    length = math.hypot(*(own - own.mean())) or math.inf
+    gain: Values = values @ ((own - own.mean()) / length / length)[:, None]
+    return values / (gain + gain("equal", 0)) + float(own.mean())
 
 
 def _centred(values: Values) -> Values:
@@ -220,7 +214,7 @@ def _centre(row: Row, predictor: Mixture) -> Values:
 def _average(row: Row, mixture: Mixture) -> Values:
     each = [_outputs(row, member) for member in mixture.members]
     mean, values = weighted_sum(each, mixture.shares), join(each)
-    reach = reach_of(mixture.law, mixture.shares, mixture.noise)
+    reach = mixture.reach
     for _ in range(0 if reach is None else AVERAGING_ROUNDS):
         offsets = (values - mean) / reach
         pull = np.repeat(mixture.shares, mean.size) / (offsets * offsets + 1)("sqrt")
@@ -231,7 +225,7 @@ def _average(row: Row, mixture: Mixture) -> Values:
 def _outputs(row: Row, member: Member) -> Values:
     if not member.inputs.width:
         return row.x.program.values(member.outputs(_NO_INPUTS))
-    return carried_out(row.standardised(member.inputs), member.operations())
+    return member.program(row.standardised(member.inputs))
 
 
 def _covariances(row: Row, predictor: Mixture, pairs: Pairs) -> tuple[Values, Values]:
@@ -242,28 +236,26 @@ def _covariances(row: Row, predictor: Mixture, pairs: Pairs) -> tuple[Values, Va
     if isinstance(predictor, Blend):
         return _of_a_blend(row, predictor, pairs)
     members, shares = predictor.members, predictor.shares
-    spreads = [_spread(row, predictor, member, pairs) for member in members]
-    function = weighted_sum([each.function for each in spreads], shares)
+    spreads = [_spread(row, member, pairs) for member in members]
+    function = weighted_sum([own for own, _ in spreads], shares)
     if len(members) > 1:
         offsets = join([_outputs(row, member) for member in members]) - _average(row, predictor)
         function += (pairs.outer(offsets) * np.repeat(shares, len(pairs))).fold("add", len(pairs))
     constant = row.x.program.values
-    if not any(each.noise for each in spreads):
+    if not any(own for _, own in spreads):
         return function, constant(pairs.entries(predictor.typical_noise))
     noise = [
-        each.noise or constant(pairs.entries(member.covariance))
-        for each, member in zip(spreads, members, strict=True)
+        own or constant(pairs.entries(member.covariance))
+        for (_, own), member in zip(spreads, members, strict=True)
     ]
     return function, weighted_sum(noise, shares)
 
 
-def _spread(row: Row, mixture: Mixture, member: Member, pairs: Pairs) -> Spread:
+def _spread(row: Row, member: Member, pairs: Pairs) -> Spread:
     if member.inputs.width:
-        return spread_of(member, row.standardised(member.inputs), pairs)
-    alone = Mixture(mixture.outputs, mixture.law, (member,), np.ones(1))
-    forecast = alone.forecast(np.zeros((1, len(row.trained.inputs.owners))))
-    fixed = forecast.covariance(noise=False), forecast.row_noise
-    return Spread(*(row.x.program.values(pairs.entries(each)) for each in fixed))
+        return member.spread_program(row.standardised(member.inputs), pairs)
+    fixed, constant = member.forecast(_NO_INPUTS), row.x.program.values
+    return constant(pairs.entries(fixed.function)), constant(pairs.entries(fixed.noise))
 
 
 def _of_a_blend(row: Row, blend: Blend, pairs: Pairs) -> tuple[Values, Values]:
@@ -300,7 +292,7 @@ def distance(row: Row) -> Values:
     squares = scores.then("distances", len(landmarks), landmarks, np.ones(scores.size))
     lengths = [scores.length(), (u - along @ domain.basis.T).length(), squares.fold("min")("sqrt")]
     if domain.relations.size:
-        lengths.append((carried_out(u, [Monomials(domain.terms)]) @ domain.relations).length())
+        lengths.append((monomials(u, domain.terms) @ domain.relations).length())
     ratios = [join(lengths) / domain.limits[: len(lengths)]]
     if domain.leverage is not None:
         ratios.append(_leverage(row, domain.leverage))
@@ -318,7 +310,7 @@ def _leverage(row: Row, leverage: Leverage) -> Values:
     if not member.inputs.width:
         return row.x.program.values(leverage.ratio(np.zeros((1, 0))))
     z = row.standardised(member.inputs).clip(-FARTHEST, FARTHEST)
-    moves = [each @ leverage.probes for each in by_weights(member, z, whitening(member).T)]
+    moves = [each @ leverage.probes for each in member.by_weights(z, whitening(member).T)]
     return join(moves).length() / (math.sqrt(len(moves)) * leverage.limit)
 
 

@@ -194,7 +194,7 @@ MOST_POINTS = 1_000  # their fit takes about a second for each output
 _MOST_TIMES_OUTPUTS, _MOST_TIMES_INPUTS = 3_000, 10_000
 # In deviations, or in length scales if those are less. On a grid, a made-up row is a run.
 _SCATTER = 0.25
-_ROWS_FOR_LENGTHS = 150  # as many as the core starts its own search on
+_ROWS_FOR_LENGTHS = 300  # as many as the core starts its own search on
 _RIDGE = 1e-10  # of a column's length: larger coefficients would cancel all their digits
 
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._models.network import NetworkMember, WeightCovariance
 from mlpselect._models.predictor import Member
-from mlpselect._predictors.densities import cholesky
 from mlpselect._recorded import recorded
 from mlpselect._table.maps import apply_steps
+from mlpselect._table.scaling import FARTHEST
 
 PARTS = ("t2", "q", "neighbour", "relation", "constant", "leverage")
 FACTORS = 7  # the highest degree of a relation's terms
-FARTHEST = 1e18  # in deviations: it keeps the square of every term finite
 DECIMALS = 11  # of a basis: far below the least limit of Q, and a third shorter in a C file
 FLAT = 1e-4  # in deviations: the least spread of a component
 REPLICATE = 0.03  # in deviations for each input: rows so close are one sample
@@ -35,18 +35,27 @@ class Leverage:
     limit: float
 
     def ratio(self, z: Floats) -> Floats:
-        spread = _whitened(WeightCovariance(self.probes), self.member, z)
+        spread = _whitened(self._probed, z)
         return np.asarray(np.sqrt(np.einsum("kii->k", spread) / spread.shape[1]) / self.limit)
+
+    @cached_property
+    def _probed(self) -> NetworkMember:
+        return replace(self.member, weight_covariance=WeightCovariance(self.probes))
 
 
 def whitening(member: NetworkMember) -> Floats:
     """The matrix W for which the member's errors @ W have unit covariance."""
-    return np.asarray(np.linalg.inv(cholesky(member.covariance)).T, dtype=float)
+    return np.asarray(
+        np.linalg.inv(
+            np.linalg.cholesky(member.covariance * (1 + 1e-13 * np.eye(len(member.covariance))))
+        ).T,
+        dtype=float,
+    )
 
 
-def _whitened(covariance: WeightCovariance, member: NetworkMember, z: Floats) -> Floats:
+def _whitened(member: NetworkMember, z: Floats) -> Floats:
     matrix = whitening(member)
-    return np.asarray(matrix.T @ covariance.of_outputs(member, z) @ matrix)
+    return np.asarray(matrix.T @ member.forecast(z).function @ matrix)
 
 
 def fit_leverage(member: Member, z: Floats) -> Leverage | None:
@@ -56,9 +65,9 @@ def fit_leverage(member: Member, z: Floats) -> Leverage | None:
     covariance = member.posterior
     probes = covariance.factor
     if covariance.prior_variances is not None or probes.shape[1] > _PROBES:
-        probes = covariance.draw(np.random.default_rng(0), _PROBES).T / math.sqrt(_PROBES)
+        probes = covariance.draw(_PROBES).T / math.sqrt(_PROBES)
     # A row of leverage h would have h / (1 - h) if it were left out.
-    own = np.clip(np.linalg.eigvalsh(_whitened(covariance, member, z)), 0, 0.99)
+    own = np.clip(np.linalg.eigvalsh(_whitened(member, z)), 0, 0.99)
     held_out = np.sqrt((own / (1 - own)).mean(axis=1))
     # The margin allows for the error of so few probes. The limit is never below the noise itself.
     usual = float(np.quantile(held_out, 0.99, method="lower"))

@@ -13,7 +13,6 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats, frozen
 from mlpselect._findings import Notice, as_notices, warn_once
 from mlpselect._fitted import prediction as answers
-from mlpselect._fitted import prediction as uncertainty
 from mlpselect._fitted.calibration import Coverage
 from mlpselect._fitted.disclosure import held_by_a_file, warn_of
 from mlpselect._fitted.domain import DistanceParts
@@ -26,8 +25,6 @@ from mlpselect._models.predictor import Blend, Member
 from mlpselect._recorded import recorded
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
-from mlpselect._storage import model_file as reader
-from mlpselect._storage import model_file as writer
 from mlpselect._table.labels import read_beside
 from mlpselect._transfer.predictor import Transferred, as_fitted
 
@@ -87,9 +84,7 @@ class Model:
     def quantile(self, X: Any, q: float, *, noise: bool = True) -> Floats:
         """What a share q of new observations stay below, shaped like `predict`."""
         q, noise, rows = checks.probability("q", q), checks.yes_or_no("noise", noise), self._read(X)
-        return self._shaped(
-            rows.blanked(uncertainty.quantile(self._trained, rows.x, q, noise=noise))
-        )
+        return self._shaped(rows.blanked(answers.quantile(self._trained, rows.x, q, noise=noise)))
 
     def predict_frame(self, X: Any, level: float = 0.95) -> pandas.DataFrame:
         """Columns NAME, NAME_lower and NAME_upper for each output, then distance and outside.
@@ -260,7 +255,7 @@ class Model:
     def log_density(self, X: Any, Y: Any) -> Floats:
         """The log predictive density of each row of Y, in the data's units, as U scores it."""
         rows = self._read(X)
-        y = uncertainty.read_outputs(self._trained, read_beside(X, Y), len(rows.x))
+        y = answers.read_outputs(self._trained, read_beside(X, Y), len(rows.x))
         return rows.blanked(answers.log_densities(self._trained, rows.x, y))
 
     def interval(self, X: Any, level: float = 0.95, *, noise: bool = True) -> tuple[Floats, Floats]:
@@ -271,26 +266,24 @@ class Model:
         """
         level, noise = checks.probability("level", level), checks.yes_or_no("noise", noise)
         rows = read_new(self._trained, X)
-        lower, upper = uncertainty.interval(self._trained, rows.x, level, noise=noise)
+        lower, upper = answers.interval(self._trained, rows.x, level, noise=noise)
         warn_once(as_notices([*rows.findings, *mostly_outside(self._trained, rows.x)]))
         return self._shaped(rows.blanked(lower)), self._shaped(rows.blanked(upper))
 
     def std(self, X: Any, *, noise: bool = True) -> Floats:
         """Predictive standard deviations, scaled so that 1.96 of them hold 95% of new errors."""
         rows, noise = self._read(X), checks.yes_or_no("noise", noise)
-        return self._shaped(
-            rows.blanked(uncertainty.deviations(self._trained, rows.x, noise=noise))
-        )
+        return self._shaped(rows.blanked(answers.deviations(self._trained, rows.x, noise=noise)))
 
     def covariance(self, X: Any, *, noise: bool = True) -> Floats:
         """The predictive covariance behind `std`, shape (rows, outputs, outputs)."""
         rows, noise = self._read(X), checks.yes_or_no("noise", noise)
-        return rows.blanked(uncertainty.covariance(self._trained, rows.x, noise=noise))
+        return rows.blanked(answers.covariance(self._trained, rows.x, noise=noise))
 
-    def region(self, X: Any, level: float = 0.95) -> uncertainty.Region:
+    def region(self, X: Any, level: float = 0.95) -> answers.Region:
         """Ellipsoids that hold all of a row's outputs at once with that probability."""
         level, rows = checks.probability("level", level), self._read(X)
-        region = uncertainty.region(self._trained, rows.x, level)
+        region = answers.region(self._trained, rows.x, level)
         return replace(region, centre=frozen(rows.blanked(region.centre.copy())))
 
     def sample(self, X: Any, draws: int = 1000, *, seed: int = 0, noise: bool = True) -> Floats:
@@ -298,7 +291,7 @@ class Model:
         x = np.ascontiguousarray((rows := self._read(X)).x[:])
         count, seed = checks.draws_and_seed(draws, seed, len(x) * len(self.output_names))
         noise = checks.yes_or_no("noise", noise)
-        values = uncertainty.draws(self._trained, x, count, seed, noise=noise)
+        values = answers.draws(self._trained, x, count, seed, noise=noise)
         rows.blanked(values.swapaxes(0, 1))
         return self._shaped(values)
 
@@ -312,7 +305,9 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `load`. An existing file is replaced whole or not at all."""
-        writer.save(self._trained, path)
+        from mlpselect._storage.model_file import save
+
+        save(self._trained, path)
         warn_of(held_by_a_file(self._trained))
 
     def compact(
@@ -556,7 +551,9 @@ class Model:
 
 def file_contents(model: Model) -> tuple[bytes, list[str]]:
     """What `save` would write and warn of, for a worker that may not share the caller's disk."""
-    return writer.as_bytes(model._trained), held_by_a_file(model._trained)
+    from mlpselect._storage.model_file import as_bytes
+
+    return as_bytes(model._trained), held_by_a_file(model._trained)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -567,7 +564,9 @@ def load(path: str | os.PathLike[str]) -> Model:
     InputError
         If the file is missing, damaged, or of a newer format.
     """
-    return Model(reader.load(path))
+    from mlpselect._storage.model_file import load as read
+
+    return Model(read(path))
 
 
 def transferred(
@@ -578,3 +577,19 @@ def transferred(
 
     trained, findings = transfer(model._trained, X_new, Y, X_original)
     return Model(trained), as_notices(findings)
+
+
+def categorical_inputs(model: Model) -> list[str]:
+    """A file must give these as written, since they are codes and not amounts."""
+    inputs = model._trained.inputs
+    return [name for name, levels in zip(inputs.names, inputs.levels, strict=True) if levels]
+
+
+def notices_of(model: Model, X: Any) -> tuple[Notice, ...]:
+    """What predicting these rows warns of: codes, and new levels."""
+    return as_notices(read_new(model._trained, X).findings)
+
+
+def has_numbered_inputs(model: Model) -> bool:
+    """Whether it was fitted on a frame whose column labels are whole numbers."""
+    return bool(model._trained.inputs.numbered)

@@ -6,10 +6,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import NormalDist
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from mlpselect._arrays import Bools, Floats, frozen
 from mlpselect._errors import InputError
@@ -22,6 +21,9 @@ from mlpselect._recorded import recorded
 from mlpselect._table.cells import Cells, as_days, declared_codes, read_cells, without_codes
 from mlpselect._table.schema import read_measured, unseen_findings
 from mlpselect._table.values import coded_cells, holds
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def _one_array(
@@ -297,6 +299,8 @@ def mostly_outside(trained: Trained, x: NewRows) -> list[Finding]:
 def prediction_frame(
     trained: Trained, rows: Reading, level: float, index: Any = None
 ) -> pd.DataFrame:
+    import pandas as pd
+
     names, bounds = trained.outputs.names, bounds_at(trained, level, noise=True)
 
     def of(block: Floats) -> list[Floats]:

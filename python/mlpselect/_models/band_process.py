@@ -10,13 +10,13 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
+from mlpselect._core import Record
 from mlpselect._errors import InputError
 from mlpselect._models.kind import Family, Kind, Size
 from mlpselect._models.predictor import Member
 from mlpselect._models.program import (
     Pairs,
     Spread,
-    Table,
     Values,
     inverse_factor,
     join,
@@ -27,7 +27,8 @@ from mlpselect._models.training import Standardised, pretreatments_of, spectrum_
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
 from mlpselect._table.scaling import number_rows
-from mlpselect._table.spectrum import Spectrum
+from mlpselect._table.spectrum import FEWEST_CHANNELS, Spectrum
+from mlpselect._table.table import Table
 
 # Narrow bands pay where a constituent has a peak of its own, and wide ones where it has not.
 _BAND_COUNTS = (1, 4, 10, 40)
@@ -111,7 +112,7 @@ class BandMember(Member):
     def program(self, z: Values) -> Values:
         weights = self.coefficients @ self.rows * self.column_variances
         values = z.affine(weights.T, _CONSTANT_VARIANCE * self.coefficients.sum(axis=1))
-        for k in np.flatnonzero(self.bend_variances.any(axis=0)):
+        for k in np.flatnonzero(self.bend_variances.any(axis=0)).tolist():
             values += self._bend(z, k) @ (self.coefficients.T * self.bend_variances[:, k])
         return values
 
@@ -119,10 +120,10 @@ class BandMember(Member):
         def variance(j: int) -> Values:
             weighted, bends = z * self.column_variances[j], self.bend_variances[j]
             to_rows = weighted @ self.rows.T + _CONSTANT_VARIANCE
-            for k in np.flatnonzero(bends):
+            for k in np.flatnonzero(bends).tolist():
                 to_rows += self._bend(z, k) * bends[k]
             explained = to_rows @ self._whitening(j).T
-            return weighted.dot(z) + (bends.sum() + _CONSTANT_VARIANCE) - explained.dot(explained)
+            return weighted.dot(z) + float(bends.sum() + _CONSTANT_VARIANCE) - explained.dot(explained)
 
         zero = z.program.values(0.0)
         each = [variance(j) if is_needed else zero for j, is_needed in enumerate(pairs.is_needed)]

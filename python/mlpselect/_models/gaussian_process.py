@@ -11,7 +11,7 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
-from mlpselect._core import native
+from mlpselect._core import Record, native
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._models.kind import Family, Kind, Size
@@ -122,7 +122,7 @@ class ProcessMember(Member):
         return values[:, :-2], values[:, -2:]
 
     def program(self, z: Values) -> Values:
-        return self._of_each_draw(z).fold("add", len(self.logs)) / self.logs.shape[1]
+        return self._of_each_draw(z).fold("add", len(self.logs)) / len(self.logs[0])
 
     def spread_program(self, z: Values, pairs: Pairs) -> Spread:
         (outputs, draws, _), rows, constant = self.logs.shape, self.centres, self.constant_variance

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
+from mlpselect._core import Record
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._models.predictor import Member, Mixture, predictor_from

@@ -13,7 +13,7 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
-from mlpselect._core import count_weights, native
+from mlpselect._core import Record, count_weights, native
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._models.kind import MOST_ROWS_COUNTED, Family, Kind, SearchPolicy, Size

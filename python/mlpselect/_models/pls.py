@@ -6,13 +6,14 @@ from dataclasses import KW_ONLY, dataclass
 
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
+from mlpselect._core import Record
 from mlpselect._errors import InputError
 from mlpselect._models.kind import Family, Kind, Size
 from mlpselect._models.polynomial import PolynomialMember
-from mlpselect._models.program import Table
 from mlpselect._models.training import Standardised, pretreatments_of, spectrum_read_by, view_of
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
+from mlpselect._table.table import Table
 
 _MOST_CHOSEN_FACTORS = 25
 

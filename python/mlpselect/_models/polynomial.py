@@ -10,7 +10,7 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats, Indices
-from mlpselect._core import native
+from mlpselect._core import Record, native
 from mlpselect._errors import InputError
 from mlpselect._models.kind import Family, Kind, Size
 from mlpselect._models.predictor import IN_THE_SPREAD, Member

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._core import default_threads, native
-from mlpselect._models.sampled import DRAWS
+from mlpselect._core import Record, default_threads, native
+from mlpselect._table.missing import DRAWS
 from mlpselect._table.maps import InputMap, OutputMap
 from mlpselect._table.missing import AnyLevel, InputLaw
 
 if TYPE_CHECKING:
-    from mlpselect._core.native import CorePredictor
+    from mlpselect._core.bindings import CorePredictor
     from mlpselect._models.program import Pairs, Spread, Values
 
 # Tails heavy enough to ignore gross outliers, with a variance that is still finite.
@@ -75,7 +75,7 @@ class Member:
 
     @classmethod
     def from_record(cls, record: Record, inputs: InputMap) -> Member:
-        own = {each.name: record.get(each.name) for each in fields(cls)}
+        own: Record = {each.name: record.get(each.name) for each in fields(cls)}
         return cls(**own | {"inputs": inputs})
 
     def record(self) -> Record:

@@ -26,6 +26,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._table.scaling import FARTHEST
 
 ELEMENTWISE = frozenset(
     [
@@ -44,11 +45,10 @@ ELEMENTWISE = frozenset(
         "tanh",
     ]
 )
-FARTHEST = 1e18  # in deviations: it keeps the square of every term finite
 _NO_CORRELATION = 700.0  # exp(-s) is nothing by then, and not yet an underflow
 TINY = 1e-300  # spreadsheets have none of the smallest numbers
 
-Table = NDArray[Any]
+Numbers = NDArray[Any]
 
 
 class Program:
@@ -56,7 +56,7 @@ class Program:
 
     def __init__(self) -> None:
         self._steps: dict[tuple[object, ...], Values] = {}
-        self._tables: dict[tuple[object, ...], Table] = {}
+        self._tables: dict[tuple[object, ...], Numbers] = {}
 
     def step(self, kind: str, size: int, operands: Sequence[Values] = (), *tables: Any) -> Values:
         known = tuple(map(self._table, tables))
@@ -71,7 +71,7 @@ class Program:
         is_uniform = (numbers == numbers[0]).all()
         return self.step("constant", len(numbers), (), numbers[:1] if is_uniform else numbers)
 
-    def _table(self, values: Any) -> Table:
+    def _table(self, values: Any) -> Numbers:
         table = np.ascontiguousarray(values)
         key = table.dtype.kind, table.shape, hashlib.sha256(table.tobytes()).digest()
         return self._tables.setdefault(key, table)
@@ -85,7 +85,7 @@ class Values:
     kind: str
     size: int
     operands: tuple[Values, ...] = field(repr=False)
-    tables: tuple[Table, ...] = field(repr=False)
+    tables: tuple[Numbers, ...] = field(repr=False)
 
     __array_ufunc__ = None  # so that NumPy leaves `array * values` to this class
 

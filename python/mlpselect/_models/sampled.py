@@ -12,6 +12,7 @@ import numpy as np
 
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
+from mlpselect._core import Record
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._models.kind import MOST_ROWS_COUNTED, Family, Kind, SearchPolicy, Size
@@ -53,7 +54,7 @@ class SampledMember(Member):
 
     @property
     def n_parameters(self) -> int:
-        return self.draws.shape[1]
+        return int(self.draws.shape[1])
 
     def thinned(self, z: Floats, variances: Floats, most: int) -> Member:
         """The draws whose mean is nearest to that of all, chosen one at a time (kernel herding)."""

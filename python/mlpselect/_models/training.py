@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect._core import RowLists, Rows, native
+from mlpselect._core import Record, RowLists, Rows, native
 from mlpselect._errors import InputError
-from mlpselect._models.program import Table
 from mlpselect._spec import UNSKEW, Spec
 from mlpselect._table.maps import InputMap, OutputMap, encoded_columns, step_records
 from mlpselect._table.scaling import Transform, centre_and_scale
 from mlpselect._table.spectrum import Spectrum, find_spectrum
+from mlpselect._table.table import Table
 
 # Below so many cells, standardising a table takes less time than handing it to a thread.
 _CELLS_WORTH_A_THREAD = 100_000
@@ -139,7 +139,7 @@ def spectrum_read_by(table: Table, spec: Spec, *, is_known: bool = False) -> Spe
 def _transform_kinds(table: Table, kind: str | tuple[str, ...]) -> tuple[str, ...]:
     free, names = table.free_outputs, table.outputs.names
     if kind == "none":
-        return (kind,)
+        return ("none",)
     if len(free) < len(names):
         raise InputError(
             f"transform={kind!r} would break the linear relation among the outputs. "
@@ -153,7 +153,7 @@ def _transform_kinds(table: Table, kind: str | tuple[str, ...]) -> tuple[str, ..
             f"transform='log' needs positive outputs, but column {names[column]!r} is "
             f"{table.y[row, column]:g} in row {table.row_label(row)}. Use 'yeo-johnson'."
         )
-    return kind if isinstance(kind, tuple) else (kind,)
+    return (kind,) if isinstance(kind, str) else kind
 
 
 def _output_map(table: Table, found: Record) -> OutputMap:

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices
-from mlpselect._core import native
+from mlpselect._core import Record, native
 from mlpselect._errors import InputError, require
 from mlpselect._models.kind import Family, Kind, Size
 from mlpselect._models.predictor import Forecast, Law, Mixture, Wrapper
-from mlpselect._models.program import Table
 from mlpselect._models.training import Standardised
 from mlpselect._models.words import read_settings
 from mlpselect._spec import Spec
 from mlpselect._table.maps import MeanMap, encoded_columns
+from mlpselect._table.table import Table
 
 _LONGEST_LABEL = 40
 

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._core import native
+from mlpselect._core import Record, native
 from mlpselect._optimize.space import Space
 from mlpselect._table.scaling import Transform, centre_and_scale
 
 if TYPE_CHECKING:
-    from mlpselect._core.native import CoreProcess
+    from mlpselect._core.bindings import CoreProcess
 
 
 _LENGTH_PER_ROOT_INPUT = 1.0  # where an input spread evenly over its range has a deviation of 1

@@ -18,7 +18,7 @@ from mlpselect._fitted.trained import Trained
 from mlpselect._result.screen import ODD
 from mlpselect._result.spectra import band_effects, calibration_of, leading_steps
 from mlpselect._table.cells import read_cells
-from mlpselect._table.maps import apply_steps, reference_for
+from mlpselect._table.maps import apply_steps
 from mlpselect._table.spectrum import Spectrum, find_spectrum
 
 if TYPE_CHECKING:
@@ -58,9 +58,7 @@ class Spectra:
         if not is_pretreated:
             return spectrum.positions, values
         steps = spectrum.placed(self.steps)
-        values = apply_steps(
-            values, steps, reference_for(self.sets[0].x[:, spectrum.columns], steps)
-        )
+        values = apply_steps(values, steps, self.sets[0].x[:, spectrum.columns])
         return spectrum.positions[spectrum.kept], values[:, spectrum.kept]
 
 

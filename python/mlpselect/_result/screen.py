@@ -55,7 +55,7 @@ def screen(scores: Scores, spectrum: Spectrum) -> list[Listed]:
 def _doubt(scores: Scores, is_ordinary: Bools) -> Floats:
     """Each scored row's held-out errors, over each output's limit."""
     tally, errors = scores.tally, np.abs(scores.errors)
-    sizes = tally.by_row(scores.error_sizes if scores.is_fresh else errors)
+    sizes = tally.by_row(np.abs(scores.scaled_errors) if scores.is_fresh else errors)
     is_large = tally.by_row(errors) > _ROUNDING * tally.table.output_scale
     ratios = np.zeros(sizes.shape)
     for j, column in enumerate(sizes.T):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import cast
 
-from mlpselect._core import default_threads
+from mlpselect._core import Record, default_threads
 from mlpselect._runner.plans import OutOfTimeError, Plan, Stage, Value, stop_if_unwanted
 from mlpselect._settings import Options
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mlpselect._core import Record
 from mlpselect._runner.checkpoint import Checkpoint, Digests, core_build
 from mlpselect._runner.dispatch import Dispatcher
 from mlpselect._runner.plans import Job, stop_if_unwanted

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
-from mlpselect._core import Poll, native
+from mlpselect._core import Poll, Record, native
 from mlpselect._models.training import Dataset
 
 Value = TypeVar("Value")

@@ -10,12 +10,14 @@ import numpy as np
 from mlpselect._findings import Finding
 from mlpselect._models.kind import BlendOf
 from mlpselect._models.predictor import Blend
+from mlpselect._runner.plans import Plan
 from mlpselect._selection import doubts
 from mlpselect._selection.contest import Contest, Entry, required
 from mlpselect._selection.decision import TOLD_APART, WORTHWHILE, Decision
 from mlpselect._selection.verdict import Verdict, blend_of, can_afford_a_network
 from mlpselect._spec import Spec, labels_for
 from mlpselect._table.doubts import discrete_outputs
+from mlpselect._table.table import Table
 from mlpselect._text import significant
 from mlpselect._validation.scores import Scores, unpredicted_outputs
 from mlpselect._validation.stacking import stack

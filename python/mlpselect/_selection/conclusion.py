@@ -13,7 +13,7 @@ from mlpselect._arrays import Deferred, frozen
 from mlpselect._core import RowLists
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_flags, as_notices, listing
-from mlpselect._fitted.calibration import calibrate
+from mlpselect._fitted.calibration import Calibration, calibrate
 from mlpselect._fitted.domain import Domain
 from mlpselect._fitted.model import Model
 from mlpselect._fitted.trained import Trained
@@ -23,6 +23,7 @@ from mlpselect._result import candidate as criteria
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._runner.driver import run, threads_of
+from mlpselect._runner.plans import Plan
 from mlpselect._selection import doubts
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.verdict import Verdict
@@ -39,6 +40,7 @@ from mlpselect._table.maps import MeanMap
 from mlpselect._table.missing import AnyLevel, fit_input_law
 from mlpselect._table.replicates import find_design
 from mlpselect._table.scaling import root_mean_squares
+from mlpselect._table.table import Table
 from mlpselect._text import significant
 from mlpselect._validation.folds import NEWTON_ROWS, Folds, forward_folds, fresh_folds
 from mlpselect._validation.means import is_off_centre

@@ -13,18 +13,19 @@ from typing import Any
 import numpy as np
 
 from mlpselect._arrays import Bools
-from mlpselect._core import native
+from mlpselect._core import Record, native
 from mlpselect._errors import InputError, SaturatedError
 from mlpselect._findings import Finding
 from mlpselect._models import kind_of, kinds_of
-from mlpselect._models.kind import Family, Size
+from mlpselect._models.kind import Family, Kind, Size
 from mlpselect._models.predictor import Mixture
 from mlpselect._models.training import Standardised, TrainingSet
 from mlpselect._runner.driver import progress_bar
-from mlpselect._runner.plans import Job, Stage
+from mlpselect._runner.plans import Job, Plan, Stage
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
 from mlpselect._table.replicates import distinct_rows
+from mlpselect._table.table import Table
 from mlpselect._validation.folds import Folds, fresh_folds, scoring_folds, with_scoring_defaults
 from mlpselect._validation.means import is_off_centre
 from mlpselect._validation.scores import Scores, Tally

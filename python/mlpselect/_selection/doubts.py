@@ -11,12 +11,14 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._core import native
 from mlpselect._findings import Finding
 from mlpselect._fitted.calibration import LEVEL, widening_of
+from mlpselect._fitted.prediction import interval
 from mlpselect._fitted.trained import Trained
 from mlpselect._models.predictor import STUDENT_FREEDOM, Mixture
 from mlpselect._result.selection import TestRows
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import TOLD_APART, Decision, is_clearly_more_accurate
 from mlpselect._table.scaling import measured_only
+from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores, Tally, centred_ranks, unpredicted_outputs
 
 _NOISE_FREE = 1e-8  # variance, as a share of the output's
@@ -194,7 +196,7 @@ def few_rows_dominate(scores: Scores, noise: str | None) -> Iterator[Finding]:
 
 
 def _row_labels(scores: Scores, places: Indices) -> list[str]:
-    return scores.tally.table._row_labels(scores.tally.rows[places])
+    return scores.tally.table.row_labels(scores.tally.rows[places])
 
 
 def few_units(scores: Scores) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from mlpselect._models.network import UNSATURABLE
 from mlpselect._models.predictor import Mixture
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._runner.driver import run
-from mlpselect._runner.plans import OutOfTimeError, Stage
+from mlpselect._runner.plans import OutOfTimeError, Plan, Stage
 from mlpselect._selection import doubts
 from mlpselect._selection.conclusion import conclude
 from mlpselect._selection.contest import Contest, Entry, required
@@ -26,6 +26,7 @@ from mlpselect._selection.verdict import BEST_BY, Verdict, expectation, lead_in_
 from mlpselect._settings import Options
 from mlpselect._spec import SCALE, CandidateLike, Spec
 from mlpselect._table.scaling import centre_and_scale
+from mlpselect._table.table import Table
 from mlpselect._validation.scores import PathScores, Scores, unpredicted_outputs
 
 # Above this many inputs, each step removes a share of them and not just one.

@@ -10,12 +10,14 @@ import numpy as np
 
 from mlpselect._findings import Finding
 from mlpselect._models.training import spectrum_read_by
+from mlpselect._runner.plans import Plan, together
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import TOLD_APART
 from mlpselect._settings import complete
 from mlpselect._spec import SCALE, Spec
 from mlpselect._table.doubts import mixed_units
 from mlpselect._table.maps import encoded_columns
+from mlpselect._table.table import Table
 
 CHOOSING = "Choosing components"
 _COUNTS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50)

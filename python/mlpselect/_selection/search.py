@@ -11,8 +11,9 @@ import numpy as np
 
 from mlpselect._arrays import Bools
 from mlpselect._findings import Finding
-from mlpselect._models import kind_of
+from mlpselect._models import kind_named, kind_of
 from mlpselect._models.training import spectrum_read_by
+from mlpselect._runner.plans import Plan
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import decide
 from mlpselect._selection.inputs import (
@@ -107,7 +108,7 @@ def _worth_fresh_folds(contest: Contest, entries: Sequence[Entry]) -> list[Entry
 
 def _add(contest: Contest, entries: Sequence[Entry], *, on_folds: bool) -> Plan[None]:
     """Scores the entries. Under a time budget each is also fitted at once, so that there is a verdict."""
-    for own in [[entry] for entry in entries] if contest.options.time_budget else [entries]:
+    for own in [[entry] for entry in entries] if contest.options.time_budget else [[*entries]]:
         if on_folds:
             yield from contest.score(own, "Refitting on folds")
         if contest.options.time_budget or not on_folds:
@@ -115,7 +116,7 @@ def _add(contest: Contest, entries: Sequence[Entry], *, on_folds: bool) -> Plan[
 
 
 def _finish(contest: Contest, entries: Sequence[Entry]) -> Plan[None]:
-    for own in [[entry] for entry in entries] if contest.options.time_budget else [entries]:
+    for own in [[entry] for entry in entries] if contest.options.time_budget else [[*entries]]:
         yield from contest.fit(own)
         contest.may_stop = contest.may_stop or any(entry.is_ranked for entry in own)
 

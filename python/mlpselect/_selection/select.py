@@ -19,7 +19,7 @@ from mlpselect._models import check_options, kinds_of
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._runner.driver import run
-from mlpselect._runner.plans import OutOfTimeError
+from mlpselect._runner.plans import OutOfTimeError, Plan
 from mlpselect._selection import doubts
 from mlpselect._selection.conclusion import (
     about_the_run,
@@ -47,7 +47,7 @@ from mlpselect._table.doubts import discrete_outputs, reading_findings
 from mlpselect._table.labels import left_out_findings, named_alike
 from mlpselect._table.reading import numbers_of, read_pair, read_training_table, with_default_inputs
 from mlpselect._table.schema import read_measured, unseen_findings
-from mlpselect._table.table import refuse_beyond, settle_limits
+from mlpselect._table.table import Table, refuse_beyond, settle_limits
 from mlpselect._table.values import refuse_codes
 from mlpselect._validation.folds import Folds, explicit_if_splitter, forward_folds, fresh_folds
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlpselect._arrays import Indices
 from mlpselect._findings import Finding
+from mlpselect._runner.plans import Plan, together
 from mlpselect._selection import line_up
 from mlpselect._selection.contest import Contest, required
 from mlpselect._selection.decision import TOLD_APART
@@ -19,6 +20,7 @@ from mlpselect._table.doubts import discrete_outputs
 from mlpselect._table.maps import encoded_columns
 from mlpselect._table.scaling import SKEWED, fit_unskewing, skewness
 from mlpselect._table.schema import Schema
+from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores
 
 # A pilot's verdict on a transform is clear by then.

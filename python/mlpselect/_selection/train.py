@@ -15,7 +15,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding, warn_once
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._runner.driver import run
-from mlpselect._runner.plans import OutOfTimeError
+from mlpselect._runner.plans import OutOfTimeError, Plan
 from mlpselect._selection import doubts, line_up
 from mlpselect._selection.blending import judge_blend
 from mlpselect._selection.conclusion import conclude
@@ -28,6 +28,7 @@ from mlpselect._settings import DECLARED, NOT_FOR_TRAIN, Options, complete, read
 from mlpselect._spec import UNSKEW, Network, Spec
 from mlpselect._table.reading import read_training_table, with_default_inputs
 from mlpselect._table.spectrum import Spectrum
+from mlpselect._table.table import Table
 from mlpselect._validation.stacking import FAR_BEHIND
 
 # Folds for tables of up to so many samples. A small table cannot spare many rows, and a long one

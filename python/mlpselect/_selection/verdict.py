@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from mlpselect._core import count_weights
 from mlpselect._findings import Finding
+from mlpselect._models import kind_named
 from mlpselect._models.kind import Family, Size
 from mlpselect._models.predictor import Blend
 from mlpselect._selection import doubts

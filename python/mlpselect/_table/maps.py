@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlpselect._arrays import Floats, Indices, frozen
-from mlpselect._core import native
+from mlpselect._core import Record, native
 from mlpselect._errors import InputError
 from mlpselect._spec import Spec
 from mlpselect._table.scaling import (
@@ -74,12 +74,18 @@ def _taps(window: int, order: int, derivative: int) -> Floats:
     places = (np.arange(window) - window // 2) / half
     coefficients = np.linalg.pinv(np.polynomial.polynomial.polyvander(places, order))
     slopes = np.polynomial.polynomial.polyder(coefficients, derivative, scl=1 / half)
-    return frozen(np.polynomial.polynomial.polyval(places, slopes))
+    return frozen(np.asarray(np.polynomial.polynomial.polyval(places, slopes), float))
 
 
-def apply_steps(x: Floats, steps: Sequence[str]) -> Floats:
-    """The rows after the steps. MSC corrects them to their own mean."""
-    return native().pretreat(step_records(steps, x.shape[1]), x, None)[0] if steps else x
+def apply_steps(x: Floats, steps: Sequence[str], training: Floats | None = None) -> Floats:
+    """The rows after the steps. MSC corrects them to the mean of the `training` rows, or their own."""
+    first_msc = next((i for i, step in enumerate(steps) if step.startswith(MSC)), None)
+    reference = (
+        None
+        if training is None or first_msc is None
+        else apply_steps(training, steps[:first_msc]).mean(axis=0)
+    )
+    return native().pretreat(step_records(steps, x.shape[1]), x, reference)[0] if steps else x
 
 
 def preprocessed(x: Floats, steps: Sequence[str]) -> tuple[Floats, Floats, Floats]:

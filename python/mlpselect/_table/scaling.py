@@ -115,6 +115,7 @@ def span_of(x: Floats, categories: Indices) -> Floats:
 
 SKEWED = 1.0  # as a log-normal quantity is whose 95% span a factor of 3.5
 MAX_EXPONENT = 700.0
+FARTHEST = 1e18  # in deviations: it keeps the square of every term finite
 
 
 @dataclass(frozen=True, eq=False)

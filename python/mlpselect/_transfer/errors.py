@@ -141,7 +141,7 @@ def corrected_and_calibrated(
         trained = _without_passed_limits(trained, y)
     inner, stretch, is_paired = trained.predictor, trained.widening, original is not None
     forecast = inner.forecast(carried.held_out)
-    predicted, own = forecast.mean(), np.einsum("kii->ki", forecast.covariance()) * stretch**2
+    predicted, own = forecast.mean, np.einsum("kii->ki", forecast.covariance()) * stretch**2
     usual = inner.law.variance_factor * np.diag(inner.typical_noise) * stretch**2
     observed = np.full(predicted.shape, np.nan) if y is None else inner.outputs(y)
     if mean := inner.outputs.mean:  # the line brings a centre to the mean, which is shifted again

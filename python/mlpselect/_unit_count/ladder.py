@@ -12,14 +12,14 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
-from mlpselect._core import Poll, Problem, Rows, count_weights, native
+from mlpselect._core import Poll, Problem, Record, Rows, count_weights, native
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices
 from mlpselect._models import as_used, kind_of
 from mlpselect._models.network import NetworkMember
 from mlpselect._models.training import TrainingSet
 from mlpselect._runner.driver import run
-from mlpselect._runner.plans import Job, Stage
+from mlpselect._runner.plans import Job, Plan, Stage
 from mlpselect._settings import Options, complete
 from mlpselect._table.doubts import reading_findings
 from mlpselect._table.maps import OutputMap
@@ -75,7 +75,10 @@ class Ladder:
 class _BoundedFits(Job):
     @staticmethod
     def run(jobs: Sequence[Job], threads: int, poll: Poll) -> list[Record]:
-        return [{"fits": native().bounded(*job.record["arguments"], threads, poll)} for job in jobs]
+        return [
+            {"fits": native().bounded(**job.record["arguments"], threads=threads, progress=poll)}
+            for job in jobs
+        ]
 
 
 def fit_ladder(
@@ -96,7 +99,16 @@ def fit_ladder(
     problem = Problem(
         data.rows, largest.hidden, largest.activation or "tanh", 0.0, options.tolerance, known
     )
-    record = {"arguments": (problem, bound, eta, options.starts, options.seed), "cost": 1.0}
+    record = {
+        "arguments": {
+            "largest": problem,
+            "bound": bound,
+            "eta": eta,
+            "starts": options.starts,
+            "seed": options.seed,
+        },
+        "cost": 1.0,
+    }
 
     def plan() -> Plan[list[Record]]:
         (result,) = yield Stage("Fitting each size", [_BoundedFits(training.dataset, record)])

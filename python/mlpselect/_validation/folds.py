@@ -12,6 +12,7 @@ import numpy as np
 from mlpselect._arrays import Indices
 from mlpselect._core import RowLists
 from mlpselect._errors import InputError
+from mlpselect._models.kind import Kind
 from mlpselect._settings import Blinds, Options, as_blinds
 from mlpselect._spec import Spec
 from mlpselect._table.table import Table

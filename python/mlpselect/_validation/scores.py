@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._core import Record
 from mlpselect._models.predictor import Forecast
 from mlpselect._table.maps import OutputMap
 from mlpselect._table.scaling import Transform
+from mlpselect._table.table import Table
 from mlpselect._validation.folds import Folds
 from mlpselect._validation.means import is_off_centre, slips_of, with_mean
 

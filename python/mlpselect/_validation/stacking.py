@@ -164,7 +164,7 @@ def non_negative(grams: Floats, targets: Floats, is_allowed: Bools) -> Floats:
         if not is_wrong.any():
             break
         is_free ^= is_wrong & (is_wrong.cumsum(axis=-1) == 1)
-    return np.maximum(values[..., 0], 0)
+    return np.asarray(np.maximum(values[..., 0], 0))
 
 
 def _spread_weights(

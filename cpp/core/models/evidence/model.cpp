@@ -40,7 +40,8 @@ Ensemble fit_ensemble(const Request& request, const Matrix& x, const Matrix& y,
                       const Vector& weights) {
   const Record& settings = request.settings;
   const Problem problem = problem_of(settings, x, y, weights);
-  const Index starts = settings[request.is_fold() ? "fold_starts" : "starts"].whole(), most = settings["max_modes"].whole();
+  const Index starts = settings[request.is_fold() ? "fold_starts" : "starts"].whole(),
+              most = settings["max_modes"].whole();
   require(starts > 0 && most > 0, "a search needs a start and a mode");
   const auto screening = screening_of(problem, kScreeningRowsPerWeight, request.seed);
   Ensemble found{

@@ -28,7 +28,8 @@ class Forward {
       assign_product(view(values_[l + 1]), view(values_[l]),
                      {weights + layer.first, layer.units, 1}, rows_, layer.sources + 1,
                      layer.units);
-      if (l + 1 < layout_.layers.size()) mlpselect::apply_tanh(values_[l + 1].data(), rows_ * layer.units);
+      if (l + 1 < layout_.layers.size())
+        mlpselect::apply_tanh(values_[l + 1].data(), rows_ * layer.units);
     }
     const Index d = layout_.outputs;
     if (layout_.inputs > 0) {
