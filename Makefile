@@ -37,7 +37,7 @@ sanitize: .venv/extra-test
 bench: .venv/extra-test
 	bench/install-peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python bench/speed.py
-	$(BIN)/python bench/against_release.py --splits 1
+	$(BIN)/python bench/against_release.py --seeds 2
 
 clean:
 	rm -rf .venv build

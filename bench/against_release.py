@@ -1,9 +1,9 @@
-"""The evidence search and ``train`` beside the evidence search of an earlier commit.
+"""Calls beside the same calls of an earlier commit: their seconds, choices and test scores.
 
-    MLPSELECT_BENCH_DATA=FOLDER python bench/against_release.py [TABLE ...] [--splits 3]
+    MLPSELECT_BENCH_DATA=FOLDER python bench/against_release.py [CASE ...] [--seeds 5]
 
-The commit is built once, under build/bench/. The three take turns on each split, each in a process
-of its own and on one thread.
+The commit is built once, under build/bench/. The two take turns on each case, each in a process of
+its own and on one thread. Times are CPU times, without imports.
 """
 
 import argparse
@@ -17,13 +17,46 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import gmean
 
 import mlpselect as ms
 import suite
+import tables
 
 ROOT = Path(__file__).resolve().parents[1]
-RELEASE = "42343a6"
+RELEASE = "b2fe74c"
+
+
+def curve(rows: int, seed: int) -> tables.TrainTest:
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (rows + 500, 2))
+    Y = np.tanh(2 * X[:, :1] - X[:, 1:]) + 0.1 * rng.standard_normal((len(X), 1))
+    return tables.TrainTest(X[:rows], Y[:rows], X[rows:], Y[rows:])
+
+
+def table_for(name: str, seed: int) -> tables.TrainTest:
+    if name == "teacher":
+        return tables.TrainTest(*tables.teacher(500, seed), *tables.teacher(2000, seed + 1000))
+    if name == "tecator":
+        return tables.tecator()
+    return curve(int(name), seed) if name.isdigit() else suite.split(name, seed)
+
+
+# A case is CALL:TABLE, where a number stands for so many rows of one curve.
+CALLS = {
+    "select4": lambda X, Y, **options: ms.select(X, Y, range(4), **options),
+    "select8": lambda X, Y, **options: ms.select(X, Y, range(8), **options),
+    "search": ms.select,
+    "evidence": lambda X, Y, **options: ms.select(X, Y, prior="evidence", **options),
+    "train": ms.train,
+    "fit": lambda X, Y, **options: ms.fit(X, Y, 3, **options),
+    "cross_validate": lambda X, Y, model, **options: ms.cross_validate(model, X, Y, **options),
+    "assess": lambda X, Y, **options: ms.assess(X, Y, range(4), **options),
+    "eliminate": lambda X, Y, **options: ms.eliminate_inputs(X, Y, 3, **options),
+}
+CASES = [
+    *("select4:40", "select8:tecator", "select8:concrete", "select8:teacher", "cross_validate:500"),
+    *("search:40", "search:tecator", "search:concrete", "evidence:concrete", "train:concrete"),
+]
 
 
 def built(commit: str) -> Path:
@@ -34,53 +67,59 @@ def built(commit: str) -> Path:
     return folder
 
 
-def run_here(call: str, table: str, number: str) -> None:
+def run_here(case: str, seeds: int) -> None:
     warnings.simplefilter("ignore", ms.SelectionWarning)
-    X, Y, X_test, Y_test = suite.split(table, int(number))
-    fit, options = (ms.train, {}) if call == "train" else (ms.select, {"prior": "evidence"})
-    fit(*np.random.default_rng(0).normal(size=(2, 20)), threads=1)  # for the imports
-    began = time.process_time()
-    model = fit(X, Y, threads=1, **options).model
-    seconds = time.process_time() - began
-    rmse = np.sqrt(np.mean((model.predict(X_test) - Y_test) ** 2, axis=0)) / Y.std(axis=0)
-    print(json.dumps([seconds, rmse.mean(), model.log_density(X_test, Y_test).tolist()]))
+    (call, name), rows = case.split(":"), []
+    for seed in [0, *range(seeds)]:  # the first is for the imports
+        X, Y, X_test, Y_test = table_for(name, seed) if rows else curve(40, 0)
+        options = {"seed": seed, "threads": 1}
+        if case == "select8:tecator" and rows:
+            options["components"] = tables.TECATOR_COMPONENTS
+        if call == "cross_validate":
+            options["model"] = ms.fit(X, Y, 1, **options)
+        began = time.process_time()
+        result = CALLS[call](X, Y, **options)
+        row = {"s": time.process_time() - began, "RMSE": np.nan, "density": np.nan, "chose": ""}
+        if isinstance(model := getattr(result, "model", result), ms.Model):
+            errors = (model.predict(X_test) - Y_test) / Y.std(axis=0)
+            row["RMSE"], row["chose"] = np.sqrt((errors**2).mean(axis=0)).mean(), str(model.network)
+            row["density"] = model.log_density(X_test, Y_test).mean()
+        rows.append(row)
+    print(json.dumps(rows[1:]))
 
 
-def compare(table: str, splits: int, release: Path) -> dict[str, float]:
-    calls = {"release": {"PYTHONPATH": str(release)}, "evidence": {}, "train": {}}
-    runs = {call: [] for call in calls}
-    for number in range(splits):
-        for call, variables in calls.items():
-            child = [sys.executable, __file__, "--child", call, table, str(number)]
-            environment = os.environ | variables | {"OPENBLAS_NUM_THREADS": "1"}
-            runs[call].append(json.loads(subprocess.check_output(child, env=environment)))
-    seconds, rmse, densities = (
-        {call: np.hstack([run[place] for run in own]) for call, own in runs.items()}
-        for place in range(3)
+def compare(case: str, seeds: int, release: Path) -> dict[str, float]:
+    child = [sys.executable, __file__, "--child", case, "--seeds", str(seeds)]
+    then, now = (
+        pd.DataFrame(json.loads(subprocess.check_output(child, env=os.environ | variables)))
+        for own in ({"PYTHONPATH": str(release)}, {})
+        for variables in [own | {"OPENBLAS_NUM_THREADS": "1"}]
     )
-    row = {f"{call} s": own.mean() for call, own in seconds.items()}
-    for call in "evidence", "train":
-        gains = densities[call] - densities["release"]
-        row[f"{call} RMSE"] = rmse[call].mean() / rmse["release"].mean()
-        row[f"{call} gain"], row[f"{call} ±"] = gains.mean(), gains.std() / len(gains) ** 0.5
-    return row
+    gains = now["density"] - then["density"]
+    return {
+        "then, ms": 1000 * then["s"].mean(),
+        "now, ms": 1000 * now["s"].mean(),
+        "times as fast": then["s"].sum() / now["s"].sum(),
+        "same choice": (now["chose"] == then["chose"]).mean(),
+        "RMSE ratio": now["RMSE"].mean() / then["RMSE"].mean(),
+        "density gain": gains.mean(),
+        "±": gains.sem(),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", nargs="*", default=list(suite.OUTPUTS))
-    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("cases", nargs="*", default=CASES)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--commit", default=RELEASE)
-    parser.add_argument("--child", nargs=3, help=argparse.SUPPRESS)
+    parser.add_argument("--built", type=Path, help="a folder that already holds the other package")
+    parser.add_argument("--child", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.child:
-        return run_here(*arguments.child)
-    release = built(arguments.commit)
-    rows = pd.DataFrame({n: compare(n, arguments.splits, release) for n in arguments.tables}).T
-    print(rows.round(3).to_string())
-    for call in "evidence", "train":
-        speed = rows["release s"].sum() / rows[f"{call} s"].sum()
-        print(f"{call}: {speed:.2f} times as fast, {gmean(rows[f'{call} RMSE']):.3f} of the RMSE")
+        return run_here(arguments.child, arguments.seeds)
+    release = arguments.built or built(arguments.commit)
+    rows = {case: compare(case, arguments.seeds, release) for case in arguments.cases}
+    print(pd.DataFrame(rows).T.round(3).to_string())
 
 
 if __name__ == "__main__":
