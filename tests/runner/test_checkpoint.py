@@ -4,17 +4,14 @@ import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import make_dataclass
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import mlpselect as ms
 from made_up import curved
-from mlpselect._core import conjugate
-from mlpselect._runner import runner
-from mlpselect._runner.checkpoint import Checkpoint, read_piece
+from mlpselect._runner import pieces as cutting
+from mlpselect._runner.plans import Job
 from runs import every_bit, small_selection, start_python, wait_until
 
 pytestmark = pytest.mark.usefixtures("quiet")
@@ -25,13 +22,13 @@ FIVE_POINTS = [0, 1, 2, 3, 4], [0.1, 1.3, 1.8, 3.4, 3.9]
 @pytest.fixture
 def fitted(monkeypatch):
     """The pieces that go to the core."""
-    seen, call = [], runner.Runner._call
+    seen, call = [], Job.run
 
-    def counting(self, work, pieces, show):
+    def counting(pieces, threads, poll):
         seen.extend(pieces)
-        return call(self, work, pieces, show)
+        return call(pieces, threads, poll)
 
-    monkeypatch.setattr(runner.Runner, "_call", counting)
+    monkeypatch.setattr(Job, "run", staticmethod(counting))
     return seen
 
 
@@ -54,8 +51,9 @@ def test_a_rerun_fits_nothing_and_gives_the_same_result(tmp_path, fitted, caplog
 def test_work_from_an_executor_or_with_fewer_candidates_is_reused(tmp_path, fitted):
     with ThreadPoolExecutor(2) as pool:
         small_selection(checkpoint=tmp_path, executor=pool, confirm=False)
+    fitted.clear()
     small_selection(candidates=range(5), checkpoint=tmp_path, confirm=False)
-    assert {piece.problem.hidden for piece in fitted} == {(4,)}
+    assert {piece.record["settings"]["hidden"] for piece in fitted} == {(4,)}
 
 
 def test_a_killed_run_resumes_with_all_that_it_had_finished(tmp_path, fitted):
@@ -83,7 +81,7 @@ def test_work_for_other_data_or_options_is_not_reused(tmp_path, caplog, other):
 
 def test_work_from_another_build_is_not_reused(tmp_path, fitted, monkeypatch, caplog):
     ms.fit(*curved(), 1, checkpoint=tmp_path)
-    monkeypatch.setattr(runner, "core_build", lambda: "avx2-later")
+    monkeypatch.setattr(cutting, "core_build", lambda: "avx2-later")
     with caplog.at_level(logging.INFO, "mlpselect"):
         ms.fit(*curved(), 1, checkpoint=tmp_path)
     assert len(fitted) == 2
@@ -105,13 +103,6 @@ def test_a_damaged_piece_costs_only_itself(tmp_path, fitted):
     assert len(fitted) == 4
     small_selection(checkpoint=tmp_path)
     assert len(fitted) == 4
-
-
-def test_a_piece_can_build_nothing_but_a_result(tmp_path):
-    checkpoint = Checkpoint(str(tmp_path), "any")
-    checkpoint.store("key", {"$class": "native", "fields": {}})
-    with pytest.warns(ms.RunWarning, match="damaged piece"):
-        assert checkpoint.load("key", vars(conjugate)) is None
 
 
 def test_a_full_disk_is_reported_once_and_the_result_returned(tmp_path, monkeypatch):
@@ -156,23 +147,6 @@ def test_an_assessment_and_an_elimination_resume_from_one_folder(tmp_path, fitte
     fitted.clear()
     assert run(tmp_path) == expected
     assert not fitted
-
-
-def test_a_version_1_piece_is_read_as_it_was_written():
-    """The files are never to be regenerated. They hold a straight line through five points."""
-    fit = "theta objective times_reached converged covariance probe_means probe_covariances"
-    classes = {
-        "Fit": make_dataclass("Fit", fit.split()),
-        "Refits": make_dataclass(
-            "Refits", ["residuals", "covariance", "objective", "steps", "converged"]
-        ),
-    }
-    values = [read_piece(path, classes) for path in pieces_in(VERSION_1)]
-    (line,), refits = sorted(values, key=lambda value: not isinstance(value, list))
-    # On standardised data the slope is the correlation.
-    np.testing.assert_allclose(line.theta, [np.corrcoef(*FIVE_POINTS)[0, 1], 0], atol=1e-4)
-    assert refits.residuals.shape == (5, 1)
-    assert refits.converged.tolist() == [True] * 5
 
 
 def test_a_version_1_checkpoint_opens_and_is_left_whole(tmp_path):

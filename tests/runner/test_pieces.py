@@ -1,33 +1,37 @@
-import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
-from mlpselect._core.evidence import EvidenceJob
 
+import mlpselect as ms
 from made_up import curved
-from mlpselect._core import Problem, RowLists, Rows
+from mlpselect._models.training import Dataset
 from mlpselect._runner import pieces
 from mlpselect._runner.checkpoint import Digests
+from mlpselect._runner.driver import run
+from mlpselect._runner.plans import Job, Stage, together
+from runs import every_bit, small_selection
+
+pytestmark = pytest.mark.usefixtures("quiet")
 
 
-def problem(n=150, **settings):
-    return Problem(Rows(*curved(n), np.ones(n)), (2,), decay=0.01, **settings)
-
-
-@pytest.mark.parametrize("freedom", [np.inf, 4.0])
-@pytest.mark.parametrize("seed", range(4))
-def test_a_job_cut_by_folds_gives_the_bits_of_the_whole(seed, freedom):
-    rng, whole = np.random.default_rng(seed), problem(noise_freedom=freedom)
-    theta = SearchJob.run([SearchJob(whole, 4, 1, seed)], 1)[0][0].theta
-    left_out = np.array_split(rng.permutation(150), [150, 60, 20, 3][seed])
-    scored = [rows[: rng.integers(1, len(rows) + 1)] for rows in left_out]
-    job = HeldOutJob(whole, theta, RowLists.of(left_out), RowLists.of(scored))
-    parts = pieces.split(job)
-    joined = pieces.join([HeldOutJob.run([part], 1)[0] for part in parts])
-    assert len(parts) >= 3
-    for name, values in vars(HeldOutJob.run([job], 2)[0]).items():
-        np.testing.assert_array_equal(getattr(joined, name), values, strict=True)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"noise": "student"},
+        {"folds": 7, "subsample": 100},
+        {"prior": "evidence", "transform": "yeo-johnson"},
+    ],
+    ids=str,
+)
+def test_jobs_cut_by_folds_give_the_bits_of_the_whole(options, monkeypatch):
+    counts, cut = [], Job.pieces
+    monkeypatch.setattr(Job, "pieces", lambda job: counts.append(len(cut(job))) or cut(job))
+    with ThreadPoolExecutor(2) as pool:
+        in_pieces = small_selection(300, executor=pool, **options)
+    assert max(counts) >= 5
+    assert every_bit(in_pieces) == every_bit(small_selection(300, **options))
 
 
 def test_bundles_hold_each_piece_once_and_keep_to_their_size():
@@ -40,31 +44,43 @@ def test_bundles_hold_each_piece_once_and_keep_to_their_size():
 
 
 def test_a_digest_follows_every_value_and_nothing_else():
-    job = SearchJob(problem(), 4, 2, 0)
-    rows = job.problem.rows
+    X, Y = curved(150)
 
-    def with_problem(**fields):
-        return dataclasses.replace(job, problem=dataclasses.replace(job.problem, **fields))
+    def job(x=X, **changes):
+        return Job(
+            Dataset({"x": x, "y": Y}),
+            {"seed": 0, "settings": {"hidden": (2,), "decay": 0.01} | changes},
+        )
 
-    nudged = rows.x.copy()
+    nudged = X.copy()
     nudged[77, 1] = np.nextafter(nudged[77, 1], 9)
     others = [
-        job,
-        EvidenceJob(job.problem, 4, 2, 0),
-        *(dataclasses.replace(job, **{name: 3}) for name in ("starts", "max_modes", "seed")),
-        *(with_problem(hidden=hidden) for hidden in [(), (3,), (2, 2)]),
-        with_problem(decay=np.nextafter(0.01, 1)),
-        with_problem(activation="logistic"),
-        with_problem(rows=Rows(nudged, rows.y, rows.weights)),
-        with_problem(rows=Rows(rows.x.reshape(3, -1), rows.y, rows.weights)),
-        with_problem(rows=Rows(rows.x, rows.y, 2 * rows.weights)),
+        job(),
+        job(nudged),
+        job(X.reshape(3, -1)),
+        job(decay=np.nextafter(0.01, 1)),
+        job(effort=1),
     ]
+    others += [job(hidden=hidden) for hidden in [(), (3,), (2, 2)]]
     assert len({Digests().of(each) for each in others}) == len(others)
-    same = with_problem(rows=Rows(np.asfortranarray(rows.x), rows.y.copy(), np.ones(150)))
-    assert Digests().of(same) == Digests().of(job)
+    assert Digests().of(job(np.asfortranarray(X))) == Digests().of(job())
 
 
-def test_a_job_class_that_gains_a_field_gets_other_digests():
-    before = dataclasses.make_dataclass("Job", ["seed"])
-    after = dataclasses.make_dataclass("Job", ["seed", ("effort", int, 1)])
-    assert Digests().of(before(0)) != Digests().of(after(0))
+def test_plans_that_run_together_share_stages_and_get_their_own_results():
+    stages = []
+
+    class Doubling(Job):
+        @staticmethod
+        def run(jobs, threads, poll):
+            stages.append(len(jobs))
+            return [2 * job.record for job in jobs]
+
+    def plan(*rounds):
+        found = []
+        for numbers in rounds:
+            found += yield Stage("Doubling", [Doubling(None, number) for number in numbers])
+        return found
+
+    results = run(together([plan([1, 2], [3]), plan(), plan([4], [5], [6])]), ms.Options())
+    assert results == [[2, 4, 6], [], [8, 10, 12]]
+    assert stages == [3, 2, 1]

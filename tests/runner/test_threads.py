@@ -3,14 +3,14 @@
 import os
 import sys
 import threading
+from pathlib import Path
 
 import pytest
-from mlpselect._core.thread_limit import thread_limit
 from threadpoolctl import threadpool_limits
 
 import mlpselect as ms
-from mlpselect._core import container_quotas
-from mlpselect._export.students import processes
+from mlpselect._core import container_quotas, default_threads, native
+from mlpselect._runner.worker import start_pool
 from runs import output_of, small_frame, start_python
 
 FIRST_CALL = """
@@ -50,22 +50,29 @@ def test_threadpool_limits_holds_on_the_first_call_of_a_process(user_api):
     assert (during, after) == (1, min([8, *container_quotas()]))
 
 
-def test_a_limit_on_blas_alone_leaves_the_core_its_threads():
+def test_a_limit_on_blas_alone_leaves_the_core_its_threads(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
     with threadpool_limits(3), threadpool_limits(1, user_api="blas"):
-        assert thread_limit() == 3
+        assert default_threads() == min([3, *container_quotas()])
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [("3", 3), (" 5,2", 5), ("", None), ("0", None), ("-1", None), ("x", None)],
-)
-def test_omp_num_threads_is_read_as_openmp_reads_it(monkeypatch, text, expected):
-    monkeypatch.setenv("OMP_NUM_THREADS", text)
-    found = []
-    fresh = threading.Thread(target=lambda: found.append(thread_limit()))
-    fresh.start()
-    fresh.join()
-    assert found == [expected or os.cpu_count()]
+def test_omp_num_threads_sets_the_default():
+    script = FIRST_CALL.replace(
+        'os.environ.pop("OMP_NUM_THREADS", None)', 'os.environ["OMP_NUM_THREADS"] = "3"'
+    )
+    assert int(output_of(start_python("-c", script, "")).split()[1]) == min(
+        [3, *container_quotas()]
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other compilers may lack OpenMP")
+def test_the_core_links_openmp():
+    script = "import mlpselect, threadpoolctl; print([each['user_api'] for each in threadpoolctl.threadpool_info()])"
+    assert "openmp" in output_of(start_python("-c", script))
+    assert (
+        b"GOMP_task" in Path(native().__file__).read_bytes()
+        or b"__kmpc_omp_task" in Path(native().__file__).read_bytes()
+    )
 
 
 def version_1(group, quota):
@@ -106,7 +113,7 @@ def test_more_threads_than_the_address_space_holds_give_the_same_fit():
 
 def test_a_pool_on_windows_has_no_more_workers_than_python_allows_there(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")  # which the standard pool looks at too
-    with processes.start_pool(100) as pool:
+    with start_pool(100) as pool:
         assert pool._max_workers == 61
 
 

@@ -1,15 +1,14 @@
-"""Candidates of several engines in one table."""
+"""Candidates of several kinds in one table."""
 
 import ast
 from pathlib import Path
 
 import numpy as np
 import pytest
-from mlpselect._registry import ENGINES
 
 import mlpselect as ms
 from made_up import curved
-from mlpselect._spec import PRIORS
+from mlpselect._models import KINDS
 
 pytestmark = pytest.mark.usefixtures("quiet")
 
@@ -74,12 +73,12 @@ def compared_words(source):
                 yield from (each.value for each in items if isinstance(each, ast.Constant))
 
 
-def test_no_engine_is_told_by_its_name_outside_the_engines():
+def test_no_kind_is_told_by_its_name_outside_the_models():
     assert "evidence" in compared_words('if prior in ("evidence", "other"): pass')
-    names = {*PRIORS, *ENGINES} - {"pls"}  # which is also a kind of components
+    names = set(KINDS) - {"pls"}  # which is also a kind of components
     found = {
         path.name: sorted(names.intersection(compared_words(path.read_text("utf-8"))))
         for path in Path(ms.__file__).parent.rglob("*.py")
-        if "_engines" not in path.parts
+        if not {"_models", "migrations"} & set(path.parts)
     }
     assert {name: words for name, words in found.items() if words} == {}

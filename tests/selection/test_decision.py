@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from mlpselect._selection.accuracy import clearly_more_accurate
 
-from mlpselect._selection.decision import decide
+from mlpselect._selection.decision import decide, is_clearly_more_accurate
 from mlpselect._settings import Options
 from mlpselect._spec import Network
 from mlpselect._table.reading import read_training_table
@@ -19,7 +18,8 @@ WOBBLE = (-1.0) ** ROWS * np.sqrt(N - 1)
 
 
 def scores(u, error=0.0, misses=1.0):
-    return Scores(TALLY, u + error * WOBBLE, TABLE.y + np.reshape(misses, (-1, 1)))
+    predictions = TABLE.y + np.reshape(misses, (-1, 1))
+    return Scores(TALLY, u + error * WOBBLE, predictions, predictions)
 
 
 @pytest.mark.parametrize(("gap", "chosen"), [(0.09, "simple"), (0.11, "complex")])
@@ -61,7 +61,8 @@ def test_the_criteria_can_disagree():
     assert decide(table).chosen == "calibrated"
     assert decide(table, "rmse").chosen == "accurate"
     assert decide(table, "rmse").lead("accurate", "calibrated")[0] == pytest.approx(np.log(2))
-    assert clearly_more_accurate(table, "calibrated", 0) == ["accurate"]
+    assert is_clearly_more_accurate(table["accurate"], table["calibrated"], 0)
+    assert not is_clearly_more_accurate(table["calibrated"], table["accurate"], 0)
 
 
 def test_the_error_of_a_lead_in_rmse_is_its_spread_over_tables():

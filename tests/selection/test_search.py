@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from mlpselect._predictors.forecast import average
-from scipy.special import logsumexp
 
 import mlpselect as ms
 import tables
 from made_up import curved, straight
 from mlpselect._models.network import Conjugate
+from mlpselect._runner.driver import run
 from mlpselect._selection.contest import Contest
-from mlpselect._selection.search import Growth, grow
+from mlpselect._selection.search import Growth, Search, compare_candidates
 from mlpselect._selection.select import read_arguments
 
 pytestmark = pytest.mark.usefixtures("quiet")
@@ -53,7 +52,8 @@ def teacher(rows, inputs, units, outputs):
 def searched(X, Y, candidates=None, **options):
     table, specs, settings, _ = read_arguments(X, Y, candidates, None, None, None, None, options)
     contest, growth = Contest(table, settings, specs), Growth()
-    grow(contest, specs, growth)
+    plan = compare_candidates(contest, specs, growth) if specs else Search(contest, growth).plan()
+    run(plan, settings)
     return [entry.spec for entry in contest.ranked], growth
 
 
@@ -77,7 +77,7 @@ def test_the_search_looks_past_the_true_size_in_width_and_depth_and_says_why_it_
 
 
 def test_a_search_that_its_work_limit_cuts_short_says_so(monkeypatch):
-    limit_work(monkeypatch, allowance=2e5, ceiling=2e5, fewest_starts=48)
+    limit_work(monkeypatch, allowance=2e5, ceiling=2e5)
     selection = ms.select(*wavy(300, 0))
     assert "would take too long" in selection.stopped
     assert "still improving" in selection.stopped
@@ -96,14 +96,6 @@ def test_past_the_allowance_a_linear_truth_gets_a_fair_try_and_no_more(monkeypat
     specs, growth = searched(*straight(100, outputs=1))
     assert [spec.hidden for spec in specs] == [(), (1,), (2,), (3,)]
     assert not growth.is_cut_short
-
-
-def test_a_costly_table_gives_up_starts_before_it_gives_up_the_right_size(monkeypatch):
-    limit_work(monkeypatch, allowance=2e5, ceiling=1e6)
-    selection = ms.select(*teacher(300, 6, 4, 2))
-    assert selection.recommended.network.hidden == (4,)
-    assert selection.options.starts < 48
-    assert ms.select(*straight(300), starts=20).options.starts == 20
 
 
 def test_a_search_without_a_fair_try_says_so(monkeypatch):
@@ -173,32 +165,6 @@ def test_the_search_goes_on_without_inputs_of_pure_noise():
     assert {"a", "b"} <= set(selection.recommended.network.inputs) < set(frame)
 
 
-def test_sizes_are_mixed_only_where_that_scores_better_on_held_out_rows():
-    X, y = wavy(500, 100)
-    mixed = 0
-    for seed in range(4):
-        selection = ms.select(*wavy(80, seed), [6, 8, (6, 6)], prior="evidence")
-        members = selection.model.modes
-        shares = [sum(m.weight for m in members if m.hidden == size) for size in sizes(selection)]
-        each = [candidate.model.log_density(X, y) for candidate in selection.candidates]
-        expected = logsumexp(each, b=np.c_[shares], axis=0)
-        assert sum(shares) == pytest.approx(1)
-        assert selection.model.log_density(X, y) == pytest.approx(expected)
-        is_mixed = np.count_nonzero(shares) > 1
-        assert ("mixes sizes" in selection.verdict) == is_mixed
-        if is_mixed:
-            assert selection._model_scores.u > selection.recommended.u
-        mixed += is_mixed
-    assert mixed
-
-
-def test_one_wild_network_does_not_drag_the_average_away():
-    values = np.array([1.0, 1.1, 0.9, 1.05, 0.95, 100]).reshape(-1, 1, 1)
-    weights, reach = np.full(6, 1 / 6), np.array([0.2])
-    assert average(values, weights, reach).item() == pytest.approx(1, abs=0.06)
-    assert average(values[:5], np.full(5, 0.2), reach).item() == pytest.approx(1)
-
-
 def test_the_verdict_points_to_the_evidence_prior_only_where_it_gains():
     def gain(table, new_rows):
         plain, evidence = (
@@ -236,16 +202,58 @@ def test_a_search_with_no_room_for_a_network_says_that_rows_are_too_few():
     assert ms.select(X[:, :2], Y).outcome == "too_few_rows"
 
 
+def test_sizes_are_blended_only_where_that_scores_better_on_held_out_rows():
+    X, y = wavy(500, 100)
+    gains = []
+    for seed in range(4):
+        selection = ms.select(*wavy(80, seed), [6, 8, (6, 6)], prior="evidence")
+        modes, alone = selection.model.modes, selection.recommended
+        shares = [sum(m.weight for m in modes if m.hidden == size) for size in sizes(selection)]
+        each = [candidate.model.predict(X) for candidate in selection.candidates]
+        assert sum(shares) == pytest.approx(1)
+        assert selection.model.predict(X) == pytest.approx(np.dot(shares, each), abs=0.02)
+        assert ("mixes sizes" in selection.verdict) == (selection.model is not alone.model)
+        if selection.model is not alone.model:
+            assert selection.held_out["log_density"].mean() > alone.u
+            gains.append(selection.model.log_density(X, y) - alone.model.log_density(X, y))
+    assert np.mean(gains) > 0
+
+
 @pytest.mark.parametrize("prior", ["conjugate", "evidence"])
-def test_working_ahead_on_many_threads_changes_nothing(prior, monkeypatch):
-    batches, work_ahead = [], Contest.work_ahead
-
-    def counted(contest, contenders):
-        batches.append(len(contenders))
-        work_ahead(contest, contenders)
-
-    monkeypatch.setattr(Contest, "work_ahead", counted)
+def test_the_search_does_not_depend_on_the_threads(prior):
     options = {"prior": prior, "starts": 2, "folds": 3, "repeats": 1}
-    alone, ahead = (ms.select(*curved(), threads=count, **options) for count in (1, 8))
-    assert max(batches) > 1
-    assert alone.to_frame().equals(ahead.to_frame())
+    alone, many = (ms.select(*curved(), threads=count, **options) for count in (1, 8))
+    assert alone.to_frame().equals(many.to_frame())
+
+
+def test_folds_stop_two_sizes_past_the_best_unless_the_warm_scores_point_further():
+    selection = ms.select(*curved(300), range(8))
+    fresh = [each.fresh_u is not None for each in selection.candidates]
+    assert selection.recommended.network.hidden == (2,)
+    assert fresh[:5] == [True] * 5 and not fresh[7]
+    assert all(each.warm_u is not None and each.model for each in selection.candidates)
+
+
+def test_a_size_beyond_three_that_gain_nothing_is_still_found():
+    """No few units can tell the sign of a product of four inputs from noise."""
+    X = np.random.default_rng(0).choice([-1.0, 1.0], (400, 4)) + np.random.default_rng(1).normal(
+        0, 0.05, (400, 4)
+    )
+    selection = ms.select(
+        X, np.sign(X.prod(axis=1)) + np.random.default_rng(2).normal(0, 0.1, 400), [0, 1, 2, 3, 12]
+    )
+    assert selection.candidates[-1].fresh_u is not None
+    assert selection.recommended.fresh_rmse[0] < 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_fit_from_the_folds_modes_is_as_good_as_a_search_of_its_own(seed):
+    X, Y = tables.teacher(500, seed)
+    grown = ms.select(X, Y, range(6), seed=seed).candidates[5].model
+    assert grown.objective <= ms.fit(X, Y, 5, seed=seed).objective + 0.01
+
+
+def test_without_confirm_each_network_has_the_search_of_fit():
+    X, Y = curved(80)
+    for each in ms.select(X, Y, range(4), confirm=False).candidates:
+        assert each.model.objective == ms.fit(X, Y, each.network).objective

@@ -123,7 +123,9 @@ class BandMember(Member):
             for k in np.flatnonzero(bends).tolist():
                 to_rows += self._bend(z, k) * bends[k]
             explained = to_rows @ self._whitening(j).T
-            return weighted.dot(z) + float(bends.sum() + _CONSTANT_VARIANCE) - explained.dot(explained)
+            return (
+                weighted.dot(z) + float(bends.sum() + _CONSTANT_VARIANCE) - explained.dot(explained)
+            )
 
         zero = z.program.values(0.0)
         each = [variance(j) if is_needed else zero for j, is_needed in enumerate(pairs.is_needed)]

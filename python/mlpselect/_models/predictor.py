@@ -12,9 +12,8 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._core import Record, default_threads, native
-from mlpselect._table.missing import DRAWS
 from mlpselect._table.maps import InputMap, OutputMap
-from mlpselect._table.missing import AnyLevel, InputLaw
+from mlpselect._table.missing import DRAWS, AnyLevel, InputLaw
 
 if TYPE_CHECKING:
     from mlpselect._core.bindings import CorePredictor

@@ -40,14 +40,10 @@ def run(plan: Plan[Value], options: Options) -> Value:
                     raise OutOfTimeError
                 show(done)
 
+            if pieces and stage.jobs:
+                return pieces.run(stage.jobs, poll, end)
             poll(0)
-            if not stage.jobs:
-                return []
-            return (
-                pieces.run(stage.jobs, poll, end)
-                if pieces
-                else stage.jobs[0].run(stage.jobs, threads, poll)
-            )
+            return stage.jobs[0].run(stage.jobs, threads, poll) if stage.jobs else []
 
     try:
         stage = next(plan)
