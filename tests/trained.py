@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from mlpselect._engines import line_up
 
 import mlpselect as ms
+from mlpselect._selection import line_up
 
 QUICK = {"folds": 3, "threads": 1}
 LIMITS = {"yield": (0, 100)}

@@ -1,17 +1,16 @@
 """Small fitted models that between them use every feature of a model file and an export."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
-from mlpselect._engines import fit_all
-from mlpselect._engines.base import Request
-from mlpselect._runner.runner import Runner
-from mlpselect._selection.assembly import assemble
 
 import mlpselect as ms
-from mlpselect._models.training import TrainingSet
+from mlpselect._runner.driver import run
+from mlpselect._selection.conclusion import model_of
+from mlpselect._selection.contest import Contest
 from mlpselect._settings import read_options
 from mlpselect._table.reading import read_training_table
 
@@ -92,8 +91,21 @@ def model(name):
         warnings.simplefilter("ignore", ms.SelectionWarning)
         if len(networks) == 1:
             return ms.fit(X, Y, networks[0], **QUICK, **options)
-    settings = read_options(QUICK | options)
-    table = read_training_table(X, Y, networks, settings)
-    requests = [Request(TrainingSet(table), network, settings, 0) for network in networks]
-    fitted = fit_all(requests, Runner(settings), "")
-    return assemble(table, settings, fitted, (0.6, 0.4))
+    return mixed(X, Y, networks, [0.6, 0.4], read_options(QUICK | options))
+
+
+def mixed(X, Y, networks, shares, options):
+    """One mixture of several networks' modes, as an early release saved them."""
+    table = read_training_table(X, Y, networks, options)
+    contest = Contest(table, options, networks)
+    entries = [contest.describe(network) for network in networks]
+    run(contest.fit(entries), options)
+    trained, fits = model_of(entries[0], options, entries)._trained, [each.fit for each in entries]
+    predictor = replace(
+        trained.predictor,
+        members=tuple(member for fit in fits for member in fit.members),
+        shares=np.concatenate(
+            [share * fit.shares for share, fit in zip(shares, fits, strict=True)]
+        ),
+    )
+    return ms.Model(replace(trained, predictor=predictor))
