@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 import mlpselect as ms
+from mlpselect._models import kinds_of
 from mlpselect._runner.driver import run
 from mlpselect._selection.conclusion import model_of
 from mlpselect._selection.contest import Contest
 from mlpselect._settings import read_options
 from mlpselect._table.reading import read_training_table
+from mlpselect._validation.folds import fresh_folds
 
 QUICK = {"starts": 3, "threads": 1, "folds": 3, "repeats": 1}
 AWKWARD = ["<script>", "=1+1", "*/", "??/", "ends\\", 'say "ü"\n%s $x']
@@ -97,7 +99,9 @@ def model(name):
 def mixed(X, Y, networks, shares, options):
     """One mixture of several networks' modes, as an early release saved them."""
     table = read_training_table(X, Y, networks, options)
-    contest = Contest(table, options, networks)
+    contest = Contest(
+        table, options, networks, fresh_folds(table, options, kinds_of(networks, options))
+    )
     entries = [contest.describe(network) for network in networks]
     run(contest.fit(entries), options)
     trained, fits = model_of(entries[0], options, entries)._trained, [each.fit for each in entries]
