@@ -176,6 +176,11 @@ class Mixture:
         """The plain mixtures whose centres, times a weight for each output, add up to `centre`."""
         return [(self, np.ones(len(self.outputs.free)))]
 
+    @property
+    def has_student_noise(self) -> bool:
+        """Whether any part was fitted under it. A blend's own law says only how sure it is."""
+        return any(math.isfinite(part.law.noise_freedom) for part, _ in self.weighted_parts)
+
     def member_inputs(self, x: Floats) -> list[Floats]:
         """The standardised inputs of each member. Most share theirs."""
         known = {inputs: inputs(x) for inputs in {member.inputs for member in self.members}}

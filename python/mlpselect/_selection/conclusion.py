@@ -186,7 +186,7 @@ def model_of(entry: Entry, options: Options, parts: Sequence[Entry] = ()) -> Mod
     fresh = None if options.subsample and options.refit == "fresh" and not parts else entry.fresh
     options = own_options(entry.spec, options)
     outputs = replace(predictor.outputs, mean=MeanMap.plain(table.y.shape[1]))
-    if needs_held_out_rows(entry):
+    if parts or needs_held_out_rows(entry):
         outputs = entry.best_known.with_mean(outputs)
     law = None
     if (
@@ -221,9 +221,7 @@ def model_of(entry: Entry, options: Options, parts: Sequence[Entry] = ()) -> Mod
 
 def needs_held_out_rows(entry: Entry) -> bool:
     """Whether its mean differs from its centre, which only held-out rows can show."""
-    return is_off_centre(
-        entry.data.table, entry.data.outputs, math.isfinite(entry.fit.law.noise_freedom)
-    )
+    return is_off_centre(entry.data.table, entry.data.outputs, entry.fit.has_student_noise)
 
 
 def domain_of(table: Table, specs: Sequence[Spec], leader: Member) -> Domain:
