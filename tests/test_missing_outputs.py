@@ -4,12 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
-from mlpselect._core.evidence import EvidenceJob
-from mlpselect._predictors.gaps import log_student_of_measured
 from scipy import stats
 
 import mlpselect as ms
-from mlpselect._core import Problem, Rows
+from mlpselect._core import Problem, Rows, native
+from steps import fitted_network
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 
@@ -37,15 +36,14 @@ def test_the_density_is_the_marginal_one():
         stats.multivariate_t(shape=scale[np.ix_(own, own)], df=5).logpdf(row[own])
         for row, own in zip(errors, ~np.isnan(errors), strict=True)
     ]
-    assert log_student_of_measured(errors, scale, 5, np.isnan(errors)) == pytest.approx(expected)
+    assert native().log_student(errors, scale, 5) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("inputs", [2, 40], ids=["weight space", "row space"])
 def test_a_linear_model_has_the_exact_evidence_and_posterior(inputs):
     x, y = table(30)
     x = np.hstack([x, np.random.default_rng(1).normal(size=(30, inputs - 2))])
-    job = EvidenceJob(Problem(Rows(x, y, np.ones(30)), ()), 1, 1, 0, probe=x[:1])
-    ((fit,),) = EvidenceJob.run([job], 1)
+    (fit,) = fitted_network("evidence", Problem(Rows(x, y, np.ones(30)), ())).members
     own = ~np.isnan(y.T.ravel())
     design = np.kron(np.eye(3), np.column_stack([x, np.ones(30)]))
     prior = design / fit.precisions @ design.T
@@ -53,9 +51,9 @@ def test_a_linear_model_has_the_exact_evidence_and_posterior(inputs):
     evidence = stats.multivariate_normal(cov=total).logpdf(y.T.ravel()[own])
     gain = np.linalg.solve(total, prior[own, ::30]).T
     assert fit.log_evidence == pytest.approx(evidence, abs=1e-4)
-    assert fit.probe_means[0] == pytest.approx(gain @ y.T.ravel()[own], abs=1e-5)
+    assert fit.outputs(x)[0] == pytest.approx(gain @ y.T.ravel()[own], abs=1e-5)
     posterior = prior[::30, ::30] - gain @ prior[own, ::30]
-    assert fit.probe_covariances[0] == pytest.approx(posterior, abs=1e-6)
+    assert fit.forecast(x).function[0] == pytest.approx(posterior, abs=1e-6)
 
 
 def test_only_the_row_without_outputs_is_left_out(result):

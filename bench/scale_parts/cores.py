@@ -1,11 +1,13 @@
-"""The speed-up on many cores, calculated from the core's record of its tasks."""
+"""The speed-up on many cores, calculated from the core's trace of its loops."""
 
 import heapq
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
@@ -14,7 +16,9 @@ import tables
 from mlpselect._core import native
 
 CORES = 16
-Stage = dict[str, Any]
+# A task is a list of seconds of its own and of loops. A loop is a list of tasks.
+Task = list["float | list[Task]"]
+LOOP_BEGINS, TASK_BEGINS, TASK_ENDS, LOOP_ENDS = range(4)
 CALLS = {
     "select": ms.select,
     "the evidence search": partial(ms.select, prior="evidence"),
@@ -23,42 +27,99 @@ CALLS = {
 
 
 class Record(NamedTuple):
-    stages: list[Stage]
+    loops: list[list[Task]]  # the outermost
     seconds: float  # of CPU, for the whole call
+    threads: int
 
     @property
     def in_tasks(self) -> float:
-        return sum(sum(stage["seconds"]) for stage in self.stages)
+        return duration(self.loops, 1)
 
     def speed_ups(self, starting: float) -> tuple[float, float]:
-        """In the tasks, and of the whole call, all the rest of which is taken to be serial."""
-        parallel = sum(duration(stage, starting) for stage in self.stages)
+        """In the tasks, and of the whole call, all the rest of which is taken to be serial.
+
+        Each outermost loop is charged for starting a team, whose threads are tried out first.
+        """
+        parallel = duration(self.loops, self.threads)
+        parallel += len(self.loops) * 2 * (self.threads - 1) * starting
         return self.in_tasks / parallel, self.seconds / (self.seconds - self.in_tasks + parallel)
 
 
-def record(call: Callable[[], object]) -> Record:
-    native().start_task_record()
+def record(call: Callable[..., object], threads: int) -> Record:
+    native().start_trace()
     began = time.process_time()
     try:
-        call()
+        call(threads=threads)
     finally:
-        seconds, stages = time.process_time() - began, native().finish_task_record()
-    return Record(stages, seconds)
+        seconds, trace = time.process_time() - began, native().finish_trace()
+    return Record(loops_in(trace), seconds, threads)
 
 
-def duration(stage: Stage, starting: float = 0.0) -> float:
-    """As the core hands out tasks: in order, each to the first thread that is free.
+def loops_in(trace: Iterable[tuple[int, float]]) -> list[list[Task]]:
+    nested: list[list] = [[]]
+    before = 0.0
+    for event, now in trace:
+        if event in (LOOP_BEGINS, TASK_ENDS) and len(nested) > 1:
+            nested[-1].append(now - before)
+        if event in (LOOP_BEGINS, TASK_BEGINS):
+            nested[-1].append(inner := [])
+            nested.append(inner)
+        else:
+            nested.pop()
+        before = now
+    return nested[0]
 
-    A thread that waits for an earlier task does nothing meanwhile. Threads are started one after
-    another, each in `starting` seconds, and the one that starts them begins last.
+
+@dataclass
+class Loop:
+    waiting: deque[Task]
+    running: int = 0
+
+
+def duration(whole: Task, threads: int) -> float:
+    """As the core hands out tasks: in order, to a loop's own thread and to any that come free.
+
+    A thread whose loop has no task left to give does nothing until that loop ends.
     """
-    threads = min(stage["threads"], len(stage["seconds"]))
-    free_at = [starting * min(t + 1, threads - 1) for t in range(threads)]
-    ends: list[float] = []
-    for seconds, waits in zip(stage["seconds"], stage["waits"], strict=True):
-        ends.append(max([free_at[0], *(ends[task] for task in waits)]) + seconds)
-        heapq.heapreplace(free_at, ends[-1])
-    return max(ends, default=0.0)
+    offers: deque[Loop] = deque()
+
+    # Each thread is a generator of the seconds that it works, or of None while it is idle.
+    def perform(task: Task) -> Iterator[float | None]:
+        for part in task:
+            if not isinstance(part, list):
+                yield part
+                continue
+            loop = Loop(deque(part))
+            offers.extend([loop] * (min(len(part), threads) - 1))
+            yield from take_tasks(loop)
+            while loop.running:
+                yield None
+
+    def take_tasks(loop: Loop) -> Iterator[float | None]:
+        while loop.waiting:
+            loop.running += 1
+            yield from perform(loop.waiting.popleft())
+            loop.running -= 1
+            yield 0.0  # so that the loop's own thread notices
+
+    def help_out() -> Iterator[float | None]:
+        while True:
+            yield from take_tasks(offers.popleft()) if offers else [None]
+
+    team = [perform(whole), *(help_out() for _ in range(threads - 1))]
+    busy, idle = [(0.0, 0)], list(range(1, threads))
+    while True:
+        now, first = heapq.heappop(busy)
+        woken, idle = [first, *idle], []
+        for thread in woken:
+            try:
+                seconds = next(team[thread])
+            except StopIteration:
+                return now
+            if seconds is None:
+                idle.append(thread)
+            else:
+                heapq.heappush(busy, (now + seconds, thread))
 
 
 def seconds_to_start_a_thread() -> float:
@@ -82,7 +143,7 @@ def run() -> None:
     print("|---|--:|--:|--:|--:|")
     starting = seconds_to_start_a_thread()
     for name, call in calls_on_concrete().items():
-        found = record(partial(call, threads=CORES))
+        found = record(call, CORES)
         tasks, whole = found.speed_ups(starting)
         share = found.in_tasks / found.seconds
         print(f"| {name} | {found.seconds:.1f} | {share:.0%} | {tasks:.1f}× | {whole:.1f}× |")
@@ -92,7 +153,7 @@ def check() -> None:
     print("| On two cores | Calculated | Measured |\n|---|--:|--:|")
     starting = seconds_to_start_a_thread()
     for name, call in calls_on_concrete().items():
-        found = record(partial(call, threads=2))
+        found = record(call, 2)
         began = time.perf_counter()
         call(threads=2)
         measured = found.seconds / (time.perf_counter() - began)

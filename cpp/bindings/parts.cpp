@@ -1,6 +1,7 @@
 // The steps of the method, each callable alone, on rows that are standardised already.
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
+#include "core/models/band_process/weights.hpp"
 #include "core/models/conjugate/held_out.hpp"
 #include "core/models/conjugate/search.hpp"
 #include "core/models/evidence/search.hpp"
@@ -253,6 +254,36 @@ py::dict sampled_posterior(const Record& settings, const Matrix& x, const Matrix
                   "steps"_a = job.schedule.steps);
 }
 
+// The chains under a prior with other `centres`, `scales` and `gain_spreads`, and with other
+// `floors`, `steps`, `draws` and `energy_error`. A row for each draw.
+py::array sampled_draws(const Record& settings, const Matrix& x, const Matrix& y,
+                        const Vector& weights) {
+  sampled::Job job = sampled::job_for({x, y, weights}, settings, 0);
+  for (const auto& [name, values] :
+       {std::pair("centres", &job.prior.centres), std::pair("scales", &job.prior.scales),
+        std::pair("gain_spreads", &job.prior.gain_spreads), std::pair("floors", &job.data.floors)})
+    *values = settings[name].vector(values->size());
+  sampled::Schedule& schedule = job.schedule;
+  schedule.steps = settings["steps"].whole();
+  schedule.draws = settings["draws"].whole();
+  schedule.warm_up = schedule.steps / 4, schedule.release = schedule.steps / 8;
+  schedule.energy_error = settings["energy_error"].number();
+  require(schedule.draws <= schedule.steps - schedule.warm_up, "a chain has too few steps");
+  return to_array(run(1, [&] { return sampled::sample(job); }).transpose());
+}
+
+// For one output.
+py::dict weigh_bands(const Matrix& x, const Record& ends, const std::vector<Matrix>& points,
+                     const Vector& y, const Vector& weights) {
+  const band_process::Job job{x, ends.indices(x.cols() + 1), points, y, weights};
+  bool fits = y.size() == x.rows() && weights.size() == x.rows() && !y.array().isNaN().all();
+  for (const Matrix& own : points) fits = fits && own.rows() == x.rows();
+  require(fits && std::is_sorted(job.ends.begin(), job.ends.end()), "the bands do not match");
+  const band_process::Weights fit = band_process::weigh(job)[0];
+  return py::dict("weights"_a = fit.weights, "noise"_a = fit.noise,
+                  "log_evidence"_a = fit.log_evidence);
+}
+
 }  // namespace
 
 void bind_parts(py::module_& m) {
@@ -261,6 +292,8 @@ void bind_parts(py::module_& m) {
   bind_process(m);
   m.def("sampled_posterior", &sampled_posterior, "settings"_a, "x"_a, "y"_a, "weights"_a,
         "theta"_a = py::none(), "repeats"_a = 1);
+  m.def("sampled_draws", &sampled_draws);
+  m.def("weigh_bands", &weigh_bands);
 }
 
 }  // namespace mlpselect::bindings

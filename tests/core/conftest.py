@@ -3,16 +3,17 @@ import pytest
 
 import baseline
 import tables
-from mlpselect._core import Rows, loader
+from mlpselect import _core
+from mlpselect._core import Rows
 
 
-@pytest.fixture(params=loader.runnable_instruction_sets())
+@pytest.fixture(params=_core.runnable_instruction_sets())
 def core(request, monkeypatch):
     """Each build that this machine can run. Every job uses it too."""
-    monkeypatch.setattr(loader, "instruction_set", lambda: request.param)
-    loader.native.cache_clear()
-    yield loader.native()
-    loader.native.cache_clear()
+    monkeypatch.setattr(_core, "instruction_set", lambda: request.param)
+    _core.native.cache_clear()
+    yield _core.native()
+    _core.native.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,12 @@
 """The bounded fits, against NumPy and SciPy."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from mlpselect._core.bounded import LadderJob
 from scipy.optimize import minimize
 
-from mlpselect._core import Problem, Rows
+from mlpselect._core import Problem, Rows, native
 
 pytestmark = pytest.mark.usefixtures("core")
 
@@ -39,7 +40,8 @@ def objective(theta, problem, units):
 
 
 def climb(problem, bound, eta, starts=8, seed=0, threads=1):
-    return LadderJob.run([LadderJob(problem, bound, eta, starts, seed)], threads)[0]
+    rungs = native().bounded(problem, bound, eta, starts, seed, threads, None)
+    return [SimpleNamespace(**rung) for rung in rungs]
 
 
 @pytest.mark.parametrize("seed", range(16))

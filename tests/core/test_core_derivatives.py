@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from mlpselect._core.conjugate import SearchJob
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import baseline
 from mlpselect._core import Problem, Rows
+from steps import fitted_network
 
 every_depth = pytest.mark.parametrize("hidden", [(), (3,), (3, 2), (2, 3, 2)])
 every_width = pytest.mark.parametrize("outputs", [1, 2, 3, 4])
@@ -43,7 +43,7 @@ def some_covariance(outputs):
 def test_jacobian_matches_finite_differences(core, hidden, outputs, activation):
     problem, theta, sizes = draw(hidden, outputs, activation=activation)
     expected = differences(lambda t: baseline.forward(t, problem.rows.x, sizes, activation), theta)
-    assert_allclose(np.stack(core.jacobian(problem, theta), 1), expected, atol=1e-8)
+    assert_allclose(core.jacobian(problem, theta), expected, atol=1e-8)
 
 
 @every_depth
@@ -131,16 +131,16 @@ def test_tanh_matches_numpy_to_rounding(core):
     x = np.concatenate([np.linspace(-25, 25, 20001), [0, 1e-300, 1e-9, -1e300, 1e300]])
     problem = Problem(Rows(x[:, None], np.zeros((len(x), 1)), np.ones(len(x))), (1,))
     # The derivative by a unit's outgoing weight is the unit's value.
-    (jacobian,) = core.jacobian(problem, np.array([1.0, 0, 1, 0]))
+    jacobian = core.jacobian(problem, np.array([1.0, 0, 1, 0]))[:, 0]
     assert_allclose(jacobian[:, 2], np.tanh(x), rtol=0, atol=1e-15)
 
 
 @pytest.mark.parametrize("hidden", [(), (1,), (5,), (3, 2)])
 @pytest.mark.parametrize("freedom", [math.inf, 4.0])
-def test_probe_rows_get_the_laplace_prediction(core, teacher, hidden, freedom):
+def test_new_rows_get_the_laplace_prediction(core, teacher, hidden, freedom):
     rows, probe, sizes = teacher(90), teacher(300, seed=1).x, (3, *hidden, 2)
     problem = Problem(rows, hidden, decay=0.1, noise_freedom=freedom)
-    fit = SearchJob.run([SearchJob(problem, 2, 1, 0, probe=probe)], 1)[0][0]
+    (fit,) = fitted_network("conjugate", problem, 2, 1).members
 
     errors = baseline.forward(fit.theta, rows.x, sizes) - rows.y
     precision = np.linalg.inv(fit.covariance)
@@ -150,6 +150,6 @@ def test_probe_rows_get_the_laplace_prediction(core, teacher, hidden, freedom):
 
     seen, new = (baseline.jacobian(fit.theta, x, sizes) for x in (rows.x, probe))
     a = np.einsum("i,ioa,iob->ab", weights, seen, precision @ seen) + 0.1 * np.eye(len(fit.theta))
-    assert_allclose(fit.probe_means, baseline.forward(fit.theta, probe, sizes), atol=1e-12)
+    assert_allclose(fit.outputs(probe), baseline.forward(fit.theta, probe, sizes), atol=1e-12)
     expected = new @ np.linalg.solve(a, new.transpose(0, 2, 1))
-    assert_allclose(fit.probe_covariances, expected, rtol=1e-5, atol=1e-9)
+    assert_allclose(fit.forecast(probe).function, expected, rtol=1e-5, atol=1e-9)

@@ -5,19 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from numpy.testing import assert_allclose
 
 import baseline
 from mlpselect._core import Problem, RowLists, Rows
+from steps import hold_out, search, search_job
 
 
 def best_theta(problem):
-    return SearchJob.run([SearchJob(problem, 16, 1, 0)], 1)[0][0].theta
-
-
-def refit(problem, theta, left_out, scored=None, newton=False):
-    return HeldOutJob.run([HeldOutJob(problem, theta, left_out, scored or left_out, newton)], 1)[0]
+    return search([search_job(problem, 16)])[0][0].theta
 
 
 def each_row(rows, step=1):
@@ -28,7 +24,7 @@ def each_row(rows, step=1):
 def test_refits_match_the_baseline(core, tecator, hidden):
     problem, folds = Problem(tecator, hidden, decay=0.01), each_row(tecator, step=9)
     theta = best_theta(problem)
-    found = refit(problem, theta, folds)
+    found = hold_out(problem, theta, folds)
     expected = baseline.leave_one_out(
         theta, tecator.x, tecator.y, (13, *hidden, 2), tolerance=1e-9, rows=folds.rows
     )
@@ -41,7 +37,7 @@ def test_refits_match_the_baseline(core, tecator, hidden):
 @pytest.mark.parametrize("newton", [False, True])
 def test_linear_refits_match_the_closed_form(core, tecator, newton):
     problem = Problem(tecator, ())
-    found = refit(problem, best_theta(problem), each_row(tecator), newton=newton)
+    found = hold_out(problem, best_theta(problem), each_row(tecator), newton=newton)
     basis, _ = np.linalg.qr(np.column_stack([tecator.x, np.ones(172)]))
     errors = basis @ basis.T @ tecator.y - tecator.y
     held_out = errors / (1 - (basis**2).sum(axis=1, keepdims=True))
@@ -62,7 +58,7 @@ def test_a_refit_is_a_fit_of_the_remaining_rows(core, teacher, size, freedom, kn
     theta = best_theta(problem)
     left_out = [rng.choice(300, size, replace=False) for _ in range(3)]
     scored = [np.array([fold[0], 7]) for fold in left_out]
-    found = refit(problem, theta, RowLists.of(left_out), RowLists.of(scored))
+    found = hold_out(problem, theta, RowLists.of(left_out), RowLists.of(scored))
     for f, fold in enumerate(left_out):
         rest = Rows(*(np.delete(values, fold, 0) for values in (rows.x, rows.y, rows.weights)))
         expected = core.minimise(replace(problem, rows=rest, tolerance=1e-10), theta)
@@ -77,10 +73,10 @@ def test_a_refit_is_a_fit_of_the_remaining_rows(core, teacher, size, freedom, kn
 def test_a_newton_step_gets_most_of_the_way(core, teacher, size, freedom, hidden, activation):
     rows = replace(teacher(1200), weights=np.random.default_rng(0).uniform(0.5, 2, 1200))
     problem = Problem(rows, hidden, activation, decay=0.1, noise_freedom=freedom)
-    (fit,) = SearchJob.run([SearchJob(problem, 4, 1, 0)], 1)[0]
+    (fit,) = search([search_job(problem, 4)])[0]
     folds = RowLists.of(list(np.arange(40 * size).reshape(40, size)))
-    exact = refit(problem, fit.theta, folds)
-    quick = refit(problem, fit.theta, folds, newton=True)
+    exact = hold_out(problem, fit.theta, folds)
+    quick = hold_out(problem, fit.theta, folds, newton=True)
     assert (quick.steps == 0).mean() > 0.7
 
     def share_missed(name, unmoved):
@@ -98,6 +94,6 @@ def test_a_row_that_holds_the_fit_in_place_is_refitted_exactly(core, teacher):
     rows.x[0] = [40, -40, 40]
     problem, folds = Problem(rows, (), decay=0.01), each_row(rows, step=100)
     theta = best_theta(problem)
-    quick = refit(problem, theta, folds, newton=True)
+    quick = hold_out(problem, theta, folds, newton=True)
     assert np.flatnonzero(quick.steps).tolist() == [0]
-    assert_allclose(quick.residuals[0], refit(problem, theta, folds).residuals[0], atol=1e-8)
+    assert_allclose(quick.residuals[0], hold_out(problem, theta, folds).residuals[0], atol=1e-8)

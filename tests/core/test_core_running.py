@@ -11,21 +11,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
 
 from mlpselect._core import (
     Problem,
     RowLists,
     Rows,
-    bounded,
-    conjugate,
-    evidence,
-    gaussian_process,
-    loader,
-    sampled,
+    instruction_set,
+    native,
+    runnable_instruction_sets,
 )
 from mlpselect._errors import InputError
 from runs import wait_until
+from steps import fitted_network, hold_out, search, search_job
 
 
 def bits(results):
@@ -36,31 +33,28 @@ def bits(results):
 def test_results_depend_on_neither_threads_nor_other_jobs(core, teacher, freedom):
     rows, folds = teacher(120), RowLists.singles(np.arange(0, 120, 3))
     problems = [Problem(rows, h, decay=0.01, noise_freedom=freedom) for h in [(2,), (6,), (3, 2)]]
-    searches = [SearchJob(problem, 10, 3, 5, probe=rows.x[:2]) for problem in problems]
-    found = SearchJob.run(searches, 1)
-    refits = [
-        HeldOutJob(problem, fits[0].theta, folds, folds, newton)
-        for problem, fits in zip(problems, found, strict=True)
-        for newton in (False, True)
-    ]
-    for run, jobs in [(SearchJob.run, searches), (HeldOutJob.run, refits)]:
-        together = bits(run(jobs, 1))
-        assert bits(run(jobs, 2)) == together
-        assert bits(run([job], 5)[0] for job in jobs) == together
+    jobs = [search_job(problem, 10, 3, 5) for problem in problems]
+    found = search(jobs, 1)
+    assert bits(search(jobs, 2)) == bits(found)
+    assert bits(search([job], 5)[0] for job in jobs) == bits(found)
+    for problem, fits in zip(problems, found, strict=True):
+        for newton in (False, True):
+            each = (hold_out(problem, fits[0].theta, folds, folds, newton, t) for t in (1, 2, 5))
+            assert len(set(bits(each))) == 1
 
 
 def test_a_fold_does_not_depend_on_the_other_folds(core, teacher):
     problem = Problem(teacher(60), (3,), decay=0.01, noise_freedom=4.0)
-    theta = SearchJob.run([SearchJob(problem, 4, 1, 0)], 1)[0][0].theta
+    theta = search([search_job(problem, 4, 1, 0)], 1)[0][0].theta
     lists = [RowLists.singles(np.arange(60)), RowLists.singles(np.arange(60)[::-1])]
-    forwards, backwards = HeldOutJob.run([HeldOutJob(problem, theta, f, f) for f in lists], 1)
+    forwards, backwards = (hold_out(problem, theta, folds) for folds in lists)
     assert np.array_equal(forwards.residuals, backwards.residuals[::-1])
 
 
 def large_job():
     rng = np.random.default_rng(0)
     rows = Rows(rng.normal(size=(20_000, 40)), rng.normal(size=(20_000, 1)), np.ones(20_000))
-    return SearchJob(Problem(rows, (40,)), 8, 1, 0)
+    return search_job(Problem(rows, (40,)), 8, 1, 0)
 
 
 @pytest.mark.parametrize("threads", [1, 5])
@@ -76,7 +70,7 @@ def test_ctrl_c_is_answered_inside_one_large_fit(threads):
     try:
         with pytest.raises(KeyboardInterrupt):
             timer.start()
-            SearchJob.run([job], threads)
+            search([job], threads)
     finally:
         signal.signal(signal.SIGINT, previous)
     # Processor time, so that a busy machine cannot fail this. The whole job takes many minutes.
@@ -88,23 +82,45 @@ def test_an_error_in_the_progress_callback_stops_the_work():
         raise RuntimeError(f"at {share}")
 
     with pytest.raises(RuntimeError, match="at 0"):
-        SearchJob.run([large_job()], 2, poll)
+        search([large_job()], 2, poll)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("evidence", {"hidden": (40, 40), "starts": 1000, "max_modes": 1}),
+        ("gaussian_process", {"draws": 1_000_000}),
+        ("sampled", {"hidden": (2,), "chains": 1, "effort": 1e9}),
+    ],
+)
+def test_an_error_in_the_progress_callback_stops_one_long_fit(core, teacher, kind, settings):
+    def poll(share):
+        raise RuntimeError(f"at {share}")
+
+    table = core.Dataset(vars(teacher(200)) | {"samples": np.arange(200)})
+    flags = {"is_kept": np.ones(3, bool), "is_beside": np.zeros(3, bool)}
+    view = {"columns": np.arange(3), "transform": ["none"], **flags}
+    job = {"task": "fit", "kind": kind, "view": view, "settings": settings, "seed": 0}
+    began = time.process_time()
+    with pytest.raises(RuntimeError, match="at 0"):
+        core.compare([table], [job], 2, poll)
+    assert time.process_time() - began < 20  # each fit would take many minutes
 
 
 def test_a_failed_allocation_is_a_memory_error(teacher):
     # Its normal matrix is larger than any address space.
-    job = SearchJob(Problem(teacher(8), (2500, 2500)), 4, 1, 0)
+    job = search_job(Problem(teacher(8), (2500, 2500)), 4, 1, 0)
     with pytest.raises(MemoryError):
-        SearchJob.run([job], 2)
+        search([job], 2)
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_threads_work_in_a_forked_child(teacher):
-    jobs = [SearchJob(Problem(teacher(40), (2,), decay=0.01), 6, 1, 0)]
-    in_parent = SearchJob.run(jobs, 2)
+    jobs = [search_job(Problem(teacher(40), (2,), decay=0.01), 6, 1, 0)]
+    in_parent = search(jobs, 2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        in_child = pool.apply_async(SearchJob.run, (jobs, 2)).get(timeout=60)
+        in_child = pool.apply_async(search, (jobs, 2)).get(timeout=60)
     assert np.array_equal(in_child[0][0].theta, in_parent[0][0].theta)
 
 
@@ -112,17 +128,20 @@ def test_shapes_that_would_be_read_out_of_bounds_are_refused(teacher):
     problem, theta = Problem(teacher(10), ()), np.zeros(8)
     one, beyond = RowLists.singles(np.array([1])), RowLists.singles(np.array([10]))
     short = replace(problem, rows=replace(problem.rows, weights=np.ones(9)))
-    for job, message in [
-        (HeldOutJob(problem, theta, beyond, one), "no such row"),
-        (HeldOutJob(problem, theta[:7], one, one), "does not fit the network"),
-        (HeldOutJob(problem, theta, RowLists(one.rows, np.array([2])), one), "overlap"),
-        (HeldOutJob(short, theta, one, one), "differ in length"),
-        (SearchJob(problem, 1, 1, 0, probe=np.zeros((1, 2))), "do not fit the network"),
-        (SearchJob(replace(problem, hidden=(0,)), 1, 1, 0), "no units"),
-        (SearchJob(replace(problem, hidden=(1,)), -1, 1, 0), "negative"),
+    for arguments, message in [
+        ((problem, theta, beyond, one), "out of range"),
+        ((problem, theta[:7], one, one), "wrong length"),
+        ((problem, theta, RowLists(one.rows, np.array([2])), one), "out of range"),
+        ((problem, theta, RowLists(one.rows, np.array([1, 0])), one), "overlap"),
+        ((short, theta, one, one), "differ in length"),
     ]:
         with pytest.raises(ValueError, match=message):
-            job.run([job], 1)
+            hold_out(*arguments)
+    for hidden, starts, message in [((0,), 1, "no units"), ((1,), -1, "negative")]:
+        with pytest.raises(ValueError, match=message):
+            search([search_job(replace(problem, hidden=hidden), starts)])
+    with pytest.raises(ValueError, match="no such column"):
+        fitted_network("conjugate", problem).centre(np.zeros((1, 2)))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
@@ -136,22 +155,21 @@ def test_every_build_runs_the_threads_that_it_is_asked_for_and_leaves_none(core)
         if started() == 3:
             raise InterruptedError
 
-    rows = large_job().problem.rows
+    rows = large_job()["problem"].rows
     with pytest.raises(InterruptedError):
-        SearchJob.run([SearchJob(Problem(rows, (4,)), 1, 1, seed) for seed in range(6)], 3, poll)
+        search([search_job(Problem(rows, (4,)), 1, 1, seed) for seed in range(6)], 3, poll)
     wait_until(lambda: started() == 0)
 
 
 def test_the_fixture_puts_each_build_behind_the_jobs(core, request):
     assert core.__name__ == f"mlpselect._core._{request.node.callspec.params['core']}"
-    for module in (bounded, conjugate, evidence, gaussian_process, sampled):
-        assert module.native() is core
+    assert native() is core
 
 
 def test_an_instruction_set_can_be_asked_for_but_not_invented(monkeypatch):
-    slowest = loader.runnable_instruction_sets()[-1]
+    slowest = runnable_instruction_sets()[-1]
     monkeypatch.setenv("MLPSELECT_ISA", slowest.upper())
-    assert loader.instruction_set.__wrapped__() == slowest
+    assert instruction_set.__wrapped__() == slowest
     monkeypatch.setenv("MLPSELECT_ISA", "mmx")
     with pytest.raises(InputError, match=r"'mmx'.*can run only"):
-        loader.instruction_set.__wrapped__()
+        instruction_set.__wrapped__()

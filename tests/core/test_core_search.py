@@ -5,30 +5,31 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
 from numpy.testing import assert_allclose
 
 import baseline
+import steps
 import tables
 from mlpselect._core import Problem, RowLists, Rows
+from steps import fitted_network, hold_out, search_job
 
 
 def search(problem, starts=8, max_modes=4, **more):
-    return SearchJob.run([SearchJob(problem, starts, max_modes, 0, **more)], 1)[0]
+    return steps.search([search_job(problem, starts, max_modes, 0, **more)], 1)[0]
 
 
 @pytest.mark.parametrize(("units", "best"), [(1, -477.737), (2, -731.443), (3, -892.338)])
 def test_nine_seeds_of_ten_find_the_best_tecator_mode(tecator, units, best):
     problem = Problem(tecator, (units,), decay=0.01)
-    found = SearchJob.run([SearchJob(problem, 48, 4, seed) for seed in range(10)], 2)
+    found = steps.search([search_job(problem, 48, 4, seed) for seed in range(10)], 2)
     assert sum(abs(fits[0].objective - best) < 1e-3 for fits in found) >= 9
 
 
 def test_sixteen_starts_find_the_teacher(teacher):
-    jobs = [SearchJob(Problem(teacher(500, s), (5,), decay=0.01), 16, 1, s) for s in range(10)]
+    jobs = [search_job(Problem(teacher(500, s), (5,), decay=0.01), 16, 1, s) for s in range(10)]
     truth = np.linalg.det([[1.75, 0.8], [0.8, 2.5]])
     scales = [np.prod(tables.teacher(500, s)[1].var(axis=0)) for s in range(10)]
-    found = [np.linalg.det(fits[0].covariance) for fits in SearchJob.run(jobs, 2)]
+    found = [np.linalg.det(fits[0].covariance) for fits in steps.search(jobs, 2)]
     # Any other mode leaves at least twice the noise's determinant.
     assert (np.multiply(found, scales) < 1.3 * truth).sum() >= 9
 
@@ -85,11 +86,11 @@ def test_a_singular_normal_matrix_is_no_obstacle(core, teacher, hidden):
     rows = teacher(80)
     redundant = replace(rows, x=np.column_stack([rows.x, rows.x[:, 0], np.zeros(80)]))
     problem, folds = Problem(redundant, hidden), RowLists.singles(np.arange(5))
-    fit = search(problem, probe=redundant.x[:5])[0]
+    fit = fitted_network("conjugate", problem, 8).members[0]
     assert fit.objective < search(Problem(rows, ()))[0].objective + 1e-8
-    assert (np.linalg.eigvalsh(fit.probe_covariances) > 0).all()
+    assert (np.linalg.eigvalsh(fit.forecast(redundant.x[:5]).function) > 0).all()
     for newton in (False, True):
-        (refits,) = HeldOutJob.run([HeldOutJob(problem, fit.theta, folds, folds, newton)], 1)
+        refits = hold_out(problem, fit.theta, folds, newton=newton)
         assert np.abs(refits.residuals).max() < 10
 
 
@@ -97,8 +98,8 @@ def test_a_singular_normal_matrix_is_no_obstacle(core, teacher, hidden):
 def test_without_inputs_the_fit_is_the_mean(core, hidden):
     y = np.random.default_rng(0).normal(1, 2, size=(30, 2))
     rows = Rows(np.empty((30, 0)), y, np.ones(30))
-    fit = search(Problem(rows, hidden), probe=np.empty((1, 0)))[0]
-    assert_allclose(fit.probe_means[0], y.mean(axis=0), atol=1e-4)
+    fit = fitted_network("conjugate", Problem(rows, hidden), 8).members[0]
+    assert_allclose(fit.outputs(rows.x)[0], y.mean(axis=0), atol=1e-4)
     assert_allclose(fit.covariance, np.cov(y.T, ddof=0), atol=1e-6)
 
 
@@ -117,7 +118,7 @@ def test_student_noise_ignores_outliers(core, teacher):
 
     def error(freedom):
         problem = Problem(spoilt, (5,), decay=0.01, noise_freedom=freedom)
-        return np.std(search(problem, starts=24, probe=rows.x)[0].probe_means - rows.y)
+        return np.std(fitted_network("conjugate", problem, 24, 1).centre(rows.x) - rows.y)
 
     clean = search(Problem(rows, (5,), decay=0.01), starts=24)[0]
     noise = np.sqrt(clean.covariance.diagonal().mean())

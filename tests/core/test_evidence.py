@@ -1,16 +1,14 @@
 """The evidence fit, against plain NumPy and the linear model's closed form."""
 
 import math
-import pickle
-import time
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from mlpselect._core.evidence import EvidenceJob
 from scipy import stats
 
 from mlpselect._core import Problem, Rows
+from steps import fitted_network
 
 pytestmark = pytest.mark.usefixtures("core")
 
@@ -24,9 +22,8 @@ def smooth_rows(n, inputs=3, outputs=2, noise=0.1, seed=0):
     return Rows(x, y, np.ones(n))
 
 
-def fit(rows, hidden, starts=1, probe=None, **problem):
-    job = EvidenceJob(Problem(rows, hidden, **problem), starts, starts, 0, probe)
-    return EvidenceJob.run([job], 1)[0]
+def fit(rows, hidden, starts=1, **problem):
+    return fitted_network("evidence", Problem(rows, hidden, **problem), starts).members
 
 
 def forward(theta, x, hidden, outputs, activation="tanh"):
@@ -88,16 +85,19 @@ def test_reported_figures_match_numpy(n, outputs, hidden, problem):
     rows = smooth_rows(n, outputs=outputs)
     rows = Rows(rows.x, rows.y, rng.choice([0, 0.5, 1, 2], n, p=[0.1, 0.2, 0.5, 0.2]))
     probe = rng.standard_normal((11, 3))
-    (mode,) = fit(rows, hidden, probe=probe, **problem)
+    (mode,) = fit(rows, hidden, **problem)
 
     log_evidence, inverse, _ = laplace(mode, rows, hidden, **problem)
     network = (probe, hidden, outputs, problem.get("activation", "tanh"))
     slopes = jacobian(mode.theta, *network)
     assert mode.log_evidence == pytest.approx(log_evidence, abs=1e-5)
     assert mode.effective_weights == pytest.approx(np.sum(1 - mode.precisions * np.diag(inverse)))
-    np.testing.assert_allclose(mode.probe_means, forward(mode.theta, *network), atol=1e-10)
+    np.testing.assert_allclose(mode.outputs(probe), forward(mode.theta, *network), atol=1e-10)
     np.testing.assert_allclose(
-        mode.probe_covariances, slopes @ inverse @ slopes.transpose(0, 2, 1), rtol=1e-5, atol=1e-8
+        mode.forecast(probe).function,
+        slopes @ inverse @ slopes.transpose(0, 2, 1),
+        rtol=1e-5,
+        atol=1e-8,
     )
 
 
@@ -142,7 +142,7 @@ def test_student_noise_ignores_outliers():
     rows, clean = smooth_rows(150, outputs=1), smooth_rows(150, outputs=1, noise=0)
     rows.y[:8] += 6
     errors = [
-        np.std(fit(rows, (4,), probe=rows.x, noise_freedom=freedom)[0].probe_means - clean.y)
+        np.std(fit(rows, (4,), noise_freedom=freedom)[0].outputs(rows.x) - clean.y)
         for freedom in (4, math.inf)
     ]
     assert errors[0] < 0.06 < errors[1] / 2
@@ -152,49 +152,38 @@ def test_student_noise_ignores_outliers():
 def test_noise_free_outputs_are_fitted(n, hidden):
     x = np.random.default_rng(0).standard_normal((n, 3))
     y = x[:, :2] @ [[1, 0.3], [-0.5, 1]]
-    (mode,) = fit(Rows(x, y, np.ones(n)), hidden, probe=x)
+    (mode,) = fit(Rows(x, y, np.ones(n)), hidden)
     assert np.isfinite(mode.log_evidence)
-    assert np.isfinite(mode.probe_covariances).all()
-    np.testing.assert_allclose(mode.probe_means, y, atol=0.02 if n > 4 else 0.5)
+    assert np.isfinite(mode.forecast(x).function).all()
+    np.testing.assert_allclose(mode.outputs(x), y, atol=0.02 if n > 4 else 0.5)
 
 
 @pytest.mark.parametrize("hidden", [(), (3,), (3, 2)])
 def test_without_inputs_the_fit_is_the_mean(hidden):
     y = smooth_rows(40).y
-    (mode,) = fit(Rows(np.empty((40, 0)), y, np.ones(40)), hidden, probe=np.empty((1, 0)))
-    np.testing.assert_allclose(mode.probe_means[0], y.mean(axis=0), atol=0.01)
+    (mode,) = fit(Rows(np.empty((40, 0)), y, np.ones(40)), hidden)
+    np.testing.assert_allclose(mode.outputs(np.empty((1, 0)))[0], y.mean(axis=0), atol=0.01)
     np.testing.assert_allclose(mode.covariance, np.cov(y.T), rtol=0.05)
 
 
 def test_modes_are_ordered_and_their_shares_sum_to_one():
-    job = EvidenceJob(Problem(smooth_rows(60), (6,)), starts=6, max_modes=4, seed=0)
-    (modes,) = EvidenceJob.run([job], 1)
+    mixture = fitted_network("evidence", Problem(smooth_rows(60), (6,)), starts=6, max_modes=4)
+    modes = mixture.members
     evidences = [mode.log_evidence for mode in modes]
     assert 1 < len(modes) <= 4
     assert evidences == sorted(evidences, reverse=True)
-    assert sum(mode.weight for mode in modes) == pytest.approx(1)
+    assert mixture.shares.sum() == pytest.approx(1)
 
 
 def test_starts_that_reach_one_function_are_one_mode():
     rows = smooth_rows(100, outputs=1)
     (mode,) = fit(Rows(rows.x, np.tanh(2 * rows.x[:, :1]) + 0.1 * rows.y, rows.weights), (1,), 4)
-    assert (mode.times_reached, mode.weight) == (4, 1)
+    assert mode.times_reached == 4
 
 
-def test_a_result_depends_on_nothing_but_its_job():
-    jobs = [EvidenceJob(Problem(smooth_rows(40), hidden), 3, 3, 7) for hidden in [(2,), (9, 5)]]
-    together = EvidenceJob.run(jobs, 3)
-    for job, modes in zip(pickle.loads(pickle.dumps(jobs)), together, strict=True):
-        for mode, alone in zip(modes, EvidenceJob.run([job], 1)[0], strict=True):
-            np.testing.assert_array_equal(mode.theta, alone.theta)
-
-
-def test_a_long_job_stops_when_its_poll_raises():
-    def interrupt(_):
-        raise KeyboardInterrupt
-
-    job = EvidenceJob(Problem(smooth_rows(500), (40, 40)), 1000, 1, 0)
-    began = time.monotonic()
-    with pytest.raises(KeyboardInterrupt):
-        EvidenceJob.run([job], 2, interrupt)
-    assert time.monotonic() - began < 60  # the whole job would take many minutes
+@pytest.mark.parametrize("hidden", [(2,), (9, 5)])
+def test_threads_change_nothing(hidden):
+    problem = Problem(smooth_rows(40), hidden)
+    one, three = (fitted_network("evidence", problem, 3, seed=7, threads=t) for t in (1, 3))
+    for mode, same in zip(one.members, three.members, strict=True):
+        np.testing.assert_array_equal(mode.theta, same.theta)

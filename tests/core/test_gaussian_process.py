@@ -1,19 +1,22 @@
 """The core's Gaussian process, against scikit-learn, finite differences and plain NumPy."""
 
-import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from mlpselect._core.gaussian_process import ProcessJob
-from scipy import optimize
+from scipy import linalg, optimize
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
-from mlpselect._core import gaussian_process
+from mlpselect._core import Rows, native
+from mlpselect._models.gaussian_process import ProcessMember
+from mlpselect._table.maps import InputMap
+from steps import fitted
 
 LOGS = np.log([0.8, 2.0, 5.0, 1.3, 0.3])
 CONSTANT = 0.7
+# With every hyperparameter given, a fit has no constant term.
+FIXED = {"length_scales": np.exp(LOGS[:3]), "signal_std": [1.3], "noise_std": [0.3]}
 
 pytestmark = pytest.mark.usefixtures("core")
 
@@ -25,22 +28,25 @@ def table(n, inputs=3, noise=0.2, seed=0):
     return x, y, generator.uniform(0.5, 2, n)
 
 
-def kernel(logs=LOGS):
+def kernel(logs=LOGS, constant=CONSTANT):
     matern = Matern(np.exp(logs[:-2]), nu=2.5)
-    return ConstantKernel(np.exp(2 * logs[-2])) * matern + ConstantKernel(CONSTANT)
+    return ConstantKernel(np.exp(2 * logs[-2])) * matern + ConstantKernel(constant, "fixed")
 
 
-def reference(x, y, weights):
+def reference(x, y, weights, constant=CONSTANT):
     noise = np.exp(2 * LOGS[-1]) / weights
-    return GaussianProcessRegressor(kernel(), alpha=noise, optimizer=None).fit(x, y)
+    return GaussianProcessRegressor(kernel(LOGS, constant), alpha=noise, optimizer=None).fit(x, y)
 
 
-def fixed_job(x, y, weights):
-    return replace(ProcessJob.of(x, y[:, None], weights, 0, LOGS[None]), constant_variance=CONSTANT)
+def fit(x, y, weights, **settings):
+    return fitted("gaussian_process", Rows(x, y.reshape(len(y), -1), weights), **settings).members[
+        0
+    ]
 
 
-def run(job):
-    return ProcessJob.run([job], 1)[0]
+def member_of(x, coefficients, weights, constant=CONSTANT):
+    arrays = (each[None, None] for each in (LOGS, coefficients, weights))
+    return ProcessMember(InputMap.identity(3), np.eye(1), x, constant, *arrays)
 
 
 def differences(function, at):
@@ -53,13 +59,15 @@ def differences(function, at):
 @pytest.mark.parametrize("n", [1, 8, 13, 53])
 def test_predictions_are_those_of_scikit_learn(core, n):
     (x, y, weights), new = table(n), table(50, seed=1)[0]
-    mean, covariance = reference(x, y, weights).predict(new, return_cov=True)
-    fit = run(replace(fixed_job(x, y, weights), probe=new))
-    assert fit.probe_means[0, 0] == pytest.approx(mean, abs=1e-8)
-    assert fit.probe_variances[0, 0] == pytest.approx(np.diag(covariance), abs=1e-8)
-    process = core.condition_process(LOGS, CONSTANT, x, weights)
-    found = core.process_means(LOGS[None], CONSTANT, x, fit.coefficients[0], new)[0]
-    assert found == pytest.approx(mean, abs=1e-8)
+    mean, sd = reference(x, y, weights, 0).predict(new, return_std=True)
+    found = fit(x, y, weights, **FIXED).forecast(new)
+    assert found.mean[:, 0] == pytest.approx(mean, abs=1e-8)
+    assert found.function[:, 0, 0] == pytest.approx(sd**2, abs=1e-8)
+
+    peer = reference(x, y, weights)
+    mean, covariance = peer.predict(new, return_cov=True)
+    process = core.Process(LOGS, CONSTANT, x, peer.alpha_, weights)
+    assert process.mean(new) == pytest.approx(mean, abs=1e-8)
     assert process.variance(new) == pytest.approx(np.diag(covariance), abs=1e-8)
     assert process.covariance(new, new[:11]) == pytest.approx(covariance[:, :11], abs=1e-8)
 
@@ -85,83 +93,100 @@ def test_the_curvature_is_the_average_information(core):
     assert found == pytest.approx(u @ np.linalg.solve(matrix(LOGS), u.T) / 2, abs=1e-6)
 
 
-def test_slopes_are_those_of_the_mean(core):
-    (x, coefficients, _), new = table(13), table(50, seed=1)[0]
-    new[0] = x[0]
-    process = (LOGS[None], CONSTANT, x, coefficients[None])
-    expected = differences(lambda at: core.process_means(*process, at)[0], new).T
-    assert core.process_slopes(*process, new)[0] == pytest.approx(expected, abs=1e-7)
+def test_slopes_are_those_of_the_mean():
+    member, new = member_of(*table(13)), table(50, seed=1)[0]
+    new[0] = member.centres[0]
+    expected = differences(lambda at: member.outputs(at)[:, 0], new).T
+    assert member._alone.slopes(new, 0)[:, 0] == pytest.approx(expected, abs=1e-7)
 
 
 def test_far_from_the_rows_only_the_prior_is_left(core):
     (x, y, weights), far = table(9), np.full((1, 3), 1e200)
-    process = (LOGS[None], CONSTANT, x, y[None], far)
-    assert core.process_means(*process)[0] == pytest.approx(CONSTANT * y.sum())
-    assert not core.process_slopes(*process)[0].any()
-    variance = core.condition_process(LOGS, 0.0, x, weights).variance(far)
+    assert core.Process(LOGS, CONSTANT, x, y, weights).mean(far) == pytest.approx(
+        CONSTANT * y.sum()
+    )
+    assert not member_of(x, y, weights)._alone.slopes(far, 0).any()
+    variance = core.Process(LOGS, 0.0, x, y, weights).variance(far)
     assert variance == pytest.approx(np.exp(2 * LOGS[-2]))
 
 
-def test_a_weight_of_two_is_two_copies(core):
-    (x, y, _), twice = table(9), [*range(9), 0]
-    weighted = run(fixed_job(x, y, np.bincount(twice).astype(float))).coefficients[0, 0]
-    copied = run(fixed_job(x[twice], y[twice], np.ones(10))).coefficients[0, 0]
-    assert weighted == pytest.approx(np.bincount(twice, copied))
+def test_a_weight_of_two_is_two_copies():
+    (x, y, _), twice, new = table(9), [*range(9), 0], table(20, seed=1)[0]
+    expected = reference(x[twice], y[twice], np.ones(10), 0).predict(new)
+    for rows in (x, y, np.bincount(twice).astype(float)), (x[twice], y[twice], np.ones(10)):
+        assert fit(*rows, **FIXED).outputs(new)[:, 0] == pytest.approx(expected, abs=1e-8)
 
 
-def test_residuals_are_those_of_leaving_each_row_out():
-    x, y, weights = table(9)
-    fit = run(fixed_job(x, y, weights))
-    for i, rest in enumerate(~np.eye(9, dtype=bool)):
-        mean, sd = reference(x[rest], y[rest], weights[rest]).predict(x[[i]], return_std=True)
-        assert fit.residuals[0, 0, i] == pytest.approx(mean[0] - y[i])
-        assert fit.variances[0, 0, i] == pytest.approx(sd[0] ** 2 + 0.3**2 / weights[i])
+def test_the_noises_correlation_is_that_of_leaving_each_row_out(core):
+    x, y, weights = table(20)
+    Y, errors = np.column_stack([y, y + table(20, seed=1)[1] / 3]), np.empty((20, 2))
+    for i, rest in enumerate(~np.eye(20, dtype=bool)):
+        mean, sd = reference(x[rest], Y[rest], weights[rest], 0).predict(x[[i]], return_std=True)
+        errors[i] = (mean[0] - Y[i]) / np.sqrt(sd[0] ** 2 + 0.3**2 / weights[i])
+    noise = core.held_out_noise(errors, np.ones(20), 20)
+    found = fit(x, Y, weights, **FIXED | {"signal_std": [1.3] * 2, "noise_std": [0.3] * 2})
+    expected = noise[0, 1] / np.sqrt(noise[0, 0] * noise[1, 1])
+    assert expected > 0.3
+    assert found.covariance[0, 1] / 0.3**2 == pytest.approx(expected)
 
 
 def test_inducing_rows_give_the_projected_process():
-    (x, y, weights), centres = table(210), np.arange(0, 210, 4)
-    fit = run(replace(fixed_job(x, y, weights), centres=centres))
-    between = kernel()(x[centres], x)
-    normal = 0.3**2 * between[:, centres] + between * weights @ between.T
+    x, y, weights = table(210)
+    member = fit(x, y, weights, **FIXED, exact_rows=100, inducing_rows=53)
+    between = kernel(LOGS, 0)(member.centres, x)
+    normal = 0.3**2 * kernel(LOGS, 0)(member.centres) + between * weights @ between.T
     expected = np.linalg.solve(normal, between @ (weights * y)) @ between
-    assert fit.coefficients[0, 0] @ between == pytest.approx(expected, abs=1e-5)
+    assert len(member.centres) == 53
+    assert member.coefficients[0, 0] @ between == pytest.approx(expected, abs=1e-5)
     nearest = between.argmax(axis=0)
-    assert fit.weights[0, 0] == pytest.approx(np.bincount(nearest, weights))
+    assert member.centre_weights[0, 0] == pytest.approx(np.bincount(nearest, weights))
 
 
-def test_a_long_table_has_bounded_work_and_distinct_inducing_rows():
-    x = np.repeat(table(5000)[0], 4, axis=0)
-    job = ProcessJob.of(x, x[:, :1], np.ones(len(x)), 0)
-    assert max(map(len, job.stages)) == gaussian_process.SEARCHED_ROWS
-    assert len(np.unique(x[job.centres], axis=0)) == gaussian_process.INDUCING_ROWS
+def test_inducing_rows_are_distinct():
+    x = np.repeat(table(100)[0], 4, axis=0)
+    member = fit(x, *table(400)[1:], **FIXED, exact_rows=100, inducing_rows=80)
+    assert len(np.unique(member.centres, axis=0)) == 80
 
 
-def minus_log_posterior(core, job):
+def minus_log_posterior(x, y, weights, widening=1):
+    p = x.shape[1]
+    centre = np.log([*[2 * np.sqrt(p)] * p, 1, 0.2])
+    precision = np.linalg.inv(linalg.block_diag(np.eye(p) + 1, 1, 1.5**2) * widening**2)
+
     def value(logs):
-        offset = (logs - job.prior_centres[0]) * job.free
-        misfit = core.process_likelihood(logs, 1.0, job.x, job.y[:, 0], job.weights)["value"]
-        return misfit + offset @ job.prior_precision @ offset / 2
+        misfit = native().process_likelihood(logs, 1.0, x, y, weights / weights.mean())["value"]
+        return misfit + (logs - centre) @ precision @ (logs - centre) / 2
 
     return value
 
 
-def test_the_climb_ends_at_the_mode_of_the_last_stage(core):
+def test_the_climb_ends_at_the_mode(core):
     x, y, weights = table(32, inputs=2)
-    job = ProcessJob.of(x, y[:, None], weights, 0)
-    fit = run(replace(job, draws=0, stages=(np.arange(16), np.arange(32))))
-    value = minus_log_posterior(core, job)
-    assert fit.converged.all()
-    assert fit.objective[0] == pytest.approx(value(fit.logs[0, 0]))
-    assert fit.objective[0] - optimize.minimize(value, fit.logs[0, 0], tol=1e-2).fun < 0.05
-    assert fit.logs[0, 0, 1] > fit.logs[0, 0, 0] + 1  # the second input is idle
+    settings, value = {"draws": 0}, minus_log_posterior(x, y, weights)
+    fit, objectives = core.fit_standardised(
+        "gaussian_process", settings, x, y[:, None], weights, 0, 1
+    )
+    (member,) = fit["members"]
+    logs = member["logs"][0, 0]
+    assert member["converged"]
+    assert objectives[0] == pytest.approx(value(logs))
+    assert objectives[0] - optimize.minimize(value, logs, tol=1e-2).fun < 0.05
+    assert logs[1] > logs[0] + 1  # the second input is idle
+
+
+def test_the_climb_on_a_long_table_ends_at_the_mode_of_all_its_rows(core):
+    x, y, weights = table(500, inputs=1)
+    value = minus_log_posterior(x, y, weights, widening=3)
+    logs = fit(x, y, weights).logs[0, 0]
+    assert value(logs) - optimize.minimize(value, logs, tol=0.1).fun < 0.05
 
 
 def test_draws_follow_the_posterior_and_leave_fixed_logs_alone(core):
     x, y, weights = table(8, inputs=1)
-    job = ProcessJob.of(x, y[:, None], weights, 0, np.array([[0.1, 0.2, np.nan]]))
-    logs = run(replace(job, draws=150)).logs[0]
-    assert (logs[:, :2] == [0.1, 0.2]).all()
-    grid, value = np.linspace(-8, 2, 60), minus_log_posterior(core, job)
+    given = {"length_scales": np.exp([0.1]), "signal_std": np.exp([0.2])}
+    logs = fit(x, y, weights, **given, draws=150).logs[0]
+    np.testing.assert_allclose(logs[:, :2] - [0.1, 0.2], 0, atol=1e-15)
+    grid, value = np.linspace(-8, 2, 60), minus_log_posterior(x, y, weights)
     shares = np.exp([-value(np.array([0.1, 0.2, noise])) for noise in grid])
     mean = np.average(grid, weights=shares)
     sd = np.sqrt(np.average((grid - mean) ** 2, weights=shares))
@@ -172,39 +197,26 @@ def test_draws_follow_the_posterior_and_leave_fixed_logs_alone(core):
 
 def test_a_noise_free_output_with_repeated_rows_is_interpolated(core):
     x, new = np.tile(np.linspace(-1.5, 1.5, 12), 2)[:, None], np.linspace(-1, 1, 7)[:, None]
-    fit = run(replace(ProcessJob.of(x, np.sin(x), np.ones(24), 0), draws=0))
-    mean = core.process_means(fit.logs[0], 1.0, x, fit.coefficients[0], new)[0]
+    mean = fit(x, np.sin(x), np.ones(24), draws=0).outputs(new)[:, 0]
     assert mean == pytest.approx(np.sin(new[:, 0]), abs=1e-3)
 
 
 def test_without_inputs_the_noise_is_the_spread_of_the_output(core):
     x, y, _ = table(24, inputs=0, noise=1.0)
-    fit = run(replace(ProcessJob.of(x, y[:, None], np.ones(24), 0), draws=0))
-    assert np.exp(fit.logs[0, 0, -1]) == pytest.approx(y.std(ddof=1), rel=0.05)
-    mean = core.process_means(fit.logs[0], 1.0, x, fit.coefficients[0], x[:2])[0]
+    member = fit(x, y, np.ones(24), draws=0)
+    assert np.exp(member.logs[0, 0, -1]) == pytest.approx(y.std(ddof=1), rel=0.05)
+    mean = member.outputs(x[:2])[:, 0]
     assert mean == pytest.approx(y.mean(), abs=0.02)
 
 
-def test_results_depend_on_neither_threads_nor_other_jobs():
+def test_threads_change_nothing():
     x, y, weights = table(10)
-    job = replace(ProcessJob.of(x, np.column_stack([y, x[:, 1]]), weights, 0), draws=2)
-    together = ProcessJob.run([fixed_job(x, y, weights), pickle.loads(pickle.dumps(job))], 3)
-    assert pickle.dumps(together[1]) == pickle.dumps(run(job))
+    one, three = (fit(x, np.column_stack([y, x[:, 1]]), weights, threads=t) for t in (1, 3))
+    np.testing.assert_array_equal(one.coefficients, three.coefficients)
 
 
-def test_an_error_in_the_progress_callback_stops_one_long_fit():
-    def poll(share):
-        raise RuntimeError(f"at {share}")
-
-    x, y, weights = table(200)
-    job = replace(ProcessJob.of(x, y[:, None], weights, 0), draws=1_000_000)
-    with pytest.raises(RuntimeError, match="at 0"):
-        ProcessJob.run([job], 1, poll)
-
-
-@pytest.mark.parametrize(
-    "change", [{"centres": np.array([9])}, {"weights": np.ones(3)}, {"free": np.ones(2)}]
-)
-def test_shapes_that_do_not_match_are_refused(change):
-    with pytest.raises(ValueError, match=r"rows|log"):
-        run(replace(fixed_job(*table(9)), **change))
+@pytest.mark.parametrize("name", ["centres", "logs", "coefficients", "centre_weights"])
+def test_shapes_that_do_not_match_are_refused(name):
+    member = member_of(*table(9))
+    with pytest.raises(ValueError, match="wrong shape"):
+        replace(member, **{name: getattr(member, name)[..., 1:]}).outputs(member.centres)

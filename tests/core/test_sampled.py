@@ -1,27 +1,42 @@
 """The sampler's core, against NumPy, SciPy and posteriors that are known in closed form."""
 
 import math
-from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from mlpselect._core.sampled import Draws, Layout, SampledJob, rounding_step
 from scipy import stats
 
-from mlpselect._core import Rows
+from mlpselect._core import Rows, native
+from mlpselect._models.sampled import SampledMember, layout_of
+from mlpselect._table.maps import InputMap
+from steps import fitted
 
 
-def job_for(n, inputs, hidden, outputs, *, missing=0.0, steps=40, draws=2, chains=1, **settings):
+class Layout:
+    def __init__(self, inputs, hidden, outputs):
+        self.shapes, self.outputs = layout_of(inputs, hidden, outputs), outputs
+        self.size = sum(map(math.prod, self.shapes))
+
+    def split(self, weights):
+        parts = np.split(weights, np.cumsum([*map(math.prod, self.shapes)])[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+
+
+def rows_of(n, inputs, outputs, missing=0.0):
+    """The outputs are rounded, so that their noise has a floor."""
     rng = np.random.default_rng(n)
-    x, y = rng.standard_normal((n, inputs)), rng.standard_normal((n, outputs))
+    x, y = rng.standard_normal((n, inputs)), np.round(rng.standard_normal((n, outputs)) * 2) / 2
     y[rng.random(y.shape) < missing] = np.nan
-    job = SampledJob.of(Rows(x, y, rng.uniform(0.5, 1.5, n)), hidden, 0, chains=chains, **settings)
-    return with_steps(replace(job, floors=np.full(outputs, 0.2)), steps, draws)
+    return Rows(x, y, rng.uniform(0.5, 1.5, n))
 
 
-def with_steps(job, steps, draws, **changes):
-    shorter = {"steps": steps, "warm_up": steps // 4, "release": steps // 8, "draws": draws}
-    return replace(job, schedule=replace(job.schedule, **shorter, **changes))
+def job_for(rows, hidden=(), theta=None, has_tails=True):
+    """The rows in the sampler's own order, its prior, and the log posterior at `theta`."""
+    settings = {"hidden": hidden, "chains": 4, "has_tails": has_tails}
+    found = native().sampled_posterior(settings, rows.x, rows.y, rows.weights, theta)
+    layout = Layout(rows.x.shape[1], hidden, rows.y.shape[1])
+    return SimpleNamespace(**found, layout=layout, has_tails=has_tails)
 
 
 def network(layout, weights, floors, x):
@@ -36,10 +51,10 @@ def network(layout, weights, floors, x):
 
 
 def log_posterior(job, theta):
-    prior, (x, y) = job.prior, (job.rows.x, job.rows.y)
-    own, logs, gaps = np.split(theta, np.cumsum([job.layout.size, len(prior.gain_spreads)]))
-    gains = np.exp(prior.gain_spreads * logs)
-    weights = prior.centres + prior.scales * own * gains[prior.layer_gain] * gains[prior.input_gain]
+    x, y = job.x, job.y
+    own, logs, gaps = np.split(theta, np.cumsum([job.layout.size, len(job.gain_spreads)]))
+    gains = np.exp(job.gain_spreads * logs)
+    weights = job.centres + job.scales * own * gains[job.layer_gain] * gains[job.input_gain]
     means, scales, mixing = network(job.layout, weights, job.floors, x)
     residuals, seen, given = (y - means) / scales, ~np.isnan(y), np.zeros(y.shape)
     given[~seen] = gaps
@@ -53,7 +68,7 @@ def log_posterior(job, theta):
         values = innovations[these][seen[these]].reshape(-1, cells)
         law = stats.multivariate_t(np.zeros(cells), df=freedom)
         rows[these] += law.logpdf(values) + cells * math.log(2 * math.pi) / 2
-    return job.rows.weights @ rows - theta @ theta / 2
+    return job.weights @ rows - theta @ theta / 2
 
 
 @pytest.mark.parametrize(
@@ -66,29 +81,30 @@ def log_posterior(job, theta):
     ],
 )
 def test_the_log_posterior_is_scipys_and_its_gradient_that_of_differences(core, shape, settings):
-    job, rng = job_for(*shape, **settings), np.random.default_rng(0)
-    size = job.layout.size + len(job.prior.gain_spreads) + np.isnan(job.rows.y).sum()
+    (n, inputs, hidden, outputs), rng = shape, np.random.default_rng(0)
+    rows = rows_of(n, inputs, outputs, settings.get("missing", 0))
+    size = len(job_for(rows, hidden).gradient)
     theta = (0.5 * rng.standard_normal(size)).astype(np.float32).astype(float)
-    found = core.sampled_posterior(job, theta)
-    assert found["value"] == pytest.approx(log_posterior(job, theta), rel=1e-5)  # single precision
+    job = job_for(rows, hidden, theta, settings.get("has_tails", True))
+    assert job.value == pytest.approx(log_posterior(job, theta), rel=1e-5)  # single precision
     differences = [
         (log_posterior(job, theta + step) - log_posterior(job, theta - step)) / 2e-5
         for step in 1e-5 * np.eye(size)
     ]
-    np.testing.assert_allclose(found["gradient"], differences, rtol=1e-3, atol=2e-3)
+    np.testing.assert_allclose(job.gradient, differences, rtol=1e-3, atol=2e-3)
 
 
 def test_predictions_are_the_moments_of_the_draws(core):
-    layout, rng = Layout(3, (5, 4), 3), np.random.default_rng(1)
-    draws = Draws(layout, 0.4 * rng.standard_normal((4, layout.size)), np.array([0.1, 0.5, 1.0]))
-    x = rng.standard_normal((131, 3))
-    each = [network(layout, weights, draws.floors, x) for weights in draws.weights]
+    layout, floors, rng = Layout(3, (5, 4), 3), np.array([0.1, 0.5, 1.0]), np.random.default_rng(1)
+    draws, x = 0.4 * rng.standard_normal((4, layout.size)), rng.standard_normal((131, 3))
+    member = SampledMember(InputMap.identity(3), np.eye(3), (5, 4), draws, floors, 0.0)
+    each = [network(layout, weights, floors, x) for weights in draws]
     means = np.array([mean for mean, _, _ in each])
     noise = [s[:, :, None] * np.linalg.inv(m.T @ m) * s[:, None] for _, s, m in each]
     spread = [np.cov(row.T, ddof=0) for row in means.swapaxes(0, 1)]
-    np.testing.assert_allclose(draws.means(x), means, atol=1e-12)
+    np.testing.assert_allclose(member.outputs(x), means.mean(axis=0), atol=1e-12)
     for found, expected in zip(
-        draws.moments(x), (means.mean(axis=0), spread, np.mean(noise, axis=0)), strict=True
+        member.forecast(x)[:3], (means.mean(axis=0), spread, np.mean(noise, axis=0)), strict=True
     ):
         np.testing.assert_allclose(found, expected, atol=1e-12)
 
@@ -96,13 +112,12 @@ def test_predictions_are_the_moments_of_the_draws(core):
 @pytest.mark.parametrize("missing", [0.0, 0.3])
 def test_draws_follow_the_posterior_of_a_linear_model_with_known_noise(core, missing):
     """With the gains and the noise held, the coefficients are Gaussian given the cells seen."""
-    job = job_for(24, 2, (), 2, missing=missing, chains=2, has_tails=False)
-    head, _, coupling, _ = job.layout.split(np.arange(job.layout.size))
-    free, (centres, scales) = head[:, :2].ravel(), np.zeros((2, job.layout.size))
+    rows, layout = rows_of(24, 2, 2, missing), Layout(2, (), 2)
+    head, _, coupling, _ = layout.split(np.arange(layout.size))
+    free, (centres, scales) = head[:, :2].ravel(), np.zeros((2, layout.size))
     scales[free], centres[coupling] = 1, -1.5
-    known = replace(job.prior, centres=centres, scales=scales, gain_spreads=np.zeros(7))
-    rows = replace(job.rows, weights=np.ones(24))
-    job = with_steps(replace(job, prior=known, rows=rows), 4000, 500, energy_error=1e-4)
+    known = {"centres": centres, "scales": scales, "gain_spreads": np.zeros(6), "floors": [0.2] * 2}
+    settings = {"hidden": (), "chains": 2, "steps": 4000, "draws": 500, "energy_error": 1e-4}
 
     mixing = np.array([[1, 0], [-1.5, 1]])
     noise = np.kron(np.eye(24), (1 + 0.2**2) * np.linalg.inv(mixing.T @ mixing))
@@ -112,39 +127,36 @@ def test_draws_follow_the_posterior_of_a_linear_model_with_known_noise(core, mis
     covariance = np.linalg.inv(weighted @ design + np.eye(6))
     mean = covariance @ weighted @ rows.y.ravel()[seen]
 
-    (draws,) = SampledJob.run([job], 1)
-    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws.weights[:, free] - mean).T)
+    draws = core.sampled_draws(settings | known, rows.x, rows.y, np.ones(24))
+    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws[:, free] - mean).T)
     # Four standard errors, of draws that are worth about 250 independent ones.
     np.testing.assert_allclose(white.mean(axis=1), 0, atol=0.25)
     np.testing.assert_allclose(np.cov(white), np.eye(6), atol=0.35)
     assert white.var() == pytest.approx(1, abs=0.15)
 
 
-def test_draws_depend_on_neither_the_threads_nor_the_other_jobs(core):
-    job, other = job_for(200, 2, (3,), 2, missing=0.1, chains=3), job_for(10, 1, (), 1)
-    (alone,), (_, beside) = SampledJob.run([job], 1), SampledJob.run([other, job], 3)
-    np.testing.assert_array_equal(alone.weights, beside.weights)
-    assert len(np.unique(alone.weights, axis=0)) == 6
+def test_draws_do_not_depend_on_the_threads(core):
+    rows, settings = rows_of(200, 2, 2, missing=0.1), {"hidden": (3,), "chains": 3, "effort": 0.05}
+    one, three = (fitted("sampled", rows, threads=t, **settings).members[0].draws for t in (1, 3))
+    np.testing.assert_array_equal(one, three)
+    assert len(np.unique(one, axis=0)) == 120
 
 
-def test_an_exception_from_the_poll_stops_a_long_chain(core):
-    def interrupt(_):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        SampledJob.run([job_for(20, 1, (2,), 1, steps=10**12)], 1, interrupt)
+def test_draws_of_another_network_are_refused(core):
+    draws, x = np.zeros((2, Layout(2, (2,), 1).size)), np.zeros((1, 2))
+    with pytest.raises(ValueError, match="wrong shape"):
+        SampledMember(InputMap.identity(2), np.eye(1), (3,), draws, np.ones(1), 0.0).outputs(x)
 
 
-def test_a_job_whose_shapes_do_not_match_is_refused(core):
-    job = job_for(10, 2, (2,), 1)
-    with pytest.raises(ValueError, match="prior does not match"):
-        SampledJob.run([replace(job, layout=Layout(2, (3,), 1))], 1)
-    with pytest.raises(ValueError, match="schedule"):
-        SampledJob.run([with_steps(job, 4, 5)], 1)
+def test_long_tables_take_fewer_steps():
+    few, more, most = (job_for(rows_of(n, 8, 1), (16, 16)).steps for n in (200, 2000, 20_000))
+    assert 6000 == few > more > most == 1500
 
 
-def test_the_rounding_step_is_that_of_most_rows():
-    grades = np.array([5, 5, 6, 6, 6, 7, 7, 5.5, np.nan, 3, 3, 4, 4, 7, 7, 8, 8])
-    assert rounding_step(grades) == 1
-    assert rounding_step(np.array([0.1, 0.7, 0.7, 2.0, 3.5, 4.0])) == 0
-    assert rounding_step(np.full(3, 2.0)) == 0
+def test_the_noises_floor_is_half_the_rounding_step_of_most_rows():
+    def floor(values):
+        y = np.array(values, dtype=float)[:, None]
+        return job_for(Rows(y[:, :0], y, np.ones(len(y)))).floors[0]
+
+    assert floor([5, 5, 6, 6, 6, 7, 7, 5.5, np.nan, 3, 3, 4, 4, 7, 7, 8, 8]) == 0.5
+    assert floor([0.1, 0.7, 0.7, 2.0, 3.5, 4.0]) == floor([2, 2, 2]) == 0.003

@@ -1,4 +1,4 @@
-"""Both writers render any list of operations, whichever kind of member gave it."""
+"""Both writers render any program, whichever kind of member gave it."""
 
 import shutil
 import subprocess
@@ -8,14 +8,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from mlpselect._export.operations import carried_out
-from mlpselect._operations import Affine, Divide, MaternSum, Monomials, Tanh
 from sklearn.gaussian_process.kernels import Matern
 
 from mlpselect._export.c_source import c_source
 from mlpselect._export.onnx_model import onnx_bytes
 from mlpselect._export.plan import Plan
-from mlpselect._models.program import Program
+from mlpselect._models.program import Program, join, matern, monomials
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 
@@ -23,7 +21,7 @@ STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 def bare_plan(inputs, steps):
     """Its outputs are just what the steps make of the raw inputs."""
     x = Program().step("input", inputs)
-    y, names = carried_out(x, steps), [f"x{j}" for j in range(inputs)]
+    y, names = steps(x), [f"x{j}" for j in range(inputs)]
     return Plan("bare", [], names, [None] * inputs, ("a", "b"), x, y, x.length())
 
 
@@ -52,7 +50,10 @@ def test_a_matern_sum_agrees_with_scikit_learns_kernel(inputs, run, tmp_path):
     lengths = rng.uniform(0.3, 3, (2, inputs))
     X = np.vstack([rows[:3], rng.standard_normal((5, inputs))])
     expected = [Matern(lengths[j], nu=2.5)(X, rows) @ coefficients[:, j] for j in range(2)]
-    plan = bare_plan(inputs, [MaternSum(rows, lengths, coefficients)])
+    plan = bare_plan(
+        inputs,
+        lambda x: join([matern(x, rows, lengths[j]) @ coefficients[:, [j]] for j in range(2)]),
+    )
     found = run(plan, np.vstack([X, np.full(inputs, 1e300)]), tmp_path)
     np.testing.assert_allclose(found[:-1], np.transpose(expected), rtol=1e-10)
     assert abs(found[-1]).max() < 1e-290
@@ -61,12 +62,11 @@ def test_a_matern_sum_agrees_with_scikit_learns_kernel(inputs, run, tmp_path):
 @pytest.mark.parametrize("run", [in_c, in_onnx])
 def test_operations_chain_in_any_order(run, tmp_path):
     divisor = 1 + 1e-8  # which is 1 in single precision
-    steps = [
-        Divide(np.array([divisor])),
-        Monomials(np.array([[1, 0, 0], [1, 1, 1]])),
-        Affine(np.array([[1.0, 2.0], [0.0, -1.0]]), np.array([0.0, 0.5])),
-        Tanh(),
-    ]
+
+    def steps(x):
+        terms = monomials(x / divisor, np.array([[1, 0, 0], [1, 1, 1]]))
+        return terms.affine(np.array([[1.0, 2.0], [0.0, -1.0]]), np.array([0.0, 0.5]))("tanh")
+
     X = np.linspace(-1, 1, 6)[:, None]
     z = X / divisor
     expected = np.tanh(np.hstack([z, 2 * z - z**3 + 0.5]))
@@ -74,6 +74,6 @@ def test_operations_chain_in_any_order(run, tmp_path):
 
 
 def test_a_note_heads_both_files_and_stays_text():
-    plan = replace(bare_plan(2, [Tanh()]), notes=["It holds its rows. */ @"])
+    plan = replace(bare_plan(2, lambda x: x("tanh")), notes=["It holds its rows. */ @"])
     assert c_source(plan, "model").splitlines()[1] == r" * It holds its rows. \052/ @"
     assert onnx.load_from_string(onnx_bytes(plan)).doc_string.endswith("\nIt holds its rows. */ @")

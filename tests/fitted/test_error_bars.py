@@ -1,13 +1,15 @@
 """Intervals, regions and draws hold their level; the weights' covariance is the right one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from mlpselect._predictors import laplace
 
 import mlpselect as ms
 from made_up import curved, straight
-from mlpselect._core import Rows
+from mlpselect._core import Problem, Rows, native
 from mlpselect._fitted import calibration
+from mlpselect._models.network import WeightCovariance
 
 pytestmark = pytest.mark.usefixtures("quiet")
 QUICK = {"starts": 4, "threads": 1}
@@ -77,7 +79,8 @@ def test_row_space_and_dense_covariances_are_the_inverse_of_the_same_matrix(nois
     mixture = ms.fit(X, Y, 12, prior="evidence", noise=noise, **QUICK)._trained.predictor
     member, freedom = mixture.members[0], mixture.law.noise_freedom
     rows = Rows(member.inputs(X), mixture.outputs(Y), np.ones(10))
-    jacobian = member.jacobian(rows.x)
+    problem = Problem(rows, (12,), noise_covariance=member.covariance, noise_freedom=freedom)
+    jacobian = native().jacobian(problem, member.theta)
     errors = rows.y - member.outputs(rows.x)
     distances = np.sum(errors @ np.linalg.inv(member.covariance) * errors, axis=1)
     trust = np.ones(10) if noise == "gaussian" else (freedom + 2) / (freedom + distances)
@@ -86,16 +89,20 @@ def test_row_space_and_dense_covariances_are_the_inverse_of_the_same_matrix(nois
     )
     inverse = np.linalg.inv(normal + np.diag(member.precisions))
     z = member.inputs(curved(5, seed=1)[0])
-    expected = member.jacobian(z) @ inverse @ member.jacobian(z).transpose(0, 2, 1)
+    slopes = native().jacobian(Problem(Rows(z, rows.y[:5], np.ones(5)), (12,)), member.theta)
+    expected = slopes @ inverse @ slopes.transpose(0, 2, 1)
+    np.testing.assert_allclose(member.forecast(z).function, expected, rtol=1e-4)
 
     # Each row ten times over at a tenth of its weight is the same problem, in the dense form.
     tenfold = Rows(np.tile(rows.x, (10, 1)), np.tile(rows.y, (10, 1)), np.full(100, 0.1))
     for given, in_row_space in [(rows, True), (tenfold, False)]:
-        covariance = laplace.weight_covariance(member, given, freedom)
-        assert (covariance.prior_variances is not None) == in_row_space
-        np.testing.assert_allclose(covariance.of_outputs(member, z), expected, rtol=1e-4)
-        moves = covariance.draw(np.random.default_rng(0), 5000)
-        variances = np.inner(moves, member.jacobian(z)).var(axis=0)
+        own = replace(problem, rows=given)
+        factor, prior = native().weight_covariance(own, member.theta, member.precisions)
+        assert (prior.size > 0) == in_row_space
+        covariance = WeightCovariance(factor, prior if in_row_space else None)
+        found = replace(member, weight_covariance=covariance).forecast(z).function
+        np.testing.assert_allclose(found, expected, rtol=1e-4)
+        variances = np.inner(covariance.draw(5000), slopes).var(axis=0)
         np.testing.assert_allclose(variances, np.einsum("kii->ki", expected), rtol=0.1)
 
 

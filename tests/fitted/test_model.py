@@ -3,11 +3,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from mlpselect._predictors.densities import log_student
 from scipy import special, stats
 
 import mlpselect as ms
 from made_up import curved, straight
+from mlpselect._core import native
 
 
 def through(layers, X, activation=np.tanh):
@@ -75,7 +75,9 @@ def test_densities_agree_with_scipy(d, freedom):
     rng = np.random.default_rng(d)
     root, errors = rng.standard_normal((d, d + 2)), rng.standard_normal((7, d))
     law = stats.multivariate_t(shape=root @ root.T, df=freedom)
-    np.testing.assert_allclose(log_student(errors, root @ root.T, freedom), law.logpdf(errors))
+    np.testing.assert_allclose(
+        native().log_student(errors, root @ root.T, freedom), law.logpdf(errors)
+    )
 
 
 def test_modes_report_their_symmetries_and_how_often_they_were_reached():

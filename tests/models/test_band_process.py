@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from mlpselect._core.band_process import BandJob
 from scipy import stats
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.model_selection import KFold, cross_val_predict
 
 import mlpselect as ms
+from mlpselect._core import native
 from spectral import mixtures
 
 pytestmark = pytest.mark.usefixtures("quiet")
@@ -21,22 +21,21 @@ def test_the_core_follows_mackays_fixed_point(rows):
     x, points = rng.standard_normal((rows, 9)) / 2, rng.standard_normal((rows, 2))
     y, weights = x[:, :1] + 0.3 * rng.standard_normal((rows, 1)), rng.uniform(0.5, 2, rows)
     y[1] = np.nan
-    job = BandJob(x, np.array([2, 3, 9]), (points,), y, weights, tied_rounds=3, free_rounds=4)
-    (fit,) = BandJob.run([job], 1)
+    fit = native().weigh_bands(x, np.array([2, 3, 9]), [points], y[:, 0], weights)
 
     x, points, y, weights = (np.delete(each, 1, 0) for each in (x, points, y[:, 0], weights))
     kernels = [band @ band.T for band in np.split(x, [2, 3], axis=1)] + [Matern(nu=2.5)(points)]
     kernels = np.array([*kernels, np.diag(1 / weights)])
     sizes = np.array([2.5, 2.5, 2.5, 2.5, 0.01])
-    for done in range(7):
+    for done in range(20):
         inverse = np.linalg.inv(np.tensordot(sizes, kernels, 1) + 10)
         fits, traces = kernels @ (inverse @ y) @ (inverse @ y), (kernels * inverse).sum(axis=(1, 2))
-        if done < 3:
+        if done < 5:
             fits[:4], traces[:4] = fits[:4].sum(), traces[:4].sum()
         sizes *= fits / traces
     density = stats.multivariate_normal(cov=np.tensordot(sizes, kernels, 1) + 10).logpdf(y)
-    np.testing.assert_allclose([*fit.weights[0], *fit.noise], sizes, rtol=1e-7)
-    assert fit.log_evidence[0] == pytest.approx(density + len(y) / 2 * np.log(2 * np.pi))
+    np.testing.assert_allclose([*fit["weights"], fit["noise"]], sizes, rtol=1e-7, atol=1e-29)
+    assert fit["log_evidence"] == pytest.approx(density + len(y) / 2 * np.log(2 * np.pi))
 
 
 def test_a_member_is_the_posterior_of_its_kernel_and_its_draws_have_that_covariance():
@@ -44,16 +43,20 @@ def test_a_member_is_the_posterior_of_its_kernel_and_its_draws_have_that_covaria
     y = np.sin(4 * Y["fat"]).to_numpy()
     predictor = ms.fit(X[:25], y[:25], ms.BandProcess(4, preprocess="snv"))._trained.predictor
     (member,) = predictor.members
-    z, kernel = member.inputs(X.to_numpy()), member.kernel
-    prior = (z * kernel.column_variances[0]) @ z.T + 10
-    for lengths, variance in zip(kernel.length_scales, kernel.bend_variances[0], strict=True):
-        prior += variance * Matern(lengths, nu=2.5)(z @ kernel.projection)
+    z = member.inputs(X.to_numpy())
+    prior = (z * member.column_variances[0]) @ z.T + 10
+    for lengths, variance in zip(member.length_scales, member.bend_variances[0], strict=True):
+        prior += variance * Matern(lengths, nu=2.5)(z @ member.projection)
     gain = np.linalg.solve(prior[:25, :25] + member.covariance * np.eye(25), prior[:25, 25:]).T
     covariance = prior[25:, 25:] - gain @ prior[:25, 25:]
-    assert kernel.bend_variances.any()
+    assert member.bend_variances.any()
     np.testing.assert_allclose(member.outputs(z[25:])[:, 0], gain @ stats.zscore(y[:25]), atol=1e-6)
-    np.testing.assert_allclose(member.uncertainty(z[25:]).ravel(), np.diag(covariance), rtol=1e-4)
-    draws = member.deviations(z[25:], np.random.default_rng(0), 20_000)[..., 0]
+    np.testing.assert_allclose(
+        member.forecast(z[25:]).function.ravel(), np.diag(covariance), rtol=1e-4
+    )
+    draws = predictor.draws(X[25:].to_numpy(), np.random.default_rng(0), 20_000, noise=False)[
+        ..., 0
+    ]
     np.testing.assert_allclose(np.cov(draws.T), covariance, atol=0.05 * covariance.max())
 
 

@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from mlpselect._predictors import gaussian_process as predictor
-from mlpselect._predictors import joint_draws
 from scipy import stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
 import mlpselect as ms
 from mlpselect._cli import main
-from mlpselect._core import gaussian_process as core
+from mlpselect._models import kind_named
+from steps import with_settings
 
 pytestmark = pytest.mark.usefixtures("quiet")
 
@@ -36,9 +35,13 @@ def fit(X, Y, spec=None, **options):
     return ms.fit(X, Y, spec or ms.GaussianProcess(), **{"threads": 1, "folds": 3} | options)
 
 
-def member_and_inputs(model, X):
-    (member,) = model._trained.predictor.members
-    return member, member.inputs(X)
+def function_draws(model, X, count):
+    """Standardised."""
+    return model._trained.predictor.draws(X, np.random.default_rng(0), count, noise=False)
+
+
+def function_variances(model, X):
+    return np.einsum("kii->ki", model._trained.predictor.forecast(X).function)
 
 
 def reference(X, y, weights=1.0):
@@ -91,7 +94,7 @@ def test_the_noises_correlation_is_found():
     assert model.noise_covariance == pytest.approx(np.cov(noise.T), abs=0.1)
 
 
-def test_on_few_rows_averaging_over_hyperparameters_gives_the_better_density(monkeypatch):
+def test_on_few_rows_averaging_over_hyperparameters_gives_the_better_density():
     new, observed = table(300, noise=1.5, seed=99)
 
     def density():
@@ -99,8 +102,8 @@ def test_on_few_rows_averaging_over_hyperparameters_gives_the_better_density(mon
         return np.mean([model.log_density(new, observed) for model in fits])
 
     averaged = density()
-    monkeypatch.setattr(core, "DRAWS", 0)
-    assert averaged > density() + 0.1
+    with with_settings("gaussian_process", draws=0):
+        assert averaged > density() + 0.1
 
 
 def test_copies_of_rows_are_not_taken_for_proof_of_no_noise():
@@ -126,12 +129,12 @@ def test_a_noise_free_output_is_interpolated(spec):
 
 
 @pytest.mark.parametrize("exact_rows", [100, 10])
-def test_without_a_varying_input_it_predicts_the_mean(monkeypatch, exact_rows):
-    monkeypatch.setattr(core, "EXACT_ROWS", exact_rows)
+def test_without_a_varying_input_it_predicts_the_mean(exact_rows):
     X, y = table(30)
     X[:, 0] = 1
     candidates = [0, ms.GaussianProcess(inputs=[0])]
-    model = ms.select(X, y, candidates, folds=3, threads=1).candidates[-1].model
+    with with_settings("gaussian_process", exact_rows=exact_rows):
+        model = ms.select(X, y, candidates, folds=3, threads=1).candidates[-1].model
     assert list(model.hyperparameters) == ["signal_std", "noise_std"]
     assert model.predict(X[:2, :1]) == pytest.approx(y.mean(), abs=1e-6)
     assert model.sample(X[:2, :1], 500).std() == pytest.approx(y.std(), rel=0.3)
@@ -148,34 +151,37 @@ def test_derivatives_are_those_of_the_predictions():
 
 def test_draws_of_the_function_have_scikit_learns_covariance():
     (X, y), new = table(20), table(5, seed=1)[0][[0, 1, 2, 3, 4, 0]]
-    member, z = member_and_inputs(fit(X, y, FIXED), new)
-    draws = y.std() * member.deviations(z, np.random.default_rng(0), 20_000)[..., 0]
+    draws = y.std() * function_draws(fit(X, y, FIXED), new, 20_000)[..., 0]
     expected = reference(X, y).predict(new, return_cov=True)[1]
     assert np.cov(draws.T) == pytest.approx(expected, abs=0.04 * expected.max())
 
 
-def test_draws_beyond_the_joint_rows_keep_their_variance(monkeypatch):
-    monkeypatch.setattr(joint_draws, "_JOINT_ROWS", 3)
-    monkeypatch.setattr(joint_draws, "_ROWS_AT_ONCE", 4)
-    X, y = table(20)
-    member, z = member_and_inputs(fit(X, np.column_stack([y, X[:, 1]])), table(9, seed=1)[0])
-    draws = member.deviations(z, np.random.default_rng(0), 20_000)
-    expected = np.diagonal(member.uncertainty(z), axis1=1, axis2=2)
-    assert draws.var(axis=0) == pytest.approx(expected, rel=0.05)
+def test_draws_beyond_the_joint_rows_keep_their_variance():
+    (X, y), new = table(20), table(2_300, seed=1)[0]
+    model = fit(X, np.column_stack([y, X[:, 1]]), FIXED)
+    draws = function_draws(model, new, 2_000)
+    # Five standard errors of one row's variance.
+    np.testing.assert_allclose(draws.var(axis=0), function_variances(model, new), rtol=0.16)
 
 
-def test_a_long_table_is_fitted_through_inducing_rows(monkeypatch):
+def test_a_long_table_is_fitted_through_inducing_rows():
     (X, y), new = table(600), table(200, seed=1)[0]
     exact = fit(X, y, FIXED)
-    monkeypatch.setattr(core, "EXACT_ROWS", 500)
-    monkeypatch.setattr(core, "INDUCING_ROWS", 150)
-    monkeypatch.setattr(predictor, "_KEPT_CELLS", 0)
-    model = fit(X, y, FIXED)
-    (member, z), (exact_member, _) = member_and_inputs(model, new), member_and_inputs(exact, new)
-    assert len(member.centres) == 150
+    with with_settings("gaussian_process", exact_rows=500, inducing_rows=150):
+        model = fit(X, y, FIXED)
+    assert len(model._trained.predictor.members[0].centres) == 150
     assert np.std(model.predict(new) - exact.predict(new)) < 0.05  # a tenth of the noise
-    ratios = member.uncertainty(z) / exact_member.uncertainty(z)
+    ratios = function_variances(model, new) / function_variances(exact, new)
     assert 0.8 < np.median(ratios) < 1.5
+
+
+def test_factors_too_large_to_keep_give_the_same_variances():
+    (X, y), new = table(1_000), table(5, seed=1)[0]
+    (member,) = fit(X, y, FIXED)._trained.predictor.members
+    names = "logs", "coefficients", "centre_weights"
+    many = replace(member, **{name: getattr(member, name).repeat(20, axis=1) for name in names})
+    z = member.inputs(new)
+    np.testing.assert_allclose(many.forecast(z).function, member.forecast(z).function)
 
 
 def test_threads_and_the_order_of_rows_change_nothing():
@@ -198,16 +204,18 @@ def test_it_wins_the_table_when_the_function_is_wavy():
 
 
 def test_a_search_that_did_not_converge_is_flagged(monkeypatch):
-    run = core.ProcessJob.run
+    kind = kind_named("gaussian_process")
+    read = kind.predictor
 
-    def stopped(*arguments):
-        return [replace(each, converged=~each.converged) for each in run(*arguments)]
+    def stopped(result, data):
+        result["predictor"]["members"][0]["converged"] = False
+        return read(result, data)
 
     def flags():
         return ms.select(*table(20), [FIXED], folds=3, threads=1).candidates[0].flags
 
     assert "not_converged" not in flags()
-    monkeypatch.setattr(core.ProcessJob, "run", stopped)
+    monkeypatch.setattr(kind, "predictor", stopped)
     assert "not_converged" in flags()
 
 

@@ -6,7 +6,7 @@ from scipy import integrate, stats
 
 import mlpselect as ms
 from made_up import curved
-from mlpselect._table.scaling import Transform, fit_transform
+from mlpselect._table.scaling import Transform
 
 pytestmark = pytest.mark.usefixtures("quiet")
 QUICK = {"starts": 4, "repeats": 1, "threads": 1}
@@ -24,8 +24,9 @@ def test_yeo_johnson_agrees_with_scipy_and_inverts(power):
 
 
 def test_the_power_is_scipys_and_the_bend_is_gentle_for_both_signs():
-    y = np.random.default_rng(1).gamma(4, size=(300, 1)) - [0, 3]
-    transform = fit_transform("yeo-johnson", y)
+    y = np.random.default_rng(1).gamma(4, size=(300, 2)) - [0, 3]
+    model = ms.fit(np.arange(300), y, 0, transform="yeo-johnson")
+    transform = model._trained.predictor.outputs.transform
     np.testing.assert_allclose(transform.unit, [0.1, 1] * y.std(axis=0))
     expected = [stats.yeojohnson_normmax(column) for column in (y / transform.unit).T]
     np.testing.assert_allclose(transform.power, expected, atol=0.026)  # half the grid's step

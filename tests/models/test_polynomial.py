@@ -3,12 +3,11 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from mlpselect._engines.noise_covariance import noise_correlation
-from mlpselect._engines.polynomial_terms import terms_for
 from scipy import stats
 from sklearn.preprocessing import PolynomialFeatures
 
 import mlpselect as ms
+from mlpselect._core import native
 
 pytestmark = pytest.mark.usefixtures("quiet")
 
@@ -31,7 +30,7 @@ def noisy(n, inputs, noise, seed=0):
 @pytest.mark.parametrize(("inputs", "degree"), [(1, 5), (3, 2), (4, 3)])
 def test_the_terms_are_scikit_learns(inputs, degree):
     z = np.random.default_rng(0).standard_normal((20, inputs))
-    terms = terms_for(z, np.arange(inputs), degree)
+    terms = ms.fit(z, np.sin(z[:, 0]), ms.Polynomial(degree))._trained.predictor.members[0].terms
     powers = [np.bincount(term, minlength=inputs + 1)[1:].tolist() for term in terms]
     assert powers == PolynomialFeatures(degree, include_bias=False).fit(z).powers_.tolist()
 
@@ -92,7 +91,7 @@ def test_its_own_intervals_hold_on_new_rows(n, inputs):
         X, y = noisy(n + 50, inputs, 1, seed)
         predictor = ms.fit(X[:n], y[:n], ms.Polynomial(2))._trained.predictor
         forecast = predictor.forecast(X[n:])
-        sizes = (predictor.outputs(y[n:, None]) - forecast.mean()) / np.sqrt(
+        sizes = (predictor.outputs(y[n:, None]) - forecast.mean) / np.sqrt(
             forecast.covariance()[:, 0]
         )
         inside.append(np.abs(sizes) < stats.t.ppf(0.95, predictor.law.freedom))
@@ -112,7 +111,9 @@ def test_each_output_is_shrunk_as_if_alone_and_their_noise_is_related():
 
 def test_fewer_errors_than_outputs_give_a_usable_correlation():
     errors = np.random.default_rng(0).standard_normal((5, 12))
-    assert np.linalg.eigvalsh(noise_correlation(errors.T @ errors, 5))[0] > 0.5
+    noise = native().held_out_noise(errors, np.ones(5), 5)
+    sizes = np.sqrt(noise.diagonal())
+    assert np.linalg.eigvalsh(noise / np.outer(sizes, sizes))[0] > 0.5
 
 
 def test_row_weights_act_as_in_weighted_least_squares():

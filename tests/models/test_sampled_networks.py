@@ -2,15 +2,15 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from mlpselect._core.sampled import FEWEST_STEPS, STEPS, Layout, SampledJob, Schedule
-from mlpselect._engines import sampled
 from scipy import stats
 
 import mlpselect as ms
 from mlpselect._core import Rows
+from steps import fitted, with_settings
 
 QUICK = {"prior": "sampled", "starts": 2, "threads": 1, "folds": 3}
 
@@ -78,8 +78,8 @@ def test_the_data_choose_the_tails():
     x = rng.standard_normal((400, 1))
 
     def freedom(noise):
-        job = SampledJob.of(Rows(x, x + 0.2 * noise[:, None], np.ones(400)), (), 0, chains=1)
-        return SampledJob.run([job], 1)[0].freedom
+        rows = Rows(x, x + 0.2 * noise[:, None], np.ones(400))
+        return fitted("sampled", rows, hidden=(), chains=1, has_tails=True).law.freedom
 
     assert freedom(rng.standard_t(2.5, 400)) < 4
     assert freedom(rng.standard_normal(400)) > 12
@@ -96,8 +96,8 @@ def test_gaussian_noise_can_be_asked_for():
 def test_a_row_informs_the_outputs_that_it_has():
     X, Y, truth = related(160, 1)
     Y[:80, 0] = Y[80:, 1] = np.nan  # no row is complete
-    job = SampledJob.of(Rows(X, Y, np.ones(160)), (8,), 0, chains=2)
-    predicted = SampledJob.run([job], 1)[0].moments(X)[0]
+    rows = Rows(X, Y, np.ones(160))
+    predicted = fitted("sampled", rows, hidden=(8,), chains=2, has_tails=True).centre(X)
     assert np.sqrt(((predicted - truth) ** 2).mean(axis=0)).max() < 0.15  # the noise is 0.2
 
 
@@ -138,29 +138,25 @@ def test_threads_executors_and_checkpoints_change_nothing(tmp_path):
             )
 
 
-def test_chains_that_find_different_functions_are_reported(monkeypatch):
-    run = SampledJob.run
-
-    def with_one_chain_astray(jobs, threads, poll=None):
-        found = run(jobs, threads, poll)
-        for draws in found:
-            draws.layout.split(draws.weights)[0][: len(draws.weights) // 2, -1, 0] += 3
-        return found
-
-    monkeypatch.setattr(SampledJob, "run", staticmethod(with_one_chain_astray))
-    with pytest.warns(ms.SelectionWarning, match="chains found different functions"):
-        ms.fit(*fanning(40, 0), 0, **QUICK)
+def test_chains_too_short_to_agree_are_reported():
+    X = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    with (
+        with_settings("sampled", effort=0.03),
+        pytest.warns(ms.SelectionWarning, match="chains found different functions"),
+    ):
+        ms.fit(X, np.sin(6 * X[:, 0]) * X[:, 1], (8, 8), **QUICK)
 
 
 def test_disagreement_is_the_variance_between_chains_over_that_within():
-    means = np.array([0.0, 2.0, 6.0, 8.0]).reshape(4, 1, 1)
-    assert sampled.disagreement(means, 2, np.array([2.0])) == pytest.approx(18 / (1 + 2))
-
-
-def test_long_tables_take_fewer_steps():
-    layout = Layout(8, (16, 16), 1)
-    few, more, most = (Schedule.of(layout.work(n), 4, 1).steps for n in (200, 2000, 20_000))
-    assert STEPS == few > more > most == FEWEST_STEPS
+    X, y = fanning(40, 0)
+    mixture = ms.fit(X, y, 3, **QUICK)._trained.predictor
+    (member,) = mixture.members
+    z = member.inputs(X)
+    means = [replace(member, draws=draw[None]).outputs(z) for draw in member.draws]
+    chains = np.reshape(means, (2, -1, 40))
+    within = chains.var(axis=1).mean() + mixture.law.variance_factor * member.covariance.item()
+    between = chains.mean(axis=1).var(axis=0, ddof=1).mean()
+    assert member.disagreement == pytest.approx(between / within)
 
 
 @pytest.mark.parametrize(

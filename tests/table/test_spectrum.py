@@ -7,7 +7,7 @@ from scipy import signal
 
 import mlpselect as ms
 from mlpselect._settings import Options
-from mlpselect._table.maps import apply_steps, reference_for
+from mlpselect._table.maps import apply_steps
 from mlpselect._table.reading import read_training_table
 from mlpselect._table.spectrum import axis_findings, spectrum_for
 from spectral import mixtures
@@ -29,8 +29,9 @@ def named(positions, form="{:g}"):
 def test_msc_undoes_each_rows_regression_on_the_mean_spectrum():
     x = mixtures()[0].to_numpy()
     gain, offset = np.polyfit(x.mean(axis=0), x.T, 1)[:, :, None]
-    ours = apply_steps(x, ["msc"], reference_for(x, ["msc"]))
+    ours = apply_steps(x, ["msc"])
     np.testing.assert_allclose(ours, (x - offset) / gain, rtol=1e-10)
+    np.testing.assert_allclose(apply_steps(x[:3], ["msc"], x), ours[:3], rtol=1e-10)
 
 
 def test_detrending_takes_out_a_fitted_polynomial():
