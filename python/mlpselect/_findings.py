@@ -115,13 +115,11 @@ WORDING = {
     "Fewer inputs, or components, make it easier.",
     "not_converged.refits": "{share:.0%} of its refits " + _UNCONVERGED,
     "not_converged.both": "{share:.0%} of its refits, and the fit to all rows, " + _UNCONVERGED,
-    "best_mode_once": "Only one start reached its best fit, so a better one may exist. "
-    "Raise starts.",
     "chains_disagree": "Its chains found different functions, which lie {ratio:.1f} times as far "
     "apart as each one's own error bars allow. The intervals include that. Raise starts, or for "
     "a table with little noise try prior='evidence'.",
     "poor_fit": "Fits on fresh folds score {fresh:.2f}, but its own fit to all rows only "
-    "{warm:.2f}, so expect the lower figure of this model. Raise starts.",
+    "{warm:.2f}, so expect the lower figure of this model.",
     "noise_free": "It fits an output, or a mix of them, with next to no noise, so densities "
     "measure numerical precision. Go by RMSE too, and check that no input gives the output away.",
     "few_distinct_outputs": "In many rows {names:list} keeps to a few distinct values, which a "

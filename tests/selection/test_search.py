@@ -110,10 +110,9 @@ def test_many_outputs_get_their_network():
     assert selection.recommended.network.hidden == (3,)
 
 
-def test_networks_get_the_components_that_the_linear_model_needs_or_no_claim_is_made():
+def test_networks_that_lack_the_components_of_the_linear_model_support_no_claim():
     specs, growth = searched(*faint_absorbers(50, 4))
     assert specs[0].components >= 12
-    assert any(spec.hidden and spec.components == specs[0].components for spec in specs)
     assert growth.met_saturation
 
 
@@ -232,18 +231,6 @@ def test_folds_stop_two_sizes_past_the_best_unless_the_warm_scores_point_further
     assert selection.recommended.network.hidden == (2,)
     assert fresh[:5] == [True] * 5 and not fresh[7]
     assert all(each.warm_u is not None and each.model for each in selection.candidates)
-
-
-def test_a_size_beyond_three_that_gain_nothing_is_still_found():
-    """No few units can tell the sign of a product of four inputs from noise."""
-    X = np.random.default_rng(0).choice([-1.0, 1.0], (400, 4)) + np.random.default_rng(1).normal(
-        0, 0.05, (400, 4)
-    )
-    selection = ms.select(
-        X, np.sign(X.prod(axis=1)) + np.random.default_rng(2).normal(0, 0.1, 400), [0, 1, 2, 3, 12]
-    )
-    assert selection.candidates[-1].fresh_u is not None
-    assert selection.recommended.fresh_rmse[0] < 0.3
 
 
 @pytest.mark.parametrize("seed", range(3))

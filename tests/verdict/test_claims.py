@@ -154,8 +154,8 @@ def test_fit_says_which_options_it_ignores_unless_they_were_passed_on(option):
 def test_a_network_that_names_no_activation_takes_the_option():
     X, Y = curved(40)
     settings = {"activation": "logistic", "starts": 2}
-    assert ms.Network(2).activation == "tanh"
-    assert ms.Network(2) == ms.Network(2, activation="tanh")
+    assert ms.Network(2).activation is None
+    assert ms.Network(2) != ms.Network(2, activation="tanh")
     model = ms.fit(X, Y, ms.Network(2), **settings)
     assert model.network.activation == "logistic"
     np.testing.assert_array_equal(model.predict(X), ms.fit(X, Y, 2, **settings).predict(X))

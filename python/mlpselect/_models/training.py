@@ -102,6 +102,14 @@ class TrainingSet:
         return Standardised(table, view, inputs, _output_map(table, found), rows)
 
 
+def require_spanned(spec: Spec, data: Standardised) -> None:
+    if isinstance(spec.components, int) and 0 < (width := data.inputs.width) < spec.components:
+        raise InputError(
+            f"components={spec.components} is more than the {width} that these "
+            f"{len(data.table)} rows of inputs span. Ask for at most {width}."
+        )
+
+
 def view_of(table: Table, spec: Spec, spectrum: Spectrum | None, steps: Sequence[str]) -> Record:
     """The candidate's columns under these steps, as cpp/core/preprocess/input_map.hpp takes them."""
     columns = encoded_columns(table, spec)

@@ -19,7 +19,7 @@ from mlpselect._findings import Finding
 from mlpselect._models import kind_of, kinds_of
 from mlpselect._models.kind import Family, Kind, Size
 from mlpselect._models.predictor import Mixture
-from mlpselect._models.training import Standardised, TrainingSet
+from mlpselect._models.training import Standardised, TrainingSet, require_spanned
 from mlpselect._runner.driver import progress_bar
 from mlpselect._runner.plans import Job, Plan, Stage
 from mlpselect._settings import Options
@@ -30,6 +30,7 @@ from mlpselect._validation.folds import Folds, fresh_folds, scoring_folds, with_
 from mlpselect._validation.means import is_off_centre
 from mlpselect._validation.scores import Scores, Tally
 
+FLATTERY = 0.5  # a gap between two estimates of U that matters: one unit is a factor e in density
 _CROWDED = 0.6  # of the distinct rows: the free weights above which a search does not go
 # Shares of the option `starts`: for a network with nothing to start from in a fold, for each unit
 # that it adds to a smaller one, and beside the folds' modes on all rows.
@@ -92,6 +93,11 @@ class Entry:
     @property
     def is_ranked(self) -> bool:
         return self.has_finite_score and not self.kind.is_yardstick
+
+    @property
+    def has_poor_fit(self) -> bool:
+        """Whether its fit to all rows scores far below its folds, whose score then says little of it."""
+        return bool(self.fresh and self.warm and self.fresh.u - self.warm.u > FLATTERY)
 
     @property
     def is_linear(self) -> bool:
@@ -190,6 +196,7 @@ class Contest:
         )
         try:
             data = self.training.standardised_for(spec)
+            require_spanned(spec, data)
             entry.size, entry.seen = entry.kind.size(spec, data), data
         except InputError as error:
             entry.refuse(error)

@@ -93,4 +93,5 @@ def decide_contest(contest: Contest) -> Decision[Entry]:
     """The decision on the fresh scores, or without any on the warm ones."""
     ranked = contest.ranked
     fresh = {e: e.fresh for e in ranked if e.fresh and math.isfinite(e.fresh.u)}
+    fresh = {e: scores for e, scores in fresh.items() if not e.has_poor_fit} or fresh
     return decide(fresh or {e: e.scores for e in ranked if e.scores}, contest.options.criterion)

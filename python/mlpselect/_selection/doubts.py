@@ -15,15 +15,13 @@ from mlpselect._fitted.prediction import interval
 from mlpselect._fitted.trained import Trained
 from mlpselect._models.predictor import STUDENT_FREEDOM, Mixture
 from mlpselect._result.selection import TestRows
-from mlpselect._selection.contest import Contest, Entry
+from mlpselect._selection.contest import FLATTERY, Contest, Entry
 from mlpselect._selection.decision import TOLD_APART, Decision, is_clearly_more_accurate
 from mlpselect._table.scaling import measured_only
 from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores, Tally, centred_ranks, unpredicted_outputs
 
 _NOISE_FREE = 1e-8  # variance, as a share of the output's
-# In log density for each row. One unit is a factor e in the density.
-_FLATTERY = 0.5
 
 _FEWEST_TO_SPARE_SOME, _FEW_ROWS_SHARE = 10, 0.01
 # In log density: how far below the median a row must lie, and how much such rows must move U.
@@ -59,6 +57,8 @@ def about_a_candidate(entry: Entry, discrete: list[str]) -> Iterator[Finding]:
                 "nearly_saturated", free=entry.size.free_weights, distinct=entry.distinct_rows
             )
         yield from entry.kind.findings(entry.predictor, entry.scores.unconverged_share)
+        if entry.has_poor_fit:
+            yield Finding("poor_fit", fresh=entry.best_known.u, warm=entry.scores.u)
         yield from noise_free(entry.predictor)
         if discrete:
             yield Finding("few_distinct_outputs", names=discrete)
@@ -74,9 +74,9 @@ def noise_free(predictor: Mixture) -> Iterator[Finding]:
 def _optimistic(entry: Entry, has_discrete_outputs: bool) -> Iterator[Finding]:
     assert entry.scores
     stated, is_warm = entry.best_known, entry.kind.has_warm_refits
-    if entry.scores.u - stated.u > _FLATTERY:
+    if entry.scores.u - stated.u > FLATTERY:
         yield Finding("optimistic.falls", warm=entry.scores.u, fresh=stated.u, is_warm=is_warm)
-    elif stated.u_se > _FLATTERY:
+    elif stated.u_se > FLATTERY:
         yield Finding("optimistic.unsure", error=stated.u_se, is_warm=is_warm)
     elif has_discrete_outputs and not entry.is_linear:
         yield Finding("optimistic.discrete", is_warm=is_warm)
@@ -86,7 +86,7 @@ def _optimistic(entry: Entry, has_discrete_outputs: bool) -> Iterator[Finding]:
 
 def flags_from_test_rows(entry: Entry, tested: float | None) -> Iterator[Finding]:
     stated = entry.fresh or entry.warm
-    if stated and tested is not None and not stated.u - tested <= 2 * _FLATTERY:
+    if stated and tested is not None and not stated.u - tested <= 2 * FLATTERY:
         yield Finding("optimistic.test", stated=stated.u, tested=tested)
 
 
