@@ -104,7 +104,7 @@ def mixed(X, Y, networks, shares, options):
     )
     entries = [contest.describe(network) for network in networks]
     run(contest.fit(entries), options)
-    trained, fits = model_of(entries[0], options, entries)._trained, [each.fit for each in entries]
+    trained, fits = model_of(entries[0], options)._trained, [each.fit for each in entries]
     predictor = replace(
         trained.predictor,
         members=tuple(member for fit in fits for member in fit.members),
@@ -112,4 +112,5 @@ def mixed(X, Y, networks, shares, options):
             [share * fit.shares for share, fit in zip(shares, fits, strict=True)]
         ),
     )
-    return ms.Model(replace(trained, predictor=predictor))
+    used = tuple(sorted(table.input_columns(*networks)))
+    return ms.Model(replace(trained, predictor=predictor, used_inputs=used))

@@ -154,14 +154,17 @@ def test_outliers_do_not_hide_the_loss(outliers):
 
 @pytest.mark.usefixtures("quiet")
 def test_the_cells_of_a_grid_that_were_not_run_keep_their_accuracy_and_coverage():
-    rng = np.random.default_rng(0)
-    cells = rng.permutation(np.indices((8, 5, 4)).reshape(3, -1).T)
-    X = np.hstack([np.eye(cells[:, j].max() + 1)[cells[:, j]] for j in range(3)])
-    y = np.tanh(X @ rng.normal(size=17)) + 0.05 * rng.normal(size=len(X))
-    model = ms.fit(X[:100], y[:100], ms.GaussianProcess(), **QUICK)
-    before, after = (each.score(X[100:], y[100:]).iloc[0] for each in (model, model.compact()))
-    assert after.rmse < 1.1 * before.rmse
-    assert after.coverage > before.coverage - 0.05
+    lost = []
+    for seed in range(4):  # of 60 cells, three more outside their intervals is no rarity
+        rng = np.random.default_rng(seed)
+        cells = rng.permutation(np.indices((8, 5, 4)).reshape(3, -1).T)
+        X = np.hstack([np.eye(cells[:, j].max() + 1)[cells[:, j]] for j in range(3)])
+        y = np.tanh(X @ rng.normal(size=17)) + 0.05 * rng.normal(size=len(X))
+        model = ms.fit(X[:100], y[:100], ms.GaussianProcess(), **QUICK)
+        before, after = (each.score(X[100:], y[100:]).iloc[0] for each in (model, model.compact()))
+        assert after.rmse < 1.1 * before.rmse
+        lost.append(before.coverage - after.coverage)
+    assert np.mean(lost) < 0.05
 
 
 @pytest.mark.slow

@@ -1,6 +1,5 @@
 """Many rows go through a model in blocks: the same answers, in memory that does not grow."""
 
-import threading
 import tracemalloc
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from threadpoolctl import threadpool_limits
 import mlpselect as ms
 from export import kinds
 from mlpselect._fitted import blocks
-from mlpselect._models.predictor import Mixture
+from mlpselect._models import predictor
 from varied_models import QUICK
 
 NETWORKS = ["linear", "logistic", "evidence", "log", "snv", "wide", "mixed", "constant_leader"]
@@ -40,15 +39,13 @@ def answers(model, X, Y):
 def small_blocks(monkeypatch):
     def use():
         monkeypatch.setattr(blocks, "_CELLS_OF_A_BLOCK", 1)
-        monkeypatch.setattr(blocks, "_CELLS_READ_AT_ONCE", 1)
-        monkeypatch.setattr(blocks, "default_threads", lambda: 3)
 
     return use
 
 
 def on_any_threads(model):
     trained = model._trained
-    return ms.Model(replace(trained, options=replace(trained.options, threads=None)))
+    return ms.Model(replace(trained, predictor=replace(trained.predictor, threads=None)))
 
 
 @pytest.fixture(scope="module")
@@ -62,27 +59,30 @@ def five_outputs():
 @pytest.mark.parametrize("name", NETWORKS)
 def test_the_core_gives_the_mixture_that_numpy_gives(name):
     trained = kinds.model(name)._trained
-    X = kinds.rows_for(name)[0]
-    mixture, x = trained.predictor, trained.read_inputs(X)
-    assert mixture._in_the_core()
-    found, expected = mixture.pooled(x), mixture.forecast(x)
-    np.testing.assert_allclose(mixture.centre(x), expected.mean(), rtol=1e-9, atol=1e-11)
-    np.testing.assert_array_equal(found.mean(), mixture.centre(x))
-    for noise in False, True:
-        np.testing.assert_allclose(
-            found.covariance(noise=noise), expected.covariance(noise=noise), rtol=1e-7, atol=1e-11
-        )
+    mixture, x = trained.predictor, trained.read_inputs(kinds.rows_for(name)[0])
+    each = [member.forecast(member.inputs(x)) for member in mixture.members]
+    means, shares = np.array([own.mean for own in each]), mixture.shares
+    centre = np.tensordot(shares, means, 1)
+    for _ in range(0 if mixture.reach is None else predictor.AVERAGING_ROUNDS):
+        pulls = shares[:, None, None] / np.hypot(1, (means - centre) / mixture.reach)
+        centre = (pulls * means).sum(axis=0) / pulls.sum(axis=0)
+    offsets = means - centre
+    functions = [own.function for own in each] + offsets[..., None] * offsets[..., None, :]
+
+    found = mixture.forecast(x)
+    np.testing.assert_allclose(found.mean, centre, rtol=1e-9, atol=1e-11)
+    np.testing.assert_array_equal(found.mean, mixture.centre(x))
+    np.testing.assert_allclose(found.function, np.tensordot(shares, functions, 1), atol=1e-11)
+    np.testing.assert_allclose(found.noise[-1], mixture.typical_noise)
 
 
 @pytest.mark.parametrize("name", KINDS)
-def test_blocks_give_what_one_pass_gives_and_threads_change_no_bit(name, small_blocks):
+def test_blocks_give_what_one_pass_gives(name, small_blocks):
     model, (X, Y) = kinds.model(name), kinds.table(name, 60, 2)
     whole = answers(model, X, Y)
     small_blocks()
-    alone, shared = answers(model, X, Y), answers(on_any_threads(model), X, Y)
-    for expected, found, threaded in zip(whole, alone, shared, strict=True):
+    for expected, found in zip(whole, answers(model, X, Y), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
-        np.testing.assert_array_equal(threaded, found)
 
 
 def test_a_fault_in_a_late_block_is_named_by_its_place_in_the_whole_table(
@@ -108,26 +108,29 @@ def test_the_callers_array_is_left_as_it_was_in_any_layout(five_outputs):
         np.testing.assert_array_equal(five_outputs.interval(same), five_outputs.interval(X))
 
 
-def test_blocks_are_shared_out_within_the_hosts_limit(five_outputs, monkeypatch):
-    seen, predict = set(), Mixture.predict
+@pytest.mark.parametrize("name", KINDS)
+def test_many_rows_get_the_same_bits_on_any_threads(name, monkeypatch):
+    model, (X, Y) = kinds.model(name), kinds.table(name, 1_500, 2)
+    monkeypatch.setattr(predictor, "_WORK_OF_A_THREAD", 1)
+    monkeypatch.setattr(predictor, "default_threads", lambda: 3)
+    alone, shared = answers(model, X, Y), answers(on_any_threads(model), X, Y)
+    for found, threaded in zip(alone, shared, strict=True):
+        np.testing.assert_array_equal(threaded, found)
 
-    def noting(self, x):
-        seen.add(threading.get_ident())
-        return predict(self, x)
 
-    monkeypatch.setattr(Mixture, "predict", noting)
-    X = np.zeros((100_000, 3))
+def test_rows_are_shared_out_within_the_hosts_limit_and_the_models_own(five_outputs, monkeypatch):
+    def threads(model, rows):
+        return model._trained.predictor._threads_for(np.zeros((rows, 3)))
+
     with threadpool_limits(1):
-        five_outputs.predict(X)
-    assert seen == {threading.get_ident()}
-    monkeypatch.setattr(blocks, "default_threads", lambda: 2)
-    five_outputs.predict(X)
-    assert len(seen) > 1
+        assert threads(five_outputs, 100_000) == 1
+    monkeypatch.setattr(predictor, "default_threads", lambda: 2)
+    assert (threads(five_outputs, 1), threads(five_outputs, 100_000)) == (0, 2)
+    assert threads(kinds.model("evidence"), 100_000) == 1
 
 
 @pytest.mark.parametrize("call", ["predict", "std", "distance", "predict_frame"])
-def test_memory_beyond_the_answer_does_not_grow_with_the_rows(five_outputs, call, monkeypatch):
-    monkeypatch.setattr(blocks, "_CELLS_READ_AT_ONCE", 1)
+def test_memory_beyond_the_answer_does_not_grow_with_the_rows(five_outputs, call):
     X = pd.DataFrame(
         np.random.default_rng(1).normal(size=(200_000 if call == "predict" else 30_000, 3))
     )

@@ -10,7 +10,8 @@ from scipy import stats
 
 import mlpselect as ms
 from mlpselect._core import Rows
-from steps import fitted, with_settings
+from mlpselect._models import kind_named
+from steps import fitted
 
 QUICK = {"prior": "sampled", "starts": 2, "threads": 1, "folds": 3}
 
@@ -138,13 +139,17 @@ def test_threads_executors_and_checkpoints_change_nothing(tmp_path):
             )
 
 
-def test_chains_too_short_to_agree_are_reported():
-    X = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
-    with (
-        with_settings("sampled", effort=0.03),
-        pytest.warns(ms.SelectionWarning, match="chains found different functions"),
-    ):
-        ms.fit(X, np.sin(6 * X[:, 0]) * X[:, 1], (8, 8), **QUICK)
+def test_chains_that_find_different_functions_are_reported(monkeypatch):
+    kind = kind_named("sampled")
+    read = kind.predictor
+
+    def with_one_chain_astray(result, data):
+        result["predictor"]["members"][0]["disagreement"] = 4.0
+        return read(result, data)
+
+    monkeypatch.setattr(kind, "predictor", with_one_chain_astray)
+    with pytest.warns(ms.SelectionWarning, match="chains found different functions"):
+        ms.fit(*fanning(40, 0), 0, **QUICK)
 
 
 def test_disagreement_is_the_variance_between_chains_over_that_within():

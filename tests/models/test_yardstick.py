@@ -44,6 +44,13 @@ def test_it_is_fitted_to_raw_encoded_columns_on_the_same_folds():
     np.testing.assert_allclose(beside_linear(frame, y, Ridge(5)).held_out_predictions, expected)
 
 
+def test_its_predictions_of_two_values_get_no_link():
+    X, y = table()
+    y = (y > 8).astype(float)
+    expected = cross_val_predict(Ridge(), X, y, cv=FOLDS)
+    np.testing.assert_allclose(beside_linear(X, y, Ridge()).held_out_predictions, expected)
+
+
 def test_each_fold_takes_its_density_from_the_errors_of_the_others():
     X, y = table()
     errors, expected = cross_val_predict(quadratic(), X, y, cv=FOLDS) - y, np.empty(40)

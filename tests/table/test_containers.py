@@ -64,9 +64,9 @@ def test_select_fit_and_predict_give_the_same_numbers(kind, plain):
     selection = ms.select(x, y, [0, 2], test=(x[:9], y[:9]), **QUICK)
     for ours, theirs in zip(selection.candidates, plain.candidates, strict=True):
         assert (ours.u, ours.fresh_u, ours.msep) == (theirs.u, theirs.fresh_u, theirs.msep)
-    model = ms.fit(x, y, plain.recommended.network, **QUICK)
-    np.testing.assert_array_equal(model.predict(x), plain.model.predict(X))
-    np.testing.assert_array_equal(model.log_density(x, y), plain.model.log_density(X, Y))
+    model, expected = (ms.fit(*table, 2, **QUICK) for table in [(x, y), (X, Y)])
+    np.testing.assert_array_equal(model.predict(x), expected.predict(X))
+    np.testing.assert_array_equal(model.log_density(x, y), expected.log_density(X, Y))
     np.testing.assert_array_equal(selection.model.interval(x), plain.model.interval(X))
     np.testing.assert_array_equal(np.hstack([x, y]).astype(float), np.hstack([X, Y]))
 

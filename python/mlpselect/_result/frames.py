@@ -248,9 +248,10 @@ def _predictions(selection: Selection) -> tuple[Floats, Floats]:
             np.einsum("kii->ki", scores.held_out.forecast.covariance(noise=n))
             for n in (True, False)
         )
-        doubt[scored] = np.sqrt(
-            scores.tally.by_row((whole / (whole - function).mean(axis=0)).mean(axis=1))
-        )
+        # Each fold's own noise: that of a fold is least where its held-out rows are furthest off.
+        by_fold = np.split(whole - function, scores.held_out.fold_sizes.cumsum()[:-1])
+        noise = np.vstack([np.broadcast_to(own.mean(axis=0), own.shape) for own in by_fold])
+        doubt[scored] = np.sqrt(scores.tally.by_row((whole / noise).mean(axis=1)))
     return predicted, doubt
 
 

@@ -301,7 +301,9 @@ class Contest:
         if "refusal" in result:
             return entry.refuse(result["refusal"])
         folds, tally = self.fresh
-        entry.fresh = Scores.of_folds(tally, folds, entry.data.outputs, result)
+        # A yardstick's predictions are its own, with no limit or link.
+        outputs = (entry.fit if entry.kind.is_yardstick else entry.data).outputs
+        entry.fresh = Scores.of_folds(tally, folds, outputs, result)
         entry.fold_details = result.get("details", ())
 
     @cached_property

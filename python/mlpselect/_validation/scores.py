@@ -142,7 +142,7 @@ class Scores:
         )
         return (
             scores.smeared(outputs)
-            if is_off_centre(tally.table, outputs, factors.max() > 1)
+            if outputs.mean is None and is_off_centre(tally.table, outputs, factors.max() > 1)
             else scores
         )
 
@@ -159,16 +159,18 @@ class Scores:
         return with_mean(outputs, table, rows, self.centres, is_used)
 
     def smeared(self, outputs: OutputMap) -> Scores:
-        """The same scores with means for predictions, each by a map learnt from other samples."""
-        y, parts, means = (
-            self.tally.table.y[self.tally.entry_rows],
-            self.tally.cross_fits,
-            0 * self.centres,
-        )
+        """The same scores with means for predictions, each by a map learnt from other folds."""
+        table, rows, means = self.tally.table, self.tally.entry_rows, 0 * self.centres
+        y, parts = table.y[rows], self.tally.cross_fits
+        if self.held_out:
+            # The first fold that holds a sample decides, so that repeated folds agree.
+            samples, sizes = table.sample_numbers[rows], self.held_out.fold_sizes
+            _, firsts, places = np.unique(samples, return_index=True, return_inverse=True)
+            parts = np.repeat(np.arange(len(sizes)), sizes)[firsts][places] % CROSS_FITS
         own = (
             replace(self, slips=slips_of(outputs, y, self.centres)) if self.slips is None else self
         )
-        for part in range(parts.max() + 1):
+        for part in np.unique(parts):
             means[parts == part] = own.with_mean(outputs, parts != part).mean_of(
                 self.centres[parts == part]
             )
