@@ -79,7 +79,7 @@ def test_ten_noise_inputs_rank_last_under_the_evidence_prior():
 
 @pytest.mark.parametrize("prior", ["conjugate", "evidence"])
 def test_elimination_keeps_the_inputs_that_matter_and_one_of_two_copies(prior):
-    X, y = mixed_table()
+    X, y = mixed_table(n=200)
     X["copy"], X["flat"] = X.even, 1.0
     selection = ms.eliminate_inputs(X, y, 3, prior=prior, folds=5, test=(X[:9], y[:9]), threads=1)
     kept = selection.recommended.network.inputs

@@ -28,6 +28,7 @@ def fitted(monkeypatch):
         seen.extend(pieces)
         return call(pieces, threads, poll)
 
+    counting.__qualname__, counting.__module__ = "Job.run", Job.__module__  # so that it pickles
     monkeypatch.setattr(Job, "run", staticmethod(counting))
     return seen
 

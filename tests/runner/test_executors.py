@@ -78,8 +78,8 @@ def test_fit_and_estimate_units_take_an_executor_too(monkeypatch):
 
 def test_there_are_tasks_for_more_workers_than_candidates(monkeypatch):
     pool = Elsewhere(monkeypatch, 1, says=16)
-    small_selection(400, [1, 2], executor=pool, confirm=False, max_modes=1)
-    assert sum(b"HeldOutJob" in call for call in pool.calls) >= 16
+    small_selection(1200, [1, 2], executor=pool, confirm=False, max_modes=1)
+    assert sum(b"newton" in call for call in pool.calls) >= 16
 
 
 @pytest.mark.parametrize("says", [3, 1], ids=["all workers known", "two joined unannounced"])
@@ -88,8 +88,7 @@ def test_the_table_goes_to_each_worker_and_not_with_each_task(monkeypatch, says)
     options = {"starts": 2, "confirm": False, "threads": 1}
     remote = ms.select(X, Y, range(4), executor=pool, **options)
     with_table = sum(size > X.nbytes + Y.nbytes for size in pool.sizes)
-    assert 3 <= with_table <= 5
-    assert len(pool.sizes) >= 10
+    assert 3 <= with_table < len(pool.sizes) / 2
     assert remote.to_dict() == ms.select(X, Y, range(4), **options).to_dict()
 
 

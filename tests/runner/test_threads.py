@@ -16,7 +16,7 @@ from runs import output_of, small_frame, start_python
 FIRST_CALL = """
 import os, sys
 os.cpu_count, os.sched_getaffinity = lambda: 8, lambda _: range(8)
-os.environ.pop("OMP_NUM_THREADS", None)
+os.environ["OMP_NUM_THREADS"] = "8"
 import mlpselect as ms
 from threadpoolctl import threadpool_limits
 
@@ -58,7 +58,7 @@ def test_a_limit_on_blas_alone_leaves_the_core_its_threads(monkeypatch):
 
 def test_omp_num_threads_sets_the_default():
     script = FIRST_CALL.replace(
-        'os.environ.pop("OMP_NUM_THREADS", None)', 'os.environ["OMP_NUM_THREADS"] = "3"'
+        'os.environ["OMP_NUM_THREADS"] = "8"', 'os.environ["OMP_NUM_THREADS"] = "3"'
     )
     assert int(output_of(start_python("-c", script, "")).split()[1]) == min(
         [3, *container_quotas()]

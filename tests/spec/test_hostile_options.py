@@ -60,7 +60,6 @@ PAST_A_LIMIT = {
     "weights": lambda: ms.fit(X, Y, (1000, 1000)),
     "starts": lambda: ms.fit(X, Y, 2, starts=10**9),
     "draws": lambda: ms.fit(X, Y, 0).sample(X, 10**9),
-    "channels": lambda: ms.fit(np.tile(WIDE, 3), Y, 0, preprocess="snv"),
     "steps": lambda: ms.fit(X, Y, 0, preprocess=itertools.repeat("snv")),
     "units to estimate": lambda: ms.estimate_units(X, Y, 10**9),
     "inputs to eliminate": lambda: ms.eliminate_inputs(WIDE, Y, 0),

@@ -58,7 +58,7 @@ def test_an_executor_changes_nothing():
 
 def test_a_checkpoint_holds_all_the_work_of_the_core(tmp_path, monkeypatch):
     assert again(checkpoint=tmp_path) == every_bit(result("gaps"))
-    monkeypatch.delattr("mlpselect._runner.Runner._call")
+    monkeypatch.delattr("mlpselect._runner.plans.Job.run")
     assert again(checkpoint=tmp_path) == every_bit(result("gaps"))
 
 
@@ -81,7 +81,7 @@ def test_the_progress_bar_names_its_steps_on_standard_error(capsys):
     quick_train(*curved(30), progress=True)
     printed = capsys.readouterr()
     assert printed.out == ""
-    assert "Gaussian process" in printed.err
+    assert "Scoring the linear model" in printed.err
 
 
 INTERRUPTED = """

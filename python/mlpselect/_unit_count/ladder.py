@@ -17,7 +17,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices
 from mlpselect._models import as_used, kind_of
 from mlpselect._models.network import NetworkMember
-from mlpselect._models.training import TrainingSet
+from mlpselect._models.training import TrainingSet, require_spanned
 from mlpselect._runner.driver import run
 from mlpselect._runner.plans import Job, Plan, Stage
 from mlpselect._settings import Options, complete
@@ -90,6 +90,7 @@ def fit_ladder(
     table = read_training_table(X, Y, [smallest], options, groups=False, limits={})
     training = TrainingSet(table)
     data = training.standardised_for(smallest)
+    require_spanned(smallest, data)
     distinct_rows = int(number_rows(data.rows.x).max()) + 1
     largest = complete(_largest_size(max_units, data.rows, distinct_rows), options)
     kind_of(largest, options).size(largest, data)
