@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mlpselect._pickles.first_release import serve_old_modules as _serve_old_modules
+from mlpselect._pickles import serve_old_modules as _serve_old_modules
 
 if TYPE_CHECKING:
     from mlpselect import datasets as datasets

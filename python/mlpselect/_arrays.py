@@ -27,7 +27,7 @@ Value = TypeVar("Value")
 
 
 class Deferred(Generic[Value]):
-    """Its arguments are let go once used. To pickle, the function needs a name in `_pickles`."""
+    """Its arguments are let go once used. To pickle, the function needs a name in `_storage`."""
 
     def __init__(self, function: Callable[..., Value], *arguments: Any) -> None:
         self._state: partial[Value] | tuple[Value] = partial(function, *arguments)

@@ -1,4 +1,4 @@
-"""Marks the public classes whose pickles hold records."""
+"""Marks the classes that pickle as a record, and so name none of the package's private modules."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ from typing import Any, TypeVar
 Class = TypeVar("Class", bound=type)
 
 
-def recorded(public: Class) -> Class:
-    """Makes a class pickle and copy as the record that `_pickles.kinds` describes."""
-    setattr(public, "__reduce_ex__", _reduce)  # noqa: B010
-    return public
+def recorded(stored: Class) -> Class:
+    """Makes a class pickle and copy as the record that `_storage.result_records` names."""
+    setattr(stored, "__reduce_ex__", _reduce)  # noqa: B010
+    return stored
 
 
 def _reduce(self: object, protocol: int) -> Any:
-    from mlpselect._pickles.records import reduce
-
     if not type(self).__module__.startswith("mlpselect."):
         return object.__reduce_ex__(self, protocol)  # a user's subclass, which no record describes
-    return reduce(self)
+
+    from mlpselect._pickles import restore
+    from mlpselect._storage.pickles import write
+
+    return restore, write(self)

@@ -81,6 +81,10 @@ class Member:
         """Its fields as plain values and arrays."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "inputs"}
 
+    def faults(self) -> Iterator[tuple[str, str]]:
+        """Each field whose value no fit could give, and what it should be. The core checks shapes."""
+        yield from ()
+
     @property
     def n_parameters(self) -> int:
         raise NotImplementedError

@@ -18,6 +18,7 @@ from mlpselect import _limits as limits
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices
+from mlpselect._recorded import recorded
 from mlpselect._spec import Spec
 from mlpselect._table.cells import row_label
 from mlpselect._table.missing import InputLaw, fit_input_law
@@ -38,6 +39,7 @@ MIN_ROWS = 3
 _FEWEST_VALUES = 5
 
 
+@recorded
 @dataclass(frozen=True, eq=False)
 class Table:
     """Everything that is known of the training data, as `read_training_table` settles it."""

@@ -13,6 +13,7 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._core import Record
 from mlpselect._models.predictor import Forecast
+from mlpselect._recorded import recorded
 from mlpselect._table.maps import OutputMap
 from mlpselect._table.scaling import Transform
 from mlpselect._table.table import Table
@@ -106,6 +107,7 @@ class HeldOut(NamedTuple):
     fold_sizes: Indices
 
 
+@recorded
 @dataclass(frozen=True, eq=False)
 class Scores:
     """One entry for each row that a fold scored, in the data's units."""
