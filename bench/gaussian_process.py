@@ -12,7 +12,6 @@ import argparse
 import time
 import warnings
 from collections.abc import Iterator
-from unittest.mock import patch
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -23,8 +22,8 @@ from threadpoolctl import threadpool_limits
 import mlpselect as ms
 import tables
 from coverage import friedman, skewed
-from mlpselect._core import gaussian_process as core
 from peers.gaussian_process import ard_kernel
+from steps import with_settings
 from tables import Array, TrainTest
 
 NEW_ROWS = 1_000
@@ -86,7 +85,7 @@ def small_figures(table: TrainTest) -> tuple[float, float, float]:
     predictor = model._trained.predictor
     forecast = predictor.forecast(table.X_test)
     deviations = np.sqrt(np.diagonal(forecast.covariance(), axis1=1, axis2=2))
-    inside = abs(forecast.mean() - predictor.outputs(table.Y_test)) < 1.96 * deviations
+    inside = abs(forecast.mean - predictor.outputs(table.Y_test)) < 1.96 * deviations
     density = model.log_density(table.X_test, table.Y_test).mean() / table.Y_test.shape[1]
     return density, inside.mean(), np.log(rmse(model.predict(table.X_test), table.Y_test))
 
@@ -100,7 +99,7 @@ def small() -> Iterator[str]:
             splits = (public(name, seed) for seed in range(SMALL_TABLES))
             cases += [TrainTest(X[:n], Y[:n], *test) for X, Y, *test in splits]
         drawn = np.mean([small_figures(table) for table in cases], axis=0)
-        with patch.object(core, "DRAWS", 0):
+        with with_settings("gaussian_process", draws=0):
             mode = np.mean([small_figures(table) for table in cases], axis=0)
         gain, _, error = drawn - mode
         yield f"| {n} | {mode[1]:.0%} | {drawn[1]:.0%} | {gain:.2f} | {np.exp(error):.2f} |"

@@ -23,13 +23,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from mlpselect._core.conjugate import SearchJob
-from mlpselect._runner.runner import Runner
 
 import mlpselect as ms
 import tables
-from mlpselect._core import Problem, Rows
+from mlpselect._models.training import TrainingSet
+from mlpselect._runner.driver import run
+from mlpselect._runner.plans import Job, Plan, Stage
 from mlpselect._settings import read_options
+from mlpselect._table.reading import read_training_table
 
 KILLS = 20
 SMALL_TABLES, SMALL_ROWS = 200, 60
@@ -135,19 +136,27 @@ def cpu_seconds() -> tuple[float, float]:
 
 def overhead(folder: Path) -> None:
     """Stages of 8 tiny fits on two workers, which makes each fit a task of its own."""
-    stages, each = 60, 8
-    X, Y = tables.teacher(500, 0)
-    problem = Problem(Rows(X / X.std(axis=0), Y / Y.std(axis=0), np.ones(len(X))), ())
+    warm_ups, stages, each = 4, 60, 8
+    linear = ms.Network(0)
+    training = TrainingSet(read_training_table(*tables.teacher(500, 0), [linear], read_options({})))
+    fit = {
+        "task": "fit",
+        "kind": "conjugate",
+        "view": training.standardised_for(linear).view,
+        "settings": {"hidden": (), "starts": 1, "max_modes": 1},
+        "cost": 1.0,
+    }
+
+    def plan() -> Plan[np.ndarray]:
+        for stage in range(warm_ups + stages):
+            if stage == warm_ups:
+                before = np.array([time.monotonic(), *cpu_seconds()])
+            seeds = range(stage * each, (stage + 1) * each)
+            yield Stage("", [Job(training.dataset, fit | {"seed": seed}) for seed in seeds])
+        return 1e3 * (np.array([time.monotonic(), *cpu_seconds()]) - before) / (stages * each)
 
     def measure(**options: object) -> np.ndarray:
-        runner = Runner(read_options({"threads": 1, "progress": False, **options}))
-        for warm_up in range(4):
-            runner.run(SearchJob.run, [SearchJob(problem, 2, 1, warm_up)] * each, "")
-        before = np.array([time.monotonic(), *cpu_seconds()])
-        for stage in range(stages):
-            jobs = [SearchJob(problem, 1, 1, stage * each + i) for i in range(each)]
-            runner.run(SearchJob.run, jobs, "")
-        return 1e3 * (np.array([time.monotonic(), *cpu_seconds()]) - before) / (stages * each)
+        return run(plan(), read_options({"threads": 1, "progress": False, **options}))
 
     costs = {"no executor": measure(), "checkpoint": measure(checkpoint=folder)}
     pools = {"threads": ThreadPoolExecutor, "processes": ProcessPoolExecutor, "Dask": dask_executor}

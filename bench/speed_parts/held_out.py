@@ -2,15 +2,16 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
 
 import baseline
 from mlpselect._core import Problem, RowLists
 from speed_parts import common
 from speed_parts.common import DECAY, Work, duration, markdown, timed, times
+from steps import hold_out, search, search_job
 
 QUICK_FOR_NUMPY = ("Tecator", "simulated")
 MARGIN = 0.001  # a fold is as low if it ends at most this far above the baseline's F
@@ -31,26 +32,30 @@ def compare(work: Work, every: int) -> Comparison:
     rows, scale = work.rows(), work.table.Y_train.std(axis=0)
     n, folds = len(rows.x), RowLists.singles(np.arange(len(rows.x)))
     problems = [Problem(rows, (units,), decay=DECAY) for units in work.units]
-    modes = SearchJob.run([SearchJob(problem, 48, 1, 0) for problem in problems], 2)
-    jobs = [HeldOutJob(p, m[0].theta, folds, folds) for p, m in zip(problems, modes, strict=True)]
-    seconds, refits = timed(lambda: HeldOutJob.run(jobs, 1), 15)
-    seconds_on_two, _ = timed(lambda: HeldOutJob.run(jobs, 2), 15)
+    modes = search([search_job(problem, 48) for problem in problems], 2)
+    jobs = [(problem, own[0].theta) for problem, own in zip(problems, modes, strict=True)]
+
+    def refit(threads: int) -> list[SimpleNamespace]:
+        return [hold_out(*job, folds, threads=threads) for job in jobs]
+
+    seconds, refits = timed(partial(refit, 1), 15)
+    seconds_on_two, _ = timed(partial(refit, 2), 15)
     with ThreadPoolExecutor(2) as pool:
-        of_a_pair, _ = timed(lambda: list(pool.map(HeldOutJob.run, [jobs] * 2, [1] * 2)), 15)
+        of_a_pair, _ = timed(lambda: list(pool.map(refit, [1, 1])), 15)
 
     some = folds.rows[::every]
     numpy_seconds, as_low, numpy_u, u = 0.0, [], [], []
-    for job, ours in zip(jobs, refits, strict=True):
-        sizes = (rows.x.shape[1], *job.problem.hidden, rows.y.shape[1])
+    for (problem, theta), ours in zip(jobs, refits, strict=True):
+        sizes = (rows.x.shape[1], *problem.hidden, rows.y.shape[1])
         table = (rows.x, rows.y, sizes)
-        took, theirs = timed(partial(baseline.leave_one_out, job.theta, *table, rows=some), 2)
+        took, theirs = timed(partial(baseline.leave_one_out, theta, *table, rows=some), 2)
         numpy_seconds += took * n / len(some)
         as_low.append(ours.objective[some] <= theirs.objective + MARGIN)
         alike = theirs._replace(
             residuals=-ours.residuals[some], scatter=(n - 1) * ours.covariance[some]
         )
-        numpy_u.append(baseline.criteria(job.theta, [theirs], *table, scale).u)
-        u.append(baseline.criteria(job.theta, [alike], *table, scale).u)
+        numpy_u.append(baseline.criteria(theta, [theirs], *table, scale).u)
+        u.append(baseline.criteria(theta, [alike], *table, scale).u)
     share = float(np.mean(as_low))
     return Comparison(numpy_seconds, seconds, seconds_on_two, of_a_pair, share, numpy_u, u)
 

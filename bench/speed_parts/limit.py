@@ -1,14 +1,15 @@
 """How near the core comes to this machine's arithmetic, and where select's time goes."""
 
-import cProfile
-import pstats
+from collections import Counter
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 
 import baseline
 import mlpselect as ms
 from mlpselect._core import Problem, Rows, native
+from mlpselect._runner.plans import Job
 from speed_parts import common
 from speed_parts.common import duration, figure, markdown, timed
 
@@ -44,7 +45,13 @@ def time_normal_matrix(n: int, sizes: tuple[int, ...]) -> tuple[float, int]:
 
 def stages_of_select() -> str:
     work = common.tecator()
-    lines = []
+    lines, in_the_core, run = [], Counter[bool](), Job.run
+
+    def timed_run(jobs: list[Job], *settings: object) -> object:
+        seconds, results = timed(partial(run, jobs, *settings))
+        in_the_core[all(job.record["task"] == "warm" for job in jobs)] += seconds
+        return results
+
     for confirm in (False, True):
         select = partial(
             ms.select,
@@ -54,17 +61,11 @@ def stages_of_select() -> str:
             confirm=confirm,
             threads=1,
         )
-        profile = cProfile.Profile()
-        total, _ = timed(partial(profile.runcall, select))
-        calls = pstats.Stats(profile).stats.items()
-        search, refits = (
-            sum(
-                entry[2]
-                for (_, _, name), entry in calls
-                if name.endswith(f".{wanted}>") and "mlpselect" in name
-            )
-            for wanted in ("search", "hold_out")
-        )
+        select()  # for the imports
+        in_the_core.clear()
+        with patch.object(Job, "run", staticmethod(timed_run)):
+            total, _ = timed(select)
+        search, refits = in_the_core[False], in_the_core[True]
         shares = [f"{part / total:.0%}" for part in (search, refits, total - search - refits)]
         lines.append([f"`confirm={confirm}`", duration(total), *shares])
     return markdown(["`select`, Tecator", "time", "search", "warm refits", "Python"], lines)

@@ -1,16 +1,15 @@
 """How near the sampler's steps come to this machine's single-precision matrix product."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from mlpselect._core.sampled import SampledJob
 
-from mlpselect._core import Rows
+from mlpselect._core import native
 from speed_parts.common import duration, figure, markdown, timed
 
 ROWS, HIDDEN = 500, (16, 16)
+CHAIN = {"chains": 1, "has_tails": True, "steps": 4000, "draws": 120, "energy_error": 0.02}
 
 
 def measure() -> str:
@@ -21,9 +20,8 @@ def measure() -> str:
     for inputs, outputs in (8, 1), (30, 4):
         x = rng.normal(size=(ROWS, inputs))
         y = np.tanh(x[:, :outputs]) + 0.1 * rng.normal(size=(ROWS, outputs))
-        job = SampledJob.of(Rows(x, y, np.ones(ROWS)), HIDDEN, 0, chains=1)
-        job = replace(job, schedule=replace(job.schedule, first_rows=ROWS))
-        seconds = timed(partial(SampledJob.run, [job], 1), 5)[0] / job.schedule.steps
+        chain = partial(native().sampled_draws, CHAIN | {"hidden": HIDDEN}, x, y, np.ones(ROWS))
+        seconds = timed(chain, 5)[0] / CHAIN["steps"]
         layers = [(a + 1) * b for a, b in pairwise([inputs, *HIDDEN, 2 * outputs])]
         # Forwards, and back to the weights; the later layers also go back to their sources.
         operations = 2 * ROWS * (2 * (sum(layers) + inputs * outputs) + sum(layers[1:]))

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from mlpselect._core.conjugate import HeldOutJob, SearchJob
 
 import baseline
 import mlpselect as ms
@@ -16,6 +15,7 @@ import tables
 from mlpselect._core import Problem, RowLists, native
 from speed_parts import common
 from speed_parts.common import DECAY, duration, figure, markdown, timed, times
+from steps import hold_out, search, search_job
 from tables import Array
 
 LONG = (20, 20, 3)
@@ -33,12 +33,11 @@ def compare_newton(name: str, X: Array, Y: Array, units: int) -> list[object]:
     """Exact refits run on a random sample, and their time is scaled up to all rows."""
     n, rows = len(X), common.standard_rows(X, Y)
     problem = Problem(rows, (units,), decay=DECAY)
-    fit = SearchJob.run([SearchJob(problem, 8, 1, 0)], 2)[0][0]
+    fit = search([search_job(problem, 8)], 2)[0][0]
     every = RowLists.singles(np.arange(n))
     some = RowLists.singles(np.random.default_rng(0).choice(n, CHECKED_ROWS, replace=False))
-    run = partial(HeldOutJob.run, threads=1)
-    seconds, (quick,) = timed(partial(run, [HeldOutJob(problem, fit.theta, every, every, True)]))
-    exact_seconds, (exact,) = timed(partial(run, [HeldOutJob(problem, fit.theta, some, some)]))
+    seconds, quick = timed(partial(hold_out, problem, fit.theta, every, newton=True))
+    exact_seconds, exact = timed(partial(hold_out, problem, fit.theta, some))
 
     def log_densities(residuals: Array, covariance: Array) -> Array:
         distances = np.sum(residuals * np.linalg.solve(covariance, residuals[..., None])[..., 0], 1)

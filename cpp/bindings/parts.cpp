@@ -254,19 +254,20 @@ py::dict sampled_posterior(const Record& settings, const Matrix& x, const Matrix
                   "steps"_a = job.schedule.steps);
 }
 
-// The chains under a prior with other `centres`, `scales` and `gain_spreads`, and with other
-// `floors`, `steps`, `draws` and `energy_error`. A row for each draw.
+// A row for each draw of chains with the given `steps`, `draws` and `energy_error`, which see all
+// rows from the start. Any `centres`, `scales`, `gain_spreads` or `floors` replace the usual ones.
 py::array sampled_draws(const Record& settings, const Matrix& x, const Matrix& y,
                         const Vector& weights) {
   sampled::Job job = sampled::job_for({x, y, weights}, settings, 0);
   for (const auto& [name, values] :
        {std::pair("centres", &job.prior.centres), std::pair("scales", &job.prior.scales),
         std::pair("gain_spreads", &job.prior.gain_spreads), std::pair("floors", &job.data.floors)})
-    *values = settings[name].vector(values->size());
+    if (!settings[name].is_null()) *values = settings[name].vector(values->size());
   sampled::Schedule& schedule = job.schedule;
   schedule.steps = settings["steps"].whole();
   schedule.draws = settings["draws"].whole();
   schedule.warm_up = schedule.steps / 4, schedule.release = schedule.steps / 8;
+  schedule.first_rows = x.rows();
   schedule.energy_error = settings["energy_error"].number();
   require(schedule.draws <= schedule.steps - schedule.warm_up, "a chain has too few steps");
   return to_array(run(1, [&] { return sampled::sample(job); }).transpose());

@@ -58,9 +58,9 @@ def _whitened(member: NetworkMember, z: Floats) -> Floats:
     return np.asarray(matrix.T @ member.forecast(z).function @ matrix)
 
 
-def fit_leverage(member: Member, z: Floats) -> Leverage | None:
+def fit_leverage(leader: Member, z: Floats) -> Leverage | None:
     """A network's leverage, with the limit that its standardised training rows `z` set."""
-    if not isinstance(member, NetworkMember):
+    if not (member := leader.network):
         return None
     covariance = member.posterior
     probes = covariance.factor

@@ -492,8 +492,8 @@ class Model:
         mixture = self._trained.predictor
         modes = tuple(
             Mode(each.hidden, float(share), each.objective, each.times_reached, each.symmetries)
-            for each, share in zip(mixture.members, mixture.shares, strict=True)
-            if isinstance(each, NetworkMember)
+            for member, share in zip(mixture.members, mixture.shares, strict=True)
+            if (each := member.network)
         )
         return modes if self._network else None
 
@@ -531,7 +531,7 @@ class Model:
 
     @property
     def _network(self) -> NetworkMember | None:
-        return self._leader if isinstance(self._leader, NetworkMember) else None
+        return self._leader.network if self._leader else None
 
     @property
     def _leader(self) -> Member | None:

@@ -120,9 +120,13 @@ def parameter_law(trained: Trained, kind: Literal["prior", "posterior"], mode: i
             "model, or draw this one's predictions with sample()."
         )
     index = checks.whole_number(0, len(trained.predictor.members) - 1)("mode", mode)
-    member, times, m = trained.predictor.members[index], _TIMES_COUNTED[kind], trained.n_rows
+    member, times, m = (
+        trained.predictor.members[index].network,
+        _TIMES_COUNTED[kind],
+        trained.n_rows,
+    )
     output_names = tuple(trained.outputs.names[j] for j in trained.predictor.outputs.free)
-    assert isinstance(member, NetworkMember)
+    assert member
     weights = member.posterior
     factor = weights.factor
     if weights.prior_variances is not None:

@@ -81,6 +81,10 @@ class NetworkMember(Member):
         return super().record() | {"weight_covariance": posterior and vars(posterior)}
 
     @property
+    def network(self) -> NetworkMember:
+        return self
+
+    @property
     def layers(self) -> list[Layer]:
         layers, first = [], 0
         for fan_in, units in pairwise([self.inputs.width, *self.hidden, len(self.covariance)]):
@@ -224,8 +228,8 @@ class Conjugate(_Networks):
         return Size(size.family, size.n_parameters, free)
 
     def findings(self, predictor: Mixture, unconverged_share: float | None) -> Iterator[Finding]:
-        leader, share = predictor.members[0], unconverged_share
-        if isinstance(leader, NetworkMember) and not leader.converged:
+        leader, share = predictor.members[0].network, unconverged_share
+        if leader and not leader.converged:
             yield Finding(
                 "not_converged.fit" if share is None else "not_converged.both", share=share
             )

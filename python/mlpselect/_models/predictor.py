@@ -17,6 +17,7 @@ from mlpselect._table.missing import DRAWS, AnyLevel, InputLaw
 
 if TYPE_CHECKING:
     from mlpselect._core.bindings import CorePredictor
+    from mlpselect._models.network import NetworkMember
     from mlpselect._models.program import Pairs, Spread, Values
 
 # Tails heavy enough to ignore gross outliers, with a variance that is still finite.
@@ -104,6 +105,11 @@ class Member:
     @property
     def held_rows(self) -> Floats | None:
         """The standardised training rows, if it holds them as they are."""
+        return None
+
+    @property
+    def network(self) -> NetworkMember | None:
+        """Itself, if it is one network at a mode, with layers and a covariance of their weights."""
         return None
 
     @property

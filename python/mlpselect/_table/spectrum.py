@@ -106,7 +106,7 @@ def _narrowed(step: str, channels: int) -> str:
     return f"savgol:{window}:{min(int(numbers[1]), window - 1)}:{numbers[2]}"
 
 
-_NUMBERED = re.compile(r"(-(?=\d)|.*?)(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*(?:cm\^?-1\D*)?)", re.S)
+_NUMBERED = re.compile(r"(-(?=\d)|.*?)(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*(?:cm\W*1\D*)?)", re.S)
 # Fewer columns are as well served by the engines that weigh each input.
 _FEWEST_RECOGNISED = 30
 # Correlations of neighbours: over the samples, and along a sample. Columns that are named by an
@@ -132,7 +132,7 @@ def find_spectrum(
     numeric = np.asarray(columns, np.intp)[schema.is_numeric[columns]]
     if len(numeric) < least:
         return None
-    families = _families(numeric, [schema.names[j] for j in schema.owners[numeric]])
+    families = numbered_families(numeric, [schema.names[j] for j in schema.owners[numeric]])
     longest = max((len(own) for own, _ in families), default=0)
     enough = max(least, min(longest, _FEWEST_RECOGNISED))
     families = [(own, at) for own, at in families if len(own) >= enough]
@@ -194,7 +194,7 @@ def axis_findings(spectrum: Spectrum, schema: Schema) -> Iterator[Finding]:
         yield Finding("irregular_axis.spacing", least=steps.min(), most=steps.max())
 
 
-def _families(columns: Indices, names: Sequence[str]) -> list[tuple[Indices, Floats]]:
+def numbered_families(columns: Indices, names: Sequence[str]) -> list[tuple[Indices, Floats]]:
     """Columns whose names differ only in a number, sorted by it, with those numbers."""
     members: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for column, name in zip(columns, names, strict=True):

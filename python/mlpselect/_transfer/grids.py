@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,11 +12,11 @@ from mlpselect._errors import InputError
 from mlpselect._fitted.trained import Trained
 from mlpselect._table.cells import Cells
 from mlpselect._table.schema import Schema, find_columns
+from mlpselect._table.spectrum import numbered_families
 
 TAPS = 5  # a quartic through so many channels gives a value, a slope and a curvature
 FEWEST_CHANNELS = 10
 _GAP = 3.0  # times the steps beside it
-_NUMBERED = re.compile(r"(\D*?)(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*|\s*cm\W*1\W*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,23 +65,21 @@ class Grids:
         return moved
 
 
-def spectrum_among(names: Sequence[str], columns: Iterable[int]) -> Axis:
+def _axis_among(names: Sequence[str], columns: Iterable[int]) -> Axis:
     """The largest family of columns whose names differ only in a number, if it is large enough."""
-    families: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
-    for j in columns:
-        if match := _NUMBERED.fullmatch(names[j]):
-            families[match[1], match[3]].append((float(match[2].replace(",", ".")), j))
-    family = max([[], *families.values()], key=len)
-    family.sort()
-    if len(family) < FEWEST_CHANNELS or len(dict(family)) < len(family):
-        family = []
-    return Axis(np.array([j for _, j in family], np.intp), np.array([at for at, _ in family]))
+    among = np.fromiter(columns, np.intp)
+    families = numbered_families(among, [names[j] for j in among])
+    own, numbers = max(families, key=lambda each: len(each[0]), default=(among[:0], np.empty(0)))
+    wavelengths, order = np.unique(numbers, return_index=True)
+    if len(own) < FEWEST_CHANNELS or len(order) < len(own):
+        return Axis(own[:0], wavelengths[:0])
+    return Axis(own[order], wavelengths)
 
 
 def match_grids(trained: Trained, cells: Cells) -> Grids:
     """The new instrument's columns beside the model's. Raises if they do not cover those."""
     schema, used = trained.inputs, trained.used_inputs
-    old = spectrum_among(schema.names, (j for j in used if not schema.levels[j]))
+    old = _axis_among(schema.names, (j for j in used if not schema.levels[j]))
     others = sorted(set(used) - set(old.columns.tolist()))
     old_others = np.flatnonzero(np.isin(schema.owners, others))
     encoded = replace(old, columns=np.searchsorted(schema.owners, old.columns))
@@ -91,7 +87,7 @@ def match_grids(trained: Trained, cells: Cells) -> Grids:
         schema.match(cells, used)
         return Grids(schema, used, encoded, encoded, old_others, old_others, is_resampled=False)
     except InputError as error:
-        new = spectrum_among(cells.names, range(len(cells.names)))
+        new = _axis_among(cells.names, range(len(cells.names)))
         if not (len(old.columns) and schema.named and cells.named and len(new.columns)):
             advice = " To resample, the columns of both must be named by their wavelengths."
             raise InputError(
