@@ -94,7 +94,7 @@ class Container:
             )
         if _checksum(text, content) != promise[1].decode():
             raise DamageError("its checksum does not match")
-        numbers = _Numbers(np.frombuffer(content, "<f8").astype(float, copy=False))
+        numbers = Numbers(np.frombuffer(content, "<f8").astype(float, copy=False))
         try:
             return version, json.loads(text, object_hook=numbers.value_of)
         except DamageError:
@@ -132,7 +132,9 @@ def _checksum(text: bytes, numbers: bytes | bytearray | memoryview) -> str:
     return digest.hexdigest()
 
 
-class _Numbers:
+class Numbers:
+    """Hands out the arrays that a header refers to."""
+
     def __init__(self, values: Floats) -> None:
         self._values = values
         self._unclaimed = len(values)  # arrays that overlap could make a small file a large model

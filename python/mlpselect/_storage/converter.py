@@ -64,6 +64,8 @@ class Layout:
         return {field: getattr(value, each.name) for field, each in self.arguments.items()}
 
     def make(self, fields: Fields) -> Any:
+        """The object. A field that is unknown is passed over, and an absent one takes its default."""
+        fields = {field: value for field, value in fields.items() if field in self.arguments}
         if self._is_read_only:
             fields = {f: frozen(v) if isinstance(v, np.ndarray) else v for f, v in fields.items()}
         return self._make(**{self.arguments[field].name: v for field, v in fields.items()})
@@ -73,6 +75,11 @@ class Converter:
     def __init__(self, layouts: Mapping[str, Layout]) -> None:
         self.layouts = layouts
         self.names = {layout.of: name for name, layout in layouts.items()}
+
+    def layout(self, name: str) -> Layout:
+        if name not in self.layouts:
+            raise NewerError(name)
+        return self.layouts[name]
 
     def write(self, root: object, aside: list[Any] | None = None, apart: Any = ()) -> Any:
         """The tree of `root`. It refers to `aside` for objects that have no record, and for those
@@ -117,10 +124,7 @@ class Converter:
         aside: Any = (),
         check: Callable[[str, Layout, Fields], None] | None = None,
     ) -> Any:
-        """The object of a tree. `check` sees each record's place and fields before it is built.
-
-        An unknown field is passed over, and one that is absent takes its default.
-        """
+        """The object of a tree. `check` sees each record's place and fields before it is built."""
         shared: dict[Any, Any] = {}
 
         def value(node: Any, place: str) -> Any:
@@ -143,8 +147,7 @@ class Converter:
 
         def record(node: Fields, place: str) -> Any:
             require(type(node["record"]) is str, f"{place}.record", "text")
-            if not (layout := self.layouts.get(node["record"])):
-                raise NewerError(node["record"])
+            layout = self.layout(node["record"])
             for field, argument in layout.arguments.items():
                 has_default = argument.default is not argument.empty
                 require(field in node or has_default, place, f"a record with {field!r}")

@@ -2,19 +2,19 @@
 
 Those modules are gone, so a finder serves stand-ins under their names. As soon as the stand-in of
 a public class has its state, it turns into today's object by way of records of version 1.
-Importing the package imports this module, so it imports next to nothing.
 """
 
 from __future__ import annotations
 
 import math
-import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 import mlpselect
-from mlpselect._pickles import restore
+from mlpselect._storage.migrations.records import from_version_1
 
 _MODULES = {
     "_assess.result": "Assessment OuterFold",
@@ -58,16 +58,12 @@ _PUBLIC = (
 _UNCHANGED = ("Comparison", "Flag", "Notice")
 
 
-def serve_old_modules() -> None:
-    """After all other finders, so that a package which is still there stays itself."""
-    sys.meta_path.append(_Finder())
+def stand_in_for_module(name: str) -> ModuleSpec | None:
+    loader: Any = _Loader()
+    return ModuleSpec(name, loader, is_package=True) if name in _SERVED else None
 
 
-class _Finder:
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        loader: Any = self
-        return ModuleSpec(name, loader, is_package=True) if name in _SERVED else None
-
+class _Loader:
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
@@ -125,12 +121,10 @@ def _convert(name: str, state: dict[str, Any]) -> Any:
 
 
 def _record(kind: str, /, **fields: Any) -> Any:
-    return restore(1, kind, {name: _today(value) for name, value in fields.items()})
+    return from_version_1(kind, {name: _today(value) for name, value in fields.items()})
 
 
 def _trained(old: dict[str, Any]) -> Any:
-    import numpy as np
-
     members = tuple(
         _member(vars(member), weight_covariance=covariance)
         for member, covariance in zip(old["members"], _covariances(old), strict=True)
