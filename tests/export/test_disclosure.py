@@ -126,7 +126,7 @@ def test_a_network_with_more_weights_than_rows_keeps_its_uncertainty_to_itself(t
     with pytest.warns(ms.TrainingRowsWarning, match="more parameters than observations"):
         model.save(tmp_path / "m.model")
     # The factor's first column has, for each unit, a multiple of one row's (z, 1).
-    spread = header_of(tmp_path / "m.model")["members"][0]["weight_covariance"]
+    spread = header_of(tmp_path / "m.model")["predictor"]["members"][0]["weight_covariance"]
     unit = (spread["factor"][:, 0] / spread["prior_variances"])[:4]
     assert cdist([unit[:3] / unit[3]], (X - X.mean(axis=0)) / X.std(axis=0)).min() < 1e-6
     model.export(tmp_path / "m.onnx")  # without intervals, nothing is given away

@@ -14,17 +14,21 @@ _NUMBER = re.compile(rb"-?\d+\.?\d*(?:[eE][-+]?\d+)?")
 
 
 def header_of(path):
-    """With its arrays filled in, as docs/deploying.md describes."""
+    """With its arrays filled in, and with the model's fields at the top, in every version."""
     _, _, text, data = path.read_bytes().split(b"\n", 3)
     numbers = np.frombuffer(data, "<f8")
 
     def filled(entry):
-        if entry.keys() != {"at", "shape", "order"}:
+        if entry.get("record") == "deferred":
+            return entry["value"]
+        if not entry.keys() >= {"at", "shape", "order"}:
             return entry
         own = numbers[entry["at"] :][: int(np.prod(entry["shape"]))]
+        own = own.astype(int) if entry.get("type") == "int" else own
         return own.reshape(entry["shape"], order=entry["order"])
 
-    return json.loads(text, object_hook=filled)
+    header = json.loads(text, object_hook=filled)
+    return header.pop("model", {}) | header
 
 
 def text_of(path):

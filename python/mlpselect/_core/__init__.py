@@ -1,4 +1,4 @@
-"""The C++ core: the build that suits this processor, its threads, and the plain data that it takes."""
+"""The C++ core: the build for this processor, its threads, and the plain data that it takes."""
 
 from __future__ import annotations
 

@@ -83,7 +83,7 @@ class BandProcess(Spec):
 
 @dataclass(frozen=True, eq=False)
 class BandMember(Member):
-    """Output j's kernel is the sum of z z' column_variances[j], of Matérn kernels, and a constant."""
+    """Output j's kernel is z diag(column_variances[j]) z', plus Matérn kernels and a constant."""
 
     kind = "band_process"
     column_variances: Floats  # outputs x inputs
@@ -123,9 +123,8 @@ class BandMember(Member):
             for k in np.flatnonzero(bends).tolist():
                 to_rows += self._bend(z, k) * bends[k]
             explained = to_rows @ self._whitening(j).T
-            return (
-                weighted.dot(z) + float(bends.sum() + _CONSTANT_VARIANCE) - explained.dot(explained)
-            )
+            prior: Values = weighted.dot(z) + float(bends.sum() + _CONSTANT_VARIANCE)
+            return prior - explained.dot(explained)
 
         zero = z.program.values(0.0)
         each = [variance(j) if is_needed else zero for j, is_needed in enumerate(pairs.is_needed)]

@@ -1,4 +1,4 @@
-"""Compact models: one small network for another model's centre, and a smaller one for its spread."""
+"""Compact models: a small network for another model's centre, and a smaller one for its spread."""
 
 from __future__ import annotations
 

@@ -182,7 +182,7 @@ class GaussianProcessKind(Kind):
 
 
 def _given(spec: GaussianProcess, data: Standardised) -> Record:
-    """The hyperparameters that the candidate fixes, for each encoded column or component, or output."""
+    """The hyperparameters that the candidate fixes: by encoded column, component or output."""
     table, given = data.table, {}
     if spec.length_scale is not None and isinstance(spec.components, int):
         count = max(spec.components, data.inputs.width)  # with any inputs beside a spectrum

@@ -117,7 +117,7 @@ class Kind:
     def scored_here(
         self, spec: Any, data: Standardised, folds: Any, seed: int
     ) -> Generator[float, None, tuple[Mixture, Record]]:
-        """A yardstick's fit to all rows, and its folds as the core gives them. Yields the share done."""
+        """A yardstick's whole fit, and its folds in the core's form. Yields the share done."""
         raise NotImplementedError
 
 

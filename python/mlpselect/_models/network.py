@@ -1,4 +1,4 @@
-"""Networks at modes of their weights: under Rossi and Vila's conjugate prior, or MacKay's evidence."""
+"""Networks at modes of their weights, by Rossi and Vila's conjugate prior or MacKay's evidence."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _UNCONVERGED_SHARE = 0.02
 _SCREENING_ROWS = 1_000
 _SHARE_ON_ALL_ROWS = 0.15  # of a start's steps then
 _PER_UNIT_VALUE = 100  # the activation and the passes over each unit, in multiplications
-# With more weights than this share of the observations, the evidence works in the space of the rows.
+# With more weights than this share of the observations, the evidence works in the rows' space.
 _ROW_SPACE = 0.8
 # The options that bring the evidence prior in, for networks that are saturated without it.
 UNSATURABLE: dict[str, Any] = {
@@ -124,7 +124,7 @@ class NetworkMember(Member):
         return prior * (1 + 1e-12 * (pairs.first == pairs.second)) - pairs.dots(moves, moves), None
 
     def by_weights(self, z: Values, mixes: Floats) -> list[Values]:
-        """For each row of `mixes`, the derivatives of that mix of the outputs by all the weights."""
+        """For each row of `mixes`, the derivatives of that mix of outputs by all the weights."""
         from mlpselect._models.program import join
 
         layers, (sources, slopes) = self.layers, self._units(z)

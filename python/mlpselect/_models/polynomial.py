@@ -141,8 +141,9 @@ class PolynomialKind(Kind):
         count = native().count_terms(data.rows.x, own, spec.degree, limits.MAX_TERMS)
         if count > limits.MAX_TERMS:
             raise InputError(
-                f"a polynomial of degree {spec.degree} in {inputs.width:,} inputs has more than the "
-                f"limit of {limits.MAX_TERMS:,} terms. Give a lower degree, fewer inputs, or components."
+                f"a polynomial of degree {spec.degree} in {inputs.width:,} inputs has more than "
+                f"the limit of {limits.MAX_TERMS:,} terms. Give a lower degree, fewer inputs, or "
+                "components."
             )
         return Size(Family.POLYNOMIAL, (count + 1) * len(data.outputs.free))
 

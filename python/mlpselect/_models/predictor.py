@@ -64,7 +64,7 @@ class Forecast(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One fitted function, from the standardised values that `inputs` makes to d standardised outputs.
+    """One fitted function, from the values that `inputs` makes to d standardised outputs.
 
     A subclass adds the fields that its kind stores, under the names that the core gives them.
     """
@@ -83,7 +83,7 @@ class Member:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "inputs"}
 
     def faults(self) -> Iterator[tuple[str, str]]:
-        """Each field whose value no fit could give, and what it should be. The core checks shapes."""
+        """Each field that no fit could give, and what it should be. The core checks shapes."""
         yield from ()
 
     @property
@@ -145,7 +145,7 @@ IN_THE_SPREAD = (
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Members, their shares and one law. All results are standardised but those in the data's units.
+    """Members, their shares and one law. Results are standardised unless they say otherwise.
 
     Given an `input_law`, rows may hold NaN, which it averages over. So it does over a category's
     levels, given `any_level`, where a row has a new one.
@@ -269,7 +269,7 @@ class Mixture:
             yield from [(self.input_law, own) for own in [np.setdiff1d(rows, new)] if len(own)]
 
     def _over_gaps(self, x: Floats) -> tuple[Floats, Floats]:
-        """The mean of each row's possible centres less that of the filled row, and their covariance."""
+        """Each row's mean possible centre less its centre when filled, and their covariance."""
         d = len(self.outputs.free)
         shifts, added = np.zeros((len(x), d)), np.zeros((len(x), d, d))
         for rows, centres in self.possible_centres(x):
@@ -329,8 +329,11 @@ class Wrapper(Mixture):
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """Stacking weights. The mean is a weighted mean of the parts'. The variance is a weighted
-    geometric mean of theirs, times `scale`, so a part can lend its noise's shape without its level."""
+    """Stacking weights. The mean is a weighted mean of the parts'.
+
+    The variance is a weighted geometric mean of theirs, times `scale`, so a part can lend its
+    noise's shape without its level.
+    """
 
     centre: Floats  # parts x d
     spread: Floats  # parts x d

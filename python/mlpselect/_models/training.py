@@ -111,7 +111,7 @@ def require_spanned(spec: Spec, data: Standardised) -> None:
 
 
 def view_of(table: Table, spec: Spec, spectrum: Spectrum | None, steps: Sequence[str]) -> Record:
-    """The candidate's columns under these steps, as cpp/core/preprocess/input_map.hpp takes them."""
+    """The candidate's columns under these steps, for cpp/core/preprocess/input_map.hpp."""
     columns = encoded_columns(table, spec)
     is_kept, is_beside = np.ones(len(columns), bool), np.zeros(len(columns), bool)
     if spectrum:
@@ -137,7 +137,7 @@ def pretreatments_of(spec: Spec, spectrum: Spectrum | None) -> list[tuple[str, .
 
 
 def spectrum_read_by(table: Table, spec: Spec, *, is_known: bool = False) -> Spectrum | None:
-    """The part of the table's spectrum that it reads. One that `is_known` to be there may be rough."""
+    """The part of the spectrum that it reads. One that `is_known` to be there may be rough."""
     columns = encoded_columns(table, spec)
     if table.found_spectrum:
         return table.found_spectrum.within(columns)

@@ -1,4 +1,4 @@
-"""Candidates from words, such as 6x3 or pls:5-25:scale. A network goes by its size, others by name."""
+"""Candidates from words: a network by its size, as in 6x3, and others as in pls:5-25:scale."""
 
 from __future__ import annotations
 

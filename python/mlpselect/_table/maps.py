@@ -35,7 +35,7 @@ class Step(NamedTuple):
     kind: str
     first: int
     size: int
-    # For a filter, a column of taps for each place in its window. For a trend, its orthonormal basis.
+    # For a filter, a column of taps for each place in its window. For a trend, orthonormal columns.
     table: Floats | None
 
 
@@ -69,7 +69,7 @@ def step_records(steps: Sequence[str], width: int) -> list[Record]:
 
 @lru_cache(maxsize=16)
 def _taps(window: int, order: int, derivative: int) -> Floats:
-    """Savitzky and Golay's: the value, or derivative per channel, of a window's fitted polynomial."""
+    """Savitzky-Golay: the value, or derivative per channel, of a window's fitted polynomial."""
     half = max(window // 2, 1)
     places = (np.arange(window) - window // 2) / half
     coefficients = np.linalg.pinv(np.polynomial.polynomial.polyvander(places, order))
@@ -78,7 +78,7 @@ def _taps(window: int, order: int, derivative: int) -> Floats:
 
 
 def apply_steps(x: Floats, steps: Sequence[str], training: Floats | None = None) -> Floats:
-    """The rows after the steps. MSC corrects them to the mean of the `training` rows, or their own."""
+    """The rows after the steps. MSC corrects to the mean of the `training` rows, or their own."""
     first_msc = next((i for i, step in enumerate(steps) if step.startswith(MSC)), None)
     reference = (
         None
@@ -89,7 +89,7 @@ def apply_steps(x: Floats, steps: Sequence[str], training: Floats | None = None)
 
 
 def preprocessed(x: Floats, steps: Sequence[str]) -> tuple[Floats, Floats, Floats]:
-    """The rows after the steps, and each column's mean and deviation: 0 if only rounding is left."""
+    """The rows after the steps, and each column's mean and deviation (0 if only rounding)."""
     values, rounding = native().pretreat(step_records(steps, x.shape[1]), x, None)
     centre, scale = centre_and_scale(values)
     return values, centre, np.where(scale < rounding, 0, scale)
