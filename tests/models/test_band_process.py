@@ -105,6 +105,18 @@ def test_tuned_pls_has_scikit_learns_curve_and_its_best_fit():
         np.testing.assert_allclose(result.model.predict(X)[:, j], expected, rtol=1e-7)
 
 
+def test_a_fold_predicts_as_a_fit_to_its_training_rows_would():
+    """With two outputs tuned PLS is a blend, whose heavy tails are no reason to shift its mean."""
+    X, Y = mixtures(40, noise=2e-3)
+    Y, spec, options = Y**3, ms.PLS(tuned=True), {"shuffle": False, "limits": {}}
+    (found,) = ms.select(X, Y, [spec], folds=KFold(4), **options).candidates
+    expected = [
+        ms.fit(X.iloc[train], Y.iloc[train], spec, **options).predict(X.iloc[test])
+        for train, test in KFold(4).split(X)
+    ]
+    np.testing.assert_allclose(found.held_out_predictions, np.vstack(expected), rtol=1e-7)
+
+
 @pytest.mark.parametrize(
     ("spec", "columns", "message"),
     [

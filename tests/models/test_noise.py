@@ -55,6 +55,19 @@ def test_u_picks_the_transform_that_evens_the_noise(prior):
         assert selection.recommended.network.transform == expected
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_folds_that_learn_other_powers_keep_their_digits_far_from_zero(seed):
+    """So far out every power is a straight line, and chance picks one for each fold."""
+    X, Y = curved(60, seed)
+    near, far = (
+        ms.select(X, Y + offset, [0], transform="yeo-johnson", **QUICK).candidates[0]
+        for offset in (1e4, 1e9)
+    )
+    np.testing.assert_allclose(far.fresh_rmse, near.fresh_rmse, rtol=1e-3)
+    np.testing.assert_allclose(far.model.predict(X) - 1e9, near.model.predict(X) - 1e4, atol=1e-3)
+    np.testing.assert_allclose(far.model.std(X), near.model.std(X), rtol=1e-3)
+
+
 def test_the_log_of_a_zero_is_refused_with_its_place():
     with pytest.raises(ms.InputError, match=r"'y1' is 0 in row 3\. Use 'yeo-johnson'"):
         ms.fit([1, 2, 3, 4], [2, 1, 0, 3], 0, transform="log")

@@ -46,6 +46,7 @@ class Mixture final : public Predictor {
   Mixture(Members members, Vector shares, Law own_law)
       : members_(std::move(members)), shares_(std::move(shares)) {
     law = own_law;
+    has_student_noise = std::isfinite(law.noise_freedom);
     typical_noise = Matrix::Zero(members_[0]->outputs(), members_[0]->outputs());
     for (Index m = 0; m < shares_.size(); ++m) {
       require(members_[m]->outputs() == outputs(), "the members' outputs differ");
@@ -193,6 +194,7 @@ class Blend final : public Predictor {
       at_rest.push_back(
           {Matrix::Zero(1, d), Matrix::Zero(1, d * d), flattened(part->typical_noise)});
       rows_at_once = std::max(rows_at_once, part->rows_at_once);
+      has_student_noise |= part->has_student_noise;
     }
     law = recipe_.law();
     typical_noise = recipe_.pool(at_rest).noise.reshaped(d, d);

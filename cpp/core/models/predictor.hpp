@@ -50,6 +50,8 @@ class Predictor {
   Index outputs() const { return typical_noise.rows(); }
   Law law;
   Matrix typical_noise;  // its scale matrix
+  // Whether any part was fitted under it. A blend's own law says only how sure it is.
+  bool has_student_noise = false;
 
   virtual Forecast forecast_block(const NewRows& x, const Question& question) const = 0;
   // Adds to `slopes` its own, each output's times its weight.

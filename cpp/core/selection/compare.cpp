@@ -41,8 +41,8 @@ class Sheet {
     forecast_ = {{Matrix(entries, d), Matrix(entries, d * d), Matrix(entries, d * d)},
                  Vector(entries)};
     observed_.resize(entries, d);
-    power_ = unit_ = Matrix(fits(), d);
-    unconverged_ = variance_factors_ = Vector(fits());
+    power_ = unit_ = offset_ = Matrix(fits(), d);
+    unconverged_ = variance_factors_ = has_student_noise_ = Vector(fits());
     details_ = predictors_ = Record::List(fits());
     if (job.record["is_kept"].is_null()) return;
     is_kept_ = job.record["is_kept"].matrix();
@@ -84,6 +84,7 @@ class Sheet {
     score(f, *fit.predictor, outputs);
     unconverged_[f] = fit.unconverged_share;
     variance_factors_[f] = fit.predictor->law.variance_factor();
+    has_student_noise_[f] = fit.predictor->has_student_noise;
     power_.row(f) = outputs.transform.power;
     unit_.row(f) = outputs.transform.unit;
     details_[f] = std::move(fit.details);
@@ -106,6 +107,7 @@ class Sheet {
     result_.set("function", Record::shaped(forecast_.function, {entries, d, d}));
     result_.set("noise", Record::shaped(forecast_.noise, {entries, d, d}));
     result_.set("unconverged", unconverged_).set("variance_factor", variance_factors_);
+    result_.set("has_student_noise", has_student_noise_).set("offset", offset_);
     result_.set("power", power_).set("unit", unit_).set("details", std::move(details_));
     return std::move(result_.set("predictors", std::move(predictors_)));
   }
@@ -148,8 +150,11 @@ class Sheet {
     forecast_.log_density.segment(first, count) = own.log_density + outputs.log_slope(y);
 
     const Vector ratios = outputs.scaling.scale.cwiseQuotient(whole_.scaling.scale);
-    const Vector offsets =
-        (outputs.scaling.centre - whole_.scaling.centre).cwiseQuotient(whole_.scaling.scale);
+    // Under another power the values can lie so far from all rows' centre as to lose their digits.
+    const Vector& centre =
+        (outputs.transform.kind == "yeo-johnson" ? outputs : whole_).scaling.centre;
+    offset_.row(f) = centre;
+    const Vector offsets = (outputs.scaling.centre - centre).cwiseQuotient(whole_.scaling.scale);
     const Vector squares = outer_rows(ratios.transpose()).transpose();
     forecast_.mean.middleRows(first, count) =
         ((own.mean + shifts) * ratios.asDiagonal()).rowwise() + offsets.transpose();
@@ -165,8 +170,8 @@ class Sheet {
   Matrix is_kept_;
   OutputMap whole_;
   Forecast forecast_;
-  Matrix observed_, power_, unit_;
-  Vector unconverged_, variance_factors_;
+  Matrix observed_, power_, unit_, offset_;
+  Vector unconverged_, variance_factors_, has_student_noise_;
   Record::List details_, predictors_;
   Record result_;
   std::mutex mutex_;

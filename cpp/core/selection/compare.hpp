@@ -16,8 +16,9 @@ namespace mlpselect {
 // Given a `part`, (first, end), those two do only that run of the folds. They give `mean`,
 // `log_densities` in the data's units, and each fold's `unconverged` share. "folds" adds the
 // `observed` values and the `function` and `noise` covariances of each scored row, and each fold's
-// `variance_factor`, `power`, `unit`, `details` and, if it `keeps_fits`, `predictors`. All moments
-// are of the fold's transformed outputs, under the scaling of all rows.
+// `variance_factor`, `has_student_noise`, `power`, `unit`, `offset`, `details` and, if it
+// `keeps_fits`, `predictors`. All moments are of the fold's transformed outputs, less its `offset`
+// and over the scale of all rows. The offset is all rows' centre, unless the fold learns a power.
 //
 // A job that cannot be done gives only its `refusal`.
 struct Job {

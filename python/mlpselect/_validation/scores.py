@@ -98,7 +98,7 @@ class Tally:
 class HeldOut(NamedTuple):
     """What fits without them said of the entries, in the standardised units of `outputs`.
 
-    Each fold learns its own transform, so that of `outputs` may have a row for each entry.
+    Each fold learns its own transform, so that and the offset may have a row for each entry.
     """
 
     outputs: OutputMap
@@ -125,8 +125,9 @@ class Scores:
         """From the core's result for fresh folds. `outputs` is the map of all rows."""
         sizes, own = np.diff(folds.scored.ends, prepend=0), outputs
         if outputs.transform.kind == "yeo-johnson":
-            power, unit = (np.repeat(result[name], sizes, axis=0) for name in ("power", "unit"))
-            own = replace(outputs, transform=Transform("yeo-johnson", power, unit))
+            names = "power", "unit", "offset"
+            power, unit, offset = (np.repeat(result[name], sizes, axis=0) for name in names)
+            own = replace(outputs, transform=Transform("yeo-johnson", power, unit), offset=offset)
         factors = np.repeat(result["variance_factor"], sizes)[:, None, None]
         forecast = Forecast(result["mean"], result["function"], result["noise"], factors)
         held_out, centres = (
@@ -142,11 +143,11 @@ class Scores:
             unconverged,
             held_out,
         )
-        return (
-            scores.smeared(outputs)
-            if outputs.mean is None and is_off_centre(tally.table, outputs, factors.max() > 1)
-            else scores
-        )
+        if outputs.mean or not is_off_centre(
+            tally.table, outputs, result["has_student_noise"].any()
+        ):
+            return scores
+        return scores.smeared(outputs)
 
     @property
     def moments(self) -> HeldOut:
