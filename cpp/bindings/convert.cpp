@@ -2,6 +2,8 @@
 
 #include <pybind11/numpy.h>
 
+#include <algorithm>
+
 namespace mlpselect::bindings {
 namespace {
 
@@ -80,7 +82,11 @@ py::array stacked(std::vector<Matrix> by_output, bool columns_first) {
 py::array to_array(const Matrix& values, Index side) {
   Doubles result(side ? std::vector<Index>{values.rows(), side, side}
                       : std::vector<Index>{values.rows(), values.cols()});
-  RowMatrix::Map(result.mutable_data(), values.rows(), values.cols()) = values;
+  if (values.cols() == 1) {
+    std::copy_n(values.data(), values.size(), result.mutable_data());
+  } else {
+    RowMatrix::Map(result.mutable_data(), values.rows(), values.cols()) = values;
+  }
   return std::move(result);
 }
 

@@ -32,8 +32,12 @@ class Pass {
   Pass(const Network& network, const Vector& theta, Index height)
       : network_(network),
         theta_(theta),
-        z_(Matrix::Ones(height, network.inputs() + 1)),
-        units_(Matrix::Ones(height, network.output_layer().first_value + network.outputs())) {}
+        z_(height, network.inputs() + 1),
+        units_(height, network.output_layer().first_value + network.outputs()) {
+    z_.col(network.inputs()).setOnes();
+    for (std::size_t l = 1; l < network.layers().size(); ++l)
+      units_.col(network.layers()[l].first_value - 1).setOnes();
+  }
 
   // step(first, rows) after the forward pass over each block of rows.
   template <class Step>
@@ -41,6 +45,7 @@ class Pass {
     for (Index first = 0; first < z.rows(); first += z_.rows()) {
       rows_ = std::min(z_.rows(), z.rows() - first);
       z_.topLeftCorner(rows_, z.cols()) = z.middleRows(first, rows_);
+      z_.block(rows_, 0, whole_runs(rows_) - rows_, z.cols()).setZero();
       network_.forward(theta_, view(z_), view(units_), whole_runs(rows_));
       step(first, rows_);
     }

@@ -10,6 +10,7 @@ namespace mlpselect {
 namespace {
 
 constexpr int kAveragingRounds = 12;
+constexpr Index kNarrow = 16, kManyBlocks = 128;
 constexpr double kLeastVariance = 1e-30;
 // Towards 2 degrees of freedom the variance has no bound, and says nothing of an interval's width.
 constexpr double kLeastFreedomOfAVariance = 3;
@@ -325,7 +326,9 @@ Forecast Predictor::forecast(const NewRows& x, const Question& question) const {
   const Index with_moments = question.moments ? n : 0;
   Forecast result{{Matrix(n, d), Matrix(with_moments, d * d), Matrix(with_moments, d * d)},
                   Vector(scores ? n : 0)};
-  for_row_blocks(n, rows_at_once, [&](Index first, Index rows) {
+  // Of many narrow rows, the usual blocks would take as long to set up as to predict.
+  const bool takes_more = x.cols() <= kNarrow && n >= kManyBlocks * rows_at_once;
+  for_row_blocks(n, rows_at_once * (takes_more ? 4 : 1), [&](Index first, Index rows) {
     Question part{question.moments};
     if (scores) part.observed = question.observed.middleRows(first, rows);
     if (adds) part.added_function = question.added_function.middleRows(first, rows);

@@ -10,8 +10,12 @@ namespace {
 // serves depends on the count alone, so that a result does not depend on what was asked before.
 Index directions_to_find(Index count) { return count <= 16 ? 16 : std::max<Index>(count, 50); }
 
-Matrix columns_of(const NewRows& x, const IndexVector& columns) {
+void require_columns(const NewRows& x, const IndexVector& columns) {
   require(columns.size() == 0 || columns.maxCoeff() < x.cols(), "no such column");
+}
+
+Matrix columns_of(const NewRows& x, const IndexVector& columns) {
+  require_columns(x, columns);
   return x(all, columns);
 }
 
@@ -43,6 +47,14 @@ Record InputMap::record() const {
 }
 
 Matrix InputMap::operator()(const NewRows& x) const {
+  // For a small network, each further pass over the rows would cost as much as its units.
+  if (!warp && !directions && steps.list().empty()) {
+    require_columns(x, columns);
+    Matrix z(x.rows(), width());
+    for (Index j = 0; j < z.cols(); ++j)
+      z.col(j) = (x.col(columns[j]).array() - centre[j]) * (1 / scale[j]);
+    return z;
+  }
   Matrix z = columns_of(x, columns);
   if (warp) z = (*warp)(std::move(z));
   pretreatment.apply(z);
