@@ -1,4 +1,4 @@
-"""The names that pickles ask for. Importing the package imports this, so it imports next to nothing."""
+"""The names that pickles ask for. The package imports this at once, so it imports little."""
 
 from __future__ import annotations
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from mlpselect import _limits as limits
 from mlpselect._files import reading
 from mlpselect._storage import container
-from mlpselect._storage import model_file as reader
+from mlpselect._storage import model_records
 from mlpselect._table import maps as spectra
 from mlpselect._table import schema
 from mlpselect._validation import kennard_stone
@@ -50,7 +50,7 @@ ELSEWHERE = {
     "Rows of `kennard_stone`": kennard_stone.MAX_ROWS,
     "A [model file](deploying.md#the-model-file)'s header": container.MAX_HEADER_BYTES,
     "its numbers": container.MAX_NUMBERS,
-    "its networks": reader._MOST_ENTRIES,
+    "its networks": model_records.MAX_MEMBERS,
 }
 
 

@@ -1,4 +1,7 @@
-"""Frozen pickles and model files open whole, and answer as they did."""
+"""The first release's pickles and model files open whole, and answer as they did.
+
+Nothing in `frozen/` is ever written anew. A later format gets a folder of its own.
+"""
 
 import pickle
 import re
@@ -11,39 +14,64 @@ import pytest
 from sklearn.base import clone
 
 import mlpselect as ms
+from mlpselect._validation.scores import Scores
 from release import tables
-from release.answers import FROZEN, Questioner, differences, read_frozen
+from release.answers import FROZEN, Questioner, calibrated_paths, differences, read_frozen
 
-RELEASE = read_frozen("interface.json.gz")
-MEMBERS = {name: kind["members"] for name, kind in RELEASE["classes"].items()}
+MEMBERS = read_frozen("members.json.gz")
 PICKLES, MODELS = read_frozen("pickles.json.gz"), read_frozen("models.json.gz")
 RESULTS = [name for name in PICKLES if not name.startswith(("estimator", "errors"))]
 SELECTIONS = [name for name in PICKLES if name.startswith(("selection", "elimination"))]
-# Another machine rounds differently. A calibration that was put off is refitted by today's code.
-ROUNDING, REFITTING = 1e-6, 0.2
-# So is a domain, whose landmarks are no longer training rows. Its other parts stay as they were.
-OF_LANDMARKS = ["distance", "outside", "distance_parts.ratios[neighbour]"]
-OF_LANDMARKS += ["predict_frame[distance]", "predict_frame[outside]"]
+# Another machine rounds differently, most of all in a residual that is nearly 0.
+PREDICTING, ROUNDING = 1e-9, 1e-6
+# Today's code does the work that was put off. A calibration may then need its folds refitted, or
+# only allow for groups of rows.
+REFITTING, RECALIBRATING = 0.2, 0.02
+# In a domain, the landmarks are no longer training rows, and the leverage has other random probes.
+OF_A_NEW_DOMAIN = ["distance", "outside", "predict_frame[distance]", "predict_frame[outside]"]
+OF_A_NEW_DOMAIN += ["distance_parts.ratios[neighbour]", "distance_parts.ratios[leverage]"]
+# Today's code also works these out, on other inner folds and with the noise of all folds pooled.
+WORKED_OUT_ANEW = (".pls_curve[rmsecv]", ".suspect_rows[")
 
 
 def unpickled(name):
     return pickle.loads(read_frozen(f"{name}.pickle.gz"))
 
 
+def has_groups(scores):
+    return isinstance(scores, Scores) and scores.tally.table.groups is not None
+
+
 def assert_answers(result, expected, members=MEMBERS):
     rows = tables.new_rows(expected["table"])
     untouched = Questioner(result, *rows, members | {"Model": []}).models
-    moved = tuple(
+    moved = WORKED_OUT_ANEW + tuple(
         f"{path}.{part}["
         for path, model in untouched.items()
         if model._trained.domain.pending
-        for part in OF_LANDMARKS
+        for part in OF_A_NEW_DOMAIN
     )
+    recalibrated = tuple(
+        each
+        for path, model in untouched.items()
+        if (work := model._trained.calibration.pending) and has_groups(work.args[0])
+        for each in calibrated_paths(path)
+    )
+
+    def tolerance(path):
+        if path.startswith(tuple(expected["refitted"])):
+            return REFITTING
+        if path.startswith(recalibrated):
+            return RECALIBRATING
+        return PREDICTING if path.endswith(".predict") else ROUNDING
+
     asked = Questioner(result, *rows, members)
     wrong = []
     for path, value in expected["answers"].items():
-        rtol = REFITTING if path.startswith(tuple(expected["refitted"])) else ROUNDING
-        wrong += differences(asked.answers.get(path, "missing"), value, rtol, path)
+        found = asked.answers.get(path, "missing")
+        if path.endswith(".activation") and value == "tanh":
+            found = found or "tanh"  # a network now leaves its default open
+        wrong += differences(found, value, tolerance(path), path)
     assert [each for each in wrong if not each.startswith(moved)] == []
     return asked
 
@@ -74,8 +102,8 @@ def test_a_selection_prints_and_plots(name):
     assert selection.verdict.split()[0] in repr(selection)
     assert "<table" in selection._repr_html_()
     plt.switch_backend("agg")
-    for plot in (each for each in RELEASE["names"] if each.startswith("plot.")):
-        axes = getattr(ms.plot, plot.removeprefix("plot."))(selection)
+    for plot in ("coverage", "predictions", "relevance", "residuals", "rows", "scores"):
+        axes = getattr(ms.plot, plot)(selection)
         assert all(each.has_data() for each in np.ravel(axes))
         plt.close("all")
 
@@ -114,6 +142,12 @@ def test_specifications_equal_new_ones():
     network = ms.Network((3, 2), inputs=["a", 2], transform="log", **steps)
     assert {unpickled("network")} == {network}
     assert ms.Options(**unpickled("options")) == unpickled("options")
+
+
+def test_fitted_networks_equal_new_ones():
+    selection = unpickled("selection_conjugate")
+    assert selection.compare(ms.Network(1), ms.Network(2)) == selection.compare(1, 2)
+    assert ms.load(FROZEN / "curve.model").network.activation is None
 
 
 def test_errors_keep_their_classes():

@@ -7,6 +7,7 @@ import pytest
 from sklearn.base import clone
 
 import mlpselect as ms
+from edited import refusals_of_changes
 from release import tables
 from release.answers import FROZEN, read_frozen
 from release.test_saved import assert_answers
@@ -41,3 +42,16 @@ def test_a_fitted_auto_regressor_predicts_and_clones():
     wanted = [answers[path]["values"] for path in answers if path.endswith("model.predict")]
     assert any(np.allclose(estimator.predict(X).ravel(), each, rtol=1e-6) for each in wanted)
     assert clone(estimator).get_params()["output_transform"] == "log"
+
+
+def test_fitted_networks_equal_new_ones():
+    selection = opened("records/selection_mixed.pickle.gz")
+    assert selection.recommended.network == selection.model.network == ms.Network(1)
+
+
+@pytest.mark.parametrize("path", [path for path in FILES if path.endswith(".model")])
+def test_an_earlier_file_that_was_changed_is_refused_or_gives_a_working_model(
+    path, tmp_path, quiet
+):
+    X, _ = tables.new_rows(EXPECTED[path.split("/")[0]]["files"][path.split("/")[1]]["table"])
+    assert refusals_of_changes(read_frozen(path), X, tmp_path / "m", 30) > 10

@@ -94,9 +94,7 @@ def test_a_damaged_piece_costs_only_itself(tmp_path, fitted):
     torn, empty, altered, misnamed, sound, *_ = pieces_in(tmp_path)
     torn.write_bytes(torn.read_bytes()[:200])
     empty.write_bytes(b"")
-    altered.write_bytes(
-        altered.read_bytes().replace(b"[2, 2]", b"[4, 1]").replace(b", 2]", b", 1]")
-    )
+    altered.write_bytes(altered.read_bytes().replace(b'"at":0', b'"at":1'))
     shutil.copy(sound, misnamed)
     fitted.clear()
     with pytest.warns(ms.RunWarning, match="damaged piece"):

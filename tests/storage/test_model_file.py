@@ -1,4 +1,3 @@
-import json
 import os
 import pickle
 import subprocess
@@ -9,9 +8,13 @@ import numpy as np
 import pytest
 
 import mlpselect as ms
+from edited import changed, header_of, refusals_of_changes
 from mlpselect import load
-from mlpselect._storage.container import seal
+from mlpselect._storage.model_file import CONTAINER
 from varied_models import CASES, model, new_rows, plant
+
+MEMBER = ("predictor", "members", 0)
+seal = CONTAINER.seal
 
 
 def answers(fitted, X, Y):
@@ -34,22 +37,8 @@ def path(tmp_path):
     return tmp_path / "m.model"
 
 
-def split(path):
-    _, _, text, numbers = path.read_bytes().split(b"\n", 3)
-    return json.loads(text), numbers
-
-
-def write(path, header, numbers):
-    path.write_bytes(seal(json.dumps(header).encode() + b"\n", numbers))
-
-
 def change(path, place, value):
-    header, numbers = split(path)
-    parent = header
-    for key in place[:-1]:
-        parent = parent[key]
-    parent[place[-1]] = value
-    write(path, header, numbers)
+    path.write_bytes(changed(path.read_bytes(), ("model", *place), value))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -88,10 +77,9 @@ def test_explicit_folds_are_left_out(tmp_path):
 
 
 def test_options_can_be_added_later(path):
-    header, numbers = split(path)
-    header["options"]["from_the_future"] = [1]
-    del header["options"]["shuffle"]
-    write(path, header, numbers)
+    options = header_of(path.read_bytes())["model"]["options"]
+    del options["shuffle"]
+    change(path, ["options"], options | {"from_the_future": [1]})
     assert load(path).options == model("evidence").options
 
 
@@ -137,11 +125,17 @@ def test_no_changed_bit_goes_unnoticed(path):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (("members", 0, "hidden"), [4], r"members\[0\].theta.shape"),
-        (("members", 0, "weight"), 5, "total of 1"),
-        (("members", 0, "theta", "at"), 10**6, r"theta.at should be"),
-        (("used_inputs",), [0], "among used_inputs"),
-        (("input_maps", 0, "steps"), ["savgol:99:2:0"], "no wider"),
+        ((*MEMBER, "hidden"), [4], "led by the model that spec names"),
+        ((*MEMBER, "hidden"), "wide", r"members\[0\].hidden should be of the type"),
+        ((*MEMBER, "activation"), "relu", "'tanh' or 'logistic'"),
+        ((*MEMBER, "weight_covariance"), None, "weight_covariance should be given"),
+        ((*MEMBER, "weight_covariance", "factor", "shape"), [2, 2], "parts do not fit"),
+        ((*MEMBER, "theta", "at"), 10**6, "within the file's numbers"),
+        ((*MEMBER, "inputs"), {"same": 99}, "an earlier record"),
+        ((*MEMBER, "inputs", "steps"), ["savgol:99:2:0"], "no wider"),
+        (("predictor", "shares", "at"), 0, "total of 1"),
+        (("used_inputs",), [0], "should be distinct positions among used_inputs"),
+        (("calibration",), {"record": "deferred", "work": "calibrate"}, "a record with 'value'"),
         (("options", "seed"), -1, "seed must be"),
     ],
 )
@@ -154,11 +148,16 @@ def test_parts_that_do_not_fit_are_named(path, place, value, message):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (("candidate", "engine"), "oracle", "engine that this mlpselect lacks, 'oracle'. Upgrade"),
-        (("candidate", "arguments"), {}, "candidate.arguments should be valid"),
-        (("candidate", "arguments", "degree"), -1, "degree must be"),
-        (("candidate",), {"engine": "yardstick", "arguments": {"estimator": 1}}, "kind of model"),
-        (("candidate",), {"engine": "evidence", "arguments": {"hidden": 1}}, "with 'hidden'"),
+        (
+            ("spec", "record"),
+            "oracle_spec",
+            "'oracle_spec', which needs a newer mlpselect. Upgrade",
+        ),
+        (("spec",), {"record": "polynomial_spec"}, "spec should be a record with 'degree'"),
+        (("spec", "degree"), -1, "degree must be"),
+        (("spec",), {"record": "yardstick_spec", "estimator": 1}, "kind of model"),
+        (("spec",), {"record": "network_spec", "hidden": 1}, "led by the model that spec names"),
+        ((*MEMBER, "spreads"), [], "of each output once"),
     ],
 )
 def test_a_candidate_that_does_not_fit_is_named(tmp_path, place, value, message):
@@ -168,38 +167,22 @@ def test_a_candidate_that_does_not_fit_is_named(tmp_path, place, value, message)
         load(path)
 
 
-def places(value, above=()):
-    keys = value if isinstance(value, dict) else range(len(value)) if type(value) is list else ()
-    for key in keys:
-        yield (*above, key)
-        yield from places(value[key], (*above, key))
-
-
 @pytest.mark.filterwarnings("ignore::mlpselect.TrainingRowsWarning")
-@pytest.mark.parametrize("name", ["evidence", "mixed", "polynomial", "factors", "process"])
+@pytest.mark.parametrize(
+    "name", ["evidence", "mixed", "polynomial", "factors", "process", "sampled"]
+)
 def test_a_changed_header_is_refused_or_gives_a_working_model(name, tmp_path, quiet):
     model(name).save(path := tmp_path / "m")
-    data, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
-    everywhere = list(places(split(path)[0]))
-    values = [None, True, -1, 0, 1, 2, 10**400, 0.5, "", "inf", "nan", "snv", [], [0], [[]], {}]
-    for _ in range(120):
-        path.write_bytes(data)
-        change(path, everywhere[rng.integers(len(everywhere))], values[rng.integers(len(values))])
-        try:
-            with np.errstate(all="ignore"):
-                assert len(load(path).predict_frame(new_rows(name)[0])) == 12
-        except ms.InputError:
-            refused += 1
-    assert 80 < refused < 120
+    assert 80 < refusals_of_changes(path.read_bytes(), new_rows(name)[0], path, 120) < 120
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
 def test_huge_claims_and_bombs_are_refused_in_little_memory(path):
     folder, data = path.parent, path.read_bytes()
     for name, place, value in [
-        ("layer", ("members", 0, "hidden"), [10**9]),
-        ("layers", ("members", 0, "hidden"), [1000] * 16),
-        ("shape", ("domain", "landmarks", "shape"), [10**9, 10**9]),
+        ("layer", (*MEMBER, "hidden"), [10**9]),
+        ("layers", (*MEMBER, "hidden"), [1000] * 16),
+        ("shape", ("domain", "value", "landmarks", "shape"), [10**9, 10**9]),
     ]:
         (folder / name).write_bytes(data)
         change(folder / name, place, value)

@@ -7,6 +7,7 @@ import io
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -16,12 +17,14 @@ from sklearn.linear_model import Ridge
 
 import mlpselect as ms
 from made_up import curved
-from mlpselect._pickles import records, restore
-from mlpselect._pickles.kinds import KINDS, name_of
-from mlpselect._spec import Spec
+from mlpselect._pickles import restore
+from mlpselect._storage.pickles import CONTAINER
+from mlpselect._storage.result_records import RESULTS
 from mlpselect.sklearn import MLPSelectRegressor
 from release.answers import read_frozen
+from runs import start_python
 
+FIELDS = Path(__file__).with_name("fields.txt")
 QUICK = {"starts": 2, "threads": 1, "folds": 3, "repeats": 1}
 NEW_KINDS = [ms.Polynomial(2), ms.PLS(), ms.GaussianProcess(), ms.Network(1, prior="evidence")]
 X, Y = curved(50)
@@ -70,20 +73,19 @@ def through_joblib(value):
     return joblib.load(file)
 
 
-@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if kind.attributes])
-def test_no_field_is_left_out_of_a_record(name):
-    made_of = KINDS[name].made_of
-    fields = set(inspect.signature(made_of).parameters)
-    if dataclasses.is_dataclass(made_of):
-        fields |= {field.name for field in dataclasses.fields(made_of)}
-    assert set(KINDS[name].attributes) == fields, f"edit {name!r} in _pickles/kinds.py"
+def test_records_keep_the_names_and_fields_that_were_stored():
+    """A field may be added, with a default. Any other change needs a version and a migration."""
+    stored = dict(line.split(": ") for line in FIELDS.read_text("utf-8").splitlines())
+    for name, fields in stored.items():
+        arguments = RESULTS.layouts[name].arguments
+        required = {field for field, each in arguments.items() if each.default is each.empty}
+        assert required <= set(fields.split()) <= set(arguments), name
 
 
 def test_every_public_class_has_a_record():
     classes = [each for name in ms.__all__ if inspect.isclass(each := getattr(ms, name))]
-    described = {kind.made_of for kind in KINDS.values()}
     for each in (each for each in classes if not issubclass(each, Exception)):
-        assert each in described or issubclass(each, Spec), each
+        assert each in RESULTS.names
         assert each.__reduce_ex__ is not object.__reduce_ex__, f"{each} lacks @recorded"
 
 
@@ -140,7 +142,6 @@ def test_pickling_leaves_put_off_work_undone():
     twin = pickle.loads(pickle.dumps(model))
     for trained in (model._trained, twin._trained):
         assert trained.calibration.pending and trained.domain.pending
-        assert trained.predictor.members[0].weight_covariance.pending
     assert twin.predict_frame(X).equals(model.predict_frame(X))
 
 
@@ -152,7 +153,7 @@ def test_an_estimator_clones_with_its_candidates():
 def test_a_network_that_left_its_activation_to_the_option_still_does():
     for network, used in (ms.Network(1), "logistic"), (ms.Network(1, activation="tanh"), "tanh"):
         fitted = ms.fit(X, Y, pickle.loads(pickle.dumps(network)), activation="logistic", **QUICK)
-        assert fitted.network.activation == used
+        assert fitted._trained.predictor.members[0].activation == used
 
 
 def test_a_users_subclass_keeps_its_class():
@@ -163,7 +164,8 @@ def test_a_users_subclass_keeps_its_class():
 @pytest.mark.parametrize(
     "record",
     [
-        (records.VERSION + 1, "mode", {}),
+        (CONTAINER.version + 1, "mode", {}),
+        (2, "oracle", {"container": CONTAINER.pack({"record": "oracle"}), "aside": []}),
         (1, "oracle", {}),
         (1, "spec", {"engine": "oracle", "arguments": {}}),
         (1, "deferred", {"work": "oracle", "arguments": ()}),
@@ -179,12 +181,22 @@ def test_a_field_that_is_unknown_is_passed_over_and_one_that_is_absent_takes_its
 
 
 def test_a_private_object_without_a_record_is_refused_and_not_named(selection):
-    stranger = KINDS["mode"]
-    assert name_of(stranger) is None
-    with pytest.raises(pickle.PicklingError, match="Kind has no record"):
-        pickle.dumps(dataclasses.replace(selection, stopped=stranger))
+    with pytest.raises(pickle.PicklingError, match="Container has no record"):
+        pickle.dumps(dataclasses.replace(selection, stopped=CONTAINER))
 
 
 def test_serving_the_old_modules_imports_no_library():
     code = "import sys, mlpselect; print({'numpy', 'pickle'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_selection_imports_no_storage():
+    with start_python("-c", "import sys, runs; runs.small_selection(); print(*sys.modules)") as own:
+        modules = own.communicate()[0]
+    assert "mlpselect._selection" in modules and "mlpselect._storage" not in modules
+
+
+def test_a_damaged_pickle_is_refused():
+    data = pickle.dumps(ms.Network(2, transform="log"))
+    with pytest.raises(ms.InputError, match="pickle is damaged: its checksum"):
+        pickle.loads(data.replace(b"log", b"lag"))

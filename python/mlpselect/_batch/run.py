@@ -206,7 +206,7 @@ class _Batch:
     def _recall(self, work: _Work) -> dict[str, Any] | None:
         if self.checkpoint:
             for key in (work.key, _key_when_partial(work)):
-                result: dict[str, Any] | None = self.checkpoint.load(key, {})
+                result: dict[str, Any] | None = self.checkpoint.load(key)
                 if result and (result["model"] or not work.wants_model):
                     return result
         return None

@@ -25,6 +25,7 @@ class _Lines(tuple[int, ...]):
     """A tuple that pandas need not walk each time it deep-copies ``attrs``.
 
     An array or a range would not do: pandas compares ``attrs``, and writes them as JSON.
+    Frames that the first release pickled name this class.
     """
 
     def __deepcopy__(self, memo: object) -> _Lines:

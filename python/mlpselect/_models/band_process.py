@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -35,6 +36,7 @@ _BAND_COUNTS = (1, 4, 10, 40)
 _MOST_GROUPS_BESIDE = 20
 MOST_HELD_SPECTRA = 1_500  # with a square matrix of them for each output
 _CONSTANT_VARIANCE = 10.0  # as in the core
+_EXTREME = 1e60  # in standardised units: far past any fit, and short of overflow in the kernel
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,6 +95,13 @@ class BandMember(Member):
     rows: Floats  # the training spectra
     row_precisions: Floats  # outputs x rows: 1 / noise variance, or 0 for a row without the output
     coefficients: Floats  # outputs x rows: the mean is their sum with the kernel
+
+    def faults(self) -> Iterator[tuple[str, str]]:
+        least = dict.fromkeys(("rows", "projection", "coefficients"), -_EXTREME)
+        least |= dict.fromkeys(("column_variances", "bend_variances", "row_precisions"), 0)
+        for name, low in (least | {"length_scales": 1 / _EXTREME}).items():
+            if ((values := getattr(self, name)) < low).any() or (values > _EXTREME).any():
+                yield name, f"from {low:g} to {_EXTREME:g}"
 
     @property
     def n_parameters(self) -> int:

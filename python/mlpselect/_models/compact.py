@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NoReturn
 
@@ -53,6 +53,13 @@ class CompactMember(Member):
         networks = {"centre": self.centre, "spread": self.spread}
         shapes = {key: {"hidden": n.hidden, "theta": n.theta} for key, n in networks.items()}
         return shapes | {"covariance": self.covariance}
+
+    def faults(self) -> Iterator[tuple[str, str]]:
+        d = len(self.covariance)
+        for name, own, outputs in ("centre", self.centre, d), ("spread", self.spread, 2 * d):
+            shape = own.inputs.width, own.activation, len(own.covariance)
+            if shape != (self.inputs.width, "tanh", outputs):
+                yield name, f"a tanh network from the same inputs to {outputs} outputs"
 
     @property
     def n_parameters(self) -> int:

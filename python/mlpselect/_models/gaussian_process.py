@@ -22,6 +22,7 @@ from mlpselect._settings import Options
 from mlpselect._spec import Spec
 
 HYPERPARAMETERS = ("length_scale", "signal_std", "noise_std")
+_EXTREME = 1e30  # in standardised units: far past any fit, and short of overflow in the kernel
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -100,6 +101,19 @@ class ProcessMember(Member):
     coefficients: Floats
     centre_weights: Floats
     converged: bool = True
+
+    def faults(self) -> Iterator[tuple[str, str]]:
+        if not 0 <= self.constant_variance <= 1:
+            yield "constant_variance", "from 0 to 1"
+        if not self.logs.shape[:2] == self.coefficients.shape[:2] == self.centre_weights.shape[:2]:
+            yield "logs", "of the same outputs and draws as the coefficients"
+        with np.errstate(all="ignore"):
+            logs = {"logs": self.logs, "centre_weights": np.log(self.centre_weights)}
+        for name, values in logs.items():
+            if not (abs(values) <= 2 * math.log(_EXTREME)).all():
+                yield name, "moderate"
+        if (abs(self.centres) > _EXTREME).any():
+            yield "centres", "moderate"
 
     @property
     def n_parameters(self) -> int:

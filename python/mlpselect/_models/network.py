@@ -80,6 +80,16 @@ class NetworkMember(Member):
         posterior = self.weight_covariance
         return super().record() | {"weight_covariance": posterior and vars(posterior)}
 
+    def faults(self) -> Iterator[tuple[str, str]]:
+        if self.activation not in ("tanh", "logistic"):
+            yield "activation", "'tanh' or 'logistic'"
+        if self.precisions.shape != self.theta.shape or self.theta.ndim != 1:
+            yield "precisions", "one for each weight"
+        if not (posterior := self.weight_covariance) or not posterior.factor.size:
+            yield "weight_covariance", "given"
+        elif posterior.prior_variances is not None and (posterior.prior_variances <= 0).any():
+            yield "weight_covariance.prior_variances", "positive"
+
     @property
     def layers(self) -> list[Layer]:
         layers, first = [], 0

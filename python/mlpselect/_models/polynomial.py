@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -98,6 +99,15 @@ class PolynomialMember(Member):
 
     def record(self) -> Record:
         return super().record() | {"spreads": [vars(spread) for spread in self.spreads]}
+
+    def faults(self) -> Iterator[tuple[str, str]]:
+        covered = sorted(j for spread in self.spreads for j in spread.outputs)
+        if covered != list(range(len(self.covariance))):
+            yield "spreads", "of each output once"
+        if any((s.term_scales <= 0).any() or not 0 < s.row_share < math.inf for s in self.spreads):
+            yield "spreads", "of positive scales and shares"
+        if not 0 < self.n_rows < math.inf:
+            yield "n_rows", "positive"
 
     @property
     def n_parameters(self) -> int:

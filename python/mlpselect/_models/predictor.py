@@ -82,7 +82,7 @@ class Member:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "inputs"}
 
     def faults(self) -> Iterator[tuple[str, str]]:
-        """Each field whose value no fit could give, and what it should be. The core checks shapes."""
+        """Each field that no fit could give, and what it should be. The core checks shapes."""
         yield from ()
 
     @property

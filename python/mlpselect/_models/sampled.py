@@ -52,6 +52,10 @@ class SampledMember(Member):
     def from_record(cls, record: Record, inputs: InputMap) -> Member:
         return super().from_record(record | {"hidden": tuple(record["hidden"])}, inputs)
 
+    def faults(self) -> Iterator[tuple[str, str]]:
+        if (self.floors <= 0).any():
+            yield "floors", "positive"
+
     @property
     def n_parameters(self) -> int:
         return int(self.draws.shape[1])

@@ -1,16 +1,14 @@
-"""A folder of finished work, a file for each piece. docs/long-runs.md describes the format."""
+"""A folder of finished work, a file for each piece. docs/file-format.md describes the format."""
 
 from __future__ import annotations
 
-import base64
 import dataclasses
 import hashlib
-import json
 import logging
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,10 +19,11 @@ from mlpselect import __version__
 from mlpselect._core import instruction_set, native
 from mlpselect._errors import InputError, RunWarning
 from mlpselect._files.atomic import write_atomically
+from mlpselect._storage.container import Container
 
 FORMAT = 2
+_CONTAINER = Container("checkpoint", FORMAT)
 _PACKAGE = Path(__file__).parents[1]
-_SIGNATURE = b"mlpselect-checkpoint %d " % FORMAT
 _log = logging.getLogger("mlpselect.checkpoint")
 
 
@@ -46,13 +45,17 @@ class Checkpoint:
             ) from None
         self._reason_for_none = self._look_around() if _log.isEnabledFor(logging.INFO) else ""
 
-    def load(self, key: str, classes: Mapping[str, Any] | None = None) -> Any:
-        """None if the piece is absent or damaged. Only dataclasses in `classes` are ever built."""
+    def load(self, key: str) -> Any:
+        """What `store` was given, with lists for tuples. None if the piece is absent or damaged."""
         try:
-            return read_piece(self.shelf / f"{key}.piece", classes or {})
+            with (self.shelf / f"{key}.piece").open("rb") as file:
+                version, piece = _CONTAINER.unpack(file)
+            if (version, piece["key"]) != (FORMAT, key):
+                raise ValueError("the file is another piece")
+            return piece["value"]
         except FileNotFoundError:
             return None
-        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        except (OSError, ValueError, TypeError, KeyError):
             self._complain("holds a damaged piece. That part of the work is done again.")
             return None
 
@@ -61,8 +64,7 @@ class Checkpoint:
 
         Unless `durable`, a power cut can tear the last few pieces, which the checksum then shows.
         """
-        body = json.dumps({"key": key, "value": value}, default=_encode).encode()
-        content = _heading(body) + b"\n" + body
+        content = _CONTAINER.pack({"key": key, "value": value})
         try:
             write_atomically(self.shelf / f"{key}.piece", content, durable=durable)
         except InputError as error:
@@ -95,41 +97,6 @@ class Checkpoint:
         if trouble not in self._complaints:
             self._complaints.add(trouble)
             warnings.warn(f"The checkpoint {self._name!r} {trouble}", RunWarning, stacklevel=2)
-
-
-def read_piece(path: Path, classes: Mapping[str, Any]) -> Any:
-    heading, _, body = path.read_bytes().partition(b"\n")
-    if heading != _heading(body):
-        raise ValueError("the checksum does not match")
-    piece = json.loads(body, object_hook=lambda record: _decode(record, classes))
-    if piece["key"] != path.stem:
-        raise ValueError("the file has another piece's name")
-    return piece["value"]
-
-
-def _heading(body: bytes) -> bytes:
-    return _SIGNATURE + hashlib.sha256(body).hexdigest().encode()
-
-
-def _encode(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return {"$bytes": base64.b64encode(value).decode()}
-    if isinstance(value, np.ndarray):
-        return {"$array": value.tobytes(), "dtype": value.dtype.str, "shape": value.shape}
-    return {"$class": type(value).__name__, "fields": vars(value)}
-
-
-def _decode(record: dict[str, Any], classes: Mapping[str, Any]) -> Any:
-    if "$bytes" in record:
-        return base64.b64decode(record["$bytes"])
-    if "$array" in record:
-        return np.frombuffer(record["$array"], record["dtype"]).reshape(record["shape"]).copy()
-    if "$class" not in record:
-        return record
-    kind = classes[record["$class"]]
-    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
-        raise TypeError("not a result")
-    return kind(**record["fields"])
 
 
 class Digests:

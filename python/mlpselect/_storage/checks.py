@@ -19,7 +19,7 @@ from mlpselect._models import kind_of
 from mlpselect._models.predictor import Blend, Member, Mixture
 from mlpselect._settings import DECLARED, Options
 from mlpselect._spec import Spec
-from mlpselect._storage.container import require
+from mlpselect._storage.container import DamageError, require
 from mlpselect._storage.converter import Fields, Layout
 from mlpselect._storage.model_records import MAX_MEMBERS
 from mlpselect._table.maps import MSC, InputMap, OutputMap, are_steps_of
@@ -64,8 +64,8 @@ def _is_of(value: Any, hint: Any) -> bool:
 
 def check_model(trained: Any, transfers: int = 0) -> Trained:
     """`trained`, if it is a whole model."""
-    require(isinstance(trained, Trained), "model", "a trained model")
-    assert isinstance(trained, Trained)
+    if not isinstance(trained, Trained):
+        raise DamageError("it holds no model")
     inputs, predictor, count = trained.inputs, trained.predictor, len(trained.outputs.names)
     _check_schema(inputs, "inputs", limits.MAX_COLUMNS, MAX_LEVELS)
     _check_schema(trained.outputs, "outputs", limits.MAX_OUTPUTS, 0)
@@ -172,7 +172,7 @@ def _check_mixture(mixture: Mixture, outputs: int, columns: Indices, depth: int 
             for name, expected in member.faults():
                 require(False, f"{member.kind}_member.{name}", expected)
     if depth == 0:
-        _ = mixture._core
+        _ = mixture._core  # which checks the members' shapes
 
 
 def _check_transform(transform: Transform | None, place: str, count: int, *kinds: str) -> None:

@@ -1,4 +1,4 @@
-"""The bytes of all that is stored: a version line, a checksum line, a line of JSON, and raw numbers.
+"""The stored bytes: a version line, a checksum line, a line of JSON, and raw numbers.
 
 Nothing is compressed, so reading takes little more memory than the file's own size.
 """

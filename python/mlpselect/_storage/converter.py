@@ -64,7 +64,7 @@ class Layout:
         return {field: getattr(value, each.name) for field, each in self.arguments.items()}
 
     def make(self, fields: Fields) -> Any:
-        """The object. A field that is unknown is passed over, and an absent one takes its default."""
+        """The object. An unknown field is passed over, and an absent one takes its default."""
         fields = {field: value for field, value in fields.items() if field in self.arguments}
         if self._is_read_only:
             fields = {f: frozen(v) if isinstance(v, np.ndarray) else v for f, v in fields.items()}

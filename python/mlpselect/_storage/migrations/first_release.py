@@ -166,6 +166,12 @@ def _deferred(old: dict[str, Any]) -> Any:
     return _record("deferred", work=state.func.__name__.lstrip("_"), arguments=state.args[:3])
 
 
+def _network(old: dict[str, Any]) -> Any:
+    """Its activation was "tanh" unless one was given."""
+    activation = None if old["activation"] == "tanh" else old["activation"]
+    return _record("spec", engine=None, arguments=old | {"activation": activation})
+
+
 def _selection(old: dict[str, Any]) -> Any:
     """The release had no headline, and no gaps in fresh U."""
     confirmed = [each for each in old["candidates"] if each._fresh and math.isfinite(each._fresh.u)]
@@ -189,7 +195,7 @@ _RESHAPED: dict[str, Any] = {
     "Member": _member,
     "Mixture": _trained,
     "Model": lambda old: _record("model", trained=old["mixture"]),
-    "Network": lambda old: _record("spec", engine=None, arguments=old),
+    "Network": _network,
     "Region": lambda old: _record("region", trained=old["mixture"], **old),
     "Selection": _selection,
     "TestRows": lambda old: _record("test_rows", x=old["items"][0], y=old["items"][1]),

@@ -1,4 +1,4 @@
-"""Turns the header of a model file of version 1 or 2 into today's, which is then checked as any is."""
+"""Turns the header of a model file of version 1 or 2 into today's, to be read and checked."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def member(engine: str | None, old: Fields, inputs: Any) -> Fields:
 
 
 class _Migration:
-    """Its methods must run in the order in which their records are read, for the sake of `_shared`."""
+    """It makes records in the order in which they are read, so that references point back."""
 
     def __init__(self, header: Fields, version: int) -> None:
         self._header = header
@@ -69,7 +69,13 @@ class _Migration:
         return record
 
     def trained(self) -> Fields:
-        old, (engine, arguments) = self._header, map(self._candidate.get, ("engine", "arguments"))
+        old, engine, arguments = (
+            self._header,
+            self._candidate["engine"],
+            self._candidate["arguments"],
+        )
+        if arguments.get("activation") == self._options.get("activation", "tanh") == "tanh":
+            arguments = arguments | {"activation": None}  # as today's fitted networks leave it
         common = {
             "spec": _record(spec_name(engine), arguments),
             "options": _record("options", self._options),
@@ -78,7 +84,7 @@ class _Migration:
             "fingerprint": old["fingerprint"],
             **_numbers(old, "log_likelihood"),
         }
-        prior = self._candidate["arguments"].get("prior") or self._options.get("prior")
+        prior = arguments.get("prior") or self._options.get("prior")
         predictor = self._mixture(old, engine or prior)
         predictor |= {"input_law": _input_law(old), "threads": self._options.get("threads")}
         leader, leverage = self._members[0], None

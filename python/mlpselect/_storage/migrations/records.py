@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -18,6 +18,8 @@ from mlpselect._arrays import Deferred
 from mlpselect._core import Problem, Rows, native
 from mlpselect._models.network import NetworkMember, WeightCovariance
 from mlpselect._models.predictor import AVERAGING_ROUNDS, Forecast
+from mlpselect._settings import Options
+from mlpselect._spec import Network, Spec
 from mlpselect._storage.container import Numbers
 from mlpselect._storage.converter import Fields
 from mlpselect._storage.migrations.model_files import member, spec_name
@@ -64,7 +66,23 @@ def _weight_covariance(fit: NetworkMember, rows: Rows, noise_freedom: float) -> 
     return WeightCovariance(factor, prior if prior.size else None)
 
 
+def _settle_activation(fitted: Iterable[Spec], options: Options) -> None:
+    """Leaves tanh units open where the option gives them, as today's fitted networks do.
+
+    It changes the networks in place, since other objects of the pickle already hold them.
+    """
+    for spec in fitted:
+        if isinstance(spec, Network) and spec.activation != "logistic":
+            object.__setattr__(spec, "activation", None if options.activation == "tanh" else "tanh")
+
+
+def _with_networks(name: str, holders: str, old: Fields) -> Any:
+    _settle_activation((each.network for each in old[holders]), old["options"])
+    return _built(name, old)
+
+
 def _trained(old: Fields) -> Any:
+    _settle_activation([old["spec"]], old["options"])
     predictor = replace(old["predictor"], threads=old["options"].threads)
     return _built("trained", old, predictor=predictor)
 
@@ -128,6 +146,8 @@ _CHANGED: dict[str, Callable[[Fields], Any]] = {
     "blended": lambda old: _built("blend", old),
     "deferred": _deferred,
     "trained": _trained,
+    "selection": lambda old: _with_networks("selection", "candidates", old),
+    "assessment": lambda old: _with_networks("assessment", "folds", old),
     "table": _table,
     "rows": lambda old: Rows(old["x"], old["y"], old["weights"]),
     "forecast": _forecast,
