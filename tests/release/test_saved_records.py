@@ -50,8 +50,7 @@ def test_fitted_networks_equal_new_ones():
 
 
 @pytest.mark.parametrize("path", [path for path in FILES if path.endswith(".model")])
-def test_an_earlier_file_that_was_changed_is_refused_or_gives_a_working_model(
-    path, tmp_path, quiet
-):
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_a_changed_file_is_refused_or_gives_a_working_model(path, is_saved_again, tmp_path, quiet):
     X, _ = tables.new_rows(EXPECTED[path.split("/")[0]]["files"][path.split("/")[1]]["table"])
     assert refusals_of_changes(read_frozen(path), X, tmp_path / "m", 30) > 10

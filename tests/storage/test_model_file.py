@@ -125,7 +125,8 @@ def test_no_changed_bit_goes_unnoticed(path):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        ((*MEMBER, "hidden"), [4], "led by the model that spec names"),
+        ((*MEMBER, "hidden"), [4], "an array has the wrong length"),
+        (("spec", "hidden"), [4], "led by the model that spec names"),
         ((*MEMBER, "hidden"), "wide", r"members\[0\].hidden should be of the type"),
         ((*MEMBER, "activation"), "relu", "'tanh' or 'logistic'"),
         ((*MEMBER, "weight_covariance"), None, "weight_covariance should be given"),

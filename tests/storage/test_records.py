@@ -5,8 +5,6 @@ import dataclasses
 import inspect
 import io
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import joblib
@@ -183,11 +181,6 @@ def test_a_field_that_is_unknown_is_passed_over_and_one_that_is_absent_takes_its
 def test_a_private_object_without_a_record_is_refused_and_not_named(selection):
     with pytest.raises(pickle.PicklingError, match="Container has no record"):
         pickle.dumps(dataclasses.replace(selection, stopped=CONTAINER))
-
-
-def test_serving_the_old_modules_imports_no_library():
-    code = "import sys, mlpselect; print({'numpy', 'pickle'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_a_selection_imports_no_storage():

@@ -235,9 +235,9 @@ def _check_input_law(law: InputLaw, inputs: Schema, columns: Indices) -> None:
     require(fits, "input_law", "of the columns of used_inputs")
     each = dict.fromkeys(("centre", "scale", "lowest", "highest"), columns.shape)
     _check_shapes(law, "input_law", loadings=(len(columns), None), **each)
-    fits = law.loadings.shape[1] <= len(columns) and (np.abs(law.loadings) < 1).all()
-    fits = fits and ((law.loadings**2).sum(axis=1) < 1).all()
-    require(fits, "input_law.loadings", "rows of a length below 1")
+    are_short = (np.abs(law.loadings) < 1).all() and ((law.loadings**2).sum(axis=1) < 1).all()
+    require(are_short, "input_law.loadings", "rows of a length below 1")
+    require(law.loadings.shape[1] <= len(columns), "input_law.loadings", "no wider than long")
     _check_transform(law.warp, "input_law.warp", len(columns))
 
 

@@ -108,7 +108,8 @@ def _forecast(old: Fields) -> Forecast:
         function += old["uncertainty"]
     varying = old.get("varying_noise")
     noise = np.broadcast_to(noise[:, None] if varying is None else varying, function.shape)
-    return Forecast(mean, *np.tensordot([function, noise], shares, (1, 0)), law.variance_factor)
+    function, noise = (np.tensordot(shares, each, 1) for each in (function, noise))
+    return Forecast(mean, function, noise, law.variance_factor)
 
 
 def _scores(name: str, old: Fields) -> Any:
