@@ -103,6 +103,7 @@ def mixed(X, Y, networks, shares, options):
         table, options, networks, fresh_folds(table, options, kinds_of(networks, options))
     )
     entries = [contest.describe(network) for network in networks]
+    run(contest.score(entries, "Scoring"), options)
     run(contest.fit(entries), options)
     trained, fits = model_of(entries[0], options, entries)._trained, [each.fit for each in entries]
     predictor = replace(

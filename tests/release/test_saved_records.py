@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 import mlpselect as ms
 from edited import refusals_of_changes
+from mlpselect._storage.model_file import as_bytes
 from release import tables
 from release.answers import FROZEN, read_frozen
 from release.test_saved import assert_answers
@@ -53,4 +54,5 @@ def test_fitted_networks_equal_new_ones():
 @pytest.mark.parametrize("is_saved_again", [False, True])
 def test_a_changed_file_is_refused_or_gives_a_working_model(path, is_saved_again, tmp_path, quiet):
     X, _ = tables.new_rows(EXPECTED[path.split("/")[0]]["files"][path.split("/")[1]]["table"])
-    assert refusals_of_changes(read_frozen(path), X, tmp_path / "m", 30) > 10
+    data = as_bytes(opened(path)._trained) if is_saved_again else read_frozen(path)
+    assert refusals_of_changes(data, X, tmp_path / "m", 30) > 10
