@@ -152,7 +152,7 @@ def _as_flags(definition: Mapping[str, Any], names: Sequence[str] = tuple(FIELDS
 
 
 def _subject(flag: str, text: str) -> object:
-    """What an entry is about: a column, or a constraint but for its bounds."""
+    """The key by which a flag's new text replaces a kept one: its column, or its terms."""
     if flag != "constraint":
         return fold(text.rpartition("=")[0])
     sides = re.split(r"([<>=≤≥]+)", "".join(fold(text).split()))
@@ -177,7 +177,7 @@ class _Sheets:
     notes: list[str]
 
     def to_fill_in(self, runs: pd.DataFrame) -> pd.DataFrame:
-        """The campaign's columns and no others, so that the sheet can join it as it is."""
+        """The suggested runs under the campaign's own columns, with the results left empty."""
         offered = [] if self.candidates is None else list(self.candidates.columns)
         known = [name for name in [*self.inputs, *offered] if name not in self.targets]
         sheet = runs[list(dict.fromkeys(known))].reindex(columns=self.table.columns)

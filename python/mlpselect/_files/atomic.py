@@ -25,7 +25,7 @@ class WriteError(InputError):
 def write_atomically(
     path: str | os.PathLike[str], content: bytes | str, *, durable: bool = True
 ) -> None:
-    """Text is written as UTF-8. A failure raises WriteError and leaves nothing behind.
+    """Writes the whole file, with text as UTF-8, or raises WriteError and leaves nothing behind.
 
     `durable` waits for the disk, so that the file also outlasts a power cut.
     """
@@ -48,7 +48,7 @@ def write_atomically(
 
 @contextmanager
 def guarding(path: Path) -> Iterator[None]:
-    """Meanwhile, a table written there gets a seal, and a file that `holds_work` stays."""
+    """A context in which a table written there gets a checksum, and an edited one is kept."""
     _guarded.append(resolved := path.resolve())
     try:
         yield

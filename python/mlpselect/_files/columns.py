@@ -200,7 +200,7 @@ class Converter:
         return np.array([math.nan if c in gaps or c != c else str(c) for c in cells], object)
 
     def _add_notes(self) -> None:
-        """One note of each kind, since a wide table may call for it in every column."""
+        """Adds to `notes` what was assumed: one note of each kind, not one for each column."""
 
         def counts(cells: Counter[str]) -> str:
             each = listing(list((+cells).items()), show=lambda pair: f"{pair[1]} in {pair[0]!r}")

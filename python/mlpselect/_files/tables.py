@@ -128,7 +128,7 @@ def read_table(
 
 
 def picking(columns: Iterable[str | int]) -> Pick:
-    """Picks those of the columns that a file has. Whoever uses one that it lacks will say so."""
+    """A function from a file's column names to those among `columns`. It skips absent ones."""
     return lambda names: those_present(
         columns, lambda c: [names[j] for j in resolve_columns([c], names)]
     )

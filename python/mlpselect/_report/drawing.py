@@ -75,7 +75,7 @@ def panels(ax: Any, count: int = 1, size: tuple[float, float] = (7.0, 3.8)) -> l
 
 
 def name_the_rows(ax: Axes, names: Sequence[str]) -> None:
-    """One name for each whole number of the vertical axis, from the top down."""
+    """Labels the vertical axis with one name for each whole number, from the top down."""
     ax.set_yticks(range(len(names)), [short(name) for name in names], **VERBATIM)
     ax.set_ylim(len(names) - 0.4, -0.6)
 
@@ -86,7 +86,7 @@ def legend_above(ax: Axes) -> None:
 
 
 def plain_log_ticks(axis: Axis) -> None:
-    """Powers of ten as plain numbers. Typesetting them, and minor ticks, would take longest."""
+    """Labels powers of ten as plain numbers, without minor ticks, which draws far faster."""
     axis.set_major_formatter("{x:g}")
     axis.set_ticks([], minor=True)
 
@@ -149,7 +149,7 @@ def name_points(ax: Axes, points: Floats, names: Mapping[int, str]) -> None:
 
 
 def lowest_on_scale(values: Floats, anchor: float, least_reach: float) -> float:
-    """Going down from `anchor`, the last value before a jump that would flatten all the others."""
+    """A lower axis limit: going down from `anchor`, the last value before a wide gap."""
     lowest = anchor
     for value in np.sort(values[values < anchor])[::-1]:
         if anchor - value > max(least_reach, 4 * (anchor - lowest)):

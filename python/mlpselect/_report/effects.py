@@ -122,7 +122,7 @@ def save_picture(effects: pandas.DataFrame, path: str) -> None:
 
 
 def interactions(indices: pandas.DataFrame) -> Grid:
-    """The eight strongest, each pair once."""
+    """A table of the eight strongest interactions in `Model.sensitivity`, each pair once."""
     ranked = indices[indices["interaction"] > 0].sort_values("interaction", ascending=False)
     columns = ranked[["output", "input", "interacts_with", "interaction"]]
     rows = {

@@ -42,7 +42,7 @@ def told_apart(observed: float, predicted: float) -> list[str]:
 
 
 def row_label(row: int, name: str | None) -> str:
-    """Its number from 1, and its name if it has one."""
+    """The row's number, counted from 1, and any name in brackets."""
     return f"{row + 1} ({name})" if name else str(row + 1)
 
 
@@ -122,7 +122,7 @@ class Predictions:
         return root_mean_squares(self.predicted - self.observed, self.observed, self.weights)
 
     def by_row(self) -> Predictions:
-        """One entry for each row: the mean of its repeats."""
+        """These predictions with one entry for each row, averaged over repeated folds."""
         rows, first, counts = np.unique(self.rows, return_index=True, return_counts=True)
         return Predictions(
             rows,

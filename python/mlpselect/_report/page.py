@@ -38,7 +38,7 @@ def write_report(
     command: str | None = None,
     notes: Sequence[str] = (),
 ) -> None:
-    """If a command line made the selection, `notes` say how it read the file."""
+    """Writes a selection's HTML report. `notes` say how a command read its file."""
     write_atomically(path, page_html(selection, command, notes))
 
 
@@ -82,7 +82,7 @@ def write_validation(
     notes: Sequence[str] = (),
     command: str | None = None,
 ) -> None:
-    """`figures` are those of `Model.score`. `notes` say how a command read its file."""
+    """Writes the HTML report of `Model.score`'s `figures`. `notes` are as for `write_report`."""
     page = filled(
         "validation",
         model=model,

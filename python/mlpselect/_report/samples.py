@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 def spectra(shown: Spectra, samples: Samples, is_pretreated: bool, *, ax: Axes) -> None:
-    """A line for each of up to 100 samples, and a red one for the first few that are marked."""
+    """Draws up to 100 samples' spectra, and in red the first few that are marked."""
     (axis, values), marked = _broken_at_gaps(*shown.of(samples, is_pretreated)), [*samples.marked]
     ordinary = np.delete(values, marked, axis=0)
     some = ordinary[:: 1 + len(ordinary) // 100]
@@ -44,7 +44,7 @@ def spectra(shown: Spectra, samples: Samples, is_pretreated: bool, *, ax: Axes) 
 
 
 def scores(shown: Spectra, *, ax: Axes) -> None:
-    """Each set of samples on the first two principal components of the pretreated calibration."""
+    """Draws each set of samples on the first two components of the pretreated training spectra."""
     treated = [shown.of(each, True)[1] for each in shown.sets]
     centre, some = treated[0].mean(axis=0), treated[0][:: 1 + len(treated[0]) // 500]
     _, sizes, axes = np.linalg.svd(some - centre, full_matrices=False)
@@ -78,7 +78,7 @@ def _cloud(ax: Axes, samples: Samples, points: Floats) -> None:
 
 
 def bands(frame: pandas.DataFrame, shown: Spectra, *, ax: Axes) -> None:
-    """One output's rows of `Selection.bands`, with the mean spectrum behind them."""
+    """Draws one output's rows of `Selection.bands`, with the mean spectrum behind them."""
     axis, values = shown.of(shown.sets[0], False)
     mean, half = values.mean(axis=0), np.median(np.diff(axis)) / 2
     starts, widths = frame["start"] - half, frame["end"] - frame["start"] + 2 * half
@@ -91,7 +91,7 @@ def bands(frame: pandas.DataFrame, shown: Spectra, *, ax: Axes) -> None:
 
 
 def pls_curve(frame: pandas.DataFrame, against: pandas.DataFrame, *, ax: Axes) -> None:
-    """One output's rows of `Selection.pls_curve`, and the model's error from `against_pls`."""
+    """Draws one output's rows of `Selection.pls_curve`, and the model's RMSE from `against`."""
     for steps, own in frame.groupby("preprocess", sort=False):
         is_chosen = own["chosen"].any()
         style: dict[str, Any] = {"color": ORANGE, "label": short(f"PLS, {steps}"), "zorder": 3}
@@ -113,7 +113,7 @@ def against_reference(later: Validation, j: int, name: str, *, ax: Axes) -> None
 
 
 def errors_in_order(later: Validation, j: int, *, ax: Axes) -> None:
-    """One output's errors and intervals, with the names of the three worst that theirs missed."""
+    """Draws output j's errors and intervals, and names the three worst samples outside theirs."""
     predicted, order = later.predicted[:, j], np.arange(1.0, len(later.names) + 1)
     errors = predicted - later.observed[:, j]
     high, low = (predicted - bound[:, j] for bound in later.bounds)

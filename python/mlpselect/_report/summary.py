@@ -40,7 +40,7 @@ class Accuracy(NamedTuple):
 
 
 def accuracy_of(selection: Selection) -> list[Accuracy]:
-    """On held-out rows and any test rows. Coverage is left out if it would take more folds."""
+    """The model's RMSE on held-out rows and any test rows, with coverage if already calibrated."""
     is_fresh = ran_fresh_folds(selection)
     where = "on fresh folds" if is_fresh else "held out"
     is_calibrated = is_fresh and not selection.options.subsample
@@ -106,7 +106,7 @@ def heading(selection: Selection) -> list[str]:
 
 
 def verdict_lines(selection: Selection) -> list[str]:
-    """From `train`, the headline has a line for each output."""
+    """The verdict as paragraphs: one from `select`, and from `train` one for each line."""
     return selection.verdict.splitlines() if selection.baseline else [selection.verdict]
 
 
@@ -128,7 +128,7 @@ def error_lines(selection: Selection) -> list[str]:
 
 
 def _coverage_line(name: str, j: int, sets: Sequence[Accuracy]) -> str:
-    """The headline of `train` has given the held-out RMSE already."""
+    """A sentence on output j's coverage and any test RMSE, to follow the headline of `train`."""
     held_out, *tested = (
         (each.coverage[j], each.rmse[j]) for each in sets if each.coverage is not None
     )
@@ -276,7 +276,7 @@ def candidate_tables(selection: Selection, *, for_a_page: bool = False) -> list[
 
 
 def selection_html(selection: Selection) -> str:
-    """For notebooks."""
+    """The selection as HTML for a notebook."""
     from mlpselect._report.markup import notebook_html
 
     columns = _columns(selection, None)
@@ -290,7 +290,7 @@ def selection_html(selection: Selection) -> str:
 
 
 def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
-    """`train` leads with its answer, and `select` with the table that its verdict reads."""
+    """The printed selection: from `train` the verdict first, and from `select` the table."""
     answer, comparison = answer_text(selection), comparison_text(selection)
     notices = "\n".join(notice_text(notice) for notice in selection.warnings if with_warnings)
     blocks = [answer, notices, comparison] if selection.baseline else [comparison, answer, notices]

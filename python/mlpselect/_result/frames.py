@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def selection_figures(selection: Selection) -> pd.DataFrame:
-    """Of `selection.model`: a row for each output in each set of rows.
+    """The calibration figures of `selection.model`: a row for each output in each set of rows.
 
     The columns are output, set, n, rmse, bias, sep, slope, r2 and rpd. Rows count by their weights.
     """
@@ -104,7 +104,7 @@ _NEGLIGIBLE = 1e-8  # of the largest singular value
 
 
 def selection_relevance(selection: Selection) -> pandas.DataFrame:
-    """Columns `input` and `relevance`, the most relevant first.
+    """A frame with the columns `input` and `relevance`, the most relevant first.
 
     Relevance is in standard deviations of the outputs. For a linear model of uncorrelated inputs
     it is the size of the standardised coefficient.
@@ -234,7 +234,7 @@ def suspect_rows(selection: Selection) -> pandas.DataFrame:
 
 
 def _predictions(selection: Selection) -> tuple[Floats, Floats]:
-    """Held out where the row was scored, since a network can bend to an outlier that it has seen.
+    """Each row's prediction, held out if it was scored, since a fit bends to outliers it has seen.
 
     The second array is how many noise deviations each prediction's error should have: a row at the
     edge of the inputs is hard to predict, which is no fault of its outputs.

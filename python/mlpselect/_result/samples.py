@@ -70,7 +70,7 @@ class Review(NamedTuple):
 
 
 def calibration_review(selection: Selection) -> Review | None:
-    """None unless the inputs were treated as a spectrum."""
+    """The spectra, distances and outliers that a report shows, or None without a spectrum."""
     if (found := calibration_of(selection)) is None:
         return None
     trained, spectrum, own, test, screened = found

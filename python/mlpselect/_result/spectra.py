@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 def is_calibration(selection: Selection) -> bool:
-    """Whether `train` made it from spectra."""
+    """Whether `train` made the selection from spectra."""
     return selection.baseline is not None and selection._table.spectrum is not None
 
 
@@ -77,7 +77,7 @@ def pretreated_frame(selection: Selection, preprocess: Any) -> pandas.DataFrame:
 
 
 def leading_steps(trained: Trained) -> tuple[str, ...]:
-    """Those with the most weight in the model. Each piece has its own copy of a filter."""
+    """The pretreatment with the most weight in the model. A filter that gaps split counts once."""
     weights: dict[tuple[str, ...], float] = {}
     for part, own in trained.predictor.weighted_parts:
         for member, share in zip(part.members, part.shares, strict=True):
@@ -172,7 +172,7 @@ def bands_frame(selection: Selection, count: Any) -> pandas.DataFrame:
 
 
 def band_effects(trained: Trained, x: Floats, spectrum: Spectrum, count: int) -> pandas.DataFrame:
-    """A band's effect is the deviation of its channels times the model's slopes, summed."""
+    """Each band's effect on each output: the deviation of its summed channels times slopes."""
     import pandas
 
     bands, x = spectrum.bands(count), x[:: 1 + (len(x) - 1) // _MOST_ROWS]
@@ -192,7 +192,7 @@ def band_effects(trained: Trained, x: Floats, spectrum: Spectrum, count: int) ->
 
 
 def _without_scatter(spectra: Floats) -> Floats:
-    """Less a curved baseline and a multiple of the mean spectrum, as in extended MSC.
+    """The spectra less a quadratic baseline and a multiple of their mean, as in extended MSC.
 
     Those move every channel, and the model takes them out again: left in, they would give each band
     a large effect that another one cancels.
@@ -220,7 +220,7 @@ class Calibration(NamedTuple):
 
 
 def calibration_of(selection: Selection) -> Calibration | None:
-    """None unless the inputs were treated as a spectrum."""
+    """The model with its training, test and screened spectra, or None without a spectrum."""
     table, test, trained = selection._table, selection._test, selection.model._trained
     if table.spectrum is None:
         return None

@@ -154,7 +154,7 @@ def _copied_rows(rows: Rows) -> Iterator[Finding]:
 
 
 def _weights_of_one_output(inputs: int, units: int) -> int:
-    """With as many of these as rows, some mix of the outputs can be fitted exactly."""
+    """The number of weights behind one output. So many can fit as many rows exactly."""
     return count_weights(inputs, (units,), 1)
 
 

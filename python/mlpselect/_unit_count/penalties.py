@@ -41,7 +41,7 @@ class Penalty:
         return np.array(values, dtype=float)
 
     def broken_conditions(self, n_rows: int) -> list[str]:
-        """What fails of Rynkiewicz's hypothesis H-4, and what follows from that."""
+        """A phrase for each condition of Rynkiewicz's hypothesis H-4 that the penalty breaks."""
         broken = []
         if len(flat := np.flatnonzero(np.diff(self.values(n_rows)) <= 0)):
             broken.append(
