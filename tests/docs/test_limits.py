@@ -5,9 +5,7 @@ from pathlib import Path
 
 from mlpselect import _limits as limits
 from mlpselect._files import reading
-from mlpselect._storage import container
-from mlpselect._storage import model_file as reader
-from mlpselect._table import maps as spectra
+from mlpselect._storage import container, model_records
 from mlpselect._table import schema
 from mlpselect._validation import kennard_stone
 
@@ -19,7 +17,7 @@ WORDS = {
     "MAX_COLUMNS": "Input columns",
     "MAX_CELLS": "Rows × columns",
     "MAX_OUTPUTS": "Outputs",
-    "MAX_STEPS": "its steps",
+    "MAX_STEPS": "Steps of `preprocess`",
     "MAX_LAYERS": "Hidden layers",
     "MAX_UNITS": "units in one",
     "MAX_WEIGHTS": "Weights of a network",
@@ -46,11 +44,10 @@ WORDS = {
 ELSEWHERE = {
     "Levels of a categorical input": schema.MAX_LEVELS,
     "A table's file, or a workbook once unpacked": reading.MAX_BYTES,
-    "Channels for `preprocess`": spectra.MAX_CHANNELS,
     "Rows of `kennard_stone`": kennard_stone.MAX_ROWS,
     "A [model file](deploying.md#the-model-file)'s header": container.MAX_HEADER_BYTES,
     "its numbers": container.MAX_NUMBERS,
-    "its networks": reader._MOST_ENTRIES,
+    "its networks": model_records.MAX_MEMBERS,
 }
 
 
