@@ -8,8 +8,35 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
-from mlpselect import _limits as limits
 from mlpselect._errors import InputError
+
+# Sizes past which a request is refused at once. All lie well above real use.
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 100_000
+MAX_CELLS = 500_000_000
+MAX_OUTPUTS = 200
+MAX_LAYERS = 16
+MAX_UNITS = 1_000
+MAX_WEIGHTS = 10_000
+MAX_DEGREE = 10
+MAX_TERMS = 2_000  # of a polynomial
+MAX_FACTORS = 200  # of PLS
+MAX_PROCESS_INPUTS = 2_000  # of a Gaussian process
+MAX_STEPS = 8  # of preprocessing
+MAX_CANDIDATES = 1_000
+MAX_STARTS = 100_000
+MAX_MODES = 1_000
+MAX_REPEATS = 100
+MAX_LISTED_FOLDS = 1_000_000
+MAX_OUTER_FOLDS = 1_000
+MAX_ELIMINATED = 2_000  # inputs at the start of a backward elimination
+MAX_ESTIMATED_UNITS = 100  # every size up to it is searched, each at a cubic cost
+MAX_THREADS = 1_024
+MAX_DRAWN_VALUES = 100_000_000
+# Beyond these a variance overflows or underflows.
+MAX_MAGNITUDE = 1e153
+MIN_SPREAD = 1e-155
+MAX_BANDS = 100
 
 Check = Callable[[str, Any], Any]
 _LONGEST_SHOWN = 80
@@ -83,7 +110,7 @@ def yes_or_no(name: str, value: Any) -> bool:
 
 
 def column_list(name: str, value: Any) -> tuple[str | int, ...]:
-    items = at_most(limits.MAX_COLUMNS, name, value) if is_list(value) else (value,)
+    items = at_most(MAX_COLUMNS, name, value) if is_list(value) else (value,)
     if not items or not all(isinstance(item, str) or is_whole(item) for item in items):
         raise InputError(
             f"{name} must list one or more column names or positions, not {shown(value)}."
@@ -92,7 +119,7 @@ def column_list(name: str, value: Any) -> tuple[str | int, ...]:
 
 
 def sample_list(name: str, value: Any) -> tuple[str | int, ...]:
-    items = at_most(limits.MAX_ROWS, name, value) if is_list(value) else (value,)
+    items = at_most(MAX_ROWS, name, value) if is_list(value) else (value,)
     if not all(isinstance(item, str) or is_whole(item) for item in items):
         raise InputError(f"{name} must list sample names or whole numbers, not {shown(value)}.")
     return tuple(item.strip() if isinstance(item, str) else int(item) for item in items)
@@ -101,7 +128,7 @@ def sample_list(name: str, value: Any) -> tuple[str | int, ...]:
 def code_list(name: str, value: Any) -> tuple[float | str, ...]:
     """Text that is a number becomes that number."""
     codes: list[float | str] = []
-    for code in at_most(limits.MAX_COLUMNS, name, value) if is_list(value) else (value,):
+    for code in at_most(MAX_COLUMNS, name, value) if is_list(value) else (value,):
         if isinstance(code, bool) or not isinstance(code, str | numbers.Real):
             raise InputError(f"{name} takes numbers or words, such as -99, not {shown(code)}.")
         try:
@@ -112,7 +139,7 @@ def code_list(name: str, value: Any) -> tuple[float | str, ...]:
 
 
 def draws_and_seed(draws: Any, seed: Any, values_in_a_draw: int) -> tuple[int, int]:
-    most = max(1, limits.MAX_DRAWN_VALUES // values_in_a_draw)
+    most = max(1, MAX_DRAWN_VALUES // values_in_a_draw)
     return int(whole_number(1, most)("draws", draws)), int(whole_number(0, 2**64 - 1)("seed", seed))
 
 

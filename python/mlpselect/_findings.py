@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from mlpselect._errors import SelectionWarning
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 
 FOR_INFORMATION = frozenset(
     {

@@ -1,16 +1,33 @@
-"""The names that pickles ask for. The package imports this at once, so it imports little."""
+"""How results pickle, and the names that pickles ask for."""
 
 from __future__ import annotations
 
 import sys
 from importlib.machinery import ModuleSpec
-from typing import Any
+from typing import Any, TypeVar
+
+Class = TypeVar("Class", bound=type)
 
 # The first release's pickles name these modules, or modules inside them. None may be used again.
 _GONE = (
     "_assess", "_core.jobs", "_data", "_deferred", "_elimination", "_network", "_notices",
     "_options", "_predictive", "_results", "_search", "_units", "_verdict",
 )  # fmt: skip
+
+
+def recorded(stored: Class) -> Class:
+    """Makes a class pickle and copy as the record that `_storage.result_records` names."""
+    setattr(stored, "__reduce_ex__", _reduce)  # noqa: B010
+    return stored
+
+
+def _reduce(self: object, protocol: int) -> Any:
+    if not type(self).__module__.startswith("mlpselect."):
+        return object.__reduce_ex__(self, protocol)  # a user's subclass, which no record describes
+
+    from mlpselect._storage.pickles import write
+
+    return restore, write(self)
 
 
 def restore(version: int, kind: str, fields: dict[str, Any]) -> Any:

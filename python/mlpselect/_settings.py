@@ -12,10 +12,9 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._checks import shown
 from mlpselect._errors import InputError
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._spec import FIELD_CHECKS, PRIORS, CandidateLike, Network, Spec
 
 # What an option bears on.
@@ -35,8 +34,8 @@ def _check_folds(name: str, value: Any) -> Any:
     if blinds := as_blinds(value, name):
         return str(blinds)
     if not checks.is_list(value):
-        return checks.whole_number(2, limits.MAX_ROWS, "loo", "venetian")(name, value)
-    return checks.at_most(limits.MAX_LISTED_FOLDS, name, value)
+        return checks.whole_number(2, checks.MAX_ROWS, "loo", "venetian")(name, value)
+    return checks.at_most(checks.MAX_LISTED_FOLDS, name, value)
 
 
 def _check_order(name: str, value: Any) -> Any:
@@ -85,15 +84,15 @@ class Options(Mapping[str, Any]):
         "A conjugate fit stops when a step lowers its objective by less than this. [1e-6]",
     )  # fmt: skip
     starts: int | None = _option(
-        None, FITTING, int, checks.whole_number(1, limits.MAX_STARTS),
+        None, FITTING, int, checks.whole_number(1, checks.MAX_STARTS),
         "Starting points tried for each network. [48; 6 with the evidence prior; 4 chains]",
     )  # fmt: skip
     max_modes: int | None = _option(
-        None, FITTING, int, checks.whole_number(1, limits.MAX_MODES),
+        None, FITTING, int, checks.whole_number(1, checks.MAX_MODES),
         "Distinct fits of a network that are kept and mixed. [4; all with the evidence prior]",
     )  # fmt: skip
     bands: int | None = _option(
-        None, FITTING, int, checks.whole_number(1, limits.MAX_BANDS),
+        None, FITTING, int, checks.whole_number(1, checks.MAX_BANDS),
         "The bands of a spectrum that are weighed apart. 1 weighs all channels alike. "
         "[several widths]",
     )  # fmt: skip
@@ -114,7 +113,7 @@ class Options(Mapping[str, Any]):
         "'unskew' for skewed columns; 'scale' for components of columns in mixed units.",
     )  # fmt: skip
     components: int | str | None = _option(
-        None, NETWORK, object, checks.whole_number(1, limits.MAX_COLUMNS, "auto", "none"),
+        None, NETWORK, object, checks.whole_number(1, checks.MAX_COLUMNS, "auto", "none"),
         "Reduce the inputs to this many components; 'auto' selects the number, 'none' never "
         "reduces. [none; auto when the inputs rival the rows and no candidates are named]",
     )  # fmt: skip
@@ -140,7 +139,7 @@ class Options(Mapping[str, Any]):
         "Shuffle rows into folds. Off: contiguous blocks, for rows in time order. [on]",
     )  # fmt: skip
     repeats: int | None = _option(
-        None, SCORING, int, checks.whole_number(1, limits.MAX_REPEATS),
+        None, SCORING, int, checks.whole_number(1, checks.MAX_REPEATS),
         "How often shuffled folds are drawn. [1; up to 8 for fresh folds of small tables]",
     )  # fmt: skip
     refit: str | None = _option(
@@ -149,7 +148,7 @@ class Options(Mapping[str, Any]):
         "fresh with the evidence prior or PLS]",
     )  # fmt: skip
     subsample: int | None = _option(
-        None, SCORING, int, checks.whole_number(2, limits.MAX_ROWS),
+        None, SCORING, int, checks.whole_number(2, checks.MAX_ROWS),
         "Score only this many random rows. [all]",
     )  # fmt: skip
     criterion: str = _option(
@@ -186,7 +185,7 @@ class Options(Mapping[str, Any]):
     )
 
     threads: int | None = _option(
-        None, RUNNING, int, checks.whole_number(1, limits.MAX_THREADS),
+        None, RUNNING, int, checks.whole_number(1, checks.MAX_THREADS),
         "Threads to use. [the CPUs allowed]",
     )  # fmt: skip
     progress: bool | None = _option(
@@ -236,7 +235,10 @@ def read_options(
     kinds: Collection[str] = (DATA, NETWORK, FITTING, SCORING, RUNNING),
     base: Options | None = None,
 ) -> Options:
-    """Checks keyword arguments. Defaults that depend on the kind of model or on the table stay None."""
+    """Checks keyword arguments.
+
+    Defaults that depend on the kind of model or on the table stay None.
+    """
     values = {}
     for name, value in given.items():
         if name not in DECLARED:

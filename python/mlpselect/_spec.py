@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._errors import InputError
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 
 PRIORS = ("conjugate", "evidence", "sampled")  # the kinds of model that a Network may be
 # The steps that work on each column, and are learnt from the rows.
@@ -24,7 +23,7 @@ def _check_steps(name: str, value: Any) -> tuple[str, ...]:
     """Spells each step out in full: 'snv' or 'savgol:WINDOW:ORDER:DERIVATIVE'."""
     given = re.split(r"[,+]", value) if isinstance(value, str) else value
     steps = []
-    for step in checks.at_most(limits.MAX_STEPS, name, given) if checks.is_list(given) else [given]:
+    for step in checks.at_most(checks.MAX_STEPS, name, given) if checks.is_list(given) else [given]:
         word = step.strip().lower() if isinstance(step, str) else ""
         if match := _SAVITZKY_GOLAY.fullmatch(word):
             window, order, derivative = (
@@ -54,7 +53,7 @@ def _check_steps(name: str, value: Any) -> tuple[str, ...]:
 def _check_transform(name: str, value: Any) -> str | tuple[str, ...]:
     """One for all outputs, or one for each."""
     check = checks.one_of("none", "log", "yeo-johnson")
-    given = checks.at_most(limits.MAX_OUTPUTS, name, value) if checks.is_list(value) else ()
+    given = checks.at_most(checks.MAX_OUTPUTS, name, value) if checks.is_list(value) else ()
     kinds = tuple(check(name, each) for each in given or [value])
     return kinds if len(set(kinds)) > 1 else str(kinds[0])
 
@@ -65,7 +64,7 @@ FIELD_CHECKS: dict[str, checks.Check] = {
     "activation": checks.one_of("tanh", "logistic"),
     "inputs": checks.column_list,
     "preprocess": _check_steps,
-    "components": checks.whole_number(1, limits.MAX_COLUMNS, "none"),
+    "components": checks.whole_number(1, checks.MAX_COLUMNS, "none"),
     "reduction": checks.one_of("pca", "pls"),
     "transform": _check_transform,
     "noise": checks.one_of("gaussian", "student"),
@@ -236,9 +235,9 @@ CandidateLike = Spec | int | Sequence[int]
 def _check_hidden(hidden: Any) -> tuple[int, ...]:
     widths = []
     for width in hidden if checks.is_list(hidden) else [hidden]:
-        widths.append(checks.whole_number(0, limits.MAX_UNITS)("a hidden layer's size", width))
-        if len(widths) > limits.MAX_LAYERS:
-            raise InputError(f"a network may have at most {limits.MAX_LAYERS} hidden layers.")
+        widths.append(checks.whole_number(0, checks.MAX_UNITS)("a hidden layer's size", width))
+        if len(widths) > checks.MAX_LAYERS:
+            raise InputError(f"a network may have at most {checks.MAX_LAYERS} hidden layers.")
     if widths == [0]:
         return ()
     if 0 in widths:

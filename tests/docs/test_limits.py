@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from mlpselect import _limits as limits
 from mlpselect._files import reading
 from mlpselect._storage import container, model_records
 from mlpselect._table import schema
@@ -11,7 +10,7 @@ from mlpselect._validation import kennard_stone
 
 PAGE = (Path(__file__).parents[2] / "docs/tables.md").read_text("utf-8")
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30}
-# The words of an entry, for each name of _limits.py.
+# The words of an entry, for each limit in _checks.py.
 WORDS = {
     "MAX_ROWS": "Rows (at least 3)",
     "MAX_COLUMNS": "Input columns",
@@ -52,7 +51,11 @@ ELSEWHERE = {
 
 
 def enforced():
-    named = {WORDS.get(name, name): value for name, value in vars(limits).items() if name.isupper()}
+    named = {
+        WORDS.get(name, name): value
+        for name, value in vars(checks).items()
+        if name.startswith(("MAX_", "MIN_"))
+    }
     return named | ELSEWHERE
 
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import mlpselect as ms
 from export import kinds
-from mlpselect._fitted import blocks
+from mlpselect._fitted import prediction as blocks
 from mlpselect._models import predictor
 from varied_models import QUICK
 

@@ -30,8 +30,8 @@ REFITTING, RECALIBRATING = 0.2, 0.02
 # In a domain, the landmarks are no longer training rows, and the leverage has other random probes.
 OF_A_NEW_DOMAIN = ["distance", "outside", "predict_frame[distance]", "predict_frame[outside]"]
 OF_A_NEW_DOMAIN += ["distance_parts.ratios[neighbour]", "distance_parts.ratios[leverage]"]
-# Today's code also works these out, on other inner folds and with the noise of all folds pooled.
-WORKED_OUT_ANEW = (".pls_curve[rmsecv]", ".suspect_rows[")
+# Today's code also works this out, on other inner folds.
+WORKED_OUT_ANEW = (".pls_curve[rmsecv]",)
 
 
 def unpickled(name):

@@ -67,7 +67,7 @@ def test_omp_num_threads_sets_the_default():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other compilers may lack OpenMP")
 def test_the_core_links_openmp():
-    script = "import mlpselect, threadpoolctl; print([each['user_api'] for each in threadpoolctl.threadpool_info()])"
+    script = "import mlpselect, threadpoolctl; print(threadpoolctl.threadpool_info())"
     assert "openmp" in output_of(start_python("-c", script))
     assert (
         b"GOMP_task" in Path(native().__file__).read_bytes()

@@ -12,7 +12,8 @@ from made_up import curved, straight
 from mlpselect._models.network import Conjugate
 from mlpselect._runner.driver import run
 from mlpselect._selection.contest import Contest
-from mlpselect._selection.search import Growth, Search, compare_candidates
+from mlpselect._selection.ladder import Growth, compare_candidates
+from mlpselect._selection.search import Search
 from mlpselect._selection.select import read_arguments
 
 pytestmark = pytest.mark.usefixtures("quiet")

@@ -13,7 +13,9 @@ def test_non_negative_least_squares_agrees_with_scipy(count):
     A = rng.standard_normal((50, 30, count)) + rng.standard_normal((50, 30, 1))
     b = rng.standard_normal((50, 30))
     found = non_negative(A.swapaxes(1, 2) @ A, np.einsum("srp,sr->sp", A, b), np.ones(count, bool))
-    np.testing.assert_allclose(found, [nnls(*each)[0] for each in zip(A, b, strict=True)], atol=1e-9)
+    np.testing.assert_allclose(
+        found, [nnls(*each)[0] for each in zip(A, b, strict=True)], atol=1e-9
+    )
 
 
 def centre_weights(errors):

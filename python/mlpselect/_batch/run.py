@@ -11,7 +11,6 @@ from typing import Any
 
 import mlpselect
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._batch.models import model_paths
 from mlpselect._batch.summary import Row, blank_row, figures_of
 from mlpselect._errors import InputError
@@ -78,7 +77,7 @@ def run_batch(
     save: str | os.PathLike[str] | None,
 ) -> list[Row]:
     if workers is not None:
-        workers = checks.whole_number(1, limits.MAX_THREADS)("workers", workers)
+        workers = checks.whole_number(1, checks.MAX_THREADS)("workers", workers)
         if settings.executor is not None:
             raise InputError("give either workers or an executor (--scheduler), not both.")
     with progress_bar("Selecting", settings.progress) as show:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from mlpselect import _limits as limits
+from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 
@@ -58,8 +58,8 @@ def default_threads() -> int:
     """The least of the CPU affinity, a container's quota, and OpenMP's limit for this thread."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     allowed = getattr(import_module("mlpselect._core._cpu"), "openmp_threads", None)
-    limit = allowed() if allowed else limits.MAX_THREADS
-    return max(1, min(cpus or 1, limit, limits.MAX_THREADS, *container_quotas()))
+    limit = allowed() if allowed else checks.MAX_THREADS
+    return max(1, min(cpus or 1, limit, checks.MAX_THREADS, *container_quotas()))
 
 
 @cache

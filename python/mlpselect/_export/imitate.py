@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Deferred, Floats
 from mlpselect._core import count_weights
 from mlpselect._errors import InputError
@@ -51,7 +50,7 @@ def imitate(
     trained: Trained, X: Any, loss: Any, max_weights: Any, seed: Any
 ) -> tuple[Trained, list[Finding]]:
     loss = checks.real_number(zero_allowed=False, most=1)("loss", loss)
-    most = int(checks.whole_number(1, limits.MAX_WEIGHTS)("max_weights", max_weights))
+    most = int(checks.whole_number(1, checks.MAX_WEIGHTS)("max_weights", max_weights))
     rng = np.random.default_rng([checks.draws_and_seed(1, seed, 1)[1], 8])
     x = None if X is None else trained.predictor.filled(trained.read_inputs(X))
     # A leverage is that of a network which will no longer be there.

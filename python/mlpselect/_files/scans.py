@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlpselect import _limits as limits
+from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
 from mlpselect._files.jcamp_dx import SIGNATURE, Scan, read_jcamp
@@ -90,8 +90,8 @@ def read_folder(folder: Path, layout: Layout, notes: list[str]) -> pd.DataFrame:
             titles.add(roles)
         scans += [replace(found[0], name=path.stem)] if len(found) == 1 else found
         others += [] if found else [path]
-        if scans and len(scans) * len(scans[0].values) > limits.MAX_CELLS:
-            raise InputError(f"the scans of {str(folder)!r} pass {limits.MAX_CELLS:,} values.")
+        if scans and len(scans) * len(scans[0].values) > checks.MAX_CELLS:
+            raise InputError(f"the scans of {str(folder)!r} pass {checks.MAX_CELLS:,} values.")
     if not scans:
         for path in others:
             with suppress(OSError), path.open("rb") as file:

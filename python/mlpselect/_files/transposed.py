@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from mlpselect._checks import MAX_COLUMNS
 from mlpselect._files.cells import is_number, is_word
 from mlpselect._files.grid import Grid, Row
 from mlpselect._files.header import Shape
 from mlpselect._files.layout import lacks_corner, squared, without_trimmings
-from mlpselect._limits import MAX_COLUMNS
 from mlpselect._table.labels import has_label_header
 from mlpselect._table.values import Column, as_number
 

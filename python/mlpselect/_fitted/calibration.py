@@ -10,7 +10,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._models.predictor import distance_as_if_complete
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._table.scaling import mean_where_measured, measured_only, root_mean_squares
 from mlpselect._validation.scores import Scores, unpredicted_outputs
 

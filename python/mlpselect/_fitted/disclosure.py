@@ -6,8 +6,7 @@ import warnings
 from collections.abc import Iterable
 
 from mlpselect._errors import TrainingRowsWarning
-from mlpselect._fitted.trained import Trained
-from mlpselect._transfer.predictor import as_fitted
+from mlpselect._fitted.trained import Trained, as_fitted
 
 _IN_THE_DOMAIN = (
     "A model that was fitted before mlpselect 0.2.0 holds its training rows: the inputs of some "

@@ -12,7 +12,7 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._models.network import NetworkMember, WeightCovariance
 from mlpselect._models.predictor import Member
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._table.maps import apply_steps
 from mlpselect._table.scaling import FARTHEST
 

@@ -14,22 +14,21 @@ from mlpselect._arrays import Bools, Floats, frozen
 from mlpselect._findings import Notice, as_notices, warn_once
 from mlpselect._fitted import prediction as answers
 from mlpselect._fitted.calibration import Coverage
-from mlpselect._fitted.disclosure import held_by_a_file, warn_of
-from mlpselect._fitted.domain import DistanceParts
-from mlpselect._fitted.posterior import ParameterLaw, parameter_law
 from mlpselect._fitted.prediction import Reading, mostly_outside, read_new
-from mlpselect._fitted.trained import Trained
+from mlpselect._fitted.trained import Trained, as_fitted
 from mlpselect._models.kind import BlendOf
 from mlpselect._models.network import Layer, NetworkMember
 from mlpselect._models.predictor import Blend, Member
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
 from mlpselect._table.labels import read_beside
-from mlpselect._transfer.predictor import Transferred, as_fitted
 
 if TYPE_CHECKING:
     import pandas
+
+    from mlpselect._fitted.domain import DistanceParts
+    from mlpselect._fitted.posterior import ParameterLaw
 
 
 @recorded
@@ -297,10 +296,14 @@ class Model:
 
     def posterior(self, mode: int = 0) -> ParameterLaw:
         """Rossi and Vila's posterior law of one mode's weights and noise precision."""
+        from mlpselect._fitted.posterior import parameter_law
+
         return parameter_law(self._trained, "posterior", mode)
 
     def prior(self, mode: int = 0) -> ParameterLaw:
         """Rossi and Vila's prior law of one mode's weights and noise precision."""
+        from mlpselect._fitted.posterior import parameter_law
+
         return parameter_law(self._trained, "prior", mode)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -308,6 +311,8 @@ class Model:
         from mlpselect._storage.model_file import save
 
         save(self._trained, path)
+        from mlpselect._fitted.disclosure import held_by_a_file, warn_of
+
         warn_of(held_by_a_file(self._trained))
 
     def compact(
@@ -372,6 +377,8 @@ class Model:
 
         findings, held = export(self._trained, path, to, prefix, intervals, level, exact)
         warn_once(as_notices(findings))
+        from mlpselect._fitted.disclosure import warn_of
+
         warn_of(held)
 
     @property
@@ -506,7 +513,7 @@ class Model:
         transform, which are not affine, and after a transfer.
         """
         trained, outputs = self._trained, self._trained.predictor.outputs
-        leader = None if isinstance(trained.predictor, Transferred) else self._network
+        leader = None if as_fitted(trained) is not trained else self._network
         affine = leader.inputs.as_affine(len(trained.inputs.owners)) if leader else None
         if leader is None or affine is None or outputs.transform.kind != "none":
             return None
@@ -523,7 +530,7 @@ class Model:
         fit = f"{self.options.prior} prior, {modes} mode{'s' * (modes != 1)}, " if modes else ""
         if self.factors is not None:
             fit = f"{self.factors} factor{'s' * (self.factors != 1)}, "
-        moved = ", transferred" * isinstance(self._trained.predictor, Transferred)
+        moved = ", transferred" * (as_fitted(self._trained) is not self._trained)
         return (
             f"<Model: {self.network}{moved}, {inputs} input{'s' * (inputs != 1)} -> "
             f"{', '.join(map(repr, self.output_names))}; {fit}{self.n_rows} rows>"
@@ -551,6 +558,7 @@ class Model:
 
 def file_contents(model: Model) -> tuple[bytes, list[str]]:
     """What `save` would write and warn of, for a worker that may not share the caller's disk."""
+    from mlpselect._fitted.disclosure import held_by_a_file
     from mlpselect._storage.model_file import as_bytes
 
     return as_bytes(model._trained), held_by_a_file(model._trained)

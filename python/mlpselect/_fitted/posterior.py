@@ -12,12 +12,11 @@ import numpy as np
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, frozen
 from mlpselect._errors import InputError
-from mlpselect._fitted.trained import Trained
+from mlpselect._fitted.trained import Trained, as_fitted
 from mlpselect._models import kind_of
 from mlpselect._models.network import NetworkMember
 from mlpselect._models.predictor import Member
-from mlpselect._recorded import recorded
-from mlpselect._transfer.predictor import Transferred
+from mlpselect._pickles import recorded
 
 if TYPE_CHECKING:
     import pandas
@@ -111,7 +110,7 @@ def parameter_law(trained: Trained, kind: Literal["prior", "posterior"], mode: i
     With c = 1 for the prior and 2 for the posterior, and A = sum of J' inverse(S/m) J + decay I:
     weights ~ N(fitted, inverse(c A)), precision ~ Wishart(c m + d + 1, inverse(c S)).
     """
-    if isinstance(trained.predictor, Transferred):
+    if as_fitted(trained) is not trained:
         raise InputError(f"{kind}() belongs to the model that this one was transferred from.")
     is_gaussian = math.isinf(trained.predictor.law.noise_freedom)
     if not (is_gaussian and kind_of(trained.spec, trained.options).has_warm_refits):

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlpselect._arrays import Deferred, Floats
 from mlpselect._fitted.calibration import Calibration
-from mlpselect._fitted.domain import DistanceParts, Domain
 from mlpselect._models.predictor import Mixture
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
-from mlpselect._table.missing import AnyLevel
 from mlpselect._table.schema import Schema
 from mlpselect._table.values import CLEAR_GAP
+
+if TYPE_CHECKING:
+    from mlpselect._fitted.domain import DistanceParts, Domain
 
 NEW_LEVEL = 2.0  # the distance of a level that training did not have
 
@@ -40,6 +42,8 @@ class Trained:
 
     def __post_init__(self) -> None:
         if any(self.inputs.levels) and self.predictor.any_level is None:
+            from mlpselect._table.missing import AnyLevel
+
             predictor = replace(self.predictor, any_level=AnyLevel(self.inputs.categories))
             object.__setattr__(self, "predictor", predictor)
 
@@ -81,3 +85,10 @@ class Trained:
         numeric = self.inputs.is_numeric
         jacobian[:, :, owners[numeric]] = slopes[:, :, numeric]
         return jacobian[:, :, list(self.used_inputs)]
+
+
+def as_fitted(trained: Trained) -> Trained:
+    """The model before any transfer."""
+    while original := getattr(trained.predictor, "original", None):
+        trained = original
+    return trained

@@ -9,7 +9,6 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
 from mlpselect._core import Record
 from mlpselect._errors import InputError
@@ -70,7 +69,7 @@ class BandProcess(Spec):
 
     def __post_init__(self) -> None:
         if self.bands is not None:
-            bands = checks.whole_number(1, limits.MAX_BANDS)("bands", self.bands)
+            bands = checks.whole_number(1, checks.MAX_BANDS)("bands", self.bands)
             object.__setattr__(self, "bands", bands)
         super().__post_init__()
 
@@ -133,7 +132,8 @@ class BandMember(Member):
                 to_rows += self._bend(z, k) * bends[k]
             explained = to_rows @ self._whitening(j).T
             prior: Values = weighted.dot(z) + float(bends.sum() + _CONSTANT_VARIANCE)
-            return prior - explained.dot(explained)
+            left: Values = prior - explained.dot(explained)
+            return left
 
         zero = z.program.values(0.0)
         each = [variance(j) if is_needed else zero for j, is_needed in enumerate(pairs.is_needed)]

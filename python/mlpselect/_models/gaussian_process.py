@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
 from mlpselect._core import Record, native
 from mlpselect._errors import InputError
@@ -62,9 +61,9 @@ class GaussianProcess(Spec):
 
     def __post_init__(self) -> None:
         for name in HYPERPARAMETERS:
-            check = checks.real_number(zero_allowed=name == "noise_std", most=limits.MAX_MAGNITUDE)
+            check = checks.real_number(zero_allowed=name == "noise_std", most=checks.MAX_MAGNITUDE)
             if checks.is_list(value := getattr(self, name)):
-                values = checks.at_most(limits.MAX_COLUMNS, name, value)
+                values = checks.at_most(checks.MAX_COLUMNS, name, value)
                 object.__setattr__(self, name, tuple(check(name, each) for each in values))
             elif value is not None:
                 object.__setattr__(self, name, check(name, value))
@@ -177,9 +176,9 @@ class GaussianProcessKind(Kind):
 
     def size(self, spec: GaussianProcess, data: Standardised) -> Size:
         _given(spec, data)
-        if (inputs := data.inputs.width) > limits.MAX_PROCESS_INPUTS:
+        if (inputs := data.inputs.width) > checks.MAX_PROCESS_INPUTS:
             raise InputError(
-                f"a Gaussian process takes at most {limits.MAX_PROCESS_INPUTS:,} inputs, not "
+                f"a Gaussian process takes at most {checks.MAX_PROCESS_INPUTS:,} inputs, not "
                 f"{inputs:,}. Use components= (--components)."
             )
         return Size(Family.GAUSSIAN_PROCESS, (inputs + 3) * len(data.outputs.free))

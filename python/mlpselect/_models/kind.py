@@ -9,7 +9,6 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._core import Record
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
@@ -135,7 +134,7 @@ class BlendOf(Spec):
     transform: str | tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        parts = checks.at_most(limits.MAX_CANDIDATES, "parts", self.parts)
+        parts = checks.at_most(checks.MAX_CANDIDATES, "parts", self.parts)
         object.__setattr__(self, "parts", tuple(map(str, parts)))
         super().__post_init__()
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
 from mlpselect._core import Record, count_weights, native
 from mlpselect._errors import InputError
@@ -178,10 +177,10 @@ class _Networks(Kind):
     def size(self, spec: Any, data: Standardised) -> Size:
         inputs = data.inputs.width
         count = count_weights(inputs, spec.hidden, len(data.outputs.free))
-        if count > limits.MAX_WEIGHTS:
+        if count > checks.MAX_WEIGHTS:
             raise InputError(
                 f"the network of {spec} on {inputs:,} inputs has {count:,} weights; the "
-                f"limit is {limits.MAX_WEIGHTS:,}. Use fewer units, or components= (--components)."
+                f"limit is {checks.MAX_WEIGHTS:,}. Use fewer units, or components= (--components)."
             )
         return Size(Family.NETWORK if spec.hidden else Family.LINEAR, count)
 
@@ -302,7 +301,7 @@ class NetworkEach(Spec):
     noise: str | None = None
 
     def __post_init__(self) -> None:
-        units = checks.whole_number(1, limits.MAX_UNITS)("units", self.units)
+        units = checks.whole_number(1, checks.MAX_UNITS)("units", self.units)
         object.__setattr__(self, "units", units)
         super().__post_init__()
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._core import Record
 from mlpselect._errors import InputError
 from mlpselect._models.kind import Family, Kind, Size
@@ -54,7 +53,7 @@ class PLS(Spec):
 
     def __post_init__(self) -> None:
         if self.factors is not None:
-            factors = checks.whole_number(1, limits.MAX_FACTORS)("factors", self.factors)
+            factors = checks.whole_number(1, checks.MAX_FACTORS)("factors", self.factors)
             object.__setattr__(self, "factors", factors)
         for name in ("scale", "tuned"):
             object.__setattr__(self, name, checks.yes_or_no(name, getattr(self, name)))

@@ -9,7 +9,6 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Floats, Indices
 from mlpselect._core import Record, native
 from mlpselect._errors import InputError
@@ -51,7 +50,7 @@ class Polynomial(Spec):
     transform: str | tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        degree = checks.whole_number(1, limits.MAX_DEGREE)("degree", self.degree)
+        degree = checks.whole_number(1, checks.MAX_DEGREE)("degree", self.degree)
         object.__setattr__(self, "degree", degree)
         super().__post_init__()
 
@@ -148,11 +147,11 @@ class PolynomialKind(Kind):
     def size(self, spec: Polynomial, data: Standardised) -> Size:
         inputs, owners = data.inputs, data.table.inputs.owners
         own = owners[inputs.columns] if inputs.directions is None else np.arange(inputs.width)
-        count = native().count_terms(data.rows.x, own, spec.degree, limits.MAX_TERMS)
-        if count > limits.MAX_TERMS:
+        count = native().count_terms(data.rows.x, own, spec.degree, checks.MAX_TERMS)
+        if count > checks.MAX_TERMS:
             raise InputError(
                 f"a polynomial of degree {spec.degree} in {inputs.width:,} inputs has more than "
-                f"the limit of {limits.MAX_TERMS:,} terms. Give a lower degree, fewer inputs, or "
+                f"the limit of {checks.MAX_TERMS:,} terms. Give a lower degree, fewer inputs, or "
                 "components."
             )
         return Size(Family.POLYNOMIAL, (count + 1) * len(data.outputs.free))
@@ -161,7 +160,7 @@ class PolynomialKind(Kind):
         self, spec: Polynomial, data: Standardised, options: Options, is_light: bool
     ) -> Record:
         owners = data.table.inputs.owners
-        return {"degree": spec.degree, "most_terms": limits.MAX_TERMS, "owners": owners}
+        return {"degree": spec.degree, "most_terms": checks.MAX_TERMS, "owners": owners}
 
     def work(self, spec: Polynomial, data: Standardised) -> float:
         """The whole fit, over the steps that a descent would take."""

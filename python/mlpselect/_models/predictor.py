@@ -13,12 +13,12 @@ import numpy as np
 from mlpselect._arrays import Floats, Indices
 from mlpselect._core import Record, default_threads, native
 from mlpselect._table.maps import InputMap, OutputMap
-from mlpselect._table.missing import DRAWS, AnyLevel, InputLaw
 
 if TYPE_CHECKING:
     from mlpselect._core.bindings import CorePredictor
     from mlpselect._models.network import NetworkMember
     from mlpselect._models.program import Pairs, Spread, Values
+    from mlpselect._table.missing import AnyLevel, InputLaw
 
 # Tails heavy enough to ignore gross outliers, with a variance that is still finite.
 STUDENT_FREEDOM = 4.0
@@ -255,6 +255,8 @@ class Mixture:
     def possible_centres(self, x: Floats) -> Iterator[tuple[Indices, Floats]]:
         """Some of the lacking rows, with draws x rows x outputs: each a way to complete them."""
         for law, rows in self._gaps(x):
+            from mlpselect._table.missing import DRAWS
+
             step = max(len(rows), _ROWS_AT_ONCE) // DRAWS
             blocks = (law.completions(x[rows[i : i + step]]) for i in range(0, len(rows), step))
             each = [self.centre(np.concatenate(b)).reshape(*b.shape[:2], -1) for b in blocks]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect import _limits as limits
+from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
 from mlpselect._core import Record
 from mlpselect._errors import InputError
@@ -135,10 +135,10 @@ class Sampled(Kind):
         if spec.hidden and spec.activation == "logistic":
             raise InputError("sampled networks have tanh units only. Leave activation out.")
         inputs, d = data.inputs.width, len(data.outputs.free)
-        if (count := sum(map(math.prod, layout_of(inputs, spec.hidden, d)))) > limits.MAX_WEIGHTS:
+        if (count := sum(map(math.prod, layout_of(inputs, spec.hidden, d)))) > checks.MAX_WEIGHTS:
             raise InputError(
                 f"the sampled network of {spec} on {inputs:,} inputs and {d} "
-                f"outputs has {count:,} weights; the limit is {limits.MAX_WEIGHTS:,}. Use "
+                f"outputs has {count:,} weights; the limit is {checks.MAX_WEIGHTS:,}. Use "
                 "fewer units or outputs, or components= (--components)."
             )
         return Size(Family.NETWORK if spec.hidden else Family.LINEAR, count)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
-from mlpselect import _limits as limits
+from mlpselect import _checks as checks
 from mlpselect._checks import shown
 from mlpselect._errors import InputError
 from mlpselect._models import KINDS, kind_named
@@ -82,9 +82,9 @@ def read_range(text: str) -> range:
 
 
 def check_count(count: int) -> None:
-    if count > limits.MAX_CANDIDATES:
+    if count > checks.MAX_CANDIDATES:
         raise InputError(
-            f"that makes {count:,} candidates; the limit is {limits.MAX_CANDIDATES:,}."
+            f"that makes {count:,} candidates; the limit is {checks.MAX_CANDIDATES:,}."
         )
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._optimize.inputs import Inputs, decode
@@ -113,7 +112,7 @@ def _schema(
         values = [value for cells, k in own for value in _if_text(cells, k, is_declared)]
         entry: Any = listed.get(j)
         offered = (
-            checks.at_most(limits.MAX_COLUMNS, "space", entry) if checks.is_list(entry) else ()
+            checks.at_most(checks.MAX_COLUMNS, "space", entry) if checks.is_list(entry) else ()
         )
         if values or is_declared or not own:
             values += offered or [entry]
@@ -146,8 +145,8 @@ def _results(Y: Any, goals: Any, count: int) -> tuple[tuple[str, ...], Floats, A
     cells = read_cells(Y, "Y")
     if cells.n_rows != count:
         raise InputError(f"X has {count} rows but Y has {cells.n_rows}; they must match.")
-    if len(cells.names) > limits.MAX_OUTPUTS:
-        raise InputError(f"Y has {len(cells.names)} columns; the limit is {limits.MAX_OUTPUTS}.")
+    if len(cells.names) > checks.MAX_OUTPUTS:
+        raise InputError(f"Y has {len(cells.names)} columns; the limit is {checks.MAX_OUTPUTS}.")
     try:
         values, has_failed = read_results(cells)
     except InputError as error:

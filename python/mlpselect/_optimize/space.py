@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Bools, Floats
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, listing
@@ -261,7 +260,7 @@ def by_column(what: str, given: Any, names: tuple[str, ...]) -> dict[int, Any]:
 
 
 def read_number(what: str, value: Any) -> float:
-    if isinstance(value, numbers.Real | np.bool_) and abs(value) <= limits.MAX_MAGNITUDE:  # type: ignore[operator]
+    if isinstance(value, numbers.Real | np.bool_) and abs(value) <= checks.MAX_MAGNITUDE:  # type: ignore[operator]
         return float(value)
     raise InputError(f"{what} takes finite numbers, not {checks.shown(value)}.")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlpselect._arrays import Floats, Indices
 from mlpselect._findings import Notice
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._result.selection import json_number
 from mlpselect._settings import Options
 from mlpselect._spec import Spec

@@ -11,7 +11,7 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._core import native
 from mlpselect._findings import Flag
 from mlpselect._fitted.model import Model
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._spec import Spec
 from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.table import Table

@@ -15,7 +15,7 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Notice
 from mlpselect._fitted.model import Model
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._result.candidate import SIGNS, Candidate
 from mlpselect._settings import Options, complete
 from mlpselect._spec import CandidateLike, Spec

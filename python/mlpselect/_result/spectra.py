@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Floats, Indices
 from mlpselect._core import native
 from mlpselect._errors import InputError
@@ -167,7 +166,7 @@ _MOST_ROWS = 200
 
 def bands_frame(selection: Selection, count: Any) -> pandas.DataFrame:
     spectrum = required_spectrum(selection)
-    count = checks.whole_number(1, limits.MAX_BANDS)("count", count)
+    count = checks.whole_number(1, checks.MAX_BANDS)("count", count)
     return band_effects(selection.model._trained, selection._table.x, spectrum, count)
 
 

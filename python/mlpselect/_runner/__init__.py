@@ -1,1 +1,3 @@
-"""Takes plans to their results: on this process's threads or an executor, perhaps with a checkpoint."""
+"""Takes plans to their results: on this process's threads or an executor, perhaps with a
+checkpoint.
+"""

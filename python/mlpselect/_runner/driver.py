@@ -1,4 +1,7 @@
-"""The one driver. All fitting passes through here, and a job's result depends on nothing but the job."""
+"""The one driver.
+
+All fitting passes through here, and a job's result depends on nothing but the job.
+"""
 
 from __future__ import annotations
 

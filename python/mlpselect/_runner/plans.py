@@ -34,7 +34,10 @@ class Job:
         return native().compare(tables, [job.record for job in jobs], threads, poll)
 
     def pieces(self) -> list[Job]:
-        """Jobs for runs of its folds. The cut depends on the job alone, so that a checkpoint serves any number of threads."""
+        """Jobs for runs of its folds.
+
+        The cut depends on the job alone, so that a checkpoint serves any number of threads.
+        """
         record = self.record
         if "scored" not in record or record["settings"].get("newton"):
             return [self]

@@ -13,10 +13,10 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices, frozen
+from mlpselect._checks import MAX_OUTER_FOLDS
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices, warn_once
 from mlpselect._fitted.prediction import interval
-from mlpselect._limits import MAX_OUTER_FOLDS
 from mlpselect._models import as_used
 from mlpselect._result.assessment import Assessment, OuterFold
 from mlpselect._result.selection import Selection

@@ -158,7 +158,8 @@ def _errors(own: Scores, linear: Scores, is_partial: bool, on_spectra: bool) -> 
             line += "."
         elif on_spectra:
             difference, error = own.rmse_difference(linear, j)
-            line += f". Tuned PLS gives {linear.rmse[j]:.3g}: a difference of {difference:+.2g} ± {error:.2g}."
+            line += f". Tuned PLS gives {linear.rmse[j]:.3g}: "
+            line += f"a difference of {difference:+.2g} ± {error:.2g}."
         else:
             line += f", where a linear model gives {significant(linear.rmse[j])}."
         yield line + " Its gain over a constant may be chance." * (name in unsure)

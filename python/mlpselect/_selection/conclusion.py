@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from mlpselect._core import RowLists
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_flags, as_notices, listing
 from mlpselect._fitted.calibration import Calibration, calibrate
-from mlpselect._fitted.domain import Domain
 from mlpselect._fitted.model import Model
 from mlpselect._fitted.trained import Trained
 from mlpselect._models import as_used, kinds_of, own_options
@@ -37,14 +36,14 @@ from mlpselect._table.doubts import (
     untested_findings,
 )
 from mlpselect._table.maps import MeanMap
-from mlpselect._table.missing import AnyLevel, fit_input_law
 from mlpselect._table.replicates import find_design
 from mlpselect._table.scaling import root_mean_squares
 from mlpselect._table.table import Table
-from mlpselect._text import significant
 from mlpselect._validation.folds import NEWTON_ROWS, Folds, forward_folds, fresh_folds
-from mlpselect._validation.means import is_off_centre
-from mlpselect._validation.scores import Scores
+from mlpselect._validation.scores import Scores, is_off_centre
+
+if TYPE_CHECKING:
+    from mlpselect._fitted.domain import Domain
 
 FORWARD, BY_DESIGN = "forward", "by design"
 _MOST_DESIGN_FOLDS = 6
@@ -193,6 +192,8 @@ def model_of(entry: Entry, options: Options, parts: Sequence[Entry] = ()) -> Mod
         table.is_filled is not None
         and (is_read := np.isin(table.inputs.owners, table.input_columns(*specs))).any()
     ):
+        from mlpselect._table.missing import fit_input_law
+
         law = fit_input_law(table.given_x, table.inputs, is_read)
     runs = None
     if table.failed is not None and len(table.failed):
@@ -266,7 +267,10 @@ def _further_tests(
 def _questions(
     table: Table, columns: list[int], options: Options
 ) -> Iterator[tuple[str, str, Table, Folds]]:
-    """Each further test's name, words, table and folds. The caller's own folds or groups leave none."""
+    """Each further test's name, words, table and folds.
+
+    The caller's own folds or groups leave none.
+    """
     has_own_folds = isinstance(options.folds, tuple)
     if (options.order or not has_own_folds) and (folds := forward_folds(table)):
         yield FORWARD, "On later rows", table, folds
@@ -285,6 +289,10 @@ def _with_further_errors(
     headline: str, scores: Scores, further: Mapping[str, tuple[str, Scores]], has_a_line_each: bool
 ) -> str:
     """The headline, with each output's error in every further test."""
+    if not further:
+        return headline
+    from mlpselect._text import significant
+
     names = scores.tally.table.outputs.names
     errors = [
         "".join(f" {rows}, expect {significant(own.rmse[j])}." for rows, own in further.values())
@@ -292,7 +300,7 @@ def _with_further_errors(
     ]
     if has_a_line_each:
         return "\n".join(line + own for line, own in zip(headline.split("\n"), errors, strict=True))
-    for j, name in enumerate(names) if further else ():
+    for j, name in enumerate(names):
         headline += (
             f" The RMSE of {name} is {significant(scores.rmse[j])} on rows like these.{errors[j]}"
         )
@@ -312,6 +320,8 @@ def _gaps(entry: Entry, ranked: Sequence[Entry]) -> dict[str, float | None]:
 
 def _test_figures(entry: Entry, model: Model | None, test: TestRows) -> dict[str, Any]:
     table = entry.data.table
+    from mlpselect._table.missing import AnyLevel
+
     predictor = (
         model._trained.predictor
         if model

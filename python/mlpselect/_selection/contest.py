@@ -27,8 +27,7 @@ from mlpselect._spec import Spec
 from mlpselect._table.replicates import distinct_rows
 from mlpselect._table.table import Table
 from mlpselect._validation.folds import Folds, fresh_folds, scoring_folds, with_scoring_defaults
-from mlpselect._validation.means import is_off_centre
-from mlpselect._validation.scores import Scores, Tally
+from mlpselect._validation.scores import Scores, Tally, is_off_centre
 
 FLATTERY = 0.5  # a gap between two estimates of U that matters: one unit is a factor e in density
 _CROWDED = 0.6  # of the distinct rows: the free weights above which a search does not go
@@ -96,7 +95,9 @@ class Entry:
 
     @property
     def has_poor_fit(self) -> bool:
-        """Whether its fit to all rows scores far below its folds, whose score then says little of it."""
+        """Whether its fit to all rows scores far below its folds, whose score then says little of
+        it.
+        """
         return bool(self.fresh and self.warm and self.fresh.u - self.warm.u > FLATTERY)
 
     @property
@@ -138,7 +139,9 @@ class Entry:
         return sees_all and not self.is_linear and all(w >= rank for w in self.spec.hidden or ())
 
     def grows_from(self, other: Entry) -> bool:
-        """Whether `other` is the same network but for fewer units, and its modes can start this one's."""
+        """Whether `other` is the same network but for fewer units, and its modes can start this
+        one's.
+        """
         own, its = self.spec, other.spec
         if not (self.kind.has_warm_refits and self.kind is other.kind and self.seen is other.seen):
             return False
@@ -155,7 +158,8 @@ class Contest:
     """A table, its folds, and the entries on them. Its methods that fit are plans for the driver.
 
     `specs` are the candidates that the caller named, whose kinds settle the folds. Given `folds`
-    replace those of the options, are fresh, and only check: a saturated network is scored on them too.
+    replace those of the options, are fresh, and only check: a saturated network is scored on them
+    too.
     """
 
     def __init__(
@@ -188,7 +192,10 @@ class Contest:
         return sorted((e for e in self.entries if e.is_ranked), key=lambda entry: entry.size)
 
     def describe(self, spec: Spec, columns_by_fold: Bools | None = None) -> Entry:
-        """The candidate's entry, with its size and whatever is known of it. It is not yet entered."""
+        """The candidate's entry, with its size and whatever is known of it.
+
+        It is not yet entered.
+        """
         if spec in self._known:
             return self._known[spec]
         entry = self._known[spec] = Entry(
@@ -228,7 +235,10 @@ class Contest:
             yield from self._score_here(entry, label)
 
     def trial(self, specs: Sequence[Spec], label: str) -> Plan[list[Scores]]:
-        """The fresh scores of candidates that are not entered. Raises InputError if one has none."""
+        """The fresh scores of candidates that are not entered.
+
+        Raises InputError if one has none.
+        """
         entries = [self.describe(spec) for spec in specs]
         yield from self.score(entries, label)
         return [required(entry).best_known for entry in entries]

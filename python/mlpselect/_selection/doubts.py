@@ -44,7 +44,10 @@ _MORE_MISSES, _LARGER_ERROR, _BY_CHANCE = 2.0, 1.5, 0.025
 
 
 def about_a_candidate(entry: Entry, discrete: list[str]) -> Iterator[Finding]:
-    """The findings that need no other candidate. `discrete` names the outputs of few distinct values."""
+    """The findings that need no other candidate.
+
+    `discrete` names the outputs of few distinct values.
+    """
     if entry.obstacle:
         yield entry.obstacle
     elif entry.scores is None or entry.predictor is None:
@@ -167,7 +170,9 @@ def more_accurate_rivals(
 
 
 def punished_rival(decision: Decision[Entry], labels: Mapping[Entry, str]) -> Iterator[Finding]:
-    """Names a rival with the smaller typical error, whose few large errors a Gaussian density punishes."""
+    """Names a rival with the smaller typical error, whose few large errors a Gaussian density
+    punishes.
+    """
 
     def typical(entry: Entry) -> float:
         return float(

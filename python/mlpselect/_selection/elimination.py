@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect import _limits as limits
+from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import listing, warn_once
@@ -120,10 +120,10 @@ def _refuse_what_cannot_be_eliminated(network: Spec, settings: Options) -> None:
 
 def _plan(contest: Contest, start: Spec, test: TestRows | None) -> Plan[Selection]:
     table, columns = contest.table, contest.table.input_columns(start)
-    if (width := len(table.inputs.encoded(columns))) > limits.MAX_ELIMINATED:
+    if (width := len(table.inputs.encoded(columns))) > checks.MAX_ELIMINATED:
         raise InputError(
             f"there are {width:,} inputs; the limit for elimination is "
-            f"{limits.MAX_ELIMINATED:,}. Start from fewer with inputs= (--inputs)."
+            f"{checks.MAX_ELIMINATED:,}. Start from fewer with inputs= (--inputs)."
         )
     paths, subsets = [columns] * (1 + len(contest.folds)), list[list[list[int]]]()
     stopped, is_partial = None, False

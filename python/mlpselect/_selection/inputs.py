@@ -92,7 +92,9 @@ def with_best_count(contest: Contest, network: Spec, near: int | None = None) ->
 
 
 def _usable_counts(contest: Contest, network: Spec) -> list[int]:
-    """The numbers of components that the folds span, and that leave the network well short of saturation."""
+    """The numbers of components that the folds span, and that leave the network well short of
+    saturation.
+    """
     fewest_rows = contest.folds.fewest_distinct(np.arange(len(contest.table)))
     most = max(1, min(_COUNTS[-1], fewest_rows // 2))
     rows = contest.training.standardised_for(replace(network, components=most)).rows

@@ -1,24 +1,17 @@
-"""The plans of `select`: up the ladders of the caller's networks, or of an automatic search."""
+"""The plan of `select` without candidates: an automatic search over widths, depths and inputs."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
-
 from mlpselect._arrays import Bools
-from mlpselect._findings import Finding
 from mlpselect._models import kind_named, kind_of
 from mlpselect._models.training import spectrum_read_by
 from mlpselect._runner.plans import Plan
 from mlpselect._selection.contest import Contest, Entry
-from mlpselect._selection.decision import decide
 from mlpselect._selection.inputs import (
     CHOOSING,
-    complete_components,
     components_finding,
     count_of,
     idle_inputs_finding,
@@ -27,11 +20,19 @@ from mlpselect._selection.inputs import (
     with_best_count,
     without_idle_inputs,
 )
+from mlpselect._selection.ladder import (
+    PATIENCE,
+    Growth,
+    add_entries,
+    best_linear,
+    fit_entries,
+    lack_rows_for_components,
+    score_of,
+    units_needed,
+)
 from mlpselect._settings import complete
 from mlpselect._spec import Spec
 
-# One or two units may gain nothing where three do, so a ladder ends only two sizes past its best.
-_PATIENCE = 2
 # A gain that is worth work past the allowance: in standard errors, and in U, where it stands for
 # errors 5% smaller. Many rows make trifles significant.
 _CLEAR_ERRORS, _CLEAR_GAIN = 3.0, 0.05
@@ -43,103 +44,6 @@ _SATURATION = "a wider network would have too many weights for the rows"
 _TOO_COSTLY = "a wider network would take too long"
 _WIDEST = "the search goes no wider"
 _LIMITS = (_TOO_COSTLY, _WIDEST)
-
-
-@dataclass
-class Growth:
-    """What the search has to tell. It is filled in as it goes, in case the time budget ends it."""
-
-    stopped: str | None = None
-    findings: tuple[Finding, ...] = ()
-    cut_short: tuple[Entry, ...] = ()  # the last of each ladder that a limit ended, not the score
-    met_saturation: bool = False  # too few rows kept networks from the inputs or units they needed
-    is_cut_short: bool = False  # by work, width or time, before three units or while U still rose
-
-
-def compare_candidates(contest: Contest, specs: Sequence[Spec], growth: Growth) -> Plan[None]:
-    """Scores and fits the caller's candidates. Far up a ladder, warm scores are enough."""
-    if is_open := contest.options.components == "auto":
-        specs = yield from complete_components(contest, specs)
-    contest.enter(entries := [contest.describe(spec) for spec in specs])
-    usable = sorted(
-        (entry for entry in entries if not entry.obstacle), key=lambda entry: entry.size
-    )
-    if contest.is_warm and all(entry.kind.has_warm_refits for entry in usable):
-        for _ in range(2 * contest.options.confirm):  # the second time, with the warm scores known
-            while waiting := _worth_fresh_folds(contest, usable):
-                for entry in waiting:
-                    entry.predictor = entry.warm = None  # its folds will give it better starts
-                yield from _add(contest, waiting, on_folds=True)
-            yield from _finish(contest, usable)
-    else:
-        yield from _add(contest, usable, on_folds=True)
-    yield from _finish(contest, usable)
-    growth.met_saturation = is_open and _lack_rows_for_components(contest)
-
-
-def _worth_fresh_folds(contest: Contest, entries: Sequence[Entry]) -> list[Entry]:
-    """The entries to score on fresh folds next.
-
-    On each ladder those go up to two sizes past the best, and up to the warm scores' choice.
-    """
-    criterion, waiting = contest.options.criterion, []
-    linear = [entry for entry in entries if entry.is_linear]
-    for entry in (entry for entry in entries if not (entry.fresh or entry.obstacle)):
-        below = [each for each in entries if entry.grows_from(each) and not each.obstacle]
-        merits = [
-            each.fresh.merit(criterion) if each.fresh and each.is_scored else -math.inf
-            for each in below
-        ]
-        ladder = [each for each in entries if each in (*below, entry) or each.grows_from(entry)]
-        warm = {each: each.warm for each in ladder if each.warm and math.isfinite(each.warm.u)}
-        is_chosen = warm and decide(warm, criterion).chosen not in below
-        # Fewer units than the linear model's rank may lose to it for that alone.
-        is_first_match = any(
-            entry.can_match(e) and not any(b.can_match(e) for b in below) for e in linear
-        )
-        if (
-            is_chosen
-            or is_first_match
-            or len(below) - int(np.argmax([*merits, -math.inf])) <= _PATIENCE
-        ):
-            waiting.append(entry)
-    return waiting
-
-
-def _add(contest: Contest, entries: Sequence[Entry], *, on_folds: bool) -> Plan[None]:
-    """Scores the entries. Under a time budget each is also fitted at once, so that there is a verdict."""
-    for own in [[entry] for entry in entries] if contest.options.time_budget else [[*entries]]:
-        if on_folds:
-            yield from contest.score(own, "Refitting on folds")
-        if contest.options.time_budget or not on_folds:
-            yield from _finish(contest, own)
-
-
-def _finish(contest: Contest, entries: Sequence[Entry]) -> Plan[None]:
-    for own in [[entry] for entry in entries] if contest.options.time_budget else [[*entries]]:
-        yield from contest.fit(own)
-        contest.may_stop = contest.may_stop or any(entry.is_ranked for entry in own)
-
-
-def _best_linear(contest: Contest) -> Entry | None:
-    linear = (entry for entry in contest.entries if entry.is_scored and entry.spec.hidden == ())
-    return max(linear, key=_score, default=None)
-
-
-def _units_needed(linear: Entry) -> int:
-    """The units below which a network's losing says little: three, and the linear model's rank."""
-    return max(min(linear.data.inputs.width, len(linear.data.outputs.free)), _PATIENCE + 1)
-
-
-def _lack_rows_for_components(contest: Contest) -> bool:
-    """Whether all networks of enough units would be crowded on the linear model's components."""
-    linear, networks = _best_linear(contest), [e.spec for e in contest.entries if e.spec.hidden]
-    if not (linear and networks and isinstance(count := linear.spec.components, int)):
-        return False
-    fed = [
-        each for each in networks if not contest.describe(each._but(components=count)).is_crowded
-    ]
-    return fed != networks and all(min(each.hidden or ()) < _units_needed(linear) for each in fed)
 
 
 @dataclass
@@ -183,21 +87,21 @@ class Search:
         for base, leader in product(rivals, self._leaders()[:2]):
             yield from self._enter(base._but(hidden=leader.spec.hidden))
         self._report()
-        yield from _finish(contest, contest.entries)
+        yield from fit_entries(contest, contest.entries)
 
     def _enter(self, spec: Spec) -> Plan[Entry]:
         contest = self.contest
         contest.enter([entry := contest.describe(spec, self._columns_by_fold)])
         if not (on_folds := contest.options.confirm or not contest.is_warm):
             entry.fresh, entry.fold_details = None, ()  # of a trial: one kind of score must decide
-        yield from _add(contest, [entry], on_folds=on_folds)
+        yield from add_entries(contest, [entry], on_folds=on_folds)
         return entry
 
     def _leaders(self) -> list[Entry]:
         """The networks that read the inputs as the search now does, the best first."""
         seen = self.contest.describe(self.base).seen
         own = [e for e in self.contest.entries if e.is_scored and e.spec.hidden and e.seen is seen]
-        return sorted(own, key=_score, reverse=True)
+        return sorted(own, key=score_of, reverse=True)
 
     def _choose_components(self) -> Plan[list[Spec]]:
         """Sets `base` to the best reduction. Returns close rivals, which a blend can gain from."""
@@ -225,7 +129,7 @@ class Search:
                 trials.append(trial)
         entries = [contest.describe(trial) for trial in trials]
         yield from contest.score(entries, CHOOSING)
-        scored = sorted((entry for entry in entries if entry.is_scored), key=_score, reverse=True)
+        scored = sorted((entry for entry in entries if entry.is_scored), key=score_of, reverse=True)
         best, *others = scored or entries[:1]
         self.base = best.spec._but(hidden=())
         if isinstance(self.base.components, int):
@@ -261,17 +165,17 @@ class Search:
         """Whether one layer has yet to try three units, or trails the linear model below its rank."""
         units, linear = (
             sum(ladder.last.spec.hidden or ()) if ladder.last else 0,
-            _best_linear(self.contest),
+            best_linear(self.contest),
         )
-        if ladder.depth > 1 or units <= _PATIENCE:
+        if ladder.depth > 1 or units <= PATIENCE:
             return ladder.depth == 1
-        if linear is None or units >= _units_needed(linear):
+        if linear is None or units >= units_needed(linear):
             return False
         return all(_leads(linear, best, _CLEAR_ERRORS, _CLEAR_GAIN) for best in self._leaders()[:1])
 
     def _obstacle(self, network: Spec, work_left: float) -> str | None:
         entry = self.contest.describe(network, self._columns_by_fold)
-        if entry.is_saturated or (entry.is_crowded and sum(network.hidden or ()) > _PATIENCE + 1):
+        if entry.is_saturated or (entry.is_crowded and sum(network.hidden or ()) > PATIENCE + 1):
             return _SATURATION
         return _TOO_COSTLY if entry.obstacle or entry.work > work_left else None
 
@@ -287,7 +191,7 @@ class Search:
             )
         else:
             ladder.misses += 1
-        if ladder.misses >= _PATIENCE and not self._lacks_units(ladder):
+        if ladder.misses >= PATIENCE and not self._lacks_units(ladder):
             ladder.end = _NO_GAIN
         elif not ladder.widths:
             ladder.end = (
@@ -334,7 +238,7 @@ class Search:
         places = places or {str(first.end): ["the linear model"]}
         parts = [f"at {' and '.join(sizes)}, because {why}" for why, sizes in places.items()]
         growth.stopped = f"The search stopped {'; and '.join(parts)}."
-        growth.met_saturation = first.end == _SATURATION or _lack_rows_for_components(self.contest)
+        growth.met_saturation = first.end == _SATURATION or lack_rows_for_components(self.contest)
         limited = [each for each in self._ladders if each.end in _LIMITS]
         growth.cut_short = tuple(each.last for each in limited if each.last)
         growth.is_cut_short = any(e.misses == 0 and e.last in self._leaders()[:1] for e in limited)
@@ -347,7 +251,3 @@ def _leads(entry: Entry, rival: Entry, errors: float, least: float = 0) -> bool:
     """Whether its U is higher by so many standard errors, and by `least`."""
     gain, error = entry.best_known.lead_over(rival.best_known)
     return gain > max(errors * error, least)
-
-
-def _score(entry: Entry) -> float:
-    return entry.best_known.u

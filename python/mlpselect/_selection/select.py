@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from mlpselect import _checks as checks
+from mlpselect._checks import MAX_CANDIDATES
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, as_flags, as_notices, warn_once
 from mlpselect._fitted.model import Model
-from mlpselect._limits import MAX_CANDIDATES
 from mlpselect._models import check_options, kinds_of
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.selection import Selection, TestRows
@@ -29,7 +29,7 @@ from mlpselect._selection.conclusion import (
     needs_held_out_rows,
 )
 from mlpselect._selection.contest import Contest, required
-from mlpselect._selection.search import Growth, Search, compare_candidates
+from mlpselect._selection.ladder import Growth, compare_candidates
 from mlpselect._selection.verdict import judge
 from mlpselect._settings import (
     DATA,
@@ -154,9 +154,12 @@ def select_plan(
 ) -> Plan[Selection]:
     contest, growth, is_partial = Contest(table, settings, specs), Growth(), False
     try:
-        yield from (
-            compare_candidates(contest, specs, growth) if specs else Search(contest, growth).plan()
-        )
+        if specs:
+            yield from compare_candidates(contest, specs, growth)
+        else:
+            from mlpselect._selection.search import Search
+
+            yield from Search(contest, growth).plan()
     except OutOfTimeError:
         is_partial = growth.is_cut_short = True
     contest.require_a_ranked_entry()

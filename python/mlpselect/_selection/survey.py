@@ -111,7 +111,10 @@ def _skewed_inputs(table: Table, spec: Spec) -> list[str]:
 
 
 def _transform_for(contest: Contest, j: int, pilot: Spec) -> Plan[str]:
-    """The transform of one output. It must lower the error too: noise that merely grows needs none."""
+    """The transform of one output.
+
+    It must lower the error too: noise that merely grows needs none.
+    """
     table, y = contest.table, contest.table.y[~np.isnan(contest.table.y[:, j]), j]
     name, skew = table.outputs.names[j], skewness(y)
     kind = "yeo-johnson" if abs(skew) > SKEWED else "none"

@@ -233,8 +233,8 @@ class _Race:
         self._fields["transform"], self.findings = transform, [*self.findings, *chosen]
         specs: list[Spec] = [line_up.TUNED_PLS, line_up.BANDS]
         is_wide = samples >= _SAMPLES_FOR_A_WIDE_NETWORK
-        # Components are scaled alike, which undoes most of a derivative. Two pretreatments that have
-        # nothing in common give all the variety that there is.
+        # Components are scaled alike, which undoes most of a derivative. Two pretreatments that
+        # have nothing in common give all the variety that there is.
         for which in [4, *[0] * is_wide] if options.components != "none" else ():
             spec = pretreated(line_up.SAMPLED if is_wide else line_up.SPECTRAL_NETWORK, which)
             if not isinstance(spec.components, int):

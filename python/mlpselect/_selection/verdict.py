@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from mlpselect._core import count_weights
 from mlpselect._findings import Finding
@@ -14,10 +15,12 @@ from mlpselect._models.predictor import Blend
 from mlpselect._selection import doubts
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import TOLD_APART, WORTHWHILE, Decision, decide, decide_contest
-from mlpselect._selection.search import Growth
+from mlpselect._selection.ladder import Growth
 from mlpselect._spec import Spec, labels_for
 from mlpselect._validation.scores import Scores
-from mlpselect._validation.stacking import Stack
+
+if TYPE_CHECKING:
+    from mlpselect._validation.stacking import Stack
 
 Names = Mapping[Entry, str]
 _HEADLINES = {
@@ -158,7 +161,10 @@ def _blend_of_sizes(decision: Decision[Entry]) -> tuple[Entry | None, dict[Entry
 
 
 def _outcome(contest: Contest, decision: Decision[Entry], growth: Growth, is_doubted: bool) -> str:
-    """CODE or CODE.CASE, which claims no more than was tested. If it `is_doubted`, U may have passed over a better model."""
+    """CODE or CODE.CASE, which claims no more than was tested.
+
+    If it `is_doubted`, U may have passed over a better model.
+    """
     winner, ranked = decision.chosen, contest.ranked
     if winner.spec.hidden != ():
         return winner.kind.outcome if len(ranked) > 1 else "no_rival"

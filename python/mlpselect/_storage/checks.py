@@ -10,7 +10,7 @@ from typing import Any, Union, get_args, get_origin
 
 import numpy as np
 
-from mlpselect import _limits as limits
+from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Deferred, Floats, Indices
 from mlpselect._fitted.calibration import Calibration
 from mlpselect._fitted.domain import FACTORS, Domain
@@ -67,13 +67,13 @@ def check_model(trained: Any, transfers: int = 0) -> Trained:
     if not isinstance(trained, Trained):
         raise DamageError("it holds no model")
     inputs, predictor, count = trained.inputs, trained.predictor, len(trained.outputs.names)
-    _check_schema(inputs, "inputs", limits.MAX_COLUMNS, MAX_LEVELS)
-    _check_schema(trained.outputs, "outputs", limits.MAX_OUTPUTS, 0)
+    _check_schema(inputs, "inputs", checks.MAX_COLUMNS, MAX_LEVELS)
+    _check_schema(trained.outputs, "outputs", checks.MAX_OUTPUTS, 0)
     used = np.array(trained.used_inputs)
     require(len(used), "used_inputs", "one or more")
     _check_positions(used, np.arange(len(inputs.names)), "used_inputs", "the inputs")
     width, columns = len(inputs.owners), np.flatnonzero(np.isin(inputs.owners, used))
-    require(1 <= trained.n_rows <= limits.MAX_ROWS, "n_rows", "a number of rows")
+    require(1 <= trained.n_rows <= checks.MAX_ROWS, "n_rows", "a number of rows")
     _check_shapes(trained, "model", span=(2, width), runs=(None, width + 1))
     if isinstance(predictor, Transferred):
         require(transfers < MOST_TRANSFERS, "transfers", f"at most {MOST_TRANSFERS}")

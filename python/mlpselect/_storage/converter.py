@@ -18,6 +18,8 @@ from mlpselect._errors import InputError
 from mlpselect._storage.container import ARRAY_TYPES, require
 
 Fields = dict[str, Any]
+# By name, since a module may import the class of a field only for the type checker.
+_STORED_CLASSES: dict[str, type] = {}
 
 
 class NewerError(InputError):
@@ -45,6 +47,7 @@ class Layout:
     ) -> None:
         self.of, self._make, self._write = of, make or of, write
         self._is_read_only = is_read_only
+        _STORED_CLASSES[of.__name__] = of
 
     @cached_property
     def arguments(self) -> dict[str, inspect.Parameter]:
@@ -55,7 +58,9 @@ class Layout:
     @cached_property
     def types(self) -> dict[str, Any]:
         """What each field is declared to be."""
-        hints = get_type_hints(self._make) or get_type_hints(vars(self.of)["__init__"])
+        hints = get_type_hints(self._make, None, _STORED_CLASSES) or get_type_hints(
+            vars(self.of)["__init__"], None, _STORED_CLASSES
+        )
         return {field: hints[each.name] for field, each in self.arguments.items()}
 
     def fields_of(self, value: object) -> Fields:

@@ -11,12 +11,12 @@ from mlpselect import __version__
 from mlpselect._errors import InputError
 from mlpselect._files.atomic import write_atomically
 from mlpselect._fitted.disclosure import held_by_a_file
-from mlpselect._fitted.trained import Trained
+from mlpselect._fitted.trained import Trained, as_fitted
 from mlpselect._storage.checks import check_fields, check_model
 from mlpselect._storage.container import MAX_HEADER_BYTES, MAX_NUMBERS, Container, DamageError
 from mlpselect._storage.converter import NewerError
 from mlpselect._storage.model_records import MODELS
-from mlpselect._transfer.predictor import Transferred, as_fitted
+from mlpselect._transfer.predictor import Transferred
 
 CONTAINER = Container("model", 3, MAX_HEADER_BYTES, MAX_NUMBERS)
 # What constructors, migrations and the core raise on values that do not belong together.

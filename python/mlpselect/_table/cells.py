@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect import _limits as limits
+from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._table.values import (
@@ -111,8 +111,8 @@ class Cells:
             values = np.array(parsed, dtype=np.float64)
         if (infinite := np.isinf(values)).any():
             raise InputError(self.complaint(column, "is infinite", infinite))
-        if (huge := np.abs(values) > limits.MAX_MAGNITUDE).any():
-            problem = f"exceeds {limits.MAX_MAGNITUDE:g}"
+        if (huge := np.abs(values) > checks.MAX_MAGNITUDE).any():
+            problem = f"exceeds {checks.MAX_MAGNITUDE:g}"
             raise InputError(self.complaint(column, problem, huge) + " Use larger units.")
         return values
 
@@ -123,7 +123,7 @@ class Cells:
             return None
         with np.errstate(over="ignore"):
             values = np.array(chosen, dtype=np.float64).reshape(len(chosen), self.n_rows).T
-        return values if (np.abs(values) <= limits.MAX_MAGNITUDE).all() else None
+        return values if (np.abs(values) <= checks.MAX_MAGNITUDE).all() else None
 
     def labels(self, column: int) -> list[str | None]:
         """The column as category names, the same for 3, 3.0 and '3'. None where missing."""
@@ -241,11 +241,11 @@ def _default_names(what: str, count: int) -> tuple[str, ...]:
 
 
 def _check_size(what: str, rows: int, columns: int) -> None:
-    if rows > limits.MAX_ROWS or columns > limits.MAX_COLUMNS or rows * columns > limits.MAX_CELLS:
+    if rows > checks.MAX_ROWS or columns > checks.MAX_COLUMNS or rows * columns > checks.MAX_CELLS:
         raise InputError(
             f"{what} has {rows:,} rows and {columns:,} columns; the limits are "
-            f"{limits.MAX_ROWS:,} rows, {limits.MAX_COLUMNS:,} columns and "
-            f"{limits.MAX_CELLS:,} values in all."
+            f"{checks.MAX_ROWS:,} rows, {checks.MAX_COLUMNS:,} columns and "
+            f"{checks.MAX_CELLS:,} values in all."
         )
 
 

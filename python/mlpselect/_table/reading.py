@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mlpselect import _limits as limits
+from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, as_notices
@@ -148,8 +148,8 @@ def _read_aligned(x: Cells, Y: Any, groups: Any, weights: Any) -> dict[str, Cell
             raise InputError(
                 f"X has {x.n_rows} rows but {cells.what} has {cells.n_rows}; they must match."
             )
-    if (count := len(given["Y"].names)) > limits.MAX_OUTPUTS:
-        raise InputError(f"Y has {count} columns; the limit is {limits.MAX_OUTPUTS}.")
+    if (count := len(given["Y"].names)) > checks.MAX_OUTPUTS:
+        raise InputError(f"Y has {count} columns; the limit is {checks.MAX_OUTPUTS}.")
     return {what: aligned(x, cells) for what, cells in given.items()}
 
 

@@ -9,19 +9,17 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._spec import Spec
 from mlpselect._table.cells import row_label
-from mlpselect._table.missing import InputLaw, fit_input_law
 from mlpselect._table.scaling import (
     centre_and_scale,
     constant_sums,
@@ -33,6 +31,9 @@ from mlpselect._table.scaling import (
 )
 from mlpselect._table.schema import Schema, resolve_columns
 from mlpselect._table.spectrum import Spectrum
+
+if TYPE_CHECKING:
+    from mlpselect._table.missing import InputLaw
 
 MIN_ROWS = 3
 # With fewer, a fold's training rows may hold too few of an output to give a mean and a spread.
@@ -89,6 +90,8 @@ class Table:
 
     @cached_property
     def input_law(self) -> InputLaw:
+        from mlpselect._table.missing import fit_input_law
+
         return fit_input_law(self.given_x, self.inputs)
 
     def filled_by(self, law: InputLaw) -> Table:
@@ -228,7 +231,7 @@ def _check_outputs(table: Table) -> None:
                 f"output column {name!r} is constant ({values[0]:g} in every row), so there is "
                 "nothing to predict. Leave it out."
             )
-        if spread < limits.MIN_SPREAD:
+        if spread < checks.MIN_SPREAD:
             raise InputError(
                 f"output column {name!r} varies by only {spread:g}. Use smaller units."
             )
@@ -250,7 +253,7 @@ def _check_inputs(table: Table) -> None:
     spreads = centre_and_scale(table.x)[1]
     if not spreads.any():
         raise InputError("every input is constant, so there is nothing to predict from.")
-    if (tiny := (spreads > 0) & (spreads < limits.MIN_SPREAD)).any():
+    if (tiny := (spreads > 0) & (spreads < checks.MIN_SPREAD)).any():
         name = table.inputs.names[table.inputs.owners[tiny.argmax()]]
         raise InputError(
             f"input column {name!r} varies by only {spreads[tiny.argmax()]:g}. Use smaller units."

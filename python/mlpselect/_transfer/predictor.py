@@ -128,10 +128,3 @@ class Transferred(Wrapper):
 
     def _stretched(self, covariance: Floats) -> Floats:
         return np.asarray(covariance * np.outer(self.stretch, self.stretch))
-
-
-def as_fitted(trained: Trained) -> Trained:
-    """The model before any transfer."""
-    while isinstance(trained.predictor, Transferred):
-        trained = trained.predictor.original
-    return trained

@@ -12,7 +12,7 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._findings import Finding, Notice, as_notices, warn_once
 from mlpselect._models.network import Layer
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._settings import Options
 from mlpselect._text import aligned, notice_text
 from mlpselect._unit_count.ladder import Ladder, fit_ladder

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect import _limits as limits
 from mlpselect._arrays import Floats
 from mlpselect._core import Poll, Problem, Record, Rows, count_weights, native
 from mlpselect._errors import InputError
@@ -167,7 +166,7 @@ def _largest_size(max_units: Any, rows: Rows, distinct_rows: int) -> int:
 
     if max_units is None:
         max_units = max(1, min(_USUAL_MAX_UNITS, most_units(distinct_rows // 2)))
-    size = int(checks.whole_number(1, limits.MAX_ESTIMATED_UNITS)("max_units", max_units))
+    size = int(checks.whole_number(1, checks.MAX_ESTIMATED_UNITS)("max_units", max_units))
     if size > (most := most_units(distinct_rows - 1)):
         advice = f"Set max_units (--max-units) to at most {most}" if most else "Get more rows"
         raise InputError(

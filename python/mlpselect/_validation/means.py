@@ -24,11 +24,6 @@ _CHANCE_GAP = 1.5
 _LINK_PRIOR_MEANS, _LINK_PRIOR_VARIANCES = np.array([0, 0, -2.0]), np.array([4, 1, 4.0])
 
 
-def is_off_centre(table: Table, outputs: OutputMap, has_student_noise: bool) -> bool:
-    """Whether the mean differs from the centre, so that held-out rows are needed to find it."""
-    return has_student_noise or outputs.transform.kind != "none" or bool(table.is_two_valued.any())
-
-
 def slips_of(outputs: OutputMap, y: Floats, centres: Floats) -> Bools:
     """Which cells are gross slips, such as a lost decimal point, by one model's held-out centres."""
     with np.errstate(all="ignore"):

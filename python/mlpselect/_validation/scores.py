@@ -13,15 +13,20 @@ import numpy as np
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._core import Record
 from mlpselect._models.predictor import Forecast
-from mlpselect._recorded import recorded
+from mlpselect._pickles import recorded
 from mlpselect._table.maps import OutputMap
 from mlpselect._table.scaling import Transform
 from mlpselect._table.table import Table
 from mlpselect._validation.folds import Folds
-from mlpselect._validation.means import is_off_centre, slips_of, with_mean
 
-# Whatever is learnt from held-out rows is itself scored on a part of the samples that it did not see.
+# Whatever is learnt from held-out rows is itself scored on a part of the samples that it did not
+# see.
 CROSS_FITS = 5
+
+
+def is_off_centre(table: Table, outputs: OutputMap, has_student_noise: bool) -> bool:
+    """Whether the mean differs from the centre, so that held-out rows are needed to find it."""
+    return has_student_noise or outputs.transform.kind != "none" or bool(table.is_two_valued.any())
 
 
 class Tally:
@@ -71,7 +76,10 @@ class Tally:
         return np.asarray((scaled - self.means(scaled)) ** 2)
 
     def standard_error(self, by_row: Floats, output: int | None = None) -> float:
-        """The standard error of the mean. Rows of one group are not independent, so they are summed."""
+        """The standard error of the mean.
+
+        Rows of one group are not independent, so they are summed.
+        """
         if output is not None and self.table.n_gaps:
             own = self.measured[:, output]
             return (
@@ -156,8 +164,12 @@ class Scores:
     def with_mean(self, outputs: OutputMap, among: Bools | None = None) -> OutputMap:
         """`outputs`, with the map from centres to means that these entries show."""
         table, rows = self.tally.table, self.tally.entry_rows
+        from mlpselect._validation.means import slips_of
+
         slips = slips_of(outputs, table.y[rows], self.centres) if self.slips is None else self.slips
         is_used = ~slips if among is None else ~slips & among[:, None]
+        from mlpselect._validation.means import with_mean
+
         return with_mean(outputs, table, rows, self.centres, is_used)
 
     def smeared(self, outputs: OutputMap) -> Scores:
@@ -169,6 +181,8 @@ class Scores:
             samples, sizes = table.sample_numbers[rows], self.held_out.fold_sizes
             _, firsts, places = np.unique(samples, return_index=True, return_inverse=True)
             parts = np.repeat(np.arange(len(sizes)), sizes)[firsts][places] % CROSS_FITS
+        from mlpselect._validation.means import slips_of
+
         own = (
             replace(self, slips=slips_of(outputs, y, self.centres)) if self.slips is None else self
         )
@@ -202,7 +216,10 @@ class Scores:
 
     @cached_property
     def scaled_errors(self) -> Floats:
-        """Observed less centre, in predictive deviations, after any transform. Needs fresh scores."""
+        """Observed less centre, in predictive deviations, after any transform.
+
+        Needs fresh scores.
+        """
         outputs, forecast, observed, _ = self.moments
         errors = observed - forecast.mean
         # With gaps all outputs are free, and a product would spread the NaN.

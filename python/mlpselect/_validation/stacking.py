@@ -19,7 +19,8 @@ from mlpselect._validation.scores import HeldOut, Scores
 _REWEIGHTINGS = 24
 # Both sets of weights are shrunk towards equal ones, about as this many further rows would.
 _PRIOR_ROWS = 4.0
-# A part with less weight in the mean, and less in the variance, is not worth its fit and its storage.
+# A part with less weight in the mean, and less in the variance, is not worth its fit and its
+# storage.
 _LEAST_WEIGHT, _LEAST_SPREAD = 0.04, 0.2
 # A part is given no weight if its error is clearly more than this many times the best one's.
 FAR_BEHIND = 1.5
@@ -80,7 +81,9 @@ def _blended(parts: Sequence[Scores], recipes: Sequence[Recipe], sets: Bools) ->
 
 
 def _recipes(parts: Sequence[Scores], slips: Bools, sets: Bools) -> list[Recipe]:
-    """A recipe for each set of entries: the mean's weights by squared error, the variance's by density."""
+    """A recipe for each set of entries: the mean's weights by squared error, the variance's by
+    density.
+    """
     tally, (outputs, _, y, _) = parts[0].tally, parts[0].moments
     table, some = tally.table, slice(None, None, 1 + y.size // _MOST_CELLS)
     forecasts = [part.moments.forecast for part in parts]
@@ -117,8 +120,9 @@ def _recipes(parts: Sequence[Scores], slips: Bools, sets: Bools) -> list[Recipe]
 def _centre_weights(errors: Floats, weights: Floats, luck: Floats) -> Floats:
     """Sets x parts: the weights of least squared error, averaged over a Bayesian bootstrap.
 
-    `errors` is 2 x parts x entries: after the transform, where all rows have a say, and in the data's
-    units, where the error is stated. The reweightings take them in turn. `weights` is sets x entries.
+    `errors` is 2 x parts x entries: after the transform, where all rows have a say, and in the
+    data's units, where the error is stated. The reweightings take them in turn. `weights` is sets x
+    entries.
     """
     count, is_used = errors.shape[1], ~np.isnan(errors.sum(axis=(0, 1)))
     errors, weights = errors[..., is_used], weights[:, is_used]
@@ -170,7 +174,8 @@ def non_negative(grams: Floats, targets: Floats, is_allowed: Bools) -> Floats:
 def _spread_weights(
     squares: Floats, disagreement: Floats, logs: Floats, weights: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """For each set, the most probable weights of the parts' log variances, scales and degrees of freedom.
+    """For each set, the likeliest weights of the parts' log variances, scales and degrees of
+    freedom.
 
     `logs` is outputs x parts x entries, and the others sets x outputs x entries. It takes turns at
     Fisher scoring under a Student density, and at a choice among its degrees of freedom.
