@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from mlpselect import _checks as checks
 from mlpselect._files import reading
 from mlpselect._storage import container, model_records
 from mlpselect._table import schema

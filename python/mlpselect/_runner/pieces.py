@@ -106,7 +106,7 @@ class Pieces:
 
 
 def _joined(results: Sequence[Record]) -> Record:
-    """A job's result, from its pieces'. Each field has an entry for each fold or each scored row."""
+    """A job's result, from its pieces'. Each field has an entry for each fold or scored row."""
     if refusals := [result for result in results if "refusal" in result]:
         return refusals[0]
     joined = dict(results[0])
@@ -117,7 +117,7 @@ def _joined(results: Sequence[Record]) -> Record:
 
 
 def count_tasks(seconds: float, workers: int) -> float:
-    """How many tasks to make: several for each worker, unless sending them would be the bottleneck."""
+    """Several tasks for each worker, unless sending them would be the bottleneck."""
     balanced = math.sqrt(seconds / _SECONDS_TO_SEND_A_TASK)  # all sent in the time that one runs
     return min(_MOST_TASKS_PER_WORKER * workers, max(workers, balanced, _TASKS_ALWAYS_AFFORDED))
 

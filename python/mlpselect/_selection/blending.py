@@ -125,7 +125,7 @@ def _labels(contest: Contest, parts: Sequence[Entry]) -> dict[Entry, str]:
 
 
 def _discrete_within_limits(table: Table) -> list[str]:
-    """The outputs of few distinct values, leaving out those on a limit, which the model allows for."""
+    """The outputs of few distinct values, apart from any on a limit, which the model knows."""
     if table.limits is None:
         return discrete_outputs(table)
     is_within = (table.limits[0] < table.y) & (table.y < table.limits[1])

@@ -162,7 +162,7 @@ class Search:
                 yield from self._step(ladder, network)
 
     def _lacks_units(self, ladder: _Ladder) -> bool:
-        """Whether one layer has yet to try three units, or trails the linear model below its rank."""
+        """Whether one layer has yet to try three units, or trails a linear model of more rank."""
         units, linear = (
             sum(ladder.last.spec.hidden or ()) if ladder.last else 0,
             best_linear(self.contest),

@@ -42,7 +42,7 @@ class Survey:
     is_skewed: bool = False  # and it was open whether to even the inputs out
 
     def for_a_line(self, spec: Spec) -> Spec:
-        """The linear model with no transform, but with components where the columns are too many."""
+        """The linear model with no transform, but with components if the columns are too many."""
         count = self.fields.get("components")
         if self.fields.get("preprocess") == (SCALE,):
             spec = spec._but(preprocess=SCALE)

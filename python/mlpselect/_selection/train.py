@@ -251,7 +251,7 @@ class _Race:
         self.contest.has_light_folds = self.contest.fits_parts = True
 
     def _set_baseline(self, specs: Sequence[Spec]) -> Plan[None]:
-        """The best of these by RMSE. From then on there is a verdict, so the time budget applies."""
+        """The best of these by RMSE. With it there is a verdict, so the time budget applies."""
         lines = yield from self._score(specs)
         self.contest.require_a_ranked_entry()
         self.baseline = decide({entry: entry.best_known for entry in lines}, "rmse").chosen

@@ -25,7 +25,7 @@ _LINK_PRIOR_MEANS, _LINK_PRIOR_VARIANCES = np.array([0, 0, -2.0]), np.array([4, 
 
 
 def slips_of(outputs: OutputMap, y: Floats, centres: Floats) -> Bools:
-    """Which cells are gross slips, such as a lost decimal point, by one model's held-out centres."""
+    """Which cells are gross slips, such as a lost decimal point, by these held-out centres."""
     with np.errstate(all="ignore"):
         t, observed = (outputs.transform.forward(each) for each in (centres, y))
     return np.transpose(
