@@ -99,6 +99,9 @@ add_sources(core
 add_sources(methods
   core/network/laplace core/network/row_space core/solvers/unit_ladder core/models/evidence/fitter
   core/models/evidence/search core/models/conjugate/held_out core/models/conjugate/search)
+add_sources(lanes
+  core/lanes/cholesky core/lanes/columns core/lanes/descent core/lanes/minimiser
+  core/lanes/objective)
 add_sources(decompositions
   core/linalg/decompositions)
 add_sources(preprocess

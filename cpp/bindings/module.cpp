@@ -71,7 +71,8 @@ void bind_comparison(py::module_& m) {
       [](const std::string& kind, const Record& settings, const Matrix& x, const Matrix& y,
          const Vector& weights, std::uint64_t seed, int threads) {
         const Record view;
-        const Request request{{x, y, weights}, view, settings, seed, Request::kAllRows};
+        const Request request{std::make_shared<Training>(x, y, weights), view, settings, seed,
+                              Request::kAllRows};
         const Kind& own = kind_named(kind);
         const Fit fit = run(
             threads, [&] { return own.fit ? own.fit(request) : own.fit_together({&request})[0]; });

@@ -8,11 +8,12 @@ namespace mlpselect {
 
 // One fit to make. The candidate's `settings` are its kind's to read.
 struct Request {
-  Training training;
+  std::shared_ptr<const Training> shared;
   const Record& view;
   const Record& settings;
   std::uint64_t seed;
   Index fold;  // its place among the job's folds, or kAllRows
+  const Training& training = *shared;
 
   static constexpr Index kAllRows = -1;
   bool is_fold() const { return fold != kAllRows; }

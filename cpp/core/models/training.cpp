@@ -3,7 +3,14 @@
 namespace mlpselect {
 namespace {
 
-constexpr Index kMostCellsKept = 8'000'000;
+// It names the rows and their pretreatment.
+std::string key_of(const Record& view, const IndexVector& rows) {
+  std::string key;
+  for (const char* name : {"columns", "steps", "unskew", "scaled", "is_kept", "is_beside"})
+    view[name].append_key(key);
+  Record(rows).append_key(key);
+  return key;
+}
 
 }  // namespace
 
@@ -35,15 +42,15 @@ Dataset::Dataset(const Record& record)
   require(gaps.lists() == x.rows() && completions.cols() > 0, "the gaps do not match the rows");
 }
 
-Matrix Dataset::directions(const std::string& key, const std::function<Matrix()>& find) const {
-  std::unique_lock lock(mutex_);
-  if (const auto known = directions_.find(key); known != directions_.end()) return known->second;
-  lock.unlock();
-  Matrix found = find();
-  lock.lock();
-  cells_kept_ += found.size() + key.size() / sizeof(double);
-  if (cells_kept_ <= kMostCellsKept) directions_.emplace(key, found);
-  return found;
+std::shared_ptr<const Training> Dataset::without(const IndexVector& left_out,
+                                                 const Record& view) const {
+  std::string key = key_of(view, left_out);
+  for (const char* name : {"components", "reduction", "transform"}) view[name].append_key(key);
+  return trainings_.get(key, [&] {
+    const auto own = std::make_shared<const Training>(*this, view, other_rows(x.rows(), left_out));
+    const Index directions = own->inputs->directions ? own->inputs->directions->size() : 0;
+    return std::pair(own, own->x.size() + own->y.size() + 2 * own->rows.size() + directions);
+  });
 }
 
 Training::Training(const Dataset& table, const Record& view, IndexVector own_rows)
@@ -55,11 +62,10 @@ Training::Training(const Dataset& table, const Record& view, IndexVector own_row
   y = snapped(outputs(y));
   const Pretreated pretreated(view, table.x, rows);
   const auto find = [&](Index count, const std::function<Matrix()>& work) {
-    std::string key = std::to_string(count);
-    for (const char* name : {"columns", "steps", "unskew", "scaled", "is_kept", "is_beside"})
-      view[name].append_key(key);
-    Record(rows).append_key(key);
-    return table.directions(key, work);
+    return table.directions_.get(key_of(view, rows) + std::to_string(count), [&] {
+      const Matrix found = work();
+      return std::pair(found, found.size());
+    });
   };
   inputs = std::make_shared<InputMap>(reduced(pretreated, view, y, find));
   if (inputs->directions) {

@@ -1,12 +1,39 @@
 // A table, and the rows of it that one fit learns from.
 #pragma once
 
-#include <map>
 #include <mutex>
+#include <unordered_map>
 
 #include "core/models/member.hpp"
 
 namespace mlpselect {
+
+struct Training;
+
+// Values that were costly to make, each under a key that says all that went into it.
+template <class Value>
+class Cache {
+ public:
+  // `make` gives the value and its size in cells.
+  template <class Make>
+  Value get(const std::string& key, const Make& make) {
+    std::unique_lock lock(mutex_);
+    if (const auto known = values_.find(key); known != values_.end()) return known->second;
+    lock.unlock();
+    auto [value, cells] = make();
+    lock.lock();
+    cells_ += cells + key.size() / sizeof(double);
+    if (cells_ <= kMostCells) values_.emplace(key, value);
+    return value;
+  }
+
+ private:
+  static constexpr Index kMostCells = 4'000'000;  // 32 MB
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, Value> values_;
+  Index cells_ = 0;
+};
 
 // All rows of a table, in the data's units.
 class Dataset {
@@ -15,8 +42,8 @@ class Dataset {
   // `gaps` lists each row's columns, and `completions` has draws of each such cell.
   explicit Dataset(const Record& record);
 
-  // Principal directions are kept under a key that names the rows and their pretreatment.
-  Matrix directions(const std::string& key, const std::function<Matrix()>& find) const;
+  // All rows but those, as the view treats them. Candidates with the same view share them.
+  std::shared_ptr<const Training> without(const IndexVector& left_out, const Record& view) const;
 
   RowMatrix x;
   Matrix y;
@@ -26,9 +53,9 @@ class Dataset {
   Matrix completions;
 
  private:
-  mutable std::mutex mutex_;
-  mutable std::map<std::string, Matrix> directions_;
-  mutable Index cells_kept_ = 0;
+  friend Training;
+  mutable Cache<Matrix> directions_;  // principal ones, which all numbers of components share
+  mutable Cache<std::shared_ptr<const Training>> trainings_;
 };
 
 RowLists row_lists(const Record& record, Index below);

@@ -53,15 +53,14 @@ class Sheet {
 
   Request request(Index f) const {
     const Record &view = job.record["view"], &settings = job.record["settings"];
-    const Index n = job.data->x.rows();
     const std::uint64_t seed = job.record["seed"].bits();
     if (task != "folds")
-      return {{*job.data, view, first_integers(n)}, view, settings, seed, Request::kAllRows};
-    const IndexVector rows = other_rows(n, left_out_[f]);
+      return {job.data->without({}, view), view, settings, seed, Request::kAllRows};
     const Index fold = first_ + f;
-    if (is_kept_.rows() == 0) return {{*job.data, view, rows}, view, settings, seed + fold, fold};
+    if (is_kept_.rows() == 0)
+      return {job.data->without(left_out_[f], view), view, settings, seed + fold, fold};
     const Record own = Record(view).set("is_kept", Vector(is_kept_.row(fold)));
-    return {{*job.data, own, rows}, view, settings, seed + fold, fold};
+    return {job.data->without(left_out_[f], own), view, settings, seed + fold, fold};
   }
 
   void score_warm(const Request& request) {

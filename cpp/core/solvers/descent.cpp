@@ -34,20 +34,22 @@ void polish(Minimiser& minimiser, Mode& mode) {
   mode.covariance = minimiser.point().noise.covariance();
 }
 
-std::vector<std::optional<Mode>> screen(const std::vector<Start>& starts) {
-  std::vector<std::optional<Mode>> fits(starts.size());
-  const auto run = [&](Index s) {
-    const auto& [problem, theta, goal, leaning, is_warm] = starts[s];
-    Minimiser minimiser(*problem);
-    if (leaning.rows() > 0) {
-      minimiser.start_after_steps_under(leaning, theta, kLeaningSteps);
-    } else {
-      minimiser.start_at(theta, is_warm ? Minimiser::kWarmDamping : 0);
-    }
-    fits[s] = screen(minimiser, goal, kScreeningSteps, kScreeningTolerance);
-  };
-  for_each(starts.size(), run);
-  return fits;
+void screen(Search& search) {
+  std::vector<std::optional<Mode>> fits;
+  for (auto starts = search.next_round({}); !starts.empty(); starts = search.next_round(fits)) {
+    const auto run = [&](Index s) {
+      const auto& [theta, origin, goal, leaning] = starts[s];
+      Minimiser minimiser(search.problem());
+      if (leaning.rows() > 0) {
+        minimiser.start_after_steps_under(leaning, theta, kLeaningSteps);
+      } else {
+        minimiser.start_at(theta, origin == Start::kNearMode ? Minimiser::kWarmDamping : 0);
+      }
+      fits[s] = screen(minimiser, goal, kScreeningSteps, kScreeningTolerance);
+    };
+    fits.resize(starts.size());
+    for_each(starts.size(), run, 1.0 / (search.rounds_left() + 1));
+  }
 }
 
 }  // namespace mlpselect

@@ -65,13 +65,13 @@ Progress Minimiser::minimise(Index max_steps, double tolerance) {
   return total;
 }
 
-Progress Minimiser::minimise_after(NewtonStep& newton) {
+Progress Minimiser::minimise_after(NewtonStep& newton, double tolerance) {
+  tolerance = std::max(tolerance, tolerance_of(objective_.problem()));
   take_as_much_as_helps(newton);
-  const Progress first =
-      quasi_newton_.minimise(point_, newton.inverse_hessian(), tolerance_of(objective_.problem()));
+  const Progress first = quasi_newton_.minimise(point_, newton.inverse_hessian(), tolerance);
   levenberg_marquardt_.restart(kWarmDamping);
   curvature_.allow_rounding(true);
-  const Progress rest = first.converged ? Progress{0, true} : minimise();
+  const Progress rest = first.converged ? Progress{0, true} : minimise(kMaxSteps, tolerance);
   return {1 + first.steps + rest.steps, rest.converged};
 }
 

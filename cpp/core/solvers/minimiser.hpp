@@ -31,7 +31,8 @@ class Minimiser {
   Progress minimise(Index max_steps = kMaxSteps, double tolerance = 0);
 
   // That step, then quasi-Newton steps from its Hessian, and minimise() if they give up.
-  Progress minimise_after(NewtonStep& newton);
+  // All stop at the problem's tolerance or a looser one.
+  Progress minimise_after(NewtonStep& newton, double tolerance = 0);
 
  private:
   void take_as_much_as_helps(const NewtonStep& newton);

@@ -7,14 +7,6 @@
 #include "core/network/normal_matrix.hpp"
 
 namespace mlpselect {
-namespace {
-
-// Leverages add up to at most the number of weights, and falls to about half of it, so the number
-// of folds that fail these tests does not grow with the table.
-constexpr double kTrustedLeverage = 0.3;
-constexpr double kTrustedFall = 0.25;
-
-}  // namespace
 
 FullFit::FullFit(const Problem& problem, const Vector& theta)
     : point(problem), hessian(theta.size()) {
@@ -90,10 +82,6 @@ void NewtonStep::leave_out(const Index* rows, Index count) {
   noise_fall_ = -noise_step_.cwiseProduct(noise_gradient_).sum() / 2;
   value_before_ -= noise_fall_;
   fall_ = theta_gradient_.dot(step_) / 2;
-}
-
-bool NewtonStep::is_trusted() const {
-  return leverage_ < kTrustedLeverage && fall_ + noise_fall_ < kTrustedFall;
 }
 
 Vector NewtonStep::residual(Index row) {

@@ -33,8 +33,10 @@ class NewtonStep {
   double value_before() const { return value_before_; }  // the remaining rows' F at the full fit
   double fall() const { return fall_; }                  // that the step is predicted to bring
 
-  // Whether the step is short enough to stand in for a refit.
-  bool is_trusted() const;
+  // Whether the rows' leverage and the fall of F, the noise's included, are below these.
+  bool is_within(double leverage, double fall) const {
+    return leverage_ < leverage && fall_ + noise_fall_ < fall;
+  }
 
   // After the step, with the network linearised.
   Vector residual(Index row);

@@ -31,9 +31,9 @@ from mlpselect._validation.scores import Scores, Tally, is_off_centre
 
 FLATTERY = 0.5  # a gap between two estimates of U that matters: one unit is a factor e in density
 _CROWDED = 0.6  # of the distinct rows: the free weights above which a search does not go
-# Shares of the option `starts`: for a network with nothing to start from in a fold, for each unit
-# that it adds to a smaller one, and beside the folds' modes on all rows.
-_IN_A_FOLD, _FOR_A_UNIT, _BESIDE_THE_FOLDS = 1 / 3, 1 / 8, 1 / 12
+# Shares of the option `starts` in a fold: for a network with nothing to start from, and for each
+# unit that it adds to a smaller one.
+_IN_A_FOLD, _FOR_A_UNIT = 1 / 3, 1 / 8
 _USUAL_STARTS = 48  # fewer than these are all needed
 # A rough guess at a fit's seconds, by which work is shared out: at least, and for a unit of work.
 _LEAST_SECONDS, _SECONDS_PER_WORK = 2e-4, 1.5e-8
@@ -270,6 +270,7 @@ class Contest:
         for entry in warm:
             modes = np.array([member.record()["theta"] for member in predictors[entry].members])
             settings = self._settings(entry) | {"modes": modes, "newton": is_newton}
+            settings["shortcuts"] = self.options.tolerance >= Options.tolerance
             fits = 1 if is_newton else len(self.folds) / _USUAL_STARTS
             jobs.append(self._job(entry, "warm", fits, settings=settings, **vars(self.folds)))
         results = (yield Stage("Holding rows out", jobs, self.may_stop)) if jobs else []
@@ -340,7 +341,7 @@ class Contest:
         settings = self._settings(entry) | {"slim": self.fits_parts}
         if entry.kind.has_warm_refits and entry.fold_details and entry.columns_by_fold is None:
             settings["folds"] = {"left_out": self.fresh[0].left_out, "modes": entry.fold_details}
-            settings["starts"] = _share(settings["starts"], _BESIDE_THE_FOLDS)
+            settings["starts"] = max(settings["starts"] - _USUAL_STARTS, 0)
         elif self.options.confirm and (
             smaller := self._next_smaller(entry, lambda e: e.details is not None)
         ):

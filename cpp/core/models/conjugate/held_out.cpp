@@ -12,6 +12,14 @@ namespace {
 // bound is higher where a Newton step may spare the whole refit.
 constexpr Index kMostRankRemoved = 16;
 constexpr Index kMostRankForNewton = 128;
+// Leverages add up to at most the number of weights, and falls of F to about half of it, so the
+// number of folds whose Newton step is not trusted does not grow with the table.
+constexpr double kTrustedLeverage = 0.3, kTrustedFall = 0.25;
+
+// One fold's error counts for 1 / folds in U, so shortcuts grow with the table, up to this length.
+// A fold that moves the fit far gets none: it may slide along a flat valley for a long way.
+constexpr double kRowsForAllShortcuts = 2000;
+constexpr double kMildLeverage = 0.5, kMildFall = 1, kMildTolerance = 0.04;
 
 class Refitter {
  public:
@@ -32,8 +40,14 @@ class Refitter {
       return record_refit(fold, minimiser_.minimise());
     }
     newton_.leave_out(rows, count);
-    if (job_.newton && newton_.is_trusted()) return record_newton_step(fold);
-    record_refit(fold, minimiser_.minimise_after(newton_));
+    const double length = job_.problem.table->rows(),
+                 share =
+                     job_.takes_shortcuts * std::min(1.0, length / count / kRowsForAllShortcuts);
+    if (newton_.is_within(kTrustedLeverage, kTrustedFall * (job_.newton ? 1 : share)))
+      return record_newton_step(fold);
+    const bool is_mild = newton_.is_within(kMildLeverage, kMildFall);
+    record_refit(fold,
+                 minimiser_.minimise_after(newton_, is_mild * share * share * kMildTolerance));
   }
 
  private:

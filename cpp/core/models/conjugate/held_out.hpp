@@ -13,6 +13,7 @@ struct HeldOutJob {
   RowLists left_out;
   RowLists scored;
   bool newton;  // one Newton step stands in for the refit wherever it can be trusted
+  bool takes_shortcuts = false;  // but only those that move U by about 0.01 or less
 };
 
 struct HeldOut {

@@ -48,7 +48,8 @@ Matrix affine_map(const Matrix& source, const Matrix& target) {
 std::vector<Vector> carried_over(const Request& request, const Network& network,
                                  const IndexVector& left_out, const Matrix& modes) {
   const Training& whole = request.training;
-  const Training fold(*whole.data, request.view, other_rows(whole.rows.size(), left_out));
+  const auto shared = whole.data->without(left_out, request.view);
+  const Training& fold = *shared;
   const Network own = network_of(request.settings, fold.x.cols(), fold.y.cols());
   require(modes.cols() == own.weight_count(), "a fold's modes do not fit the network");
   const Matrix into = affine_map(whole.x(fold.rows, all), fold.x);
@@ -98,11 +99,9 @@ std::vector<Vector> starts_from_folds(const Request& request, const Network& net
 SearchJob job_for(const Request& request) {
   const Training& rows = request.training;
   const Record &settings = request.settings, &smaller = settings["smaller"];
-  SearchJob job{problem_of(settings, rows.x, rows.y, rows.weights),
-                {},
-                settings["starts"].whole(),
-                std::max<Index>(settings["max_modes"].whole(), 1),
-                request.seed};
+  SearchJob job{
+      problem_of(settings, rows.x, rows.y, rows.weights), {},           settings["starts"].whole(),
+      std::max<Index>(settings["max_modes"].whole(), 1),  request.seed, request.is_fold()};
   const Network& network = job.problem.network;
   if (request.is_fold()) job.problem.tolerance = std::max(job.problem.tolerance, kToleranceOfAFold);
   job.screening = screening_of(job.problem, kScreeningRowsPerWeight, request.seed);
@@ -166,7 +165,8 @@ WarmScores warm_scores(const Training& training, const Record& settings, const R
   require(count > 0, "there is no mode to refit");
   std::vector<HeldOut> refits(count);
   for_each(count, [&](Index m) {
-    refits[m] = hold_out({problem, modes.row(m), left_out, scored, settings["newton"].flag()});
+    refits[m] = hold_out({problem, modes.row(m), left_out, scored, settings["newton"].flag(),
+                          settings["shortcuts"].flag()});
   });
   WarmScores result{training.y(scored.rows, all), Vector(entries), Vector::Zero(scored.lists())};
   const double total_weight = training.weights.sum();

@@ -1,9 +1,11 @@
 #include "core/models/conjugate/search.hpp"
 
 #include <algorithm>
+#include <deque>
+#include <utility>
 
 #include "core/base/parallel.hpp"
-#include "core/solvers/descent.hpp"
+#include "core/lanes/descent.hpp"
 #include "core/solvers/starts.hpp"
 
 namespace mlpselect {
@@ -11,85 +13,132 @@ namespace {
 
 // Starts run in rounds, and may build on the best of the earlier rounds.
 constexpr Index kMostRounds = 8, kLeastRound = 3;
+// A fit to all rows has the lanes to itself. The widest have 16.
+constexpr Index kRoundAloneInLanes = 16;
 constexpr double kShareRedrawn = 0.85;  // of the starts after the first round
 constexpr double kShareLeaning = 0.75;  // of those that build on a fit; all new ones lean
 // A mode this far above the best in F has exp(-2 * 10) of its share: too little to matter,
 // even after a held-out row has shifted the balance.
 constexpr double kNegligibleGap = 10;
+// No row is held out of a fold's fit, so there a mode with exp(-2 * 4) is of no use.
+constexpr double kNegligibleInAFold = 4;
 
-const Problem& screening_problem(const SearchJob& job) {
-  return job.screening ? *job.screening : job.problem;
-}
+class ModeSearch final : public Search {
+ public:
+  explicit ModeSearch(const SearchJob& job)
+      : is_in_lanes(lanes::suits(job.problem)),
+        job_(job),
+        starts_(job.problem.network.is_linear() ? 0 : job.starts) {}
 
-Start draw_start(const SearchJob& job, Index number, const Mode* leader) {
-  const Network& network = job.problem.network;
-  Random random(job.seed, number);
-  Start start{&screening_problem(job), {}, leader ? leader->objective + kNegligibleGap : kInfinity};
-  const bool redraws = leader && random.uniform() < kShareRedrawn, grows = !leader && job.smaller;
-  if (redraws) {
-    redraw_unit(network, start.theta = leader->theta, random);
-  } else if (grows) {
-    start.theta = grown_weights(network, job.smaller->first, job.smaller->second, random);
-  } else {
-    start.theta = random_weights(network, random);
+  const Problem& problem() const override {
+    return job_.screening ? *job_.screening : job_.problem;
   }
-  if (network.outputs() > 1 && (!(redraws || grows) || random.uniform() < kShareLeaning))
-    start.leaning = leaning_covariance(network.outputs(), random);
-  return start;
-}
 
-// Given starts make a round of their own, the first.
-void add_round(const SearchJob& job, Index round, const std::vector<Mode>& fits,
-               std::vector<Start>& starts) {
-  if (job.problem.network.is_linear()) return;
-  if (!job.given_starts.empty() && round-- == 0) {
-    for (const Vector& theta : job.given_starts)
-      starts.push_back({&screening_problem(job), theta, kInfinity, {}, true});
-    return;
+  Index round_width() const override {
+    const Index least = is_in_lanes && !job_.is_fold ? kRoundAloneInLanes : kLeastRound;
+    return std::max(least, (starts_ + kMostRounds - 1) / kMostRounds);
   }
-  const auto leader = std::min_element(fits.begin(), fits.end(), [](const Mode& a, const Mode& b) {
-    return a.objective < b.objective;
-  });
-  const Index width = std::max(kLeastRound, (job.starts + kMostRounds - 1) / kMostRounds);
-  for (Index s = round * width; s < std::min((round + 1) * width, job.starts); ++s)
-    starts.push_back(draw_start(job, s, fits.empty() ? nullptr : &*leader));
-}
 
-void keep_best(std::vector<Mode>& fits, const Problem& problem, Index most) {
-  if (fits.empty()) fits.push_back({Vector::Zero(problem.network.weight_count())});
-  std::stable_sort(fits.begin(), fits.end(),
-                   [](const Mode& a, const Mode& b) { return a.objective < b.objective; });
-  while (fits.back().objective > fits.front().objective + kNegligibleGap) fits.pop_back();
-  merge_modes(fits, problem, most);
-}
+  Index rounds_left() const override {
+    return (starts_ - drawn_ + round_width() - 1) / round_width();
+  }
+
+  std::vector<Start> next_round(std::vector<std::optional<Mode>> fits) override {
+    for (auto& fit : fits) {
+      if (fit) modes_.push_back(std::move(*fit));
+    }
+    std::stable_sort(modes_.begin(), modes_.end(), is_lower);
+    std::vector<Start> starts;
+    if (!std::exchange(has_begun_, true)) {
+      for (const Vector& theta : job_.given_starts) starts.push_back({theta, Start::kNearMode});
+      if (!starts.empty()) return starts;
+    }
+    for (const Index end = std::min(drawn_ + round_width(), starts_); drawn_ < end; ++drawn_)
+      starts.push_back(draw_start());
+    if (starts.empty() && ends_in_lanes() && !std::exchange(is_finishing_, true))
+      return unconverged();
+    return starts;
+  }
+
+  // The best modes, polished on all of the job's rows.
+  std::vector<Mode> finish() {
+    keep_best(problem());
+    // A fold's best mode may have met the limit of single precision, as it does without noise.
+    const Index rough = ends_in_lanes() ? !modes_[0].converged : modes_.size();
+    for_each(rough, [&](Index m) {
+      Minimiser minimiser(job_.problem);
+      polish(minimiser, modes_[m]);
+    });
+    if (rough > 0) keep_best(job_.problem);
+    return std::move(modes_);
+  }
+
+  const bool is_in_lanes;
+
+ private:
+  static bool is_lower(const Mode& a, const Mode& b) { return a.objective < b.objective; }
+
+  // Single precision is enough for a fold.
+  bool ends_in_lanes() const { return is_in_lanes && job_.is_fold && !job_.screening; }
+
+  Start draw_start() const {
+    const Network& network = job_.problem.network;
+    const Mode* leader = modes_.empty() ? nullptr : &modes_[0];
+    Random random(job_.seed, drawn_);
+    const bool redraws = leader && random.uniform() < kShareRedrawn,
+               grows = !leader && job_.smaller;
+    Start start{{}, redraws || grows ? Start::kWithNewUnit : Start::kRandom};
+    if (leader) start.goal = leader->objective + kNegligibleGap;
+    if (redraws) {
+      redraw_unit(network, start.theta = leader->theta, random);
+    } else if (grows) {
+      start.theta = grown_weights(network, job_.smaller->first, job_.smaller->second, random);
+    } else {
+      start.theta = random_weights(network, random);
+    }
+    if (network.outputs() > 1 && (!(redraws || grows) || random.uniform() < kShareLeaning))
+      start.leaning = leaning_covariance(network.outputs(), random);
+    return start;
+  }
+
+  // Takes out the kept modes that have further to go, as starts.
+  std::vector<Start> unconverged() {
+    keep_best(problem());
+    std::vector<Start> starts;
+    for (const Mode& mode : std::exchange(modes_, {})) {
+      mode.converged ? modes_.push_back(mode) : starts.push_back({mode.theta, Start::kNearMode});
+    }
+    is_merged_ = starts.empty();
+    return starts;
+  }
+
+  void keep_best(const Problem& on) {
+    if (std::exchange(is_merged_, false)) return;
+    if (modes_.empty()) modes_.push_back({Vector::Zero(on.network.weight_count())});
+    std::stable_sort(modes_.begin(), modes_.end(), is_lower);
+    const bool is_final = ends_in_lanes() && is_finishing_;
+    const double worst = modes_[0].objective + (is_final ? kNegligibleInAFold : kNegligibleGap);
+    while (modes_.back().objective > worst) modes_.pop_back();
+    merge_modes(modes_, on, job_.max_modes);
+  }
+
+  const SearchJob& job_;
+  const Index starts_;
+  Index drawn_ = 0;
+  bool has_begun_ = false, is_finishing_ = false, is_merged_ = false;
+  std::vector<Mode> modes_;
+};
 
 }  // namespace
 
 std::vector<std::vector<Mode>> search(const std::vector<SearchJob>& jobs) {
+  std::deque<ModeSearch> searches(jobs.begin(), jobs.end());
+  std::vector<Search*> in_lanes, others;
+  for (ModeSearch& each : searches) (each.is_in_lanes ? in_lanes : others).push_back(&each);
+  const auto run = [&](Index s) { s == 0 ? lanes::screen(in_lanes) : screen(*others[s - 1]); };
+  for_each(1 + others.size(), run, 0.8);
   std::vector<std::vector<Mode>> modes(jobs.size());
-  for (Index round = 0; round <= kMostRounds; ++round) {
-    std::vector<Start> starts;
-    std::vector<std::size_t> owners;
-    for (std::size_t j = 0; j < jobs.size(); ++j) {
-      add_round(jobs[j], round, modes[j], starts);
-      owners.resize(starts.size(), j);
-    }
-    if (starts.empty()) break;
-    std::vector<std::optional<Mode>> fits;
-    for_each(1, [&](Index) { fits = screen(starts); }, 1.0 / (kMostRounds + 2 - round));
-    for (std::size_t s = 0; s < starts.size(); ++s) {
-      if (fits[s]) modes[owners[s]].push_back(std::move(*fits[s]));
-    }
-  }
-  for_each(jobs.size(), [&](Index j) {
-    const SearchJob& job = jobs[j];
-    keep_best(modes[j], screening_problem(job), job.max_modes);
-    for_each(modes[j].size(), [&](Index m) {
-      Minimiser minimiser(job.problem);
-      polish(minimiser, modes[j][m]);
-    });
-    keep_best(modes[j], job.problem, job.max_modes);
-  });
+  for_each(jobs.size(), [&](Index j) { modes[j] = searches[j].finish(); });
   return modes;
 }
 

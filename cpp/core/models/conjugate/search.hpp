@@ -11,6 +11,7 @@ struct SearchJob {
   Index starts;                      // besides the given ones
   Index max_modes;
   std::uint64_t seed;
+  bool is_fold = false;
   std::vector<Vector> given_starts = {};  // near modes, such as those of folds
   // A fit of a narrower network to the same rows, from which the first starts are grown.
   std::optional<std::pair<Network, Vector>> smaller = {};
