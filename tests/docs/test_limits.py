@@ -3,23 +3,21 @@
 import re
 from pathlib import Path
 
-from mlpselect import _limits as limits
+from mlpselect import _checks as checks
 from mlpselect._files import reading
-from mlpselect._storage import container
-from mlpselect._storage import model_records
-from mlpselect._table import maps as spectra
+from mlpselect._storage import container, model_records
 from mlpselect._table import schema
 from mlpselect._validation import kennard_stone
 
 PAGE = (Path(__file__).parents[2] / "docs/tables.md").read_text("utf-8")
 UNITS = {"": 1, "MiB": 2**20, "GiB": 2**30}
-# The words of an entry, for each name of _limits.py.
+# The words of an entry, for each limit in _checks.py.
 WORDS = {
     "MAX_ROWS": "Rows (at least 3)",
     "MAX_COLUMNS": "Input columns",
     "MAX_CELLS": "Rows × columns",
     "MAX_OUTPUTS": "Outputs",
-    "MAX_STEPS": "its steps",
+    "MAX_STEPS": "Steps of `preprocess`",
     "MAX_LAYERS": "Hidden layers",
     "MAX_UNITS": "units in one",
     "MAX_WEIGHTS": "Weights of a network",
@@ -46,7 +44,6 @@ WORDS = {
 ELSEWHERE = {
     "Levels of a categorical input": schema.MAX_LEVELS,
     "A table's file, or a workbook once unpacked": reading.MAX_BYTES,
-    "Channels for `preprocess`": spectra.MAX_CHANNELS,
     "Rows of `kennard_stone`": kennard_stone.MAX_ROWS,
     "A [model file](deploying.md#the-model-file)'s header": container.MAX_HEADER_BYTES,
     "its numbers": container.MAX_NUMBERS,
@@ -55,7 +52,11 @@ ELSEWHERE = {
 
 
 def enforced():
-    named = {WORDS.get(name, name): value for name, value in vars(limits).items() if name.isupper()}
+    named = {
+        WORDS.get(name, name): value
+        for name, value in vars(checks).items()
+        if name.startswith(("MAX_", "MIN_"))
+    }
     return named | ELSEWHERE
 
 

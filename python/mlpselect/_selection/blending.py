@@ -125,7 +125,7 @@ def _labels(contest: Contest, parts: Sequence[Entry]) -> dict[Entry, str]:
 
 
 def _discrete_within_limits(table: Table) -> list[str]:
-    """The outputs of few distinct values, leaving out those on a limit, which the model allows for."""
+    """The outputs of few distinct values, apart from any on a limit, which the model knows."""
     if table.limits is None:
         return discrete_outputs(table)
     is_within = (table.limits[0] < table.y) & (table.y < table.limits[1])
@@ -158,7 +158,8 @@ def _errors(own: Scores, linear: Scores, is_partial: bool, on_spectra: bool) -> 
             line += "."
         elif on_spectra:
             difference, error = own.rmse_difference(linear, j)
-            line += f". Tuned PLS gives {linear.rmse[j]:.3g}: a difference of {difference:+.2g} ± {error:.2g}."
+            line += f". Tuned PLS gives {linear.rmse[j]:.3g}: "
+            line += f"a difference of {difference:+.2g} ± {error:.2g}."
         else:
             line += f", where a linear model gives {significant(linear.rmse[j])}."
         yield line + " Its gain over a constant may be chance." * (name in unsure)

@@ -42,7 +42,7 @@ class Survey:
     is_skewed: bool = False  # and it was open whether to even the inputs out
 
     def for_a_line(self, spec: Spec) -> Spec:
-        """The linear model with no transform, but with components where the columns are too many."""
+        """The linear model with no transform, but with components if the columns are too many."""
         count = self.fields.get("components")
         if self.fields.get("preprocess") == (SCALE,):
             spec = spec._but(preprocess=SCALE)
@@ -111,7 +111,10 @@ def _skewed_inputs(table: Table, spec: Spec) -> list[str]:
 
 
 def _transform_for(contest: Contest, j: int, pilot: Spec) -> Plan[str]:
-    """The transform of one output. It must lower the error too: noise that merely grows needs none."""
+    """The transform of one output.
+
+    It must lower the error too: noise that merely grows needs none.
+    """
     table, y = contest.table, contest.table.y[~np.isnan(contest.table.y[:, j]), j]
     name, skew = table.outputs.names[j], skewness(y)
     kind = "yeo-johnson" if abs(skew) > SKEWED else "none"
