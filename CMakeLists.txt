@@ -139,4 +139,4 @@ endforeach()
 # It links OpenMP too, so that threadpoolctl finds the runtime before the core is loaded.
 pybind11_add_module(_cpu cpp/bindings/cpu.cpp)
 target_link_libraries(_cpu PRIVATE openmp)
-install(TARGETS _cpu DESTINATION mlpselect/_core)
+install(TARGETS _cpu DESTINATION mlpselect)

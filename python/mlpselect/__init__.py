@@ -49,7 +49,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _serve_old_modules()
-import_module("mlpselect._core._cpu")  # loads OpenMP, so that threadpoolctl finds it
+import_module("mlpselect._cpu")  # loads OpenMP, so that threadpoolctl finds it
 
 # Each name is imported on first use, so that importing the package costs next to nothing.
 _HOMES = {

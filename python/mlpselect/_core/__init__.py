@@ -28,7 +28,7 @@ Poll = Callable[[float], None] | None  # is told the share done, and may raise t
 
 def runnable_instruction_sets() -> list[str]:
     """The installed builds that this processor can run, fastest first."""
-    cpu = import_module("mlpselect._core._cpu")
+    cpu = import_module("mlpselect._cpu")
     return [
         name
         for name in ("avx512", "avx2", "baseline")
@@ -57,7 +57,7 @@ def native() -> Native:
 def default_threads() -> int:
     """The least of the CPU affinity, a container's quota, and OpenMP's limit for this thread."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    allowed = getattr(import_module("mlpselect._core._cpu"), "openmp_threads", None)
+    allowed = getattr(import_module("mlpselect._cpu"), "openmp_threads", None)
     limit = allowed() if allowed else checks.MAX_THREADS
     return max(1, min(cpus or 1, limit, checks.MAX_THREADS, *container_quotas()))
 

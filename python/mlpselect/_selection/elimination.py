@@ -14,6 +14,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings import listing, warn_once
 from mlpselect._models.network import UNSATURABLE
 from mlpselect._models.predictor import Mixture
+from mlpselect._models.training import require_spanned
 from mlpselect._result.selection import Selection, TestRows
 from mlpselect._runner.driver import run
 from mlpselect._runner.plans import OutOfTimeError, Plan, Stage
@@ -125,6 +126,7 @@ def _plan(contest: Contest, start: Spec, test: TestRows | None) -> Plan[Selectio
             f"there are {width:,} inputs; the limit for elimination is "
             f"{checks.MAX_ELIMINATED:,}. Start from fewer with inputs= (--inputs)."
         )
+    require_spanned(start, contest.training.standardised_for(start))
     paths, subsets = [columns] * (1 + len(contest.folds)), list[list[list[int]]]()
     stopped, is_partial = None, False
     try:
