@@ -98,7 +98,9 @@ class Entry:
         """Whether its fit to all rows scores far below its folds, whose score then says little of
         it.
         """
-        return bool(self.fresh and self.warm and self.fresh.u - self.warm.u > FLATTERY)
+        if not (self.fresh and self.warm and len(self.warm.pointwise) == len(self.fresh.pointwise)):
+            return False  # a subsample's score may differ by its rows alone
+        return self.fresh.u - self.warm.u > FLATTERY
 
     @property
     def is_linear(self) -> bool:
