@@ -23,6 +23,13 @@ def frozen(array: _Array) -> _Array:
     return view
 
 
+def medians(values: Floats) -> Floats:
+    """`np.nanmedian(values, axis=0)` of rows x columns, which takes twenty times as long on few."""
+    ordered, counts = np.sort(values, axis=0), len(values) - np.isnan(values).sum(axis=0)
+    columns = np.arange(len(counts))
+    return np.asarray(ordered[(counts - 1) // 2, columns] / 2 + ordered[counts // 2, columns] / 2)
+
+
 Value = TypeVar("Value")
 
 

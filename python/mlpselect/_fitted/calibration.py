@@ -205,7 +205,9 @@ def _across_gaps(levels: Floats, sizes: Floats, rows: Indices, row_weights: Floa
 def _at_level(level: float, levels: Floats, quantiles: Floats) -> Floats:
     if level > levels[-1]:  # past the largest error seen, assume an exponential tail
         return np.asarray(quantiles[-1] * math.log1p(-level) / math.log1p(-levels[-1]))
-    return np.array([np.interp(level, [0, *levels], [0, *column]) for column in quantiles.T])
+    return np.array(
+        [np.interp(level, np.append(0, levels), np.append(0, column)) for column in quantiles.T]
+    )
 
 
 def _cross_coverage(size: Floats, fresh: Scores) -> Floats:

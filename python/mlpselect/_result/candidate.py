@@ -13,7 +13,6 @@ from mlpselect._findings import Flag
 from mlpselect._fitted.model import Model
 from mlpselect._pickles import recorded
 from mlpselect._spec import Spec
-from mlpselect._table.scaling import centre_and_scale
 from mlpselect._table.table import Table
 from mlpselect._validation.scores import Scores
 
@@ -28,11 +27,7 @@ def weighted_errors(errors: Floats, y: Floats, table: Table) -> Floats:
     """
     free = table.free_outputs
     scale, gaps = table.output_scale[free], np.isnan(y[:, free])
-    if table.n_gaps:
-        covariance = native().scatter_across_gaps((table.y - centre_and_scale(table.y)[0]) / scale)
-    else:
-        covariance = np.atleast_2d(np.cov((table.y[:, free] / scale).T, aweights=table.weights))
-    own = native().distances(errors[:, free] / scale, covariance)
+    own = native().distances(errors[:, free] / scale, table.output_covariance)
     return np.asarray(own / (~gaps).mean(axis=1))
 
 

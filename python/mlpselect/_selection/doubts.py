@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mlpselect._arrays import Floats, Indices
+from mlpselect._arrays import Floats, Indices, medians
 from mlpselect._core import native
 from mlpselect._findings import Finding
 from mlpselect._fitted.calibration import LEVEL, widening_of
@@ -175,9 +175,7 @@ def punished_rival(decision: Decision[Entry], labels: Mapping[Entry, str]) -> It
     """
 
     def typical(entry: Entry) -> float:
-        return float(
-            np.log(np.nanmedian(decision.scores[entry].squared_errors, axis=0) + 1e-300).mean()
-        )
+        return float(np.log(medians(decision.scores[entry].squared_errors) + 1e-300).mean())
 
     rival = min(decision.scores, key=typical)
     may_be_punished = rival is not decision.chosen and rival.spec.noise != "student"
@@ -189,7 +187,8 @@ def few_rows_dominate(scores: Scores, noise: str | None) -> Iterator[Finding]:
     values, shares = scores.pointwise, scores.tally.shares
     if len(values) < _FEWEST_TO_SPARE_SOME or not np.isfinite(values).all():
         return
-    far = values < np.median(values) - _FAR_BELOW
+    if not (far := values < medians(values[:, None])[0] - _FAR_BELOW).any():
+        return
     shift = np.average(values[~far], weights=shares[~far]) - scores.u
     if shift > _NOTICEABLE:
         yield Finding(
@@ -260,13 +259,17 @@ def _odd_rows(scores: Scores) -> Iterator[Finding]:
     for name, tally, own in _error_sizes(scores):
         worst = tally.rows[np.argsort(-tally.by_row(own))]
         with_all = widening_of(own[:, None], tally.entry_rows, table.weights)[0]
-        for count in range(1, min(_MOST_ODD_ROWS, len(worst) // 5) + 1):
-            rest = ~np.isin(tally.entry_rows, worst[:count])
+        found = None
+        for count in range(min(_MOST_ODD_ROWS, len(worst) // 5), 0, -1):
+            rest = (tally.entry_rows != worst[:count, None]).all(axis=0)
             without = widening_of(own[rest, None], tally.entry_rows[rest], table.weights)[0]
-            if (times := with_all / without) > _ODD_WIDENING:
-                rows = table.row_labels(worst[:count])
-                yield Finding("wide_intervals", name=name, rows=rows, times=times)
-                return
+            if not (times := with_all / without) > _ODD_WIDENING:
+                break
+            rows = table.row_labels(worst[:count])
+            found = Finding("wide_intervals", name=name, rows=rows, times=times)
+        if found:
+            yield found
+            return
 
 
 def heavy_tailed_outputs(scores: Scores) -> list[str]:
@@ -274,7 +277,7 @@ def heavy_tailed_outputs(scores: Scores) -> list[str]:
     names, count, nu = [], len(scores.tally.table.outputs.names), STUDENT_FREEDOM
     evidence = _EVIDENCE_OF_TAILS + math.log(count)  # each output is a chance
     for name, tally, sizes in _error_sizes(scores):
-        if not 0 < (typical := np.median(sizes)) <= (most := sizes.max()) < math.inf:
+        if not 0 < (typical := medians(sizes[:, None])[0]) <= (most := sizes.max()) < math.inf:
             continue
         squares, scale = (sizes / most) ** 2, float(typical / most) ** 2
         for _ in range(10):  # of EM, which more than halves the gap each time

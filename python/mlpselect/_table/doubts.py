@@ -11,7 +11,7 @@ from itertools import islice
 
 import numpy as np
 
-from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._arrays import Bools, Floats, Indices, medians
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, listing
 from mlpselect._spec import Spec
@@ -77,7 +77,10 @@ def _dependent_outputs(table: Table) -> Iterator[Finding]:
 
 def _extreme_values(table: Table) -> Iterator[Finding]:
     """A finding for the first input, and the first output, in which a few values dwarf the rest."""
-    inputs = zip(table.inputs.owners, table.x.T, table.inputs.is_numeric, strict=True)
+    # Few columns reach far enough from their median to be worth a closer look.
+    distances = np.sort(np.abs(table.x - medians(table.x)), axis=0)
+    is_far = distances[-1] > _CODE_RATIO * distances[(len(table) - 1) // 2]
+    inputs = zip(table.inputs.owners, table.x.T, table.inputs.is_numeric & is_far, strict=True)
     for which, columns in {
         "Input": ((table.inputs.names[j], column) for j, column, is_one in inputs if is_one),
         "Output": zip(table.outputs.names, table.y.T, strict=True),

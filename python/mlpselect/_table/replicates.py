@@ -69,7 +69,9 @@ def _join_near_copies(z: Floats) -> Indices | None:
         from scipy.spatial import KDTree
 
         tree, leaders = KDTree(z), np.full(len(z), -1)
-        for row in range(len(z)):
+        is_alone = tree.query(z, [2], distance_upper_bound=2 * reach)[0][:, 0] > reach
+        leaders[is_alone] = np.flatnonzero(is_alone)
+        for row in np.flatnonzero(~is_alone).tolist():
             if leaders[row] < 0:
                 leaders[tree.query_ball_point(z[row], reach)] = row
         kept, joined = np.unique(leaders, return_inverse=True)
@@ -88,26 +90,31 @@ def _reach_of_copies(z: Floats) -> float:
     """
     count = min(max(_MOST_DISTANCES // len(z), _FEWEST_PROBES), _MOST_PROBES)
     probes = z[:: 1 + (len(z) - 1) // count]
-    squares = (probes**2).sum(axis=1)[:, None] + (z**2).sum(axis=1) - 2 * probes @ z.T
-    nearest = np.maximum(np.sort(squares)[:, 1 : max(len(z) // 2 + 1, _FEWEST_ROWS)], 1e-14)
-    is_gap = nearest[:, 1:] > _LEAST_GAP**2 * nearest[:, :-1]
-    needed = 0.1 * len(probes) + 1.25 * math.sqrt(len(probes))  # chance, and 3.5 deviations more
-    if is_gap.any(axis=1).sum() < needed:
-        return 0
-    logs, k = np.log(nearest) / 2, np.arange(1, nearest.shape[1])
-    spacings = k * (logs[:, 1:] - logs[:, :-1])
-    usual = np.median(spacings[:, : _FEWEST_ROWS - 2]) / math.log(2)
-    dimension = 1 / min(max(usual, 1 / _MOST_DIMENSIONS), 1)
+    squares = -2 * probes @ z.T
+    squares += (z**2).sum(axis=1)
+    closest = squares.argmin(axis=1)  # the probe itself, or what rounding cannot tell from it
+    itself, squares[np.arange(len(probes)), closest] = z[closest], np.inf
     # Neighbours that share their settings differ in fewer dimensions.
-    pairs = z[np.argpartition(squares, 1)[:, :2]]
-    varying = (pairs[:, 0] != pairs[:, 1]).sum(axis=1)
-    surprise = np.minimum(dimension, varying)[:, None] * spacings - np.log(k * (k + 1))
-    jitter = np.where(k < _MANY * len(z), _MOST_JITTER, _JITTER_OF_MANY)
-    is_tight = nearest.cumsum(axis=1)[:, :-1] / k < 2 * varying[:, None] * jitter**2
-    is_gap &= is_tight & (surprise > _SURPRISING)
-    if len(rows := np.flatnonzero(is_gap.any(axis=1))) < needed:
+    varying = (itself != z[squares.argmin(axis=1)]).sum(axis=1)
+    squares.sort()
+    nearest = squares[:, : max(len(z) // 2, _FEWEST_ROWS - 1)]
+    nearest = np.maximum(nearest + (probes**2).sum(axis=1)[:, None], 1e-14)
+    rows, places = np.nonzero(nearest[:, 1:] > _LEAST_GAP**2 * nearest[:, :-1])
+    needed = 0.1 * len(probes) + 1.25 * math.sqrt(len(probes))  # chance, and 3.5 deviations more
+    if len(rows) < needed:
         return 0
-    inside, outside = (np.exp(logs[rows, is_gap[rows].argmax(axis=1) + i]) for i in (0, 1))
+    k, nearest = places + 1, nearest[:, : max(places.max() + 2, _FEWEST_ROWS - 1)]
+    spacings = np.arange(1, nearest.shape[1]) * np.diff(np.log(nearest)) / 2
+    usual = np.median(spacings[:, : _FEWEST_ROWS - 2]) / math.log(2)
+    dimension = np.minimum(1 / min(max(usual, 1 / _MOST_DIMENSIONS), 1), varying[rows])
+    surprise = dimension * spacings[rows, places] - np.log(k * (k + 1))
+    jitter = np.where(k < _MANY * len(z), _MOST_JITTER, _JITTER_OF_MANY)
+    is_tight = nearest.cumsum(axis=1)[rows, places] / k < 2 * varying[rows] * jitter**2
+    is_gap = is_tight & (surprise > _SURPRISING)
+    rows, firsts = np.unique(rows[is_gap], return_index=True)
+    if len(rows) < needed:
+        return 0
+    inside, outside = (np.sqrt(nearest[rows, places[is_gap][firsts] + i]) for i in (0, 1))
     # The fewer rows show a gap, the likelier it is that others are close without being copies.
     share = len(rows) / len(probes) / 2
     return float(np.quantile(np.minimum(3 * inside, (inside + outside) / 2), share))

@@ -15,6 +15,7 @@ import numpy as np
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._core import native
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, Notice, as_notices
 from mlpselect._pickles import recorded
@@ -122,6 +123,14 @@ class Table:
     @cached_property
     def span(self) -> Floats:
         return span_of(self.x, self.inputs.categories)
+
+    @cached_property
+    def output_covariance(self) -> Floats:
+        """Of the free outputs, each in units of its `output_scale`."""
+        y, scale = self.y[:, self.free_outputs], self.output_scale[self.free_outputs]
+        if self.n_gaps:
+            return native().scatter_across_gaps((y - centre_and_scale(y)[0]) / scale)
+        return np.atleast_2d(np.cov((y / scale).T, aweights=self.weights))
 
     @cached_property
     def output_scale(self) -> Floats:

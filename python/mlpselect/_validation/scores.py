@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._arrays import Bools, Floats, Indices, medians
 from mlpselect._core import Record
 from mlpselect._models.predictor import Forecast
 from mlpselect._pickles import recorded
@@ -44,6 +44,8 @@ class Tally:
         self.effective_units = 1 / float((np.bincount(self._units, self.shares) ** 2).sum())
 
     def by_row(self, entries: Floats) -> Floats:
+        if entries.ndim == 2 and entries.shape[1] == 1:
+            return self.by_row(entries[:, 0])[:, None]
         if entries.ndim == 2:
             return np.column_stack([self.by_row(column) for column in entries.T])
         return np.bincount(self._places, entries) / self._counts
@@ -90,7 +92,7 @@ class Tally:
         if self.n_units < 2 or not np.isfinite(by_row).all():
             return math.inf
         sums = np.bincount(self._units, self.shares * (by_row - self.mean(by_row)))
-        return math.hypot(*sums) * math.sqrt(self.n_units / (self.n_units - 1))
+        return math.hypot(*sums.tolist()) * math.sqrt(self.n_units / (self.n_units - 1))
 
     @cached_property
     def entry_weights(self) -> Floats:
@@ -205,7 +207,7 @@ class Scores:
     def u_se(self) -> float:
         return self.tally.standard_error(self.pointwise)
 
-    @property
+    @cached_property
     def errors(self) -> Floats:
         return self.predictions - self.tally.table.y[self.tally.entry_rows]
 
@@ -308,7 +310,7 @@ def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[st
     tally, table = scores.tally, scores.tally.table
     y = table.y[tally.rows]
     predicted = tally.by_row(scores.predictions)
-    spreads, errors = np.abs(y - np.nanmedian(y, axis=0)), tally.by_row(np.abs(scores.errors))
+    spreads, errors = np.abs(y - medians(y)), tally.by_row(np.abs(scores.errors))
 
     def is_gain(j: int, of_constant: Floats, of_model: Floats, least_share: float) -> bool:
         gain = of_constant[:, j] - of_model[:, j]
@@ -323,12 +325,14 @@ def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[st
         least = max(_LEAST_R2, (standard_errors + _BY_CHANCE) ** 2 / units) ** 0.5
         return bool(least < 1 and rank_correlation(predicted[own, j], y[own, j]) > least)
 
+    def is_halved(j: int) -> bool:
+        return bool(medians(errors[:, [j]])[0] < medians(spreads[:, [j]])[0] / 2)
+
     def is_predicted(j: int) -> bool:
-        is_halved = np.nanmedian(errors[:, j]) < np.nanmedian(spreads[:, j]) / 2
         return (
-            is_in_order(j)
-            or is_gain(j, tally.squared_deviations, scores.squared_errors, _LEAST_R2)
-            or (bool(is_halved) and is_gain(j, spreads, errors, 0))
+            is_gain(j, tally.squared_deviations, scores.squared_errors, _LEAST_R2)
+            or is_in_order(j)
+            or (is_halved(j) and is_gain(j, spreads, errors, 0))
         )
 
     return [name for j, name in enumerate(table.outputs.names) if not is_predicted(j)]

@@ -17,11 +17,17 @@ constexpr Index kMostRounds = 8, kLeastRound = 3;
 constexpr Index kRoundAloneInLanes = 16;
 constexpr double kShareRedrawn = 0.85;  // of the starts after the first round
 constexpr double kShareLeaning = 0.75;  // of those that build on a fit; all new ones lean
+// The units of a fit that is too small stand in for several true ones each, and a new unit alone
+// may not part them. So two starts in three are bolder: they shrink its weights, or redraw two
+// units.
+constexpr double kKeptOfTheWeights[] = {1, 0.4, 0.15};
 // A mode this far above the best in F has exp(-2 * 10) of its share: too little to matter,
 // even after a held-out row has shifted the balance.
 constexpr double kNegligibleGap = 10;
 // No row is held out of a fold's fit, so there a mode with exp(-2 * 4) is of no use.
 constexpr double kNegligibleInAFold = 4;
+// There two fits count as one mode if their F differs by less than screening leaves open.
+constexpr double kSameInAFold = 0.05;
 
 class ModeSearch final : public Search {
  public:
@@ -89,10 +95,13 @@ class ModeSearch final : public Search {
                grows = !leader && job_.smaller;
     Start start{{}, redraws || grows ? Start::kWithNewUnit : Start::kRandom};
     if (leader) start.goal = leader->objective + kNegligibleGap;
+    const Index boldness = drawn_ % std::size(kKeptOfTheWeights);
     if (redraws) {
       redraw_unit(network, start.theta = leader->theta, random);
+      if (boldness > 0) redraw_unit(network, start.theta, random);
     } else if (grows) {
       start.theta = grown_weights(network, job_.smaller->first, job_.smaller->second, random);
+      start.theta *= kKeptOfTheWeights[boldness];
     } else {
       start.theta = random_weights(network, random);
     }
@@ -108,24 +117,26 @@ class ModeSearch final : public Search {
     for (const Mode& mode : std::exchange(modes_, {})) {
       mode.converged ? modes_.push_back(mode) : starts.push_back({mode.theta, Start::kNearMode});
     }
-    is_merged_ = starts.empty();
     return starts;
   }
 
   void keep_best(const Problem& on) {
-    if (std::exchange(is_merged_, false)) return;
     if (modes_.empty()) modes_.push_back({Vector::Zero(on.network.weight_count())});
     std::stable_sort(modes_.begin(), modes_.end(), is_lower);
     const bool is_final = ends_in_lanes() && is_finishing_;
     const double worst = modes_[0].objective + (is_final ? kNegligibleInAFold : kNegligibleGap);
     while (modes_.back().objective > worst) modes_.pop_back();
-    merge_modes(modes_, on, job_.max_modes);
+    if (!ends_in_lanes()) return merge_modes(modes_, on, job_.max_modes);
+    const auto end = std::unique(modes_.begin(), modes_.end(), [](const Mode& a, const Mode& b) {
+      return b.objective - a.objective < kSameInAFold;
+    });
+    modes_.resize(std::min<Index>(end - modes_.begin(), job_.max_modes));
   }
 
   const SearchJob& job_;
   const Index starts_;
   Index drawn_ = 0;
-  bool has_begun_ = false, is_finishing_ = false, is_merged_ = false;
+  bool has_begun_ = false, is_finishing_ = false;
   std::vector<Mode> modes_;
 };
 
