@@ -29,10 +29,10 @@ def test_half_of_a_call_outside_its_tasks_halves_the_gain():
     assert found.speed_ups(1 / 6) == (2, 8 / 6)
 
 
-def test_a_traced_search_shows_its_starts_side_by_side_and_is_unchanged(core, teacher):
-    job, found = search_job(Problem(teacher(200), (4,)), starts=64), []
-    record = cores.record(lambda threads: found.extend(search([job], threads)), 16)
+def test_traced_searches_show_side_by_side_and_are_unchanged(core, teacher):
+    jobs, found = [search_job(Problem(teacher(200), (4,)), 64, seed=s) for s in range(4)], []
+    record = cores.record(lambda threads: found.extend(search(jobs, threads)), 16)
     assert 0 < record.in_tasks <= record.seconds
     assert 1.5 < record.speed_ups(0)[0] <= 16
-    np.testing.assert_array_equal(found[0][0].theta, search([job], 2)[0][0].theta)
+    np.testing.assert_array_equal(found[0][0].theta, search(jobs, 2)[0][0].theta)
     assert core.finish_trace() == []

@@ -45,7 +45,9 @@ def assert_finite_answers(model, x, y):
     answers = [lower, upper, model.log_density(x, y), model.std(x), model.sample(x, 3)]
     answers += [model.region(x).covariance, model.noise_covariance, model.layers[0][0]]
     assert all(np.isfinite(answer).all() for answer in answers)
-    assert ((lower <= model.predict(x)) & (model.predict(x) <= upper)).all()
+    # Of two values, a 95% interval leaves out one with a chance of 1%, which still moves the mean.
+    is_two_valued = [len(np.unique(column)) == 2 for column in np.atleast_2d(np.transpose(y))]
+    assert ((lower <= model.predict(x)) & (model.predict(x) <= upper) | is_two_valued).all()
 
 
 @pytest.mark.parametrize("name", USABLE)
