@@ -1,6 +1,8 @@
 // The steps of the method, each callable alone, on rows that are standardised already.
 #include "bindings/convert.hpp"
 #include "bindings/run.hpp"
+#include "core/lanes/descent.hpp"
+#include "core/lanes/minimiser.hpp"
 #include "core/models/band_process/weights.hpp"
 #include "core/models/conjugate/held_out.hpp"
 #include "core/models/conjugate/search.hpp"
@@ -137,7 +139,51 @@ py::array jacobian_at(const Record& source, const Record& theta) {
   return stacked(std::move(result));
 }
 
+// For each problem, in a lane of its own: F, the gradient and the Gauss-Newton step at its weights,
+// and F after so many cycles from there.
+Record::List in_lanes(const std::vector<Record>& sources, const std::vector<Record>& thetas,
+                      Index cycles) {
+  require(!sources.empty() && sources.size() <= lanes::kLanes && thetas.size() == sources.size(),
+          "there must be weights for each problem, and a lane");
+  std::vector<Problem> problems;
+  Index rows = 0;
+  for (const Record& source : sources)
+    rows = std::max(rows, problems.emplace_back(problem_in(source)).table->rows());
+  const Network& network = problems[0].network;
+  const Index q = network.weight_count(), count = problems.size();
+  lanes::Objective objective(network, rows);
+  lanes::Minimiser minimiser(network, rows);
+  lanes::Reals theta(lanes::whole_chains(q), 0), gradient = theta;
+  for (int l = 0; l < count; ++l) {
+    require(lanes::key_of(problems[l].network) == lanes::key_of(network), "the networks differ");
+    const Vector own = theta_for(problems[l], thetas[l]);
+    objective.load(l, problems[l], {});
+    minimiser.start(l, problems[l], own, {}, 0);
+    for (Index w = 0; w < q; ++w) theta[w][l] = own[w];
+  }
+  const lanes::Real value = objective.evaluate(theta.data(), gradient.data());
+  lanes::Cholesky matrix(q);
+  objective.normal_matrix(theta.data(), matrix);
+  matrix.factorise(objective.decay());
+  lanes::Reals step = gradient;
+  matrix.solve(step.data());
+  lanes::Real after = value;
+  for (Index c = 0; c < cycles; ++c) after = minimiser.cycle().value;
+  Record::List found;
+  for (int l = 0; l < count; ++l) {
+    const auto own = [&](const lanes::Reals& values) {
+      return Vector(Vector::NullaryExpr(q, [&](Index w) { return values[w][l]; }));
+    };
+    found.push_back(Record::Fields{{"objective", double{value[l]}},
+                                   {"gradient", own(gradient)},
+                                   {"step", own(step)},
+                                   {"after", double{after[l]}}});
+  }
+  return found;
+}
+
 void bind_derivatives(py::module_& m) {
+  m.def("in_lanes", &in_lanes);
   m.def(
       "minimise",
       [](const Record& source, const Record& theta, Index max_steps) {

@@ -114,15 +114,13 @@ class Queue {
   std::array<Lane, kLanes> lanes_;
 };
 
-// Searches with the same key share lanes. Their tables are at most twice as long as each other's.
-std::vector<Index> key_of(const Problem& problem) {
-  std::vector<Index> key{std::ilogb(problem.table->rows()), problem.network.inputs(),
-                         static_cast<Index>(problem.network.activation())};
-  for (const Layer& layer : problem.network.layers()) key.push_back(layer.units);
+}  // namespace
+
+std::vector<Index> key_of(const Network& network) {
+  std::vector<Index> key{static_cast<Index>(network.activation()), network.inputs()};
+  for (const Layer& layer : network.layers()) key.push_back(layer.units);
   return key;
 }
-
-}  // namespace
 
 bool suits(const Problem& problem) {
   const bool is_plain =
@@ -135,7 +133,12 @@ void screen(std::vector<Search*> searches) {
     return a->problem().table->rows() < b->problem().table->rows();
   });
   std::map<std::vector<Index>, std::vector<Search*>> alike;
-  for (Search* search : searches) alike[key_of(search->problem())].push_back(search);
+  for (Search* search : searches) {
+    // Tables that share lanes are at most twice as long as each other.
+    std::vector<Index> key = key_of(search->problem().network);
+    key.push_back(std::ilogb(search->problem().table->rows()));
+    alike[key].push_back(search);
+  }
   std::vector<std::vector<Search*>> queues;
   for (const auto& [key, own] : alike) {
     Index starts = 0;

@@ -5,6 +5,9 @@
 
 namespace mlpselect::lanes {
 
+// Networks with the same key can share lanes.
+std::vector<Index> key_of(const Network& network);
+
 // Whether lanes can fit it, and are the faster way.
 bool suits(const Problem& problem);
 

@@ -32,7 +32,8 @@ constexpr double kSameInAFold = 0.05;
 class ModeSearch final : public Search {
  public:
   explicit ModeSearch(const SearchJob& job)
-      : is_in_lanes(lanes::suits(job.problem)),
+      : is_in_lanes(lanes::suits(job.problem) &&
+                    (job.is_fold || job.smaller || !job.given_starts.empty())),
         job_(job),
         starts_(job.problem.network.is_linear() ? 0 : job.starts) {}
 
@@ -79,6 +80,7 @@ class ModeSearch final : public Search {
     return std::move(modes_);
   }
 
+  // A lone search from nothing needs many narrow rounds, which would leave most lanes idle.
   const bool is_in_lanes;
 
  private:
