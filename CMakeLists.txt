@@ -106,7 +106,7 @@ add_sources(decompositions
   core/linalg/decompositions)
 add_sources(preprocess
   core/preprocess/input_map core/preprocess/partial_least_squares core/preprocess/pretreatment
-  core/preprocess/scaling)
+  core/preprocess/ramps core/preprocess/scaling)
 add_sources(predictors
   core/models/noise core/models/member core/models/predictor core/models/training core/models/kinds
   core/selection/compare)
@@ -118,7 +118,8 @@ add_sources(regressions
 add_sources(processes
   core/models/gaussian_process/kernel core/models/gaussian_process/likelihood
   core/models/gaussian_process/member core/models/gaussian_process/model
-  core/models/gaussian_process/prediction core/models/gaussian_process/search
+  core/models/gaussian_process/prediction core/models/gaussian_process/prior
+  core/models/gaussian_process/search
   core/models/band_process/member core/models/band_process/model core/models/band_process/weights)
 add_sources(samplers
   core/models/sampled/chains core/models/sampled/kernels core/models/sampled/likelihood

@@ -25,6 +25,13 @@ def folder() -> Path:
     return Path(os.environ[tables.FOLDER_VARIABLE])
 
 
+def arena(name: str) -> tables.TrainTest:
+    """One of TabArena's tables, on the fold for which its peers' scores are published."""
+    frame = pd.read_csv(folder() / "arena" / f"{name}.csv")
+    is_test, Y = frame.pop("test").to_numpy(bool), frame.pop(frame.columns[-1]).to_numpy()[:, None]
+    return tables.TrainTest(frame[~is_test], Y[~is_test], frame[is_test], Y[is_test])
+
+
 def split(name: str, number: int) -> tables.TrainTest:
     place = folder() if name in tables.PUBLIC_TABLES else folder() / "suite"
     values = pd.read_csv(place / f"{name}.csv").to_numpy(float)

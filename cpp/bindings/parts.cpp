@@ -7,6 +7,7 @@
 #include "core/models/conjugate/held_out.hpp"
 #include "core/models/conjugate/search.hpp"
 #include "core/models/evidence/search.hpp"
+#include "core/models/gaussian_process/model.hpp"
 #include "core/models/gaussian_process/prediction.hpp"
 #include "core/models/network_member.hpp"
 #include "core/models/sampled/model.hpp"
@@ -229,13 +230,6 @@ void bind_derivatives(py::module_& m) {
   });
 }
 
-gp::Kernel kernel_for(const Vector& logs, double constant_variance, const Matrix& rows,
-                      const Vector& by_row) {
-  require(logs.size() == rows.cols() + 2, "a kernel has a log for each input, and two more");
-  require(rows.rows() > 0 && by_row.size() == rows.rows(), "the rows do not match");
-  return {logs, constant_variance};
-}
-
 // One output's process at one draw of its hyperparameters.
 struct Process {
   const Matrix& checked(const Matrix& x) const {
@@ -249,12 +243,28 @@ struct Process {
   gp::Conditioned conditioned;
 };
 
+Process process_in(const Record& member, Index output, Index draw) {
+  const gp::Form form = gp::form_in(member, output);
+  const Matrix centres = member["centres"].matrix();
+  const Index draws = member["logs"].extent(1), all_draws = member["logs"].extent(0) * draws;
+  require(0 <= draw && draw < draws && centres.rows() > 0, "the process has no such draw");
+  const auto own = [&](const char* name, Index size) {
+    return Vector(member[name].matrix(all_draws, size).row(output * draws + draw));
+  };
+  const gp::Kernel kernel(own("logs", form.size()), form);
+  return {kernel, centres, own("coefficients", centres.rows()),
+          {kernel, centres, own("centre_weights", centres.rows())}};
+}
+
 void bind_process(py::module_& m) {
   m.attr("PROCESS_JITTER") = gp::Kernel::kJitter;
-  m.def("process_likelihood", [](const Vector& logs, double constant_variance, const Matrix& x,
-                                 const Vector& y, const Vector& weights) {
-    for (const Vector* by_row : {&y, &weights}) kernel_for(logs, constant_variance, x, *by_row);
-    gp::Likelihood likelihood({x, y, weights}, constant_variance);
+  m.attr("PROCESS_RAMPS") = gp::kRamps;
+  // Of the first output and draw of a member's record, at its centres.
+  m.def("process_likelihood", [](const Record& member, const Vector& y) {
+    const Process at = process_in(member, 0, 0);
+    require(y.size() == at.centres.rows(), "the rows do not match");
+    gp::Likelihood likelihood({at.centres, y, member["centre_weights"].matrix().row(0)}, at.kernel.form);
+    const Vector logs = member["logs"].matrix().row(0);
     const double value = likelihood.evaluate(logs);
     const Vector gradient = likelihood.gradient();
     return py::dict("value"_a = value, "gradient"_a = gradient,
@@ -262,12 +272,14 @@ void bind_process(py::module_& m) {
   });
   // Local, because each build of the core has a class of this name.
   py::class_<Process>(m, "Process", py::module_local())
-      .def(py::init([](const Vector& logs, double constant_variance, const Matrix& centres,
-                       const Vector& coefficients, const Vector& weights) {
-        kernel_for(logs, constant_variance, centres, coefficients);
-        const gp::Kernel kernel = kernel_for(logs, constant_variance, centres, weights);
-        return Process{kernel, centres, coefficients, {kernel, centres, weights}};
-      }))
+      .def(py::init(&process_in))
+      .def("inverse_factor", [](const Process& p) { return p.conditioned.inverse_factor(); })
+      .def("to_coordinates",
+           [](const Process& p) {
+             const Index count = p.kernel.form.pieces(p.centres).cols();
+             return Matrix(p.kernel.from_pieces(Matrix::Identity(count, count)).topRows(count));
+           })
+      .def("coordinates", [](const Process& p) { return Matrix(p.kernel.scaled(p.centres).topRows(p.centres.rows())); })
       .def("mean",
            [](const Process& p, const Matrix& x) {
              return gp::mean(p.kernel, p.centres, p.coefficients, p.checked(x));

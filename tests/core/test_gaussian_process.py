@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import linalg, optimize
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import ConstantKernel, Matern
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 
 from mlpselect._core import Rows, native
 from mlpselect._models.gaussian_process import ProcessMember
@@ -49,6 +49,16 @@ def member_of(x, coefficients, weights, constant=CONSTANT):
     return ProcessMember(InputMap.identity(3), np.eye(1), x, constant, *arrays)
 
 
+def process_of(core, x, coefficients, weights, constant=CONSTANT):
+    return core.Process(member_of(x, coefficients, weights, constant).record(), 0, 0)
+
+
+def likelihood(core, logs, x, y, weights, constant=CONSTANT, **form):
+    arrays = (each[None, None] for each in (logs, y, weights))
+    member = ProcessMember(InputMap.identity(x.shape[1]), np.eye(1), x, constant, *arrays, **form)
+    return core.process_likelihood(member.record(), y)
+
+
 def differences(function, at):
     return (
         np.array([function(at + h) - function(at - h) for h in 1e-6 * np.eye(at.shape[-1])]) / 2e-6
@@ -66,7 +76,7 @@ def test_predictions_are_those_of_scikit_learn(core, n):
 
     peer = reference(x, y, weights)
     mean, covariance = peer.predict(new, return_cov=True)
-    process = core.Process(LOGS, CONSTANT, x, peer.alpha_, weights)
+    process = process_of(core, x, peer.alpha_, weights)
     assert process.mean(new) == pytest.approx(mean, abs=1e-8)
     assert process.variance(new) == pytest.approx(np.diag(covariance), abs=1e-8)
     assert process.covariance(new, new[:11]) == pytest.approx(covariance[:, :11], abs=1e-8)
@@ -75,10 +85,10 @@ def test_predictions_are_those_of_scikit_learn(core, n):
 @pytest.mark.parametrize("n", [5, 53])
 def test_the_likelihood_and_its_gradient(core, n):
     rows = table(n)
-    found = core.process_likelihood(LOGS, CONSTANT, *rows)
+    found = likelihood(core, LOGS, *rows)
     expected = -reference(*rows).log_marginal_likelihood_value_ - n / 2 * np.log(2 * np.pi)
     assert found["value"] == pytest.approx(expected)
-    slopes = differences(lambda logs: core.process_likelihood(logs, CONSTANT, *rows)["value"], LOGS)
+    slopes = differences(lambda logs: likelihood(core, logs, *rows)["value"], LOGS)
     assert found["gradient"] == pytest.approx(slopes, abs=1e-6)
 
 
@@ -89,8 +99,68 @@ def test_the_curvature_is_the_average_information(core):
         return kernel(logs)(x) + np.diag(np.exp(2 * logs[-1]) / weights)
 
     u = differences(matrix, LOGS) @ np.linalg.solve(matrix(LOGS), y)
-    found = core.process_likelihood(LOGS, CONSTANT, x, y, weights)["information"]
+    found = likelihood(core, LOGS, x, y, weights)["information"]
     assert found == pytest.approx(u @ np.linalg.solve(matrix(LOGS), u.T) / 2, abs=1e-6)
+
+
+def curved_kernel(logs, ramps, a, b):
+    """Written out from the method, for three inputs."""
+    owners, lows, highs, means = ramps.T
+    owners = owners.astype(int)
+    is_first, is_last = (np.diff(owners, **{end: -1}) != 0 for end in ("prepend", "append"))
+    A, B = (
+        np.clip((x[:, owners] - lows) / (highs - lows), -1.0 * is_first, 1.0 + is_last) - means
+        for x in (a, b)
+    )
+    values = np.exp(logs)
+    U, V = (each * values[13:] @ np.eye(3)[owners] for each in (A, B))
+    return (
+        CONSTANT
+        + values[3] ** 2 * Matern(values[:3], nu=2.5)(U, V)
+        + values[8] ** 2 * Matern(values[5:8], nu=1.5)(U, V)
+        + values[9] ** 2 * U @ V.T
+        + A * values[10:13][owners] ** 2 @ B.T
+    )
+
+
+@pytest.mark.parametrize("form", ["smooth", "curved"])
+def test_the_other_kernels_are_as_the_method_says(core, form):
+    (x, y, weights), new = table(53), 1.5 * table(50, seed=1)[0]
+    x[:, 2] = x[:, 2] > 0
+    if form == "curved":
+        fields = {"ramps": fit(x, y, weights, curves=True).ramps}
+        assert np.bincount(fields["ramps"][:, 0].astype(int)).tolist() == [8, 8, 1]
+        logs = np.random.default_rng(0).normal(-0.5, 0.4, 13 + 17)
+    else:
+        fields, logs = {"are_smooth": np.ones(1)}, LOGS
+
+    def between(logs, a, b):
+        if form == "curved":
+            return curved_kernel(logs, fields["ramps"], a, b)
+        return CONSTANT + np.exp(2 * logs[3]) * RBF(np.exp(logs[:3]))(a, b)
+
+    def matrix(logs):
+        return between(logs, x, x) + np.diag(np.exp(2 * logs[4]) / weights)
+
+    def value(logs):
+        return (y @ np.linalg.solve(matrix(logs), y) + np.linalg.slogdet(matrix(logs))[1]) / 2
+
+    found, alpha = likelihood(core, logs, x, y, weights, **fields), np.linalg.solve(matrix(logs), y)
+    u = differences(matrix, logs) @ alpha
+    assert found["value"] == pytest.approx(value(logs))
+    assert found["gradient"] == pytest.approx(differences(value, logs), abs=1e-5)
+    assert found["information"] == pytest.approx(
+        u @ np.linalg.solve(matrix(logs), u.T) / 2, abs=1e-5
+    )
+
+    arrays = (each[None, None] for each in (logs, alpha, weights))
+    member = ProcessMember(InputMap.identity(3), np.eye(1), x, CONSTANT, *arrays, **fields)
+    to_rows = between(logs, new, x)
+    covariance = between(logs, new, new) - to_rows @ np.linalg.solve(matrix(logs), to_rows.T)
+    assert member.outputs(new)[:, 0] == pytest.approx(to_rows @ alpha, abs=1e-8)
+    assert member.process(0, 0).variance(new) == pytest.approx(np.diag(covariance), abs=1e-7)
+    slopes = differences(lambda at: between(logs, at, x) @ alpha, new).T
+    assert member._alone.slopes(new, 0)[:, 0] == pytest.approx(slopes, abs=1e-6)
 
 
 def test_slopes_are_those_of_the_mean():
@@ -102,11 +172,9 @@ def test_slopes_are_those_of_the_mean():
 
 def test_far_from_the_rows_only_the_prior_is_left(core):
     (x, y, weights), far = table(9), np.full((1, 3), 1e200)
-    assert core.Process(LOGS, CONSTANT, x, y, weights).mean(far) == pytest.approx(
-        CONSTANT * y.sum()
-    )
+    assert process_of(core, x, y, weights).mean(far) == pytest.approx(CONSTANT * y.sum())
     assert not member_of(x, y, weights)._alone.slopes(far, 0).any()
-    variance = core.Process(LOGS, 0.0, x, y, weights).variance(far)
+    variance = process_of(core, x, y, weights, 0.0).variance(far)
     assert variance == pytest.approx(np.exp(2 * LOGS[-2]))
 
 
@@ -154,7 +222,7 @@ def minus_log_posterior(x, y, weights, widening=1):
     precision = np.linalg.inv(linalg.block_diag(np.eye(p) + 1, 1, 1.5**2) * widening**2)
 
     def value(logs):
-        misfit = native().process_likelihood(logs, 1.0, x, y, weights / weights.mean())["value"]
+        misfit = likelihood(native(), logs, x, y, weights / weights.mean(), 1.0)["value"]
         return misfit + (logs - centre) @ precision @ (logs - centre) / 2
 
     return value

@@ -1,10 +1,13 @@
-"""Gaussian processes: Matérn 5/2 with a length scale for each input (ARD), one for each output."""
+"""Gaussian processes, one for each output. cpp/core/models/gaussian_process has their kernel."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,10 +18,23 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._models.kind import Family, Kind, Size
 from mlpselect._models.predictor import Member, Mixture
-from mlpselect._models.program import Pairs, Spread, Values, join, matern, offsets_of
+from mlpselect._models.program import (
+    Pairs,
+    Spread,
+    Values,
+    join,
+    matern,
+    offsets_of,
+    ramp_values,
+    rough_matern,
+    squared_exponential,
+)
 from mlpselect._models.training import Standardised
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
+
+if TYPE_CHECKING:
+    from mlpselect._core.bindings import CoreProcess
 
 HYPERPARAMETERS = ("length_scale", "signal_std", "noise_std")
 _EXTREME = 1e30  # in standardised units: far past any fit, and short of overflow in the kernel
@@ -26,18 +42,23 @@ _EXTREME = 1e30  # in standardised units: far past any fit, and short of overflo
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class GaussianProcess(Spec):
-    """A candidate Gaussian process (kriging): Matérn 5/2, with a length scale for each input.
+    """A candidate Gaussian process (kriging), with a length scale for each input.
 
     Each output has hyperparameters of its own. Those left as None are estimated from the marginal
-    likelihood under weak priors. A saved or exported Gaussian process holds its training rows.
+    likelihood under weak priors, which also chooses between the Matérn 5/2 kernel and the squared
+    exponential. A saved or exported Gaussian process holds its training rows.
 
     Parameters
     ----------
     length_scale : float or sequence of float, optional
         In the inputs' units: one for all, or one for each input (each component, if reduced).
+        Given these, the kernel is Matérn 5/2.
     signal_std, noise_std : float or sequence of float, optional
         The standard deviations of the function and of the noise, in the units of the outputs after
         any `transform`: one for all, or one for each output. `noise_std` may be 0.
+    curves : bool
+        Learn a monotone curve for each input, such as a log or a threshold, and add a rougher
+        kernel. All hyperparameters are then estimated.
     inputs, components, reduction, preprocess, transform : optional
         As for `Network`.
 
@@ -53,6 +74,7 @@ class GaussianProcess(Spec):
     length_scale: float | Sequence[float] | None = None
     signal_std: float | Sequence[float] | None = None
     noise_std: float | Sequence[float] | None = None
+    curves: bool = False
     inputs: tuple[str | int, ...] | None = None
     components: int | str | None = None
     reduction: str | None = None
@@ -67,6 +89,9 @@ class GaussianProcess(Spec):
                 object.__setattr__(self, name, tuple(check(name, each) for each in values))
             elif value is not None:
                 object.__setattr__(self, name, check(name, value))
+            if value is not None and self.curves:
+                raise InputError(f"curves=True estimates all hyperparameters. Leave {name} out.")
+        object.__setattr__(self, "curves", checks.yes_or_no("curves", self.curves))
         super().__post_init__()
 
     @property
@@ -79,7 +104,11 @@ class GaussianProcess(Spec):
             for name in HYPERPARAMETERS
             if (value := getattr(self, name)) is not None
         ]
-        return "Gaussian process" + (f" ({', '.join(given)})" if given else "")
+        return (
+            "Gaussian process"
+            + " with curves" * self.curves
+            + (f" ({', '.join(given)})" if given else "")
+        )
 
 
 def _shown(value: float | tuple[float, ...]) -> str:
@@ -96,10 +125,12 @@ class ProcessMember(Member):
     centres: Floats  # the training rows' inputs, or the inducing rows'
     constant_variance: float
     # These three are outputs x draws x their own axis.
-    logs: Floats  # of the length scales, the signal's deviation and the noise's
+    logs: Floats  # of the length scales, the signal's deviation, the noise's, and any curves'
     coefficients: Floats
     centre_weights: Floats
     converged: bool = True
+    are_smooth: Floats | None = None  # for each output, 1 if its kernel is the squared exponential
+    ramps: Floats | None = None  # of curves: for each, its input, its two knots and its mean
 
     def faults(self) -> Iterator[tuple[str, str]]:
         if not 0 <= self.constant_variance <= 1:
@@ -116,8 +147,8 @@ class ProcessMember(Member):
 
     @property
     def n_parameters(self) -> int:
-        """Each output has its length scales, a signal, a noise and a mean."""
-        return (self.inputs.width + 3) * len(self.logs)
+        """Each output has its hyperparameters and a mean."""
+        return int(self.logs.shape[2] + 1) * len(self.logs)
 
     @property
     def held_rows(self) -> Floats:
@@ -131,42 +162,82 @@ class ProcessMember(Member):
 
     def hyperparameters(self) -> tuple[Floats, Floats]:
         """Where they were drawn, the geometric mean of the draws."""
-        values = np.exp(self.logs.mean(axis=1))
+        values = np.exp(self.logs.mean(axis=1))[:, : self.inputs.width + 2]
         return values[:, :-2], values[:, -2:]
 
     def program(self, z: Values) -> Values:
         return self._of_each_draw(z).fold("add", len(self.logs)) / len(self.logs[0])
 
     def spread_program(self, z: Values, pairs: Pairs) -> Spread:
-        (outputs, draws, _), rows, constant = self.logs.shape, self.centres, self.constant_variance
-        signal, noise = np.moveaxis(np.exp(2 * self.logs[..., -2:]), -1, 0)
+        outputs, draws, _ = self.logs.shape
 
         def variance(j: int, k: int) -> Values:
             if not pairs.is_needed[j]:
                 return z.program.values(0.0)
-            size, prior = float(signal[j, k]), float(signal[j, k] + constant)
-            nugget = noise[j, k] / self.centre_weights[j, k] + native().PROCESS_JITTER * prior
-            lengths = np.exp(self.logs[j, k, :-2])
-            tables = rows, math.sqrt(5) / lengths, nugget / size, [constant / size]
-            return prior - matern(z, rows, lengths).then("explained", 1, *tables) * size
+            process, terms = self.process(j, k), self._terms(z, j, k)
+            size = math.exp(2 * self.logs[j, k, self.inputs.width])
+            prior = sum(variance for _, variance in terms) + self.constant_variance
+            if self.ramps is None and not self._is_smooth(j):  # a page then factorises by itself
+                noise = math.exp(2 * self.logs[j, k, -1]) / self.centre_weights[j, k]
+                nugget = (noise + native().PROCESS_JITTER * prior) / size
+                rates = np.diag(process.to_coordinates())
+                tables = self.centres, rates, nugget, [self.constant_variance / size]
+                return prior - terms[0][0].then("explained", 1, *tables) * size
+            to_rows = reduce(add, (shape * variance for shape, variance in terms))
+            own = z.program.values(prior)
+            if self.ramps is not None:
+                features, of_rows = self._features(z, process)
+                to_rows, own = to_rows + features @ of_rows.T, own + features.dot(features)
+            explained = (to_rows + self.constant_variance) @ process.inverse_factor()
+            return own - explained.dot(explained)
 
         variances = join([variance(j, k) for k, j in np.ndindex(draws, outputs)])("max", 0)
         offsets = offsets_of(self._of_each_draw(z), outputs)
         sizes = ((variances + offsets * offsets).fold("add", outputs) / draws)("sqrt")
         return pairs.outer(sizes) * pairs.correlation(self.covariance), None
 
+    def process(self, output: int, draw: int) -> CoreProcess:
+        """One output's process at one draw of its hyperparameters."""
+        return native().Process(self.record(), output, draw)
+
+    def _is_smooth(self, output: int) -> bool:
+        return self.are_smooth is not None and bool(self.are_smooth[output])
+
     def _of_each_draw(self, z: Values) -> Values:
         """The outputs' means, draw after draw."""
 
         def mean(j: int, k: int) -> Values:
-            logs, own = self.logs[j, k], self.coefficients[j, k]
-            weights, constant = (
-                own[:, None] * np.exp(2 * logs[-2]),
-                self.constant_variance * own.sum(),
-            )
-            return matern(z, self.centres, np.exp(logs[:-2])).affine(weights, np.array([constant]))
+            own = self.coefficients[j, k, :, None]
+            parts = [shape @ (own * variance) for shape, variance in self._terms(z, j, k)]
+            if self.ramps is not None:
+                features, of_rows = self._features(z, self.process(j, k))
+                parts.append(features @ (of_rows.T @ own))
+            total: Values = reduce(add, parts) + self.constant_variance * own.sum()
+            return total
 
         return join([mean(j, k) for k, j in np.ndindex(self.logs.shape[1::-1])])
+
+    def _terms(self, z: Values, j: int, k: int) -> list[tuple[Values, float]]:
+        """Each term that depends on a distance: its correlation with the rows, and its variance."""
+        p, logs = self.inputs.width, self.logs[j, k]
+        if self.ramps is None:
+            shape = squared_exponential if self._is_smooth(j) else matern
+            return [(shape(z, self.centres, np.exp(logs[:p])), math.exp(2 * logs[p]))]
+        process, values = self.process(j, k), ramp_values(z, self.ramps)
+        to_coordinates, rows = process.to_coordinates(), process.coordinates()
+        first, second = slice(p), slice(p, 2 * p)
+        shapes = (
+            matern(values @ to_coordinates[:, first], rows[:, first], np.full(p, math.sqrt(5))),
+            rough_matern(values @ to_coordinates[:, second], rows[:, second]),
+        )
+        return list(zip(shapes, np.exp(2 * logs[[p, 2 * p + 2]]).tolist(), strict=True))
+
+    def _features(self, z: Values, process: CoreProcess) -> tuple[Values, Floats]:
+        """Those whose products are a curved process's other terms: of z, and of the rows."""
+        assert self.ramps is not None
+        own = slice(2 * self.inputs.width, None)
+        values = ramp_values(z, self.ramps) @ process.to_coordinates()[:, own]
+        return values, process.coordinates()[:, own]
 
 
 class GaussianProcessKind(Kind):
@@ -181,12 +252,13 @@ class GaussianProcessKind(Kind):
                 f"a Gaussian process takes at most {checks.MAX_PROCESS_INPUTS:,} inputs, not "
                 f"{inputs:,}. Use components= (--components)."
             )
-        return Size(Family.GAUSSIAN_PROCESS, (inputs + 3) * len(data.outputs.free))
+        count = (3 + native().PROCESS_RAMPS) * inputs + 5 if spec.curves else inputs + 3
+        return Size(Family.GAUSSIAN_PROCESS, count * len(data.outputs.free))
 
     def settings(
         self, spec: GaussianProcess, data: Standardised, options: Options, is_light: bool
     ) -> Record:
-        return _given(spec, data) | {"is_light": is_light}
+        return _given(spec, data) | {"is_light": is_light, "curves": spec.curves}
 
     def findings(self, predictor: Mixture, unconverged_share: float | None) -> Iterator[Finding]:
         (member,) = predictor.members

@@ -173,10 +173,32 @@ def monomials(values: Values, terms: Indices) -> Values:
 
 def matern(values: Values, rows: Floats, length_scales: Floats) -> Values:
     """The Matérn 5/2 kernel between the values and each of the rows."""
-    tables = rows, math.sqrt(5) / length_scales
-    squares = values.clip(-FARTHEST, FARTHEST).then("distances", len(rows), *tables)
-    s = squares("sqrt")("min", _NO_CORRELATION)
+    s = _squares(values, rows, math.sqrt(5) / length_scales)("sqrt")("min", _NO_CORRELATION)
     return ((s / 3 + 1) * s + 1) * (0 - s)("exp")
+
+
+def rough_matern(values: Values, rows: Floats) -> Values:
+    """The Matérn 3/2 kernel, for points whose distances are its argument."""
+    s = _squares(values, rows, np.ones(values.size))("sqrt")("min", _NO_CORRELATION)
+    return (s + 1) * (0 - s)("exp")
+
+
+def squared_exponential(values: Values, rows: Floats, length_scales: Floats) -> Values:
+    return (0 - _squares(values, rows, math.sqrt(0.5) / length_scales)("min", _NO_CORRELATION))(
+        "exp"
+    )
+
+
+def _squares(values: Values, rows: Floats, rates: Floats) -> Values:
+    return values.clip(-FARTHEST, FARTHEST).then("distances", len(rows), rows, rates)
+
+
+def ramp_values(z: Values, ramps: Floats) -> Values:
+    """As cpp/core/preprocess/ramps.hpp gives them."""
+    owners, lows, highs, means = ramps.T
+    is_end = np.diff(owners, prepend=-1, append=-1) != 0
+    rises = (z.take(owners) - lows) / (highs - lows)
+    return rises.clip(-1.0 * is_end[:-1], 1.0 + is_end[1:]) - means
 
 
 def offsets_of(draws: Values, outputs: int) -> Values:

@@ -121,12 +121,9 @@ def fit_surrogate(
 ) -> Surrogate:
     warp = likeliest_warp(z, y, n_inputs, seed, threads)[0] if may_warp else Warp.of(y, 1)
     fit = _fit(z, warp(y)[:, None], n_inputs, seed, threads)[0]
-    kept = slice(None, None, max(fit["logs"].shape[1] // _DRAWS, 1))
-    draws = [fit[name][0, kept] for name in ("logs", "coefficients", "centre_weights")]
-    processes = [
-        native().Process(logs, 1.0, fit["centres"], *own) for logs, *own in zip(*draws, strict=True)
-    ]
-    return Surrogate(warp, fit["centres"], draws[0], processes)
+    kept = range(0, count := fit["logs"].shape[1], max(count // _DRAWS, 1))
+    processes = [native().Process(fit, 0, draw) for draw in kept]
+    return Surrogate(warp, fit["centres"], fit["logs"][0, kept], processes)
 
 
 def _fit(

@@ -27,7 +27,7 @@ class Kernels {
     Vector logs(scores.cols() + 2);
     logs << bands.length_scales.row(k).array().log().transpose(),
         std::log(bands.bend_variances(output, k)) / 2, 0;
-    return {logs, 0};
+    return {logs, {scores.cols(), 0}};
   }
 
   template <class Visit>

@@ -47,8 +47,8 @@ Matrix bank_of(const Job& job, const std::vector<Index>& rows) {
     pack(square, n, &bank(0, k));
   }
   for (const Matrix& points : job.points) {
-    const gaussian_process::Kernel unit(Vector::Zero(points.cols() + 2), 0);
-    unit.fill_lower(square, nullptr, unit.scaled(own_rows(points)), n);
+    const gaussian_process::Kernel unit(Vector::Zero(points.cols() + 2), {points.cols(), 0});
+    unit.fill_lower(square, unit.scaled(own_rows(points)), n);
     pack(square, n, &bank(0, k++));
   }
   return bank;

@@ -5,49 +5,39 @@
 
 #include "core/base/parallel.hpp"
 #include "core/linalg/kernels.hpp"
-#include "core/linalg/simd.hpp"
 
 namespace mlpselect::gaussian_process {
 namespace {
 
-// sums[k] += the sum of panel(i, j) (z_ik - z_jk)^2, over a panel of one run of columns.
-MLPSELECT_KERNEL void add_weighted_squares(double* sums, In panel, In z, Index rows, Index inputs) {
-  using namespace simd;
-  for (Index k = 0; k < inputs; ++k) {
-    const double* column = z.column(k);
-    Packet total[kRun];
-    MLPSELECT_UNROLL for (Index j = 0; j < kRun; ++j) total[j] = broadcast(0);
-    for (Index i = 0; i < rows; i += kWidth) {
-      const Packet left = load(column + i);
-      MLPSELECT_UNROLL for (Index j = 0; j < kRun; ++j) {
-        const Packet gap = subtract(left, broadcast(column[j]));
-        total[j] = multiply_add(multiply(gap, gap), load(panel.column(j) + i), total[j]);
-      }
-    }
-    MLPSELECT_UNROLL for (Index j = 1; j < kRun; ++j) total[0] = add(total[0], total[j]);
-    sums[k] += sum(total[0]);
+// Copies the lower triangle into the upper one. The runs on the diagonal are whole already.
+void mirror(Matrix& square) {
+  for (Index first = 0; first < square.cols(); first += kRun) {
+    for (Index below = first + kRun; below < square.cols(); below += kRun)
+      square.block<kRun, kRun>(first, below) = square.block<kRun, kRun>(below, first).transpose();
   }
 }
 
 }  // namespace
 
-Likelihood::Likelihood(Observations rows, double constant_variance)
+Likelihood::Likelihood(Observations rows, const Form& form)
     : rows_(std::move(rows)),
       count_(rows_.y.size()),
       padded_(whole_runs(count_)),
-      inputs_(rows_.x.cols()),
-      kernel_(Vector::Zero(inputs_ + 2), constant_variance),
+      kernel_(Vector::Zero(form.size()), form),
+      pieces_(form.pieces(rows_.x)),
       square_(padded_square(count_)),
-      decays_(padded_square(count_)),
-      inverse_factor_(padded_square(count_)),
+      scratch_(square_),
       factor_(count_),
-      alpha_(Vector::Zero(padded_)) {}
+      alpha_(Vector::Zero(padded_)) {
+  decays_[0] = square_;
+  if (form.is_curved()) decays_[1] = rough_ = square_;
+}
 
 double Likelihood::evaluate(const Vector& logs) {
-  kernel_ = Kernel(logs, kernel_.constant_variance);
-  scaled_ = kernel_.scaled(rows_.x);
+  kernel_ = Kernel(logs, kernel_.form);
+  scaled_ = kernel_.from_pieces(pieces_);
   noise_ = kernel_.noise_of(rows_.weights);
-  kernel_.fill_lower(square_, &decays_, scaled_, count_);
+  kernel_.fill_lower(square_, scaled_, count_, {{view(decays_[0]), view(decays_[1])}, view(rough_)});
   if (!factor_.factorise(square_, noise_)) return kInfinity;
   Vector alpha = rows_.y;
   factor_.solve(alpha);
@@ -56,83 +46,127 @@ double Likelihood::evaluate(const Vector& logs) {
   return std::isfinite(value) ? value : kInfinity;
 }
 
-// inverse(K) = V' V with V = inverse(L), a block of V's columns at a time.
+// inverse(K) = U U', where U = inverse(L') is upper triangular.
 void Likelihood::invert() {
-  Matrix block(kBlock, padded_);
-  for (Index first = 0; first < padded_; first += kBlock) {
-    const Index height = std::min(kBlock, padded_ - first), depth = padded_ - first;
-    block.rightCols(depth).setZero();
-    block.block(0, first, height, height).setIdentity();
-    factor_.whiten(view(block), height, first);
-    inverse_factor_.block(first, first, depth, height) =
-        block.block(0, first, height, depth).transpose();
-    assign_product(view(square_).from(first, 0), view(block).from(0, first),
-                   plain(view(inverse_factor_).from(first, 0)), height, depth, first + height);
+  scratch_.setZero();
+  scratch_.diagonal().setOnes();
+  const Out upper = view(scratch_);
+  for (Index first = 0; first < padded_; first += kPanel) {
+    const Index height = std::min(kPanel, padded_ - first);
+    factor_.whiten(upper.from(first, 0), height, first);
+    assign_product(view(square_).from(first, 0), upper.from(first, first),
+                   transposed(In(upper.from(0, first))), height, padded_ - first, first + height);
   }
+}
+
+Matrix Likelihood::times(const Matrix& square, const Matrix& columns) const {
+  Matrix result(padded_, columns.cols());
+  stop_if_interrupted();
+  assign_product(view(result), view(square), plain(view(columns)), padded_, count_, columns.cols());
+  return result;
 }
 
 // Each entry is trace(W dK) / 2, with W = inverse(K) - alpha alpha'.
 Vector Likelihood::gradient() {
+  const Form& form = kernel_.form;
+  const Index p = form.inputs, features = kernel_.features();
   invert();
-  Vector gradient = Vector::Zero(inputs_ + 2);
-  Matrix panel(column_stride(count_), kRun);
-  for (Index first = 0; first < padded_ && inputs_ > 0; first += kRun) {
-    stop_if_interrupted();
-    const Index height = padded_ - first;
-    for (Index j = first; j < first + kRun; ++j) {
-      panel.col(j - first).head(height) =
-          (square_.col(j).segment(first, height) - alpha_[j] * alpha_.tail(height))
-              .cwiseProduct(decays_.col(j).segment(first, height));
-    }
-    panel.topRows(kRun) *= 0.5;  // its pairs are there in both orders
-    add_weighted_squares(gradient.data(), view(panel), view(scaled_).from(first, 0), height,
-                         inputs_);
+  for (Index j = 0; j < padded_; ++j) {
+    const Index first = j / kRun * kRun;
+    square_.col(j).segment(first, padded_ - first) -= alpha_[j] * alpha_.tail(padded_ - first);
+  }
+  mirror(square_);
+
+  // By the rows' coordinates. A distance term gives -sum_j W_ij G_ij (z_i - z_j), for decays G.
+  Matrix by_coordinates(padded_, kernel_.coordinates()), columns = Matrix::Ones(padded_, p + 1);
+  for (Index t = 0; t < form.terms(); ++t) {
+    mirror(decays_[t]);
+    scratch_ = square_.cwiseProduct(decays_[t]);
+    scratch_.diagonal().setZero();  // it cancels, and without noise it would take the digits along
+    const auto z = columns.leftCols(p) = scaled_.block(0, t * p, padded_, p);
+    const Matrix sums = times(scratch_, columns);
+    by_coordinates.middleCols(t * p, p) = sums.leftCols(p) - sums.col(p).asDiagonal() * z;
+  }
+  Vector gradient = Vector::Zero(form.size());
+  double of_others = 0;  // trace(W K) over the terms that only a curved process has
+  if (form.is_curved()) {
+    by_coordinates.rightCols(features) = times(square_, scaled_.rightCols(features));
+    mirror(rough_);
+    gradient[form.signal(1)] = square_.cwiseProduct(rough_).sum();
+    of_others = gradient[form.signal(1)] +
+                by_coordinates.topRightCorner(count_, features)
+                    .cwiseProduct(scaled_.topRightCorner(count_, features))
+                    .sum();
+  }
+  for (const Kernel::Summand& each : kernel_.summands) {
+    const double slope =
+        each.weight * by_coordinates.col(each.coordinate).head(count_).dot(pieces_.col(each.piece));
+    gradient[each.log] += each.power * slope;
+    if (each.height >= 0) gradient[each.height] += slope;
   }
 
   // The signal's part of K is K less the rest, and trace(W K) = rows - y' alpha.
   const auto alpha = alpha_.head(count_);
-  const Vector diagonal = square_.diagonal().head(count_) - alpha.cwiseAbs2();
+  const Vector diagonal = square_.diagonal().head(count_);
   Vector ones = Vector::Ones(count_);
   factor_.solve(ones);
   const double of_noise = kernel_.noise_variance * diagonal.cwiseQuotient(rows_.weights).sum();
-  const double of_constant = kernel_.constant_variance * (ones.sum() - alpha.sum() * alpha.sum() +
-                                                          Kernel::kJitter * diagonal.sum());
-  gradient[inputs_] = static_cast<double>(count_) - rows_.y.dot(alpha) - of_noise - of_constant;
-  gradient[inputs_ + 1] = of_noise;
+  const double of_constant = form.constant_variance * (ones.sum() - alpha.sum() * alpha.sum() +
+                                                       Kernel::kJitter * diagonal.sum());
+  gradient[form.signal(0)] =
+      static_cast<double>(count_) - rows_.y.dot(alpha) - of_noise - of_constant - of_others;
+  gradient[form.noise()] = of_noise;
   return gradient;
 }
 
 Matrix Likelihood::information() {
-  for (Index first = 0; first + kRun < padded_; first += kRun) {
-    const Index below = first + kRun;
-    decays_.block(first, below, kRun, padded_ - below) =
-        decays_.block(below, first, padded_ - below, kRun).transpose();
-  }
-  // With G the decays, input k's column is the sum over j of G_ij alpha_j (z_ik - z_jk)^2, and the
-  // square expands into three products with G.
-  Matrix terms = Matrix::Zero(column_stride(count_), 2 * inputs_ + 1), sums = terms;
-  const auto z = scaled_.topRows(padded_);
-  terms.col(2 * inputs_).head(padded_) = alpha_;
-  terms.block(0, 0, padded_, inputs_) = alpha_.asDiagonal() * z;
-  terms.block(0, inputs_, padded_, inputs_) = alpha_.asDiagonal() * z.cwiseAbs2();
-  for (Index first = 0; first < padded_; first += kBlock) {
-    stop_if_interrupted();
-    add_cross_product(view(sums).from(first, 0), view(decays_).from(0, first),
-                      std::min(kBlock, padded_ - first), view(terms), terms.cols(), padded_);
-  }
+  const Form& form = kernel_.form;
+  const Index p = form.inputs, pieces = pieces_.cols(), size = form.size();
+  const auto alpha = alpha_.head(count_);
+  const auto z = scaled_.topRows(count_);
+  Matrix u = Matrix::Zero(count_, size);
+  const auto add = [&](const Kernel::Summand& each, const Vector& change) {
+    u.col(each.log) += each.power * each.weight * change;
+    if (each.height >= 0) u.col(each.height) += each.weight * change;
+  };
 
-  const Index size = inputs_ + 2;
-  Matrix u = Matrix::Zero(column_stride(size), padded_);
-  for (Index i = 0; i < count_; ++i) {
-    for (Index k = 0; k < inputs_; ++k) {
-      u(k, i) = z(i, k) * (z(i, k) * sums(i, 2 * inputs_) - 2 * sums(i, k)) + sums(i, inputs_ + k);
+  // Moving the coordinate z by v gives -sum_j G_ij alpha_j (z_i - z_j) (v_i - v_j), which expands
+  // into four products with the decays G.
+  Matrix columns(count_, 2 * pieces + p + 1);
+  columns.leftCols(pieces) = alpha.asDiagonal() * pieces_;
+  columns.rightCols(1) = alpha;
+  for (Index t = 0; t < form.terms(); ++t) {
+    const Kernel::Summand* own = kernel_.summands.data() + t * pieces;
+    for (Index b = 0; b < pieces; ++b)
+      columns.col(pieces + b) = columns.col(b).cwiseProduct(z.col(own[b].coordinate));
+    columns.middleCols(2 * pieces, p) = alpha.asDiagonal() * z.middleCols(t * p, p);
+    const Eigen::ArrayXXd sums = times(decays_[t], columns).topRows(count_);
+    for (Index b = 0; b < pieces; ++b) {
+      const auto at = z.col(own[b].coordinate).array();
+      add(own[b], at * sums.col(b) - sums.col(pieces + b) +
+                      pieces_.col(b).array() * (sums.col(2 * pieces + own[b].coordinate - t * p) -
+                                                at * sums.col(2 * pieces + p)));
     }
-    u(inputs_ + 1, i) = 2 * kernel_.noise_variance / rows_.weights[i] * alpha_[i];
   }
-  u.row(inputs_).head(count_) = 2 * (rows_.y.array() - kernel_.constant_variance * alpha_.sum() -
-                                     noise_.array() * alpha_.head(count_).array());
-  factor_.whiten(view(u), whole_runs(size));
-  const Matrix whitened = u.transpose();
+  Vector rest = form.constant_variance * alpha.sum() + noise_.array() * alpha.array();
+  if (form.is_curved()) {
+    for (std::size_t s = 2 * pieces; s < kernel_.summands.size(); ++s) {
+      const Kernel::Summand& each = kernel_.summands[s];
+      const auto feature = z.col(each.coordinate);
+      const auto piece = pieces_.col(each.piece);
+      add(each, piece * feature.dot(alpha) + feature * piece.dot(alpha));
+      rest += each.weight * piece * feature.dot(alpha);
+    }
+    u.col(form.signal(1)) = 2 * times(rough_, alpha_).topRows(count_);
+    rest += u.col(form.signal(1)) / 2;
+  }
+  u.col(form.signal(0)) = 2 * (rows_.y - rest);
+  u.col(form.noise()) = 2 * kernel_.noise_variance * alpha.cwiseQuotient(rows_.weights);
+
+  Matrix across = Matrix::Zero(column_stride(size), padded_);
+  across.topLeftCorner(size, count_) = u.transpose();
+  factor_.whiten(view(across), whole_runs(size));
+  const Matrix whitened = across.transpose();
   Matrix information = padded_square(size);
   add_lower_cross_product(view(information), view(whitened), view(whitened), size, padded_);
   return information / 2;

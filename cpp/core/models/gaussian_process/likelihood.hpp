@@ -15,12 +15,12 @@ struct Observations {
 
 class Likelihood {
  public:
-  Likelihood(Observations rows, double constant_variance);
+  Likelihood(Observations rows, const Form& form);
 
   // (y' inverse(K) y + log det K) / 2. Infinite where K has no factor.
   double evaluate(const Vector& logs);
 
-  // These two are at the point last evaluated.
+  // These two are at the point last evaluated, and the gradient must come first.
   Vector gradient();
   // The mean of the observed and the expected information (Gilmour, Thompson and Cullis, 1995):
   // U' inverse(K) U / 2, with columns (dK/dlog) inverse(K) y. It is never indefinite, and costs
@@ -29,14 +29,16 @@ class Likelihood {
 
  private:
   void invert();
+  // A symmetric matrix with both of its triangles, times columns that are padded as it is.
+  Matrix times(const Matrix& square, const Matrix& columns) const;
 
   Observations rows_;
-  Index count_, padded_, inputs_;
+  Index count_, padded_;
   Kernel kernel_;
-  Matrix scaled_;
-  Matrix square_;  // K without its noise; then inverse(K), once the gradient has been taken
-  Matrix decays_;
-  Matrix inverse_factor_;
+  Matrix pieces_, scaled_;
+  Matrix square_;  // K without its noise; then inverse(K) - alpha alpha', for the gradient
+  Matrix decays_[2], rough_;
+  Matrix scratch_;
   Cholesky factor_;
   Vector noise_;
   Vector alpha_;  // inverse(K) y, padded

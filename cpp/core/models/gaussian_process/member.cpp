@@ -22,9 +22,11 @@ class Processes final : public Member {
         weights_(record["centre_weights"].matrix(outputs() * draws_, centres_.rows())),
         kept_(outputs()) {
     require(draws_ > 0 && centres_.rows() > 0, "a process has no draws or no centres");
-    const Matrix logs = record["logs"].matrix(outputs() * draws_, inputs->width() + 2);
-    for (const auto& row : logs.rowwise())
-      kernels_.emplace_back(row, record["constant_variance"].number());
+    const Matrix logs = record["logs"].matrix(outputs() * draws_, form_in(record, 0).size());
+    for (Index o = 0; o < outputs(); ++o) {
+      const Form form = form_in(record, o);
+      for (Index s = 0; s < draws_; ++s) kernels_.emplace_back(logs.row(o * draws_ + s), form);
+    }
   }
 
   Matrix means(const Matrix& z) const override {
@@ -116,6 +118,15 @@ class Processes final : public Member {
 };
 
 }  // namespace
+
+Form form_in(const Record& record, Index output) {
+  const Index inputs = record["centres"].extent(1), outputs = record["logs"].extent(0);
+  const Record& are_smooth = record["are_smooth"];
+  require(0 <= output && output < outputs, "the process has no such output");
+  return {inputs, record["constant_variance"].number(),
+          !are_smooth.is_null() && are_smooth.vector(outputs)[output] != 0,
+          Ramps(record["ramps"], inputs)};
+}
 
 std::shared_ptr<const Member> read(const Record& record, Inputs inputs) {
   return std::make_shared<Processes>(record, std::move(inputs));

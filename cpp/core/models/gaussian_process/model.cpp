@@ -1,6 +1,7 @@
 #include "core/models/gaussian_process/model.hpp"
 
 #include <algorithm>
+#include "/tmp/x/knob2.hpp"
 
 #include "core/base/parallel.hpp"
 #include "core/models/gaussian_process/prediction.hpp"
@@ -17,16 +18,10 @@ constexpr Index kExactRows = 3000, kInducingRows = 1500;
 // On few rows the most probable hyperparameters overfit, and averaging over them is cheap.
 constexpr Index kSampledRows = 200, kDraws = 16;
 
-// The prior of each log is Gaussian. Rows lie about sqrt(2 inputs) apart, so the length scales'
-// centre grows with that. They have a deviation of 1 together, which says how smooth the function
-// is, and of 1 apart, which says how much each input matters. The signal's is 1 about 0.
-constexpr double kLengthPerRootInput = 2, kNoise = 0.2, kNoiseSpread = 1.5;
-// Those spreads guard against overfitting. With more rows than this for each log there is little to
-// guard against, and they would only hold back the very long scales of an input that is nearly
-// linear or idle. So they widen in proportion.
-constexpr double kRowsPerLog = 10, kMostWidening = 3;
 // The second start is rough, with little noise.
 constexpr double kRougher = -1.5, kQuieter = -1;
+// The third is smooth. The Matern kernel imitates that with scales several times too long.
+const double kShorterIfSmooth = knob("SI", -1);
 // A standardised value further than this factor from 1 acts like 0 or infinity, and could overflow.
 constexpr double kExtreme = 1e30;
 // The predictive variance is itself uncertain, so its tails are a little heavy.
@@ -86,24 +81,6 @@ Vector given_logs(const Request& request, Index output) {
   return values.array().isNaN().select(kNaN, values.array().max(1 / kExtreme).min(kExtreme).log());
 }
 
-Prior prior_for(const Record& settings, const Vector& given, Index rows) {
-  const Index p = given.size() - 2;
-  const Record& own = settings["prior"];
-  const double widening = std::clamp(rows / (kRowsPerLog * (p + 2)), 1.0, kMostWidening);
-  Prior prior{Vector::Zero(p + 2), Matrix::Identity(p + 2, p + 2),
-              given.array().isNaN().cast<double>()};
-  prior.centre.head(p).setConstant(
-      std::log(own["length"].number_or(kLengthPerRootInput * std::sqrt(p))));
-  prior.centre[p + 1] = std::log(own["noise"].number_or(kNoise));
-  prior.centre = given.array().isNaN().select(prior.centre, given);
-  // The inverse of I + 1 1', by Sherman and Morrison.
-  prior.precision.topLeftCorner(p, p).array() -= 1.0 / (1 + p);
-  prior.precision /= widening * widening;
-  prior.precision(p + 1, p + 1) =
-      std::pow(own["noise_spread"].number_or(kNoiseSpread * widening), -2);
-  return prior;
-}
-
 IndexVector sorted(IndexVector rows) {
   std::sort(rows.begin(), rows.end());
   return rows;
@@ -111,6 +88,7 @@ IndexVector sorted(IndexVector rows) {
 
 // Of one output. Each matrix has a row for each draw.
 struct Process {
+  Form form;
   Matrix logs, coefficients = {}, weights = {};
   Vector errors = {};  // at the centres, each left out alone, in its own deviations
   Summit mode = {{}, 0, true};
@@ -118,30 +96,39 @@ struct Process {
 
 // The starts compete on the first stage's rows, and the winner climbs on in the later one.
 Process find_hyperparameters(const Request& request, const Observations& rows,
-                             const IndexVector& order, const Vector& given,
-                             double constant_variance) {
+                             const IndexVector& order, const Vector& given, const Form& form) {
   const bool is_light = request.settings["is_light"].flag();
   const Index n = rows.y.size(), searched = std::min(n, kSearchedRows), p = rows.x.cols();
-  const Prior prior = prior_for(request.settings, given, searched);
-  if (!prior.free.any()) return {prior.centre.transpose()};
-  // Fewer rows can favour another mode, so a first stage must save much to be worth that.
-  std::vector<Index> stages{2 * searched > 3 * kStartingRows ? kStartingRows : searched};
-  if (stages[0] < searched && !is_light) stages.push_back(searched);
-  Vector rough = Vector::Constant(p + 2, kRougher);
-  rough.tail(2) << 0, kQuieter;
-  Process found;
-  std::optional<Search> search;
-  for (const Index size : stages) {
+  Prior prior = form.is_curved() ? curved_prior(form, rows.x)
+                                 : plain_prior(form, given, searched, request.settings["prior"]);
+  if (!prior.free.any()) return {form, prior.centre.transpose()};
+  const auto search_on = [&](Index size, const Prior& own_prior) {
     const IndexVector own = sorted(order.head(std::min(size, order.size())));
-    const bool is_first = !search;
-    search.emplace(Observations{rows.x(own, all), rows.y(own), rows.weights(own)},
-                   constant_variance, prior);
-    found.mode = search->climb(is_first ? prior.centre : found.mode.logs);
-    if (!is_first) continue;
+    return std::make_unique<Search>(Observations{rows.x(own, all), rows.y(own), rows.weights(own)}, own_prior);
+  };
+  // Fewer rows can favour another mode, so a first stage must save much to be worth that.
+  const Index first_rows = 2 * searched > 3 * kStartingRows ? kStartingRows : searched;
+  auto search = search_on(first_rows, prior);
+  Process found{form, {}};
+  found.mode = search->climb(prior.centre);
+  if (!form.is_curved()) {
+    Vector rough = Vector::Constant(p + 2, kRougher);
+    rough.tail(2) << 0, kQuieter;
     const Summit other = search->climb(prior.centre + prior.free.cwiseProduct(rough));
     if (other.value < found.mode.value) found.mode = other;
   }
-  const Index draws = request.settings["draws"].number_or(n > kSampledRows ? 0
+  if (!form.is_curved() && p > 0 && prior.free[0] > 0 && knob("SM", 1)) {
+    const Prior smooth = smooth_prior(prior);
+    auto own = search_on(first_rows, smooth);
+    Vector start = found.mode.logs;
+    start.head(p).array() += kShorterIfSmooth;
+    const Summit other = own->climb(start);
+    if (other.value < found.mode.value)
+      found = {smooth.form, {}, {}, {}, {}, other}, prior = smooth, search = std::move(own);
+  }
+  if (first_rows < searched && (!is_light || (form.is_curved() && knob("S2", 1))))
+    found.mode = (search = search_on(searched, prior))->climb(found.mode.logs);
+  const Index draws = request.settings["draws"].number_or(n > kSampledRows || form.is_curved() ? 0
                                                           : is_light       ? kDraws / 4
                                                                            : kDraws);
   // Every output has the same stream, so that its fit does not depend on its place in the table.
@@ -151,15 +138,14 @@ Process find_hyperparameters(const Request& request, const Observations& rows,
   return found;
 }
 
-void condition(Process& process, const Observations& rows, const IndexVector& own,
-               double constant_variance) {
+void condition(Process& process, const Observations& rows, const IndexVector& own) {
   const Observations centres{rows.x(own, all), rows.y(own), rows.weights(own)};
   const Index draws = process.logs.rows();
   process.coefficients.resize(draws, own.size());
   process.weights = centres.weights.transpose().replicate(draws, 1);
   Vector residuals = Vector::Zero(own.size()), variances = residuals;
   for (Index draw = 0; draw < draws; ++draw) {
-    const Kernel kernel(process.logs.row(draw), constant_variance);
+    const Kernel kernel(process.logs.row(draw), process.form);
     const Conditioned at_centres(kernel, centres.x, centres.weights);
     const Vector coefficients = at_centres.coefficients(centres.y);
     const Vector variance = at_centres.precisions().cwiseInverse();
@@ -197,10 +183,11 @@ Fit fit(const Request& request) {
     const Index most = settings["inducing_rows"].number_or(kInducingRows);
     centres = sorted(distinct.head(std::min(most, distinct.size())));
   }
-  const double constant_variance = given_logs(request, 0).hasNaN();
+  Form form{p, static_cast<double>(given_logs(request, 0).hasNaN())};
+  if (settings["curves"].flag()) form.ramps = Ramps(rows.x, knob("NB", kRamps));
   std::vector<Process> processes(d);
   Matrix errors(centres.size(), d);
-  Vector deviations(d), objectives(d);
+  Vector deviations(d), objectives(d), are_smooth(d);
   for_each(d, [&](Index o) {
     // A row without the output gets no weight, and no part in the search, where its noise would
     // count.
@@ -209,11 +196,12 @@ Fit fit(const Request& request) {
                            is_gap.select(1 / kExtreme, rows.weights)};
     Process& process = processes[o];
     process = find_hyperparameters(request, own, order(where(!is_gap(order))),
-                                   given_logs(request, o), constant_variance);
-    condition(process, own, centres, constant_variance);
+                                   given_logs(request, o), form);
+    condition(process, own, centres);
     errors.col(o) = is_gap(centres).select(kNaN, process.errors);
-    const Vector variances = (2 * process.logs.rightCols(2).array()).exp().colwise().mean();
-    deviations[o] = std::sqrt(variances[1] + Kernel::kJitter * (variances[0] + constant_variance));
+    const Vector variances = (2 * process.logs.middleCols(p, 2).array()).exp().colwise().mean();
+    deviations[o] = std::sqrt(variances[1] + Kernel::kJitter * (variances[0] + form.constant_variance));
+    are_smooth[o] = process.form.is_smooth;
     objectives[o] = process.mode.value;
   });
   const bool converged = std::all_of(processes.begin(), processes.end(),
@@ -221,7 +209,9 @@ Fit fit(const Request& request) {
   const Record record =
       Record::Fields{{"kind", "gaussian_process"},
                      {"centres", Record::shaped(rows.x(centres, all), {centres.size(), p})},
-                     {"constant_variance", constant_variance},
+                     {"constant_variance", form.constant_variance},
+{"are_smooth", are_smooth},
+{"ramps", form.ramps.record()},
                      {"logs", stacked(processes, &Process::logs)},
                      {"coefficients", stacked(processes, &Process::coefficients)},
                      {"centre_weights", stacked(processes, &Process::weights)},

@@ -10,12 +10,10 @@ namespace mlpselect::gaussian_process {
 namespace {
 
 // k(x, centres), zero in the columns that pad it. The rows that pad it mean nothing.
-Matrix between(const Kernel& kernel, const Matrix& x, const Matrix& scaled_centres, Index count,
-               Matrix* decays = nullptr) {
+Matrix between(const Kernel& kernel, const Matrix& x, const Matrix& scaled_centres, Index count) {
   const Matrix scaled = kernel.scaled(x);
   Matrix values(whole_runs(x.rows()), whole_runs(count));
-  if (decays) decays->resizeLike(values);
-  kernel.fill(view(values), decays ? view(*decays) : Out{}, view(scaled), values.rows(),
+  kernel.fill(view(values), view(scaled), values.rows(),
               view(scaled_centres), values.cols());
   values.rightCols(values.cols() - count).setZero();
   return values;
@@ -51,23 +49,35 @@ Vector mean(const Kernel& kernel, const Matrix& centres, const Vector& coefficie
   return result;
 }
 
-// dk/dx_k = -decay rate_k^2 (x_k - centre_k).
+// By a coordinate of a distance, dk/dz = -decay (z - the centre's z).
 Matrix slopes(const Kernel& kernel, const Matrix& centres, const Vector& coefficients,
               const Matrix& x) {
-  const Index inputs = x.cols();
+  const Form& form = kernel.form;
+  const Index p = form.inputs, count = centres.rows();
   const Matrix scaled = kernel.scaled(centres);
-  Matrix terms(centres.rows(), inputs + 1);
-  terms << coefficients.asDiagonal() * centres, coefficients;
-  Matrix result(x.rows(), inputs), decays, sums(kBlock, inputs + 1);
+  Matrix terms(count, kernel.coordinates() + 1);
+  terms << coefficients.asDiagonal() * scaled.topRows(count), coefficients;
+  const Vector totals = terms.colwise().sum();
+  Matrix result = Matrix::Zero(x.rows(), p), sums(kBlock, terms.cols());
+  Matrix values(kBlock, whole_runs(count)), decays[2] = {values, form.is_curved() ? values : Matrix()};
   for_blocks(x.rows(), kBlock, [&](Index first, Index rows) {
-    const Matrix block = x.middleRows(first, rows);
-    between(kernel, block, scaled, centres.rows(), &decays);
-    assign_product(view(sums), view(decays), plain(view(terms)), decays.rows(), centres.rows(),
-                   inputs + 1);
-    result.middleRows(first, rows) =
-        sums.topLeftCorner(rows, inputs) - sums.col(inputs).head(rows).asDiagonal() * block;
+    const Matrix block = x.middleRows(first, rows), z = kernel.scaled(block);
+    const Index padded = whole_runs(rows), last = terms.cols() - 1;
+    kernel.fill(view(values), view(z), padded, view(scaled), values.cols(),
+                {{view(decays[0]), view(decays[1])}, {}});
+    for (Index t = 0; t < form.terms(); ++t) {
+      for (const auto& [from, width] : {std::pair(t * p, p), {last, 1}})
+        assign_product(view(sums).from(0, from), view(decays[t]), plain(view(terms).from(0, from)), padded, count, width);
+      sums.block(0, t * p, rows, p) -= sums.col(last).head(rows).asDiagonal() * z.block(0, t * p, rows, p);
+    }
+    for (Index c = kernel.first_feature(); c < last; ++c) sums.col(c).setConstant(totals[c]);
+    const Matrix of_pieces = form.is_curved() ? form.ramps.slopes(block) : Matrix::Ones(rows, p);
+    for (const Kernel::Summand& each : kernel.summands) {
+      result.col(form.is_curved() ? form.ramps.owner(each.piece) : each.piece).segment(first, rows) +=
+          each.weight * sums.col(each.coordinate).head(rows).cwiseProduct(of_pieces.col(each.piece));
+    }
   });
-  return result * kernel.rates.cwiseAbs2().asDiagonal();
+  return result;
 }
 
 // With L L' the centres' covariance, the features F = k(rows, centres) inverse(L') have independent
@@ -77,9 +87,9 @@ Vector projected_coefficients(const Kernel& kernel, const Matrix& centres,
   const Index count = centres.rows(), padded = whole_runs(count);
   const Matrix scaled = kernel.scaled(centres);
   Matrix square = padded_square(count);
-  kernel.fill_lower(square, nullptr, scaled, count);
+  kernel.fill_lower(square, scaled, count);
   Cholesky basis(count), ridge(count);
-  factorise(basis, square, Vector::Constant(count, Kernel::kJitter * kernel.variance()));
+  factorise(basis, square, Vector::Constant(count, kernel.jitter()));
 
   // Longer sums repay a pass over the whole normal matrix.
   constexpr Index kRowsPerPass = 4 * kBlock;
@@ -134,7 +144,7 @@ Vector gathered_weights(const Kernel& kernel, const Matrix& centres, const Obser
 Conditioned::Conditioned(const Kernel& kernel, const Matrix& centres, const Vector& weights)
     : kernel_(kernel), count_(centres.rows()), scaled_(kernel.scaled(centres)), factor_(count_) {
   Matrix square = padded_square(count_);
-  kernel.fill_lower(square, nullptr, scaled_, count_);
+  kernel.fill_lower(square, scaled_, count_);
   factorise(factor_, square, kernel.noise_of(weights));
 }
 
@@ -150,12 +160,12 @@ Matrix Conditioned::whitened(const Matrix& x) const {
 }
 
 Vector Conditioned::variance(const Matrix& x) const {
-  Vector explained(x.rows());
+  Vector left(x.rows());
   for_blocks(x.rows(), kBlock, [&](Index first, Index rows) {
     const Matrix block = whitened(x.middleRows(first, rows));
-    explained.segment(first, rows) = block.topRows(rows).rowwise().squaredNorm();
+    left.segment(first, rows) = kernel_.variances(kernel_.scaled(x.middleRows(first, rows))).head(rows) - block.topRows(rows).rowwise().squaredNorm();
   });
-  return (kernel_.variance() - explained.array()).max(0);
+  return left.cwiseMax(0);
 }
 
 Matrix Conditioned::covariance(const Matrix& a, const Matrix& b) const {

@@ -28,12 +28,13 @@ class Conditioned {
  public:
   Conditioned(const Kernel& kernel, const Matrix& centres, const Vector& weights);
 
-  Index inputs() const { return scaled_.cols(); }
-
   // inverse(K) y, and inverse(K)'s diagonal. Left out alone, row i has the variance
   // 1 / precision_i and the residual coefficient_i / precision_i.
   Vector coefficients(Vector y) const;
   Vector precisions() const { return factor_.inverse_diagonal(); }
+
+  // inverse(L'), where K = L L'.
+  Matrix inverse_factor() const { return factor_.inverse_factor().topLeftCorner(count_, count_); }
 
   // Of the function, without the noise.
   Vector variance(const Matrix& x) const;

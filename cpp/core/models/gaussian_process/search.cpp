@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <vector>
+#include "/tmp/x/knob2.hpp"
 
 namespace mlpselect::gaussian_process {
 namespace {
@@ -45,15 +46,15 @@ Vector direction_from(const Cholesky& curvature, const std::vector<Secant>& seca
 
 }  // namespace
 
-Search::Search(Observations rows, double constant_variance, const Prior& prior)
-    : likelihood_(std::move(rows), constant_variance),
+Search::Search(Observations rows, const Prior& prior)
+    : likelihood_(std::move(rows), prior.form),
       prior_(prior),
       curvature_(prior.centre.size()) {}
 
 double Search::evaluate(const Vector& logs) {
   const Vector offset = (logs - prior_.centre).cwiseProduct(prior_.free);
   pull_ = prior_.precision * offset;
-  return likelihood_.evaluate(logs) + offset.dot(pull_) / 2;
+  return likelihood_.evaluate(logs) + offset.dot(pull_) / 2 + prior_.log_width;
 }
 
 Vector Search::gradient() { return (likelihood_.gradient() + pull_).cwiseProduct(prior_.free); }
@@ -76,7 +77,7 @@ Summit Search::climb(const Vector& start) {
     factorise_curvature();
     const Vector direction = direction_from(curvature_, secants, slopes);
     const double slope = slopes.dot(direction);
-    at.converged = -slope < 2 * kTolerance;
+    at.converged = -slope < 2 * (prior_.form.is_curved() ? knob("CT", 0.3) : kTolerance);
     if (at.converged) break;
 
     // Armijo's rule, for as long as the step still promises something.

@@ -3,15 +3,9 @@
 
 #include "core/base/random.hpp"
 #include "core/models/gaussian_process/likelihood.hpp"
+#include "core/models/gaussian_process/prior.hpp"
 
 namespace mlpselect::gaussian_process {
-
-// Gaussian, on the kernel's logs.
-struct Prior {
-  Vector centre;
-  Matrix precision;  // with no entry between a free log and a fixed one
-  Vector free;       // 1, or 0 for a log that stays where it starts
-};
 
 struct Summit {
   Vector logs;
@@ -21,7 +15,7 @@ struct Summit {
 
 class Search {
  public:
-  Search(Observations rows, double constant_variance, const Prior& prior);
+  Search(Observations rows, const Prior& prior);
 
   Summit climb(const Vector& start);
 
@@ -35,7 +29,7 @@ class Search {
   void factorise_curvature();
 
   Likelihood likelihood_;
-  const Prior& prior_;
+  const Prior prior_;
   Vector pull_;  // the prior's gradient
   Cholesky curvature_;
 };
