@@ -252,18 +252,21 @@ Process process_in(const Record& member, Index output, Index draw) {
     return Vector(member[name].matrix(all_draws, size).row(output * draws + draw));
   };
   const gp::Kernel kernel(own("logs", form.size()), form);
-  return {kernel, centres, own("coefficients", centres.rows()),
+  return {kernel,
+          centres,
+          own("coefficients", centres.rows()),
           {kernel, centres, own("centre_weights", centres.rows())}};
 }
 
 void bind_process(py::module_& m) {
   m.attr("PROCESS_JITTER") = gp::Kernel::kJitter;
-  m.attr("PROCESS_RAMPS") = gp::kRamps;
+  m.attr("PROCESS_RAMPS") = gp::kRamps[0];
   // Of the first output and draw of a member's record, at its centres.
   m.def("process_likelihood", [](const Record& member, const Vector& y) {
     const Process at = process_in(member, 0, 0);
     require(y.size() == at.centres.rows(), "the rows do not match");
-    gp::Likelihood likelihood({at.centres, y, member["centre_weights"].matrix().row(0)}, at.kernel.form);
+    gp::Likelihood likelihood({at.centres, y, member["centre_weights"].matrix().row(0)},
+                              at.kernel.form);
     const Vector logs = member["logs"].matrix().row(0);
     const double value = likelihood.evaluate(logs);
     const Vector gradient = likelihood.gradient();
@@ -279,7 +282,10 @@ void bind_process(py::module_& m) {
              const Index count = p.kernel.form.pieces(p.centres).cols();
              return Matrix(p.kernel.from_pieces(Matrix::Identity(count, count)).topRows(count));
            })
-      .def("coordinates", [](const Process& p) { return Matrix(p.kernel.scaled(p.centres).topRows(p.centres.rows())); })
+      .def("coordinates",
+           [](const Process& p) {
+             return Matrix(p.kernel.scaled(p.centres).topRows(p.centres.rows()));
+           })
       .def("mean",
            [](const Process& p, const Matrix& x) {
              return gp::mean(p.kernel, p.centres, p.coefficients, p.checked(x));

@@ -1,5 +1,5 @@
-// Each input cut at its quantiles into ramps that rise by 1. With positive weights, an input's ramps
-// add up to a monotone curve of it: a log, a threshold or a plateau.
+// Each input cut at its quantiles into ramps that rise by 1. With positive weights, an input's
+// ramps add up to a monotone curve of it: a log, a threshold or a plateau.
 #pragma once
 
 #include "core/base/record.hpp"

@@ -261,8 +261,7 @@ class GaussianProcessKind(Kind):
         return _given(spec, data) | {"is_light": is_light, "curves": spec.curves}
 
     def findings(self, predictor: Mixture, unconverged_share: float | None) -> Iterator[Finding]:
-        (member,) = predictor.members
-        if isinstance(member, ProcessMember) and not member.converged:
+        if any(isinstance(m, ProcessMember) and not m.converged for m in predictor.members):
             yield Finding("not_converged.process")
 
 

@@ -40,7 +40,8 @@ MLPSELECT_KERNEL void apply_shape(double* values, double* decays, Index count, d
                                   double constant) {
   using namespace simd;
   constexpr bool kIsSmooth = kShape == Shape::kSmooth;
-  const Packet limit = broadcast(kFarthest * (kIsSmooth ? 10 : kFarthest)), third = broadcast(1.0 / 3);
+  const Packet limit = broadcast(kFarthest * (kIsSmooth ? 10 : kFarthest)),
+               third = broadcast(1.0 / 3);
   for_packets(count, [&](Index i) {
     const Packet square = eigen::pmin(load(values + i), limit);
     const Packet a = kIsSmooth ? multiply(square, broadcast(0.1)) : eigen::psqrt(square);
@@ -59,7 +60,9 @@ MLPSELECT_KERNEL void apply_shape(double* values, double* decays, Index count, d
   });
 }
 
-Out moved(Out matrix, Index row, Index column) { return matrix.data ? matrix.from(row, column) : matrix; }
+Out moved(Out matrix, Index row, Index column) {
+  return matrix.data ? matrix.from(row, column) : matrix;
+}
 
 }  // namespace
 
@@ -114,7 +117,8 @@ void Kernel::fill(Out values, In a, Index rows, In b, Index columns, const Parts
     Vector::Map(values.column(j), rows) += products.col(j) + Vector::Map(rough.column(j), rows);
 }
 
-void Kernel::fill_lower(Matrix& values, const Matrix& scaled, Index count, const Parts& parts) const {
+void Kernel::fill_lower(Matrix& values, const Matrix& scaled, Index count,
+                        const Parts& parts) const {
   const Index padded = whole_runs(count);
   for (Index first = 0; first < padded; first += kRun) {
     const In rows = {scaled.data() + (scaled.size() ? first : 0), scaled.rows()};

@@ -4,8 +4,8 @@
 //   constant + signal^2 (1 + a + a^2/3) exp(-a)     Matern 5/2, or if it is smooth
 //   constant + signal^2 exp(-a^2/10)                the squared exponential.
 //
-// With ramps, each input is first replaced by its learned curve, and three terms are added: a Matern
-// 3/2 with scales of its own, a line in the curves, and an independent step for each ramp.
+// With ramps, each input is first replaced by its learned curve, and three terms are added: a
+// Matern 3/2 with scales of its own, a line in the curves, and an independent step for each ramp.
 #pragma once
 
 #include "core/preprocess/ramps.hpp"

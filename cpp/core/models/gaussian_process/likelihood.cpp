@@ -37,7 +37,8 @@ double Likelihood::evaluate(const Vector& logs) {
   kernel_ = Kernel(logs, kernel_.form);
   scaled_ = kernel_.from_pieces(pieces_);
   noise_ = kernel_.noise_of(rows_.weights);
-  kernel_.fill_lower(square_, scaled_, count_, {{view(decays_[0]), view(decays_[1])}, view(rough_)});
+  kernel_.fill_lower(square_, scaled_, count_,
+                     {{view(decays_[0]), view(decays_[1])}, view(rough_)});
   if (!factor_.factorise(square_, noise_)) return kInfinity;
   Vector alpha = rows_.y;
   factor_.solve(alpha);
@@ -93,10 +94,10 @@ Vector Likelihood::gradient() {
     by_coordinates.rightCols(features) = times(square_, scaled_.rightCols(features));
     mirror(rough_);
     gradient[form.signal(1)] = square_.cwiseProduct(rough_).sum();
-    of_others = gradient[form.signal(1)] +
-                by_coordinates.topRightCorner(count_, features)
-                    .cwiseProduct(scaled_.topRightCorner(count_, features))
-                    .sum();
+    of_others =
+        gradient[form.signal(1)] + by_coordinates.topRightCorner(count_, features)
+                                       .cwiseProduct(scaled_.topRightCorner(count_, features))
+                                       .sum();
   }
   for (const Kernel::Summand& each : kernel_.summands) {
     const double slope =

@@ -1,7 +1,6 @@
 #include "core/models/gaussian_process/model.hpp"
 
 #include <algorithm>
-#include "/tmp/x/knob2.hpp"
 
 #include "core/base/parallel.hpp"
 #include "core/models/gaussian_process/prediction.hpp"
@@ -21,7 +20,7 @@ constexpr Index kSampledRows = 200, kDraws = 16;
 // The second start is rough, with little noise.
 constexpr double kRougher = -1.5, kQuieter = -1;
 // The third is smooth. The Matern kernel imitates that with scales several times too long.
-const double kShorterIfSmooth = knob("SI", -1);
+constexpr double kShorterIfSmooth = -1;
 // A standardised value further than this factor from 1 acts like 0 or infinity, and could overflow.
 constexpr double kExtreme = 1e30;
 // The predictive variance is itself uncertain, so its tails are a little heavy.
@@ -104,7 +103,8 @@ Process find_hyperparameters(const Request& request, const Observations& rows,
   if (!prior.free.any()) return {form, prior.centre.transpose()};
   const auto search_on = [&](Index size, const Prior& own_prior) {
     const IndexVector own = sorted(order.head(std::min(size, order.size())));
-    return std::make_unique<Search>(Observations{rows.x(own, all), rows.y(own), rows.weights(own)}, own_prior);
+    return std::make_unique<Search>(Observations{rows.x(own, all), rows.y(own), rows.weights(own)},
+                                    own_prior);
   };
   // Fewer rows can favour another mode, so a first stage must save much to be worth that.
   const Index first_rows = 2 * searched > 3 * kStartingRows ? kStartingRows : searched;
@@ -117,7 +117,7 @@ Process find_hyperparameters(const Request& request, const Observations& rows,
     const Summit other = search->climb(prior.centre + prior.free.cwiseProduct(rough));
     if (other.value < found.mode.value) found.mode = other;
   }
-  if (!form.is_curved() && p > 0 && prior.free[0] > 0 && knob("SM", 1)) {
+  if (!form.is_curved() && p > 0 && prior.free[0] > 0) {
     const Prior smooth = smooth_prior(prior);
     auto own = search_on(first_rows, smooth);
     Vector start = found.mode.logs;
@@ -126,11 +126,11 @@ Process find_hyperparameters(const Request& request, const Observations& rows,
     if (other.value < found.mode.value)
       found = {smooth.form, {}, {}, {}, {}, other}, prior = smooth, search = std::move(own);
   }
-  if (first_rows < searched && (!is_light || (form.is_curved() && knob("S2", 1))))
+  if (first_rows < searched && (!is_light || form.is_curved()))
     found.mode = (search = search_on(searched, prior))->climb(found.mode.logs);
   const Index draws = request.settings["draws"].number_or(n > kSampledRows || form.is_curved() ? 0
-                                                          : is_light       ? kDraws / 4
-                                                                           : kDraws);
+                                                          : is_light ? kDraws / 4
+                                                                     : kDraws);
   // Every output has the same stream, so that its fit does not depend on its place in the table.
   found.logs = draws > 0 ? search->draw(found.mode.logs, draws, Random(request.seed, 0))
                          : Matrix(found.mode.logs);
@@ -167,9 +167,8 @@ Record stacked(const std::vector<Process>& processes, Matrix Process::* field) {
   return Record::shaped(values, {d, draws, width});
 }
 
-}  // namespace
-
-Fit fit(const Request& request) {
+// Without `ramps` the process is plain.
+Record fit_one(const Request& request, Index ramps, Vector& objectives) {
   const Record& settings = request.settings;
   Rows rows = without_copies(request.training);
   // Noise that is estimated is that of a row of average weight.
@@ -184,10 +183,11 @@ Fit fit(const Request& request) {
     centres = sorted(distinct.head(std::min(most, distinct.size())));
   }
   Form form{p, static_cast<double>(given_logs(request, 0).hasNaN())};
-  if (settings["curves"].flag()) form.ramps = Ramps(rows.x, knob("NB", kRamps));
+  if (ramps > 0) form.ramps = Ramps(rows.x, ramps);
   std::vector<Process> processes(d);
   Matrix errors(centres.size(), d);
-  Vector deviations(d), objectives(d), are_smooth(d);
+  objectives.resize(d);
+  Vector deviations(d), are_smooth(d);
   for_each(d, [&](Index o) {
     // A row without the output gets no weight, and no part in the search, where its noise would
     // count.
@@ -200,7 +200,8 @@ Fit fit(const Request& request) {
     condition(process, own, centres);
     errors.col(o) = is_gap(centres).select(kNaN, process.errors);
     const Vector variances = (2 * process.logs.middleCols(p, 2).array()).exp().colwise().mean();
-    deviations[o] = std::sqrt(variances[1] + Kernel::kJitter * (variances[0] + form.constant_variance));
+    deviations[o] =
+        std::sqrt(variances[1] + Kernel::kJitter * (variances[0] + form.constant_variance));
     are_smooth[o] = process.form.is_smooth;
     objectives[o] = process.mode.value;
   });
@@ -210,16 +211,31 @@ Fit fit(const Request& request) {
       Record::Fields{{"kind", "gaussian_process"},
                      {"centres", Record::shaped(rows.x(centres, all), {centres.size(), p})},
                      {"constant_variance", form.constant_variance},
-{"are_smooth", are_smooth},
-{"ramps", form.ramps.record()},
+                     {"are_smooth", are_smooth},
+                     {"ramps", form.ramps.record()},
                      {"logs", stacked(processes, &Process::logs)},
                      {"coefficients", stacked(processes, &Process::coefficients)},
                      {"centre_weights", stacked(processes, &Process::weights)},
                      {"covariance", with_deviations(correlation_across_gaps(errors), deviations)},
                      {"converged", converged}};
-  return {
-      mixture_of({read(record, request.training.inputs)}, Vector::Ones(1), {kInfinity, kFreedom}),
-      converged ? 0.0 : 1.0, objectives};
+  return record;
+}
+
+}  // namespace
+
+Fit fit(const Request& request) {
+  const bool has_curves = request.settings["curves"].flag();
+  const Index count = has_curves ? std::size(kRamps) : 1;
+  std::vector<Vector> objectives(count);
+  Members members(count);
+  Vector unconverged(count);
+  for_each(count, [&](Index m) {
+    const Record record = fit_one(request, has_curves * kRamps[m], objectives[m]);
+    members[m] = read(record, request.training.inputs);
+    unconverged[m] = !record["converged"].flag();
+  });
+  return {mixture_of(members, Vector::Constant(count, 1.0 / count), {kInfinity, kFreedom}),
+          unconverged.mean(), objectives[0]};
 }
 
 }  // namespace mlpselect::gaussian_process

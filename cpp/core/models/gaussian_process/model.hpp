@@ -6,8 +6,9 @@
 
 namespace mlpselect::gaussian_process {
 
-// The most ramps in an input's curve. Twenty do no better.
-constexpr Index kRamps = 8;
+// The most ramps in an input's curve. Twenty do no better, but the mean of two processes with
+// different knots does.
+constexpr Index kRamps[] = {8, 6};
 
 // All settings are optional:
 //   length_scales       for each encoded column, or else each component, in its own units
@@ -19,8 +20,8 @@ constexpr Index kRamps = 8;
 // The details are minus the log posterior of each output's mode.
 Fit fit(const Request& request);
 
-// Of `centres`, `constant_variance`, any `ramps` and which outputs `are_smooth`, and of outputs x draws of the hyperparameters: their
-// `logs`, the mean's `coefficients` and the `centre_weights`.
+// Of `centres`, `constant_variance`, any `ramps` and which outputs `are_smooth`, and of outputs x
+// draws of the hyperparameters: their `logs`, the mean's `coefficients` and the `centre_weights`.
 MemberReader read;
 
 // Of one output of such a record.

@@ -13,8 +13,7 @@ namespace {
 Matrix between(const Kernel& kernel, const Matrix& x, const Matrix& scaled_centres, Index count) {
   const Matrix scaled = kernel.scaled(x);
   Matrix values(whole_runs(x.rows()), whole_runs(count));
-  kernel.fill(view(values), view(scaled), values.rows(),
-              view(scaled_centres), values.cols());
+  kernel.fill(view(values), view(scaled), values.rows(), view(scaled_centres), values.cols());
   values.rightCols(values.cols() - count).setZero();
   return values;
 }
@@ -59,7 +58,8 @@ Matrix slopes(const Kernel& kernel, const Matrix& centres, const Vector& coeffic
   terms << coefficients.asDiagonal() * scaled.topRows(count), coefficients;
   const Vector totals = terms.colwise().sum();
   Matrix result = Matrix::Zero(x.rows(), p), sums(kBlock, terms.cols());
-  Matrix values(kBlock, whole_runs(count)), decays[2] = {values, form.is_curved() ? values : Matrix()};
+  Matrix values(kBlock, whole_runs(count)),
+      decays[2] = {values, form.is_curved() ? values : Matrix()};
   for_blocks(x.rows(), kBlock, [&](Index first, Index rows) {
     const Matrix block = x.middleRows(first, rows), z = kernel.scaled(block);
     const Index padded = whole_runs(rows), last = terms.cols() - 1;
@@ -67,14 +67,18 @@ Matrix slopes(const Kernel& kernel, const Matrix& centres, const Vector& coeffic
                 {{view(decays[0]), view(decays[1])}, {}});
     for (Index t = 0; t < form.terms(); ++t) {
       for (const auto& [from, width] : {std::pair(t * p, p), {last, 1}})
-        assign_product(view(sums).from(0, from), view(decays[t]), plain(view(terms).from(0, from)), padded, count, width);
-      sums.block(0, t * p, rows, p) -= sums.col(last).head(rows).asDiagonal() * z.block(0, t * p, rows, p);
+        assign_product(view(sums).from(0, from), view(decays[t]), plain(view(terms).from(0, from)),
+                       padded, count, width);
+      sums.block(0, t * p, rows, p) -=
+          sums.col(last).head(rows).asDiagonal() * z.block(0, t * p, rows, p);
     }
     for (Index c = kernel.first_feature(); c < last; ++c) sums.col(c).setConstant(totals[c]);
     const Matrix of_pieces = form.is_curved() ? form.ramps.slopes(block) : Matrix::Ones(rows, p);
     for (const Kernel::Summand& each : kernel.summands) {
-      result.col(form.is_curved() ? form.ramps.owner(each.piece) : each.piece).segment(first, rows) +=
-          each.weight * sums.col(each.coordinate).head(rows).cwiseProduct(of_pieces.col(each.piece));
+      result.col(form.is_curved() ? form.ramps.owner(each.piece) : each.piece)
+          .segment(first, rows) +=
+          each.weight *
+          sums.col(each.coordinate).head(rows).cwiseProduct(of_pieces.col(each.piece));
     }
   });
   return result;
@@ -163,7 +167,9 @@ Vector Conditioned::variance(const Matrix& x) const {
   Vector left(x.rows());
   for_blocks(x.rows(), kBlock, [&](Index first, Index rows) {
     const Matrix block = whitened(x.middleRows(first, rows));
-    left.segment(first, rows) = kernel_.variances(kernel_.scaled(x.middleRows(first, rows))).head(rows) - block.topRows(rows).rowwise().squaredNorm();
+    left.segment(first, rows) =
+        kernel_.variances(kernel_.scaled(x.middleRows(first, rows))).head(rows) -
+        block.topRows(rows).rowwise().squaredNorm();
   });
   return left.cwiseMax(0);
 }

@@ -1,7 +1,6 @@
 #include "core/models/gaussian_process/prior.hpp"
 
 #include <algorithm>
-#include "/tmp/x/knob2.hpp"
 
 namespace mlpselect::gaussian_process {
 namespace {
@@ -19,15 +18,16 @@ struct Gaussian {
   double centre, variance;
 };
 // From an exact simulator to a noisy one. A very smooth function is a small part of a large wave.
-const Gaussian kSmoothNoise{knob("SN", -6), knob("SV", 16)}, kSmoothSignal{knob("SS", 1), 3};
+constexpr Gaussian kSmoothNoise{-7, 16}, kSmoothSignal{1, 3};
 constexpr double kSmoothLength = 0.77;  // which gives both kernels the same curvature
 
 // Of a curved process. Length scales are per root input, and so are the weights of the last two.
-const Gaussian kLengths[] = {{0.3, knob("LV", 1.44)}, {knob("RL", -0.4), knob("LV", 1.44)}}, kSignals[] = {{0, 2}, {-1.3, 2}},
+constexpr Gaussian kLengths[] = {{0.3, 1}, {-0.4, 1}}, kSignals[] = {{0, 2}, {-1.3, 2}},
                    kCurvedNoise{-1.5, 4}, kLine{-1, 2}, kSteps{-2, 1};
 constexpr double kLengthsTogether = 1, kStepsTogether = 2;  // further variances
-// Of the ramps' log heights: each alone, and on the way from even in value (-1) to even in rank (1).
-const double kHeightVariance = knob("HV", 0.5), kWayVariance = knob("WV", 0.6);
+// Of the ramps' log heights: each alone, and on the way from even in value (-1) to even in rank
+// (1).
+constexpr double kHeightVariance = 0.35, kWayVariance = 0.6;
 // A curve's overall height is the length scales' business, so it is all but fixed.
 constexpr double kOverallHeightVariance = 0.01;
 

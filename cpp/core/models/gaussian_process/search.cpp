@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <vector>
-#include "/tmp/x/knob2.hpp"
 
 namespace mlpselect::gaussian_process {
 namespace {
@@ -11,6 +10,8 @@ namespace {
 constexpr int kMostSteps = 60;
 // The climb ends once a step promises less than this. A posterior deviation is worth 0.5.
 constexpr double kTolerance = 0.01;
+// Curves have some ten times the logs, and the last of their climb only overfits.
+constexpr double kToleranceWithCurves = 0.5;
 // No step changes a log by more, since the curvature says little that far away.
 constexpr double kLongestStep = 1.5;
 // The curvature is made afresh at each step, so old corrections to it go stale.
@@ -47,9 +48,7 @@ Vector direction_from(const Cholesky& curvature, const std::vector<Secant>& seca
 }  // namespace
 
 Search::Search(Observations rows, const Prior& prior)
-    : likelihood_(std::move(rows), prior.form),
-      prior_(prior),
-      curvature_(prior.centre.size()) {}
+    : likelihood_(std::move(rows), prior.form), prior_(prior), curvature_(prior.centre.size()) {}
 
 double Search::evaluate(const Vector& logs) {
   const Vector offset = (logs - prior_.centre).cwiseProduct(prior_.free);
@@ -77,7 +76,7 @@ Summit Search::climb(const Vector& start) {
     factorise_curvature();
     const Vector direction = direction_from(curvature_, secants, slopes);
     const double slope = slopes.dot(direction);
-    at.converged = -slope < 2 * (prior_.form.is_curved() ? knob("CT", 0.3) : kTolerance);
+    at.converged = -slope < 2 * (prior_.form.is_curved() ? kToleranceWithCurves : kTolerance);
     if (at.converged) break;
 
     // Armijo's rule, for as long as the step still promises something.
