@@ -244,6 +244,7 @@ def test_the_climb_ends_at_the_mode(core):
 
 def test_the_climb_on_a_long_table_ends_at_the_mode_of_all_its_rows(core):
     x, y, weights = table(500, inputs=1)
+    y += 2 * np.abs(x[:, 0])  # a kink, which rules out the smooth kernel
     value = minus_log_posterior(x, y, weights, widening=3)
     logs = fit(x, y, weights).logs[0, 0]
     assert value(logs) - optimize.minimize(value, logs, tol=0.1).fun < 0.05
