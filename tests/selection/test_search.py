@@ -9,6 +9,7 @@ import pytest
 import mlpselect as ms
 import tables
 from made_up import curved, straight
+from verdict import four_unit_teacher
 from mlpselect._models.network import Conjugate
 from mlpselect._runner.driver import run
 from mlpselect._selection.contest import Contest
@@ -245,3 +246,12 @@ def test_without_confirm_each_network_has_the_search_of_fit():
     X, Y = curved(80)
     for each in ms.select(X, Y, range(4), confirm=False).candidates:
         assert each.model.objective == ms.fit(X, Y, each.network).objective
+
+
+def test_a_fold_that_missed_its_mode_does_not_make_a_larger_size_look_needed():
+    """With two starts for each new unit, some fold misses it on most of these tables."""
+    chosen = [
+        ms.select(*four_unit_teacher(400, seed), range(1, 6), starts=2, subsample=2).recommended
+        for seed in range(12)
+    ]
+    assert sum(each.network.hidden == (4,) for each in chosen) >= 11

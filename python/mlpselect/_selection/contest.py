@@ -34,6 +34,9 @@ _CROWDED = 0.6  # of the distinct rows: the free weights above which a search do
 # Shares of the option `starts` in a fold: for a network with nothing to start from, and for each
 # unit that it adds to a smaller one.
 _IN_A_FOLD, _FOR_A_UNIT = 1 / 3, 1 / 8
+# A fold's gain in log likelihood that shows a missed mode: so much more than so many times the
+# usual one. The size is then searched again from so many times the starts.
+_MISSED_GAIN, _MISSED_RATIO, _SECOND_SEARCH = 15, 3, 4
 _USUAL_STARTS = 48  # fewer than these are all needed
 # A rough guess at a fit's seconds, by which work is shared out: at least, and for a unit of work.
 _LEAST_SECONDS, _SECONDS_PER_WORK = 2e-4, 1.5e-8
@@ -233,6 +236,12 @@ class Contest:
             )
             for entry, result in zip(rung, results, strict=True):
                 self.take_folds(entry, result)
+            if missed := [each for entry in rung if (each := self._with_a_missed_mode(entry))]:
+                jobs = [self.job_on_folds(each, _SECOND_SEARCH) for each in missed]
+                for each, result in zip(
+                    missed, (yield Stage(label, jobs, self.may_stop)), strict=True
+                ):
+                    self.take_folds(each, result)
         for entry in (entry for entry in waiting if entry.kind.is_yardstick):
             yield from self._score_here(entry, label)
 
@@ -295,14 +304,16 @@ class Contest:
         for entry, predictor in predictors.items():
             entry.predictor = predictor
 
-    def job_on_folds(self, entry: Entry, **more: Any) -> Job:
+    def job_on_folds(self, entry: Entry, effort: int = 1, **more: Any) -> Job:
         """The job that fits the entry afresh in each fold. A network grows from a smaller one."""
         folds, settings = self.fresh[0], self._settings(entry, is_light=self.has_light_folds)
         if entry.kind.has_warm_refits and entry.spec.hidden:
             smaller = self._next_smaller(entry, lambda other: bool(other.fold_details))
             before = smaller.spec.hidden or () if smaller else ()
             added = max(a - b for a, b in zip_longest(entry.spec.hidden, before, fillvalue=0))
-            settings["starts"] = _share(settings["starts"], min(_IN_A_FOLD, _FOR_A_UNIT * added))
+            settings["starts"] = effort * _share(
+                settings["starts"], min(_IN_A_FOLD, _FOR_A_UNIT * added)
+            )
             settings["smaller"] = smaller and {"hidden": before, "modes": smaller.fold_details}
         more |= {"settings": settings, "seed": (self.options.seed + 1) % 2**64, **vars(folds)}
         if entry.columns_by_fold is not None:
@@ -337,6 +348,28 @@ class Contest:
                 "no candidate has a finite score. Look for extreme values in the table."
             )
         required(min(entries, key=lambda entry: entry.size.free_weights))
+
+    def _with_a_missed_mode(self, entry: Entry) -> Entry | None:
+        """The next smaller network, if a fold gained far more over it than the others did.
+
+        Its search missed a mode there, and one such fold can make the larger size look needed. This
+        goes by the training rows alone.
+        """
+        smaller = self._next_smaller(entry, lambda other: bool(other.fold_details))
+        if not (entry.fresh and smaller and smaller.fresh and smaller.spec.hidden):
+            return None
+        folds = self.fresh[0]
+        rows = len(self.table) - np.diff(folds.left_out.ends, prepend=0)
+        before, after = (
+            np.linalg.slogdet(each.moments.forecast.noise[folds.scored.ends - 1])[1]
+            for each in (smaller.fresh, entry.fresh)
+        )
+        gains = np.sort(rows * (before - after) / 2)
+        return (
+            smaller
+            if gains[-1] > _MISSED_GAIN + _MISSED_RATIO * abs(gains[len(gains) // 3])
+            else None
+        )
 
     def _job_on_all_rows(self, entry: Entry) -> Job:
         """A network starts from its folds' modes, or else from those of a smaller one."""

@@ -93,5 +93,8 @@ def decide_contest(contest: Contest) -> Decision[Entry]:
     """The decision on the fresh scores, or without any on the warm ones."""
     ranked = contest.ranked
     fresh = {e: e.fresh for e in ranked if e.fresh and math.isfinite(e.fresh.u)}
-    fresh = {e: scores for e, scores in fresh.items() if not e.has_poor_fit} or fresh
+    # A poor fit is what would be handed back, so it must win by its own, lower score.
+    to_beat = max((own.u for e, own in fresh.items() if not e.has_poor_fit), default=-math.inf)
+    losers = [e for e in fresh if e.has_poor_fit and e.warm and e.warm.u < to_beat]
+    fresh = {e: own for e, own in fresh.items() if e not in losers}
     return decide(fresh or {e: e.scores for e in ranked if e.scores}, contest.options.criterion)
