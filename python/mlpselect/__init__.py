@@ -10,6 +10,7 @@ from mlpselect._pickles import serve_old_modules as _serve_old_modules
 if TYPE_CHECKING:
     from mlpselect import datasets as datasets
     from mlpselect._batch.arguments import select_many as select_many
+    from mlpselect._batch.predict import predict_many as predict_many
     from mlpselect._errors import InputError as InputError
     from mlpselect._errors import RunWarning as RunWarning
     from mlpselect._errors import SelectionWarning as SelectionWarning
@@ -55,7 +56,7 @@ import_module("mlpselect._cpu")  # loads OpenMP, so that threadpoolctl finds it
 _HOMES = {
     "_selection.assessment": ["assess"],
     "_result.assessment": ["Assessment", "OuterFold"],
-    "_batch": ["select_many"],
+    "_batch": ["predict_many", "select_many"],
     "_fitted.calibration": ["Coverage"],
     "_result.candidate": ["Candidate"],
     "_fitted.domain": ["DistanceParts"],

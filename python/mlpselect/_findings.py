@@ -191,6 +191,9 @@ WORDING = {
     "{stated:.3g} on held-out training rows. " + _TEST_ROWS_DIFFER,
     "unused_option": "{names:plain} had no effect: {reason}.",
     "failed": "{failed} of {count} selections failed ({names:list}). The first: {error}",
+    "no_model": "{count} of {of} rows are left blank, since the batch has no table {names:list}.",
+    "no_model.failed": "{count} of {of} rows have blanks, since the selection failed for "
+    "{names:list}. The batch's summary says why.",
     # What train chose.
     "transform_chosen": "{name!r} is fitted after a {kind} transform, which scored clearly better.",
     "missing_inputs": "Cells missing among the inputs: {count:,}, in {names:list}. Their rows were "
@@ -234,6 +237,8 @@ WORDING = {
     "hold. outside() marks them.",
     "mostly_outside.predicted": "{count} of {of} rows {verb} outside the training data, where "
     "predictions and intervals may be far off: {places}. {furthest} {reason}.",
+    "mostly_outside.batch": "Outside their own model's training data, in {count} of {of} rows: "
+    "{places}.",
     "mostly_outside.scored": "The figures include rows that lie outside the training data, {count} "
     "of {of}: {places}.",
     "left_out": "{count:,} of {given:,} {which}rows were left out as asked: {rows:plain}.",

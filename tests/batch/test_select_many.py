@@ -1,6 +1,7 @@
 import logging
 import multiprocessing
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.model_selection import KFold
 import mlpselect as ms
 from made_up import curved
 from mlpselect._batch import run
+from mlpselect._runner.plans import Job
 from runs import small_frame
 
 pytestmark = [
@@ -28,9 +30,9 @@ def many(tables, targets=("u", "v"), candidates=(0, 1, 2), **options):
 @pytest.fixture
 def selections(monkeypatch):
     """The tables that are selected on in this process."""
-    seen, select = [], run.select_on_table
+    seen, plan = [], run.select_plan
     monkeypatch.setattr(
-        run, "select_on_table", lambda table, *rest: seen.append(table) or select(table, *rest)
+        run, "select_plan", lambda table, *a, **k: seen.append(table) or plan(table, *a, **k)
     )
     return seen
 
@@ -94,6 +96,86 @@ def test_a_bad_table_is_named_and_the_rest_go_on(tmp_path, workers):
     assert summary["u"].notna().tolist() == summary["error"].isna().tolist() == [False] * 4 + [True]
 
 
+@pytest.fixture
+def large_groups(monkeypatch):
+    """Groups grow as fast as they can, however slow the machine is."""
+    monkeypatch.setattr(run, "_SECONDS_PER_GROUP", 1e6)
+
+
+@pytest.mark.usefixtures("large_groups")
+@pytest.mark.parametrize("train", [False, True])
+def test_a_table_gets_the_same_bits_alone_and_in_any_batch_on_any_threads(train):
+    tables = {str(k): small_frame(k, 30 + 3 * k) for k in range(4 if train else 9)}
+    options = {"train": True, "folds": 3} if train else {"candidates": range(3)}
+    first = ms.select_many(tables, "u", exclude="v", keep=True, threads=1, **options)
+    turned = dict(reversed(tables.items()))
+    second = ms.select_many(turned, "u", exclude="v", threads=3, **options)[::-1]
+    pd.testing.assert_frame_equal(
+        first.drop(columns="fitted"), second.reset_index(drop=True), check_exact=True
+    )
+    row, frame = first.iloc[2], tables["2"]
+    call = ms.train if options.pop("train", False) else ms.select
+    alone = call(frame[INPUTS], frame[["u"]], **options)
+    assert (row["u"], row["network"]) == (alone.recommended.u, alone.recommended.label)
+    assert row["warning_codes"].split() == [*dict.fromkeys(each.code for each in alone.warnings)]
+    assert row["model_held_out_coverage_u"] == alone.model.coverage.calibrated[0]
+    pd.testing.assert_frame_equal(
+        row["fitted"].predict_frame(frame), alone.model.predict_frame(frame), check_exact=True
+    )
+
+
+def test_the_coverage_of_a_dated_table_is_its_models():
+    frame = small_frame(n=90).assign(date=pd.date_range("2024-01-01", periods=90))
+    frame["u"] += np.linspace(0, 2, 90) ** 2
+    row = many(frame, keep=True).iloc[0]
+    assert row["model_held_out_coverage_u"] == row["fitted"].coverage.calibrated[0]
+
+
+@pytest.mark.usefixtures("large_groups")
+def test_a_table_on_which_the_core_fails_costs_only_its_row(monkeypatch):
+    compare, shared = Job.run, []
+
+    def fail_on_one(jobs, *rest):
+        shared.append(len(sizes := {len(job.dataset.x) for job in jobs}))
+        if 42 in sizes:
+            raise MemoryError("too large")
+        return compare(jobs, *rest)
+
+    monkeypatch.setattr(Job, "run", staticmethod(fail_on_one))
+    summary = many([small_frame(n=n) for n in range(40, 45)])
+    assert summary["error"].tolist() == [None, None, "MemoryError: too large", None, None]
+    assert max(shared) == 4
+
+
+@pytest.mark.usefixtures("large_groups")
+def test_an_interrupt_stops_the_groups_in_hand():
+    def tables():
+        yield small_frame(n=8)  # too short for the network, so it is quick
+        yield from (small_frame(seed, 300) for seed in range(4))
+        yield Interrupting()
+        yield from [small_frame()] * 8
+
+    class Interrupting:
+        def __array__(self, *_, **__):
+            raise KeyboardInterrupt
+
+    before = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):  # or else it would run for hours
+        many(tables(), candidates=[0, 12], starts=100_000, threads=2)
+    assert threading.active_count() == before
+
+
+def test_several_sets_of_targets_give_a_row_for_each_output():
+    frame = small_frame().assign(w=lambda own: own["u"] ** 2 + own["v"])
+    summary = many(frame, [["u", "v"], ["w"], ["absent"]])
+    assert summary["output"].tolist() == ["u", "v", "w", None]
+    assert summary["targets"].tolist() == ["u,v", "u,v", "w", "absent"]
+    wide = many(frame, exclude="w").iloc[0]
+    for figure in ("rmse", "fresh_rmse", "model_held_out_rmse", "model_held_out_coverage"):
+        assert summary[figure][:2].tolist() == [wide[f"{figure}_u"], wide[f"{figure}_v"]]
+    assert not summary.columns.str.endswith(("_v", "_w")).any()
+
+
 def test_workers_and_executors_give_the_same_summary():
     tables = [small_frame(seed) for seed in range(5)]
     expected = many(tables)
@@ -104,9 +186,9 @@ def test_workers_and_executors_give_the_same_summary():
 
 @pytest.mark.skipif(multiprocessing.get_start_method() != "fork", reason="patches the workers")
 def test_a_table_that_kills_its_worker_fails_alone(monkeypatch):
-    select = run.select_on_table
+    plan = run.select_plan
     monkeypatch.setattr(
-        run, "select_on_table", lambda t, *rest: os._exit(1) if len(t) == 41 else select(t, *rest)
+        run, "select_plan", lambda t, *a, **k: os._exit(1) if len(t) == 41 else plan(t, *a, **k)
     )
     summary = many([small_frame(n=n) for n in range(40, 47)], workers=2, confirm=False)
     assert summary["error"].notna().tolist() == [False, True] + [False] * 5
@@ -148,7 +230,7 @@ def test_each_model_gets_a_file_of_its_own_also_from_a_checkpoint(tmp_path, sele
     tables = {"x/meat.csv": small_frame(0), "y/Meat.csv": small_frame(1), "../..": small_frame(2)}
     for folder in (tmp_path / "models", tmp_path / "again"):
         summary = many(tables, save=folder, checkpoint=tmp_path / "kept")
-        assert sorted(summary["model"]) == sorted(map(str, folder.iterdir()))
+        assert sorted(summary["model"]) == sorted(map(str, folder.glob("*.model")))
     assert len(selections) == 3
     frame = small_frame(1)
     alone = ms.select(frame[INPUTS], frame[["u", "v"]], range(3), **QUICK).model
@@ -170,6 +252,9 @@ def test_a_model_that_cannot_be_written_does_not_cost_its_row(tmp_path):
         ({"targets": []}, "targets must list"),
         ({"candidates": "many"}, "candidates must be"),
         ({"strats": 3}, "Did you mean 'starts'"),
+        ({"by": "a"}, "by cuts one long table"),
+        ({"tables": small_frame(), "by": "absent"}, "absent"),
+        ({"keep": "all"}, "keep must be"),
         ({"workers": 0}, "workers must be"),
         ({"workers": 2, "executor": ThreadPoolExecutor()}, "not both"),
         ({"save": __file__}, "cannot be written"),

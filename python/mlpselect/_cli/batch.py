@@ -9,15 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
+from mlpselect._batch.keys import cut, label, require_whole
 from mlpselect._batch.run import Item, run_batch
 from mlpselect._batch.summary import Row, summary_frame
 from mlpselect._cli.messages import say, say_notes
 from mlpselect._cli.output import check_table_writable, csv_text, json_text, write_frame
 from mlpselect._cli.reading import read_file
 from mlpselect._cli.task import check_settings, cluster, task_from
+from mlpselect._errors import InputError
 from mlpselect._files.atomic import write_atomically
 from mlpselect._findings import Notice, listing
+from mlpselect._table.schema import parse_columns
 from mlpselect._table.task import Task
 from mlpselect._text import aligned, number, significant
 
@@ -43,27 +47,41 @@ def batch(
     check_table_writable(output, *files, flags["test"], flags["join"])
     frame_of = lru_cache(1)(partial(read_file, flags=flags))
 
-    def read(file: str, targets: str) -> Task:
-        return task_from(frame_of(file), flags | {"targets": targets}, target_sets)
+    def read(table: str | pd.DataFrame, key: dict[str, Any], targets: str) -> Task:
+        require_whole(key, table)
+        frame = frame_of(table) if isinstance(table, str) else table
+        return task_from(frame, flags | {"targets": targets}, target_sets)
 
-    items = [Item(f, targets, partial(read, f, targets)) for f in files for targets in target_sets]
+    tables: list[tuple[str, Any, dict[str, Any]]] = [(file, file, {}) for file in files]
+    if flags["by"] is not None:
+        if files[1:]:
+            raise InputError(f"--by cuts one long file, but {len(files)} were given.")
+        names = list((long := frame_of(files[0])).columns)
+        by = [names[j] for j in parse_columns(flags["by"], names)]
+        tables = [(label(key.values()), table, key) for key, table in cut(long, by)]
+    items = [
+        Item(name, targets, partial(read, table, key, targets), key)
+        for name, table, key in tables
+        for targets in target_sets
+    ]
     with cluster(scheduler) as executor:
         rows = run_batch(items, replace(settings, executor=executor), workers, save)
+    frame = summary_frame(rows, by_output=len(target_sets) > 1)
     try:
-        click.echo(_summary_text(rows, form), nl=False)
+        click.echo(_summary_text(rows, frame, form), nl=False)
         _say_what_happened(rows)
     finally:
         if output:
-            _write_summary(rows, output, form)
+            _write_summary(rows, frame, output, form)
     if any(row["error"] for row in rows):
         raise SystemExit(2)
 
 
-def _summary_text(rows: Sequence[Row], form: str) -> str:
+def _summary_text(rows: Sequence[Row], frame: pd.DataFrame, form: str) -> str:
     if form == "json":
         return json_text({"selections": rows})
     if form == "csv":
-        return csv_text(summary_frame(rows))
+        return csv_text(frame)
     cells = [_cells(row) for row in rows]
     headers = [name for name in _HEADERS if any(each.get(name) for each in cells)]
     return (
@@ -111,10 +129,10 @@ def _say_what_happened(rows: Sequence[Row]) -> None:
         say(f"{len(failed)} of {len(rows)} selections failed.")
 
 
-def _write_summary(rows: Sequence[Row], path: str, form: str) -> None:
+def _write_summary(rows: Sequence[Row], frame: pd.DataFrame, path: str, form: str) -> None:
     ending = Path(path).suffix.lower()
     if ending == ".json" or (form == "json" and ending not in (".csv", ".tsv", ".xlsx")):
-        write_atomically(path, _summary_text(rows, "json"))
+        write_atomically(path, _summary_text(rows, frame, "json"))
         say(f"Wrote {path}")
     else:
-        write_frame(summary_frame(rows), path)
+        write_frame(frame, path)

@@ -196,19 +196,22 @@ def demo() -> None:
     metavar="COLUMNS",
     help="The outputs, as for select. Repeat it for a selection for each set.",
 )
+@list_flag(
+    "--by", metavar="COLUMNS", help="Cut one long file into a table for each value of these."
+)
 @candidate_flags
 @train_flags
 @column_flags
 @test_flags
-@option("--workers", type=int, help="Run this many tables at once, on one thread each.")
+@option("--workers", type=int, help="Share the tables among this many processes.")
 @scheduler_flag
-@option("--save", metavar="FOLDER", help="Write each model into this folder.")
+@option("--save", metavar="FOLDER", help="Write each model into this folder, for predict.")
 @option("--output", metavar="FILE", help="Write the summary to this .csv, .xlsx or .json file.")
 @format_flag
 @option_flags()
 @layout_flags
 def batch() -> None:
-    """Run select, or train, on each of many files, and sum up the results.
+    """Run select, or train, on each of many tables, and sum up the results.
 
     A bad file is named and the others go on; the exit status is then 2. Each table gets the whole
     time budget. With --checkpoint, a rerun skips what is finished.
@@ -230,6 +233,9 @@ def predict() -> None:
     Inputs are found by name, and the other columns are copied through. A row whose distance is
     above 1 lies outside the training data, and is marked. A model from train also predicts rows
     that lack some inputs.
+
+    MODEL may be the folder that batch saved to. Each row then goes to the model of its own table,
+    by the batch's --by columns, or else by a column called table.
     """
 
 

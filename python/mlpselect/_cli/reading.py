@@ -37,7 +37,8 @@ def read_file(path: str, flags: Mapping[str, Any], categories: Sequence[str] = (
 
         parts = [text, *text.split(",")] if text and not categories else []
         alone = [found for code in codes if len(found := those_present([code or ""], find)) == 1]
-        return [*those_present(parts, find), *picking(categories)(names), *chain(*alone)]
+        keys = [by, *by.split(",")] if (by := flags.get("by")) else []
+        return [*those_present([*parts, *keys], find), *picking(categories)(names), *chain(*alone)]
 
     return as_frame(read_files(path, layout_of(flags), Wanted(declared)), flags.get("missing"))
 

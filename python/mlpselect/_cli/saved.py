@@ -5,15 +5,17 @@ from __future__ import annotations
 import re
 import warnings
 from collections import UserString
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
+import numpy as np
 import pandas as pd
 
 from mlpselect import _checks as checks
+from mlpselect._arrays import Bools
 from mlpselect._cli.messages import say, say_notes, say_warnings
 from mlpselect._cli.output import (
     check_table_writable,
@@ -38,8 +40,9 @@ from mlpselect._cli.reading import (
 from mlpselect._errors import InputError, SelectionWarning, require
 from mlpselect._files.cells import is_live, is_number, unmarked
 from mlpselect._files.formats import as_written
+from mlpselect._files.reading import FileTable
 from mlpselect._files.tables import Wanted, as_frame, picking, read_files
-from mlpselect._findings import Finding, as_notices, listing
+from mlpselect._findings import Finding, Notice, as_notices, listing
 from mlpselect._fitted.figures import failed_tests, tests_in_words
 from mlpselect._fitted.model import Model, categorical_inputs, load, notices_of, transferred
 from mlpselect._fitted.prediction import unused_name
@@ -65,14 +68,10 @@ def predict(
 ) -> None:
     checks.probability("--level", level)
     check_table_writable(output, model, file, layout["join"])
-    fitted = load(model)
-    read = read_files(file, layout, Wanted(picking(categorical_inputs(fitted))))
-    table, notes = as_frame(read, layout["missing"]), list(read.notes)
-    inputs = input_columns(fitted, table, file, notes)
-    table = with_sample_names(table, [*inputs, *fitted.output_names])
-    complete = usable_rows(fitted, table[inputs], repr(file), drop_missing, notes)
-    X = table.loc[complete, inputs].set_axis(fitted.input_names, axis=1)
-    predicted = fitted.predict_frame(X, level)
+    read_and_predict = _by_a_batch if Path(model).expanduser().is_dir() else _by_a_model
+    read, inputs, outputs, complete, predicted, notes, notices = read_and_predict(
+        model, file, level, drop_missing, layout
+    )
     # The other columns are copied as written, unless the output can hold numbers as numbers.
     typed = Path(output or "").suffix.lower() in (".xlsx", ".json")
     copied = {
@@ -82,16 +81,80 @@ def predict(
         for name, values in read.columns.items()
         if name not in inputs
     }
-    carried = _carried(copied, predicted, fitted.output_names, len(table))
+    carried = _carried(copied, predicted, outputs, len(complete))
     if drop_missing:
         carried.insert(0, unused_name("row", {*carried, *predicted}), carried.index + 1)
-    frame = pd.concat([carried[complete].set_axis(X.index), predicted], axis=1)
+    frame = pd.concat([carried[complete].set_axis(predicted.index), predicted], axis=1)
     say_notes(notes)
     if output is None:
         click.echo(csv_text(frame), nl=False)
     else:
         write_frame(frame, output)
-    say_warnings([*notices_of(fitted, X), *as_notices(_outside(fitted, X, predicted))])
+    say_warnings(notices)
+
+
+class _Predicted(NamedTuple):
+    read: FileTable
+    inputs: Collection[str]
+    outputs: Sequence[str]
+    complete: Bools  # the rows that were not dropped
+    predicted: pd.DataFrame
+    notes: list[str]
+    notices: Sequence[Notice]
+
+
+def _by_a_model(
+    path: str, file: str, level: float, drop_missing: bool, layout: Mapping[str, Any]
+) -> _Predicted:
+    fitted = load(path)
+    read = read_files(file, layout, Wanted(picking(categorical_inputs(fitted))))
+    table, notes = as_frame(read, layout["missing"]), list(read.notes)
+    inputs = input_columns(fitted, table, file, notes)
+    table = with_sample_names(table, [*inputs, *fitted.output_names])
+    complete = usable_rows(fitted, table[inputs], repr(file), drop_missing, notes)
+    X = table.loc[complete, inputs].set_axis(fitted.input_names, axis=1)
+    predicted = fitted.predict_frame(X, level)
+    notices = [*notices_of(fitted, X), *as_notices(_outside(fitted, X, predicted))]
+    return _Predicted(read, inputs, fitted.output_names, complete, predicted, notes, notices)
+
+
+def _by_a_batch(
+    folder: str, file: str, level: float, drop_missing: bool, layout: Mapping[str, Any]
+) -> _Predicted:
+    from mlpselect._batch.predict import Fleet, Route, predict_routes
+
+    fleet = Fleet.of(folder)
+    keys = fleet.by or ["table"]
+    read = read_files(file, layout, Wanted(picking(keys)))
+    routes, found = fleet.routes(as_frame(read), repr(file))
+    if codes := {name for route in routes for name in categorical_inputs(route.model)}:
+        read = read_files(file, layout, Wanted(picking([*keys, *codes])))
+    table, notes = as_frame(read, layout["missing"]), list(read.notes)
+    complete, gaps = np.ones(len(table), dtype=bool), table.isna()
+    columns_for: dict[tuple[str, ...], list[str]] = {}
+    for _, rows, model in routes:
+        if (names := model.input_names) not in columns_for:
+            columns_for[names] = input_columns(
+                model, table.drop(columns=keys, errors="ignore"), file, notes
+            )
+        if drop_missing:
+            complete[rows] &= ~gaps.iloc[rows][columns_for[names]].any(axis=1).to_numpy()
+    if not complete.all():
+        notes.append(f"Left out rows that lack an input: {places_of(table[~complete])}.")
+    routes = [Route(name, rows[complete[rows]], model) for name, rows, model in routes]
+    notices = list(as_notices(found))
+    with _told_by(lambda lines: notices.extend(map(Notice, dict.fromkeys(lines)))):
+        predicted = predict_routes(routes, table, fleet.by, level)
+    if (outside := predicted.iloc[:, -1].to_numpy(bool, na_value=False)).any():
+        places = places_of(table[outside])
+        notices.append(
+            Finding(
+                "mostly_outside.batch", count=outside.sum(), of=len(table), places=places
+            ).notice()
+        )
+    inputs = {name for names in columns_for.values() for name in names}
+    outputs = list(predicted.columns[:-2:3])
+    return _Predicted(read, inputs, outputs, complete, predicted[complete], notes, notices)
 
 
 def _text(cells: Iterable[object], values: Iterable[object], typed: bool) -> list[object]:

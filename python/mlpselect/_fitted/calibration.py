@@ -106,10 +106,8 @@ def calibrate(fresh: Scores, usual: Scores | None = None) -> Calibration:
     """`usual` are the scores of shuffled folds, if `fresh` are of others."""
     table, rows = fresh.tally.table, fresh.tally.entry_rows
     outputs, forecast, observed, _ = fresh.moments
-    centres, size = forecast.mean, np.abs(fresh.scaled_errors)
+    centres, size = forecast.mean, _sizes(fresh)
     if table.limits is not None:
-        # A value on a limit is inside every interval whose centre lies beyond it.
-        size = np.where(np.clip(fresh.centres, *table.limits) == table.y[rows], 0, size)
         centres = outputs(outputs.to_data(centres))  # a region's centre keeps to the limits
     tally, worth = fresh.tally, 1.0
     if table.groups is not None:
@@ -128,6 +126,20 @@ def calibrate(fresh: Scores, usual: Scores | None = None) -> Calibration:
     expected, signed = ExpectedError.of_scores(fresh), _signed_quantiles(fresh, levels)
     unpredicted = tuple(unpredicted_outputs(usual or fresh))
     return Calibration(levels, marginal, joint[:, 0], coverage, expected, signed, unpredicted)
+
+
+def calibrated_coverage(fresh: Scores) -> Floats:
+    """`Coverage.calibrated`, without the rest of a calibration."""
+    return _cross_coverage(_sizes(fresh), fresh)
+
+
+def _sizes(fresh: Scores) -> Floats:
+    """|error| / deviation. A value on a limit is inside every interval centred beyond it."""
+    table, sizes = fresh.tally.table, np.abs(fresh.scaled_errors)
+    if table.limits is None:
+        return sizes
+    is_met = np.clip(fresh.centres, *table.limits) == table.y[fresh.tally.entry_rows]
+    return np.where(is_met, 0, sizes)
 
 
 def _signed_quantiles(fresh: Scores, levels: Floats) -> Floats | None:

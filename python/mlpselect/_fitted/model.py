@@ -564,6 +564,12 @@ def file_contents(model: Model) -> tuple[bytes, list[str]]:
     return as_bytes(model._trained), held_by_a_file(model._trained)
 
 
+def from_file_contents(contents: bytes) -> Model:
+    from mlpselect._storage.model_file import from_bytes
+
+    return Model(from_bytes(contents))
+
+
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote. Nothing in the file is run.
 

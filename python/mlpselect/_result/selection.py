@@ -14,6 +14,7 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Notice
+from mlpselect._fitted.calibration import calibrated_coverage
 from mlpselect._fitted.model import Model
 from mlpselect._pickles import recorded
 from mlpselect._result.candidate import SIGNS, Candidate
@@ -357,6 +358,14 @@ class Selection:
             record[figure] = {name: json_number(value) for name, value in by_name} or None
         codes = [flag.code for flag in candidate.flags]
         return record | {"supported": candidate in self.supported, "flags": codes}
+
+
+def held_out_coverage(selection: Selection) -> Floats | None:
+    """`model.coverage.calibrated` at a part of its cost. None if it would take further fits."""
+    scores = selection._further.get("forward", selection._model_scores)
+    return (
+        calibrated_coverage(scores) if scores.is_fresh and not selection.options.subsample else None
+    )
 
 
 def held_out_rmse(selection: Selection) -> Floats:

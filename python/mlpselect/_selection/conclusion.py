@@ -50,8 +50,9 @@ _MOST_DESIGN_FOLDS = 6
 
 
 def conclude(
-    contest: Contest, verdict: Verdict, test: TestRows | None, partial: bool
+    contest: Contest, verdict: Verdict, test: TestRows | None, partial: bool, is_brief: bool = False
 ) -> Plan[Selection]:
+    """If it `is_brief`, as for a batch's row, the winner's rivals get only their names."""
     table, entries, decision = contest.table, contest.entries, verdict.decision
     winner, candidates, ranked = decision.chosen, {}, contest.ranked
     discrete = [] if verdict.baseline else discrete_outputs(table)  # train has a note of its own
@@ -59,6 +60,11 @@ def conclude(
         (e for e in entries if e.size.n_parameters or e.predictor), key=lambda e: e.size
     )
     for entry in entries:
+        if is_brief and entry is not winner:
+            candidates[entry] = Candidate(
+                label=verdict.labels[entry], network=entry.spec, n_parameters=None
+            )
+            continue
         findings = [
             *doubts.about_a_candidate(entry, discrete),
             *(verdict.doubts if entry is winner else ()),

@@ -150,7 +150,11 @@ def select_on_table(
 
 
 def select_plan(
-    table: Table, specs: list[Spec] | None, settings: Options, test: TestRows | None
+    table: Table,
+    specs: list[Spec] | None,
+    settings: Options,
+    test: TestRows | None,
+    is_brief: bool = False,
 ) -> Plan[Selection]:
     contest, growth, is_partial = Contest(table, settings, specs), Growth(), False
     try:
@@ -163,7 +167,7 @@ def select_plan(
     except OutOfTimeError:
         is_partial = growth.is_cut_short = True
     contest.require_a_ranked_entry()
-    return (yield from conclude(contest, judge(contest, growth), test, is_partial))
+    return (yield from conclude(contest, judge(contest, growth), test, is_partial, is_brief))
 
 
 def fit(

@@ -130,7 +130,9 @@ def train_on_table(table: Table, settings: Options, test: TestRows | None = None
     return run(train_plan(table, settings, test), settings)
 
 
-def train_plan(table: Table, settings: Options, test: TestRows | None) -> Plan[Selection]:
+def train_plan(
+    table: Table, settings: Options, test: TestRows | None, is_brief: bool = False
+) -> Plan[Selection]:
     count = next(
         (count for most, count in _FOLDS if table.n_samples <= most), _FOLDS_OF_A_LONG_TABLE
     )
@@ -148,7 +150,7 @@ def train_plan(table: Table, settings: Options, test: TestRows | None) -> Plan[S
     verdict = yield from judge_blend(
         race.contest, race.baseline, race.parts, race.findings, is_partial
     )
-    return (yield from conclude(race.contest, verdict, test, is_partial))
+    return (yield from conclude(race.contest, verdict, test, is_partial, is_brief))
 
 
 class _Race:

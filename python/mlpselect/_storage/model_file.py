@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -36,6 +37,10 @@ def as_bytes(trained: Trained) -> bytes:
             "model": MODELS.write(_without_lists_of_rows(trained)),
         }
     )
+
+
+def from_bytes(contents: bytes) -> Trained:
+    return _model_in(*CONTAINER.unpack(io.BytesIO(contents)))
 
 
 def _without_lists_of_rows(trained: Trained) -> Trained:

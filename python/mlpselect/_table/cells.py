@@ -74,6 +74,22 @@ class Cells:
         rows, columns = np.flatnonzero(is_kept), [column[is_kept] for column in self.columns]
         return replace(self, columns=columns, n_rows=len(rows), source_rows=rows)
 
+    def pick(self, names: Sequence[str], what: str) -> Cells:
+        """These columns, as the argument `what`.
+
+        It takes a fraction of the time that pandas does.
+        """
+        place = {name: j for j, name in enumerate(self.names)}
+        at = [place[name] for name in names]
+        return replace(
+            self,
+            what=what,
+            names=tuple(names),
+            columns=[self.columns[j] for j in at],
+            declared_categorical={k for k, j in enumerate(at) if j in self.declared_categorical},
+            attrs=dict(self.attrs),
+        )
+
     def row_label(self, row: int) -> str:
         row = row if self.source_rows is None else int(self.source_rows[row])
         line = "" if self.lines is None else f", line {self.lines[row]} of the file"
@@ -175,6 +191,19 @@ def read_cells(data: Any, what: str) -> Cells:
     if not cells.columns or not cells.n_rows:
         raise InputError(f"{what} is empty: it has no {'rows' if cells.columns else 'columns'}.")
     return cells
+
+
+def as_pandas(data: Any, what: str) -> Any:
+    """Any table as a pandas frame whose columns have the names that `read_cells` gives."""
+    import pandas
+
+    is_frame = isinstance(data, pandas.DataFrame)
+    if is_frame and all(isinstance(name, str) for name in data.columns.tolist()):
+        return data
+    cells = read_cells(data, what)
+    if is_frame:
+        return data.set_axis(list(cells.names), axis=1)
+    return pandas.DataFrame(dict(zip(cells.names, cells.columns, strict=True)))
 
 
 def _from_array(data: Any, what: str) -> Cells:

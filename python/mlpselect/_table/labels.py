@@ -230,12 +230,15 @@ def named_alike(given: Sequence[Cells], used: Collection[int]) -> list[Cells]:
 
 
 def with_sample_names(
-    frame: pd.DataFrame, used: Collection[str], sought: Collection[str | int] = ()
+    frame: pd.DataFrame,
+    used: Collection[str],
+    sought: Collection[str | int] = (),
+    cells: Cells | None = None,
 ) -> pd.DataFrame:
     """The frame with sample names from a column that is not `used` added to its index."""
     import pandas
 
-    cells = read_cells(frame, "the table")
+    cells = cells or read_cells(frame, "the table")
     column = name_column(cells, [j for j, name in enumerate(cells.names) if name in used], sought)
     if cells.sample_names or column is None:
         return frame

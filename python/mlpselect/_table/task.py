@@ -12,7 +12,7 @@ from mlpselect._arrays import Bools
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, listing
 from mlpselect._spec import Spec
-from mlpselect._table.cells import read_cells
+from mlpselect._table.cells import Cells, read_cells
 from mlpselect._table.labels import (
     group_labels,
     is_blank,
@@ -24,6 +24,8 @@ from mlpselect._table.labels import (
 )
 from mlpselect._table.reading import AUTO_GROUPS, INPUTS_WERE_NAMED
 from mlpselect._table.schema import has_column
+
+KEYS = "keys"  # in a frame's attrs: the columns by which it was cut from a longer table
 
 
 @dataclass(frozen=True)
@@ -65,21 +67,28 @@ def split_table(
     weights: list[str],
     categorical: list[str],
     options: Mapping[str, Any],
-    rows: Bools | slice = slice(None),
+    rows: Bools | None = None,
+    as_cells: bool = False,
 ) -> Task:
     """The task that these roles give, with no candidates or test rows yet.
 
     `set_aside` is left out of the default inputs. `groups` is None where they are to be found from
-    the inputs. `rows` are those to train on.
+    the inputs. `rows` are those to train on. `as_cells` gives the task's tables as `Cells`, for a
+    caller that only passes them on.
     """
     notes = list(frame.attrs.get("notes", ()))
-    were_named, names = inputs is not None, list(frame.columns)
-    order = order_column(read_cells(frame, "the table"), options.get("order"))
+    cells, keys = read_cells(frame, "the table"), frame.attrs.get(KEYS, ())
+    were_named, names = inputs is not None, cells.names
+    if twice := [name for name in keys if name in (*targets, *(groups or ()), *weights)]:
+        raise InputError(f"{listing(twice)} cuts the table (by=, --by), so it has no other role.")
+    order = order_column(cells, options.get("order"))
     order = None if order is not None and names[order] in targets else order
     if inputs is None:
-        taken = {*targets, *set_aside, *weights}
+        taken = {*targets, *set_aside, *weights, *keys}
         taken |= set() if order is None or options.get("order") is None else {names[order]}
-        inputs = _default_inputs(frame[rows], taken, groups or [], categorical, notes)
+        own = cells if rows is None else read_cells(frame[rows], "the table")
+        inputs = _default_inputs(own, taken, groups or [], categorical, notes)
+    inputs = [name for name in inputs if name not in keys]
     if both := [name for name in inputs if name in targets]:
         raise InputError(f"{listing(both)} is among both the inputs and the targets.")
     if not inputs:
@@ -89,15 +98,22 @@ def split_table(
             f"the target {listing(classes)} cannot be categorical: outputs are amounts."
         )
     categorical = [name for name in categorical if name in inputs]
-    frame = with_sample_names(frame, {*inputs, *targets}, options.get("leave_out") or ())[rows]
+    named = with_sample_names(frame, {*inputs, *targets}, options.get("leave_out") or (), cells)
+    named = named if rows is None else named[rows]
+    if as_cells and named is not frame:
+        cells = read_cells(named, "the table")
+
+    def pick(columns: list[str], what: str) -> Any:
+        return cells.pick(columns, what) if as_cells else named[columns]
+
     dates = [] if order is None or names[order] in inputs else [names[order]]
-    X = frame[inputs + dates]
+    X = pick(inputs + dates, "X")
     X.attrs[INPUTS_WERE_NAMED] = were_named
     return Task(
         X,
-        frame[targets],
-        groups=AUTO_GROUPS if groups is None else frame[groups] if groups else None,
-        weights=frame[weights] if weights else None,
+        pick(targets, "Y"),
+        groups=AUTO_GROUPS if groups is None else pick(groups, "groups") if groups else None,
+        weights=pick(weights, "weights") if weights else None,
         options={
             **options,
             "inputs": inputs if dates else None,
@@ -109,13 +125,12 @@ def split_table(
 
 
 def _default_inputs(
-    frame: pd.DataFrame,
+    cells: Cells,
     taken: set[str],
     groups: list[str],
     categorical: list[str],
     notes: list[str],
 ) -> list[str]:
-    cells = read_cells(frame, "the table")
     grouping = group_labels(cells, [cells.names.index(name) for name in groups])
     inputs: list[str] = []
     blank, labels, design, results, doubtful = [], [], [], [], []
@@ -128,9 +143,9 @@ def _default_inputs(
             blank.append(name)
         elif is_bookkeeping(cells, j):
             design.append(name)
-        elif j in grouping or name == frame.attrs.get("row_names") or is_label(cells, j):
+        elif j in grouping or name == cells.attrs.get("row_names") or is_label(cells, j):
             labels.append(name)
-        elif name in frame.attrs.get("references", ()):
+        elif name in cells.attrs.get("references", ()):
             results.append(name)
         else:
             inputs.append(name)
@@ -148,7 +163,8 @@ def _default_inputs(
         if names
     ]
     # As merged cells are saved in a CSV file: a value in the first row of each block.
-    if heads := [n for n in blank if frame[n].notna().iloc[0] and frame[n].nunique() > 1]:
+    sparse = {name: pd.Series(cells.columns[cells.names.index(name)]) for name in blank}
+    if heads := [n for n, own in sparse.items() if own.notna().iloc[0] and own.nunique() > 1]:
         notes.append(Finding("sparse_column", names=heads).notice())
     if doubtful:
         notes.append(
@@ -162,7 +178,6 @@ def limits_for(task: Task, limits: Any) -> Any:
     """The limits of this task's own targets, where a batch has several sets of them."""
     if not isinstance(limits, Mapping):
         return limits
-    own = {
-        name: pair for name, pair in limits.items() if has_column(str(name), list(task.Y.columns))
-    }
+    names = list(read_cells(task.Y, "Y").names)
+    own = {name: pair for name, pair in limits.items() if has_column(str(name), names)}
     return own or (None if limits else {})
