@@ -41,7 +41,8 @@ def table_for(name: str, seed: int) -> tables.TrainTest:
     return curve(int(name), seed) if name.isdigit() else suite.split(name, seed)
 
 
-# A case is CALL:TABLE, where a number stands for so many rows of one curve.
+# A case is CALL:TABLE, where a number stands for so many rows of one curve. The calls in BATCHES
+# take TABLESxROWS.
 CALLS = {
     "select4": lambda X, Y, **options: ms.select(X, Y, range(4), **options),
     "select8": lambda X, Y, **options: ms.select(X, Y, range(8), **options),
@@ -53,9 +54,11 @@ CALLS = {
     "assess": lambda X, Y, **options: ms.assess(X, Y, range(4), **options),
     "eliminate": lambda X, Y, **options: ms.eliminate_inputs(X, Y, 3, **options),
 }
+BATCHES = {"many4": {"candidates": range(4)}, "many_train": {"train": True}}
 CASES = [
     *("select4:40", "select8:tecator", "select8:concrete", "select8:teacher", "cross_validate:500"),
     *("search:40", "search:tecator", "search:concrete", "evidence:concrete", "train:concrete"),
+    *("many4:1000x40", "many_train:40x60"),
 ]
 
 
@@ -67,9 +70,25 @@ def built(commit: str) -> Path:
     return folder
 
 
+def run_batch_here(call: str, count: int, rows: int) -> None:
+    """Prints a table's share of the time. Its RMSE and density are those of the fresh folds."""
+    frames = [
+        pd.DataFrame(np.hstack(curve(rows, seed)[:2]), columns=["a", "b", "y"])
+        for seed in range(count)
+    ]
+    ms.select_many(frames[:1], "y", threads=1, **BATCHES[call])  # for the imports
+    began = time.process_time()
+    summary = ms.select_many(frames, "y", threads=1, **BATCHES[call])
+    summary["s"] = (time.process_time() - began) / count
+    names = {"model_held_out_rmse_y": "RMSE", "fresh_u": "density", "recommended": "chose"}
+    print(summary[["s", *names]].rename(columns=names).to_json(orient="records"))
+
+
 def run_here(case: str, seeds: int) -> None:
     warnings.simplefilter("ignore", ms.SelectionWarning)
     (call, name), rows = case.split(":"), []
+    if call in BATCHES:
+        return run_batch_here(call, *map(int, name.split("x")))
     for seed in [0, *range(seeds)]:  # the first is for the imports
         X, Y, X_test, Y_test = table_for(name, seed) if rows else curve(40, 0)
         options = {"seed": seed, "threads": 1}

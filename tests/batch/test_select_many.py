@@ -136,7 +136,7 @@ def test_a_table_on_which_the_core_fails_costs_only_its_row(monkeypatch):
     compare, shared = Job.run, []
 
     def fail_on_one(jobs, *rest):
-        shared.append(len(sizes := {len(job.dataset.x) for job in jobs}))
+        shared.append(len(sizes := {len(job.dataset.record["x"]) for job in jobs}))
         if 42 in sizes:
             raise MemoryError("too large")
         return compare(jobs, *rest)

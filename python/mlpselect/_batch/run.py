@@ -49,7 +49,7 @@ Result = dict[str, Any]  # plain values, which a checkpoint can hold, and any `f
 
 # A group is sized to take about this long, which is what a kill can cost. No result depends on it.
 _SECONDS_PER_GROUP = 0.5
-_MOST_TABLES = 32  # more fill the lanes no better
+_MOST_TABLES = 16  # more fill the lanes no better
 _MOST_CELLS = 50_000  # a table's plan holds many arrays of its size, for each candidate
 
 
