@@ -56,8 +56,13 @@ def read_index(folder: str | os.PathLike[str]) -> tuple[list[str], list[Listed]]
     return by, listed
 
 
-def model_paths(folder: str | os.PathLike[str], names: Sequence[tuple[str, str]]) -> list[Path]:
-    """A file of its own for each (table, targets). Makes the folder, or refuses it."""
+def model_paths(
+    folder: str | os.PathLike[str], names: Sequence[tuple[str, str, bool]]
+) -> list[Path]:
+    """A file of its own for each (table, targets, whether the table is named by a key).
+
+    Makes the folder, or refuses it.
+    """
     try:
         (place := Path(folder).expanduser()).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=place):
@@ -68,10 +73,11 @@ def model_paths(folder: str | os.PathLike[str], names: Sequence[tuple[str, str]]
         raise InputError(
             f"the folder for models, {os.fspath(folder)!r}, cannot be written: {error.strerror}."
         ) from None
-    several_sets = len({targets for _, targets in names}) > 1
+    several_sets = len({targets for _, targets, _ in names}) > 1
     paths, taken = [], set()
-    for table, targets in names:
-        stem = _TABLE_EXTENSION.sub("", Path(table).name) + f"-{targets}" * several_sets
+    for table, targets, is_key in names:
+        stem = table if is_key else _TABLE_EXTENSION.sub("", Path(table).name)
+        stem += f"-{targets}" * several_sets
         stem = re.sub(r"[^\w.-]+", "_", stem).strip(".").encode()[:200].decode(errors="ignore")
         name, copies = stem or "model", 1
         while name.casefold() in taken:  # some file systems ignore case

@@ -215,7 +215,7 @@ class _Batch:
     ) -> None:
         self._keep, self._size = keep, 1  # of the next group
         self._items, self._show, self._finished, self.reused = items, show, 0, 0
-        names = [(item.table, item.targets) for item in items]
+        names = [(each.table, each.targets, bool(each.key)) for each in items]
         self._model_paths = None if save is None else model_paths(save, names)
         folder, executor = settings.checkpoint, settings.executor
         self.checkpoint = Checkpoint(folder, core_build()) if folder else None
