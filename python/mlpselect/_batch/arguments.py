@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -23,7 +23,7 @@ from mlpselect._selection.select import read_candidates
 from mlpselect._selection.train import check_train_keywords
 from mlpselect._settings import DECLARED, Options, read_options
 from mlpselect._spec import CandidateLike, Spec
-from mlpselect._table.cells import as_pandas
+from mlpselect._table.cells import Cells, as_pandas, read_cells
 from mlpselect._table.reading import AUTO_GROUPS, asks_for_found_groups
 from mlpselect._table.schema import resolve_columns
 from mlpselect._table.task import Task, limits_for, split_table
@@ -130,7 +130,11 @@ def select_many(
     keep, named = checks.yes_or_no("keep", keep), _name_tables(tables, by, layout or {}, settings)
     if targets is None and not any(isinstance(table, tuple) for _, table, _ in named):
         raise InputError("targets must name the output columns, such as ['fat', 'protein'].")
-    frame_at = lru_cache(1)(lambda position: _as_frame(named[position][1], layout or {}, settings))
+
+    @lru_cache(1)  # for all of a table's sets of targets
+    def opened(position: int) -> tuple[pd.DataFrame, Cells]:
+        frame = _as_frame(named[position][1], layout or {}, settings)
+        return frame, read_cells(frame, "the table")
 
     def read(position: int, columns: Columns) -> Task:
         _, table, key = named[position]
@@ -138,7 +142,7 @@ def select_many(
         task = (
             reader.pair(table)
             if isinstance(table, tuple)
-            else reader.split(frame_at(position), columns)
+            else reader.split(*opened(position), columns)
         )
         own = limits_for(task, limits) if reader.target_sets[1:] else limits
         return replace(task, train=train, limits=own, groups=False if is_apart else task.groups)
@@ -227,7 +231,7 @@ class _Reader:
         return {name: v for name, v in self.settings.items() if v is not DECLARED[name].default}
 
     @cached_property
-    def _all_targets(self) -> Callable[[tuple[str, ...]], list[str]]:
+    def _all_targets(self) -> Callable[[tuple[str, ...]], Collection[str]]:
         """From a table's columns to those of every set, which are looked up once for each table."""
         wanted = [column for each in self.target_sets for column in each]
         return lru_cache(1)(lambda names: picking(wanted)(list(names)))
@@ -246,8 +250,8 @@ class _Reader:
     def _finds_groups(self, frame: Iterable[str] = ()) -> bool:
         return asks_for_found_groups(self.groups, frame)
 
-    def split(self, frame: pd.DataFrame, wanted: Columns) -> Task:
-        names = frame.columns.tolist()
+    def split(self, frame: pd.DataFrame, cells: Cells, wanted: Columns) -> Task:
+        names = list(cells.names)
 
         def find(items: Columns | None) -> list[str]:
             return [names[j] for j in resolve_columns(items, names)] if items else []
@@ -255,7 +259,7 @@ class _Reader:
         if not wanted:
             raise InputError("targets must name this table's output columns.")
         excluded, named = find(self.exclude), self.settings.inputs
-        others = self._all_targets(tuple(names))
+        others = self._all_targets(cells.names)
         task = split_table(
             frame,
             targets=find(wanted),
@@ -265,6 +269,6 @@ class _Reader:
             weights=find(self.weights),
             categorical=find(self.settings.categorical),
             options=self.keywords,
-            as_cells=True,
+            cells=cells,
         )
         return replace(task, candidates=self.candidates)

@@ -111,7 +111,8 @@ def _reach_of_copies(z: Floats) -> float:
     jitter = np.where(k < _MANY * len(z), _MOST_JITTER, _JITTER_OF_MANY)
     is_tight = nearest.cumsum(axis=1)[rows, places] / k < 2 * varying[rows] * jitter**2
     is_gap = is_tight & (surprise > _SURPRISING)
-    rows, firsts = np.unique(rows[is_gap], return_index=True)
+    firsts = np.unique(rows[is_gap], return_index=True)[1]
+    rows = rows[is_gap][firsts]
     if len(rows) < needed:
         return 0
     inside, outside = (np.sqrt(nearest[rows, places[is_gap][firsts] + i]) for i in (0, 1))

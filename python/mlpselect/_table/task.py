@@ -68,16 +68,17 @@ def split_table(
     categorical: list[str],
     options: Mapping[str, Any],
     rows: Bools | None = None,
-    as_cells: bool = False,
+    cells: Cells | None = None,
 ) -> Task:
     """The task that these roles give, with no candidates or test rows yet.
 
     `set_aside` is left out of the default inputs. `groups` is None where they are to be found from
-    the inputs. `rows` are those to train on. `as_cells` gives the task's tables as `Cells`, for a
-    caller that only passes them on.
+    the inputs. `rows` are those to train on. Given the frame's `cells`, the task's tables are
+    `Cells` too, for a caller that only passes them on.
     """
     notes = list(frame.attrs.get("notes", ()))
-    cells, keys = read_cells(frame, "the table"), frame.attrs.get(KEYS, ())
+    as_cells = cells is not None
+    cells, keys = cells or read_cells(frame, "the table"), frame.attrs.get(KEYS, ())
     were_named, names = inputs is not None, cells.names
     if twice := [name for name in keys if name in (*targets, *(groups or ()), *weights)]:
         raise InputError(f"{listing(twice)} cuts the table (by=, --by), so it has no other role.")
