@@ -14,6 +14,7 @@ import sys
 import time
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,13 +89,17 @@ def run_here(case: str, seeds: int) -> None:
     print(json.dumps(rows[1:]))
 
 
+def output_of(script: str, arguments: list[str], package: Path | None) -> Any:
+    """The JSON that a script prints on one thread, with the package in that folder or this one."""
+    variables = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    variables |= {"PYTHONPATH": str(package.resolve())} if package else {}
+    child = [sys.executable, script, *arguments]
+    return json.loads(subprocess.check_output(child, env=os.environ | variables))
+
+
 def compare(case: str, seeds: int, release: Path) -> dict[str, float]:
-    child = [sys.executable, __file__, "--child", case, "--seeds", str(seeds)]
-    then, now = (
-        pd.DataFrame(json.loads(subprocess.check_output(child, env=os.environ | variables)))
-        for own in ({"PYTHONPATH": str(release)}, {})
-        for variables in [own | {"OPENBLAS_NUM_THREADS": "1"}]
-    )
+    given = ["--child", case, "--seeds", str(seeds)]
+    then, now = (pd.DataFrame(output_of(__file__, given, each)) for each in (release, None))
     gains = now["density"] - then["density"]
     return {
         "then, ms": 1000 * then["s"].mean(),

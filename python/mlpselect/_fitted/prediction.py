@@ -265,10 +265,14 @@ def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = T
     values = trained.predictor.draws(x, np.random.default_rng([seed, 4]), count, noise=noise)
     centre, outputs = trained.predictor.centre(x), trained.predictor.outputs
     back = outputs.to_data if noise else outputs.to_mean
+    shape = (count, len(x), len(trained.outputs.names))
+    result = values if values.shape == shape else np.empty(shape)
+    step = _CELLS_OF_A_BLOCK // max(centre.size, 1) + 1
     with _overflow_allowed():
-        values = back(centre + (values - centre) * trained.widening)
-    finite(values.swapaxes(0, 1))
-    return values
+        for own in (slice(first, first + step) for first in range(0, count, step)):
+            result[own] = back(centre + (values[own] - centre) * trained.widening)
+    finite(result.swapaxes(0, 1))
+    return result
 
 
 def _centre_and_covariance(trained: Trained, x: Floats, noise: bool) -> tuple[Floats, Floats]:
