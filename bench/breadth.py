@@ -53,7 +53,7 @@ COMMANDS = [
     "optimize saved.model --goal y0=max",
     "export saved.model --output out.c",
 ]
-QUICK, MANY_MEGABYTES = 0.2, 50  # a call under so many seconds is repeated, for its best time
+QUICK, MANY_MEGABYTES = 0.03, 50  # a call under so many seconds is repeated, for its best time
 
 
 def made_up(name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -158,6 +158,8 @@ def calls_on(table: str) -> dict[str, Callable[[], object]]:
     for line in COMMANDS:
         filled = line.format(targets=",".join(Y), **flags)
         calls[f"mlpselect {line.split()[0]}"] = partial(command, filled)
+    if reduce:  # a refit for each channel in each round would outlast all the rest
+        del calls["eliminate_inputs"], calls["mlpselect eliminate"]
     return calls
 
 
@@ -172,7 +174,7 @@ def measured(call: Callable[[], object]) -> str:
         began = time.process_time()
         try:
             call()
-        except (ms.InputError, AttributeError):  # not for this table, or not in this commit
+        except ms.InputError:
             return "-"
         times.append(time.process_time() - began)
     added = megabytes("VmHWM") - before

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kAveragingRounds = 12;
 constexpr Index kNarrow = 16, kManyBlocks = 128;
+constexpr Index kCachedCells = 1 << 15;  // a pretreatment's few copies of these fit in 1 MB
 constexpr double kLeastVariance = 1e-30;
 // Towards 2 degrees of freedom the variance has no bound, and says nothing of an interval's width.
 constexpr double kLeastFreedomOfAVariance = 3;
@@ -287,6 +288,12 @@ std::shared_ptr<const Predictor> read_predictor(const Record& record,
        law["adds_uncertainty"].flag(), law["reach"].number()});
 }
 
+// Fewer rows if they are wide, unless a member asks for more than the usual number.
+Index block_height(Index rows_at_once, Index columns) {
+  const Index cached = (kCachedCells / (kPanel * (columns + 1)) + 1) * kPanel;
+  return rows_at_once > 8 * kPanel ? rows_at_once : std::min(rows_at_once, cached);
+}
+
 template <class Step>
 void for_row_blocks(Index rows, Index at_once, const Step& step) {
   for_each((rows + at_once - 1) / at_once,
@@ -322,13 +329,14 @@ Forecast Predictor::forecast(const NewRows& x, const Question& question) const {
           "the outputs do not match");
   require(!adds || (question.added_function.rows() == n && question.added_function.cols() == d * d),
           "the covariances do not match");
-  if (0 < n && n <= rows_at_once) return forecast_block(x, question);
+  const Index height = block_height(rows_at_once, x.cols());
+  if (0 < n && n <= height) return forecast_block(x, question);
   const Index with_moments = question.moments ? n : 0;
   Forecast result{{Matrix(n, d), Matrix(with_moments, d * d), Matrix(with_moments, d * d)},
                   Vector(scores ? n : 0)};
   // Of many narrow rows, the usual blocks would take as long to set up as to predict.
-  const bool takes_more = x.cols() <= kNarrow && n >= kManyBlocks * rows_at_once;
-  for_row_blocks(n, rows_at_once * (takes_more ? 4 : 1), [&](Index first, Index rows) {
+  const bool takes_more = x.cols() <= kNarrow && n >= kManyBlocks * height;
+  for_row_blocks(n, height * (takes_more ? 4 : 1), [&](Index first, Index rows) {
     Question part{question.moments};
     if (scores) part.observed = question.observed.middleRows(first, rows);
     if (adds) part.added_function = question.added_function.middleRows(first, rows);
@@ -344,7 +352,7 @@ Forecast Predictor::forecast(const NewRows& x, const Question& question) const {
 
 std::vector<Matrix> Predictor::slopes(const NewRows& x) const {
   std::vector<Matrix> result(outputs(), Matrix(x.rows(), x.cols()));
-  for_row_blocks(x.rows(), rows_at_once, [&](Index first, Index rows) {
+  for_row_blocks(x.rows(), block_height(rows_at_once, x.cols()), [&](Index first, Index rows) {
     std::vector<Matrix> own(outputs(), Matrix::Zero(rows, x.cols()));
     add_slopes(x.middleRows(first, rows), Vector::Ones(outputs()), own);
     for (Index o = 0; o < outputs(); ++o) result[o].middleRows(first, rows) = own[o];
