@@ -104,14 +104,21 @@ class MadeUp:
             shares *= reach
         shares += (1 - kept) / size - shares.mean(axis=1, keepdims=True)
         z = kept * self._z[sources]
-        for share, neighbour in zip(shares.T, neighbours.T, strict=True):
-            z += share[:, None] * self._z[neighbour]
-        if self._signal is not None:
+        if self._signal is None:
+            for share, neighbour in zip(shares.T, neighbours.T, strict=True):
+                z += share[:, None] * self._z[neighbour]
+        else:
+            mixes = np.zeros((count, n))  # the rows are few, so one product is quicker
+            np.add.at(mixes, (np.arange(count)[:, None], neighbours), shares)
+            z += mixes @ self._z
             # A new spectrum has noise that no mix of fewer rows than channels has. Moved along
             # the channels, the noise keeps its size and its smoothness, and is new.
-            rest = z[:, self._channels] - z[:, self._channels] @ self._signal @ self._signal.T
-            places = np.arange(rest.shape[1]) + generator.integers(5, 25, (count, 1))
-            z[:, self._channels] += np.take_along_axis(rest, places % rest.shape[1], 1) - rest
+            spectra, shifts = z.take(self._channels, axis=1), generator.integers(5, 25, count)
+            rest = spectra - spectra @ self._signal @ self._signal.T
+            for shift in np.unique(shifts):
+                own = rest[shifts == shift]
+                spectra[shifts == shift] += np.roll(own, -shift, axis=1) - own
+            z[:, self._channels] = spectra
         x = self._centre + z * self._scale
         if wide:
             # Half of them take some values from anywhere in the range, and often from its ends.
