@@ -68,3 +68,10 @@ def test_a_lines_variance_is_the_leverage_times_the_noise():
 def test_noise_is_true_or_false_here():
     with pytest.raises(ms.InputError, match="noise"):
         model("polynomial").interval([[0, 0, 0]], noise="student")
+
+
+def test_draws_do_not_depend_on_the_blocks_they_are_scaled_in(monkeypatch):
+    X = table("blend", 7, 1)[0]
+    whole = model("blend").sample(X, 9)
+    monkeypatch.setattr("mlpselect._fitted.prediction._CELLS_OF_A_BLOCK", 20)
+    np.testing.assert_array_equal(model("blend").sample(X, 9), whole)

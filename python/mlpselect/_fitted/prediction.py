@@ -265,6 +265,7 @@ def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = T
     values = trained.predictor.draws(x, np.random.default_rng([seed, 4]), count, noise=noise)
     centre, outputs = trained.predictor.centre(x), trained.predictor.outputs
     back = outputs.to_data if noise else outputs.to_mean
+    # In place and in blocks, since the draws may fill much of the memory.
     shape = (count, len(x), len(trained.outputs.names))
     result = values if values.shape == shape else np.empty(shape)
     step = _CELLS_OF_A_BLOCK // max(centre.size, 1) + 1
