@@ -27,6 +27,9 @@ FAR_BEHIND = 1.5
 # The variance is itself uncertain, so the tails are never quite Gaussian.
 _FREEDOMS = np.geomspace(2.1, 30, 15)
 _MOST_CELLS = 10_000  # from which the weights are well known
+# Exchanging all wrong variables at once nearly always ends within so many steps, but can cycle.
+# Murty's rule, which exchanges only the first, cannot.
+_BLOCK_STEPS = 5
 _FARTHEST = 1e100  # in deviations, so that the square of a wild prediction stays finite
 
 
@@ -153,22 +156,24 @@ def _are_close(squares: Floats) -> Bools:
 
 
 def non_negative(grams: Floats, targets: Floats, is_allowed: Bools) -> Floats:
-    """For each problem, the v >= 0 of least v' G v / 2 - t' v, by Murty's principal pivoting.
+    """For each problem, the v >= 0 of least v' G v / 2 - t' v, by principal pivoting.
 
     SciPy's nnls takes one problem at a time, and there are hundreds.
     """
-    is_free, unit = np.broadcast_to(is_allowed, targets.shape).copy(), np.eye(targets.shape[-1])
-    for _ in range(
-        2 ** min(len(unit), 8)
-    ):  # it ends, and nearly always within a step for each part
-        systems = np.where(is_free[..., None] & is_free[..., None, :], grams, unit)
-        values = np.linalg.solve(systems, (targets * is_free)[..., None])
-        pulls = targets - (grams @ values)[..., 0]
-        is_wrong = np.where(is_free, values[..., 0] < 0, is_allowed & (pulls > 1e-12))
-        if not is_wrong.any():
+    shape, unit = targets.shape, np.eye(count := targets.shape[-1])
+    grams, targets = grams.reshape(-1, count, count), targets.reshape(-1, count)
+    is_allowed = np.broadcast_to(is_allowed, shape).reshape(-1, count)
+    is_free, left, found = is_allowed.copy(), np.arange(len(targets)), np.empty(targets.shape)
+    for step in range(_BLOCK_STEPS + 2 ** min(count, 8)):
+        systems = np.where(is_free[:, None] & is_free[..., None], grams[left], unit)
+        values = np.linalg.solve(systems, (targets[left] * is_free)[..., None])
+        found[left], pulls = values[..., 0], targets[left] - (grams[left] @ values)[..., 0]
+        is_wrong = np.where(is_free, values[..., 0] < 0, is_allowed[left] & (pulls > 1e-12))
+        if not (is_open := is_wrong.any(axis=1)).any():
             break
-        is_free ^= is_wrong & (is_wrong.cumsum(axis=-1) == 1)
-    return np.asarray(np.maximum(values[..., 0], 0))
+        is_free ^= is_wrong if step < _BLOCK_STEPS else is_wrong & (is_wrong.cumsum(axis=1) == 1)
+        is_free, left = is_free[is_open], left[is_open]
+    return np.maximum(found, 0).reshape(shape)
 
 
 def _spread_weights(

@@ -56,18 +56,16 @@ double Likelihood::evaluate(const Vector& logs) {
   return std::isfinite(value) ? value : kInfinity;
 }
 
-// inverse(K) = V' V with V = inverse(L), a block of V's columns at a time.
+// inverse(K) = U U', where U = inverse(L') is upper triangular.
 void Likelihood::invert() {
-  Matrix block(kBlock, padded_);
-  for (Index first = 0; first < padded_; first += kBlock) {
-    const Index height = std::min(kBlock, padded_ - first), depth = padded_ - first;
-    block.rightCols(depth).setZero();
-    block.block(0, first, height, height).setIdentity();
-    factor_.whiten(view(block), height, first);
-    inverse_factor_.block(first, first, depth, height) =
-        block.block(0, first, height, depth).transpose();
-    assign_product(view(square_).from(first, 0), view(block).from(0, first),
-                   plain(view(inverse_factor_).from(first, 0)), height, depth, first + height);
+  inverse_factor_.setZero();
+  inverse_factor_.diagonal().setOnes();
+  const Out upper = view(inverse_factor_);
+  for (Index first = 0; first < padded_; first += kPanel) {
+    const Index height = std::min(kPanel, padded_ - first);
+    factor_.whiten(upper.from(first, 0), height, first);
+    assign_product(view(square_).from(first, 0), upper.from(first, first),
+                   transposed(In(upper.from(0, first))), height, padded_ - first, first + height);
   }
 }
 

@@ -3,8 +3,8 @@
 namespace mlpselect::sampled {
 namespace {
 
-// Tiles of 3 x 4 sums leave four of sixteen registers for their factors.
-constexpr int kTall = 3, kWide = 4;
+// A tile's sums take three quarters of the registers, and leave the rest for their factors.
+constexpr int kTall = 3, kWide = simd::kProductColumns;
 
 // tile(size, first) over 0 ... count - 1: whole tiles of kSize, then one smaller.
 template <int kSize, class Tile>
@@ -42,27 +42,6 @@ void product_tile(const float* from, Index sources, Strided weights, float* to) 
   }
 }
 
-template <int kSources, int kUnits>
-void cross_tile(const float* left, const float* right, float* to, Index units, Index rows) {
-  Lanes sums[kSources][kUnits];
-  MLPSELECT_UNROLL for (int i = 0; i < kSources; ++i) {
-    MLPSELECT_UNROLL for (int j = 0; j < kUnits; ++j) sums[i][j] = Lanes::of(0);
-  }
-  for (Index r = 0; r < rows; r += kLanes) {
-    Lanes values[kSources];
-    MLPSELECT_UNROLL for (int i = 0; i < kSources; ++i) {
-      values[i] = Lanes::at(left + i * kStride + r);
-    }
-    MLPSELECT_UNROLL for (int j = 0; j < kUnits; ++j) {
-      const Lanes other = Lanes::at(right + j * kStride + r);
-      MLPSELECT_UNROLL for (int i = 0; i < kSources; ++i) sums[i][j].add_product(values[i], other);
-    }
-  }
-  MLPSELECT_UNROLL for (int i = 0; i < kSources; ++i) {
-    MLPSELECT_UNROLL for (int j = 0; j < kUnits; ++j) to[i * units + j] += sums[i][j].sum();
-  }
-}
-
 }  // namespace
 
 template <Ending kEnding>
@@ -80,16 +59,6 @@ MLPSELECT_KERNEL void multiply(const float* from, Index sources, Strided weights
 template void multiply<Ending::kReplace>(const float*, Index, Strided, float*, Index, Index);
 template void multiply<Ending::kAdd>(const float*, Index, Strided, float*, Index, Index);
 template void multiply<Ending::kThroughTanh>(const float*, Index, Strided, float*, Index, Index);
-
-MLPSELECT_KERNEL void add_cross(const float* left, Index sources, const float* right, Index units,
-                                float* to, Index rows) {
-  for_tiles<kTall>(sources, [&](auto tall, Index i) {
-    for_tiles<kWide>(units, [&](auto wide, Index j) {
-      cross_tile<decltype(tall)::value, decltype(wide)::value>(
-          left + i * kStride, right + j * kStride, to + i * units + j, units, rows);
-    });
-  });
-}
 
 MLPSELECT_KERNEL void apply_tanh(float* values, Index units, Index rows) {
   for (Index j = 0; j < units; ++j, values += kStride) {

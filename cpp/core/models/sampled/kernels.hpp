@@ -60,10 +60,6 @@ template <Ending kEnding>
 void multiply(const float* from, Index sources, Strided weights, float* to, Index units,
               Index rows);
 
-// to[i * units + j] += the product of column i of `left` and column j of `right`.
-void add_cross(const float* left, Index sources, const float* right, Index units, float* to,
-               Index rows);
-
 void apply_tanh(float* values, Index units, Index rows);
 
 }  // namespace mlpselect::sampled

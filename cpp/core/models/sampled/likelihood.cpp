@@ -25,6 +25,13 @@ LogGamma log_gamma(double x) {
           slope + log - inverse / 2 - square * (1. / 12 - square / 120)};
 }
 
+// to[i * units + j] += the product of column i of `left` and column j of `right`.
+void add_cross(const float* left, Index sources, const float* right, Index units, double* to,
+               Index rows) {
+  add_cross_product({to, units}, View<const float>{right, kStride}, units, {left, kStride}, sources,
+                    rows);
+}
+
 }  // namespace
 
 Blocks::Blocks(const Data& data) : rows(data.x.rows()) {
@@ -66,9 +73,9 @@ Likelihood::Likelihood(const Layout& layout, const Data& data, const Blocks& blo
 }
 
 double Likelihood::evaluate(Index blocks, const float* weights, const float* gaps,
-                            float* by_weights, float* by_gaps) {
+                            double* by_weights, float* by_gaps) {
   const std::vector<Index>& missing = blocks_.missing;
-  std::fill_n(by_weights, layout_.size, 0.f);
+  std::fill_n(by_weights, layout_.size, 0.0);
   std::fill_n(by_gaps, missing.size(), 0.f);
   std::fill(by_coupling_.begin(), by_coupling_.end(), Lanes::of(0));
   freedom_ = 2 + std::exp(std::min<double>(weights[layout_.tail], kMostLogFreedom));
@@ -94,7 +101,7 @@ double Likelihood::evaluate(Index blocks, const float* weights, const float* gap
   if (data_.has_tails) {
     value += normalisation(blocks, by_freedom);
     if (weights[layout_.tail] < kMostLogFreedom)
-      by_weights[layout_.tail] = static_cast<float>(by_freedom * (freedom_ - 2));
+      by_weights[layout_.tail] = by_freedom * (freedom_ - 2);
   }
   // A step that overflowed is undone, and must leave nothing behind.
   if (!std::isfinite(value)) gaps_.setZero();
@@ -180,7 +187,7 @@ MLPSELECT_KERNEL double Likelihood::score(Index block, const float* weights, Ind
   return -twice_loss.sum() / 2;
 }
 
-void Likelihood::backward(const float* x, const float* weights, float* by_weights, Index rows) {
+void Likelihood::backward(const float* x, const float* weights, double* by_weights, Index rows) {
   add_cross(x, layout_.inputs, values_.back().data(), layout_.outputs,
             by_weights + layout_.shortcut, rows);
   for (size_t l = values_.size(); l-- > 0;) {

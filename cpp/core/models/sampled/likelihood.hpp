@@ -32,14 +32,14 @@ class Likelihood {
   Likelihood(const Layout& layout, const Data& data, const Blocks& blocks);
 
   // Of the rows of the first `blocks` blocks. Both gradients are overwritten.
-  double evaluate(Index blocks, const float* weights, const float* gaps, float* by_weights,
+  double evaluate(Index blocks, const float* weights, const float* gaps, double* by_weights,
                   float* by_gaps);
 
  private:
   void forward(const float* x, const float* weights, Index rows);
   // Replaces the head's values by the gradient by them.
   double score(Index block, const float* weights, Index rows, double& by_freedom);
-  void backward(const float* x, const float* weights, float* by_weights, Index rows);
+  void backward(const float* x, const float* weights, double* by_weights, Index rows);
   double normalisation(Index blocks, double& by_freedom) const;
 
   const Layout& layout_;

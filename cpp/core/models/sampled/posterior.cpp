@@ -1,5 +1,7 @@
 #include "core/models/sampled/posterior.hpp"
 
+#include <map>
+
 namespace mlpselect::sampled {
 
 Posterior::Posterior(const Layout& layout, const Prior& prior, const Data& data,
@@ -8,26 +10,33 @@ Posterior::Posterior(const Layout& layout, const Prior& prior, const Data& data,
       blocks_(blocks.weight_by_cells.rows()),
       gaps_(static_cast<Index>(blocks.missing.size())),
       centres_(prior.centres.cast<float>()),
-      scales_(prior.scales.cast<float>()),
       spreads_(prior.gain_spreads.cast<float>()),
       gains_(spreads_.size()),
-      slopes_(layout.size),
       weights_(layout.size),
+      slopes_(whole_lines<float>(layout.size)),
+      by_scales_(Floats::Zero(slopes_.size())),
       by_weights_(layout.size) {
-  for (Index k = 0; k < layout.size; ++k) {
-    const Index layer = prior.layer_gain[k], input = prior.input_gain[k];
-    if (runs_.empty() || runs_.back().layer_gain != layer || runs_.back().input_gain != input)
-      runs_.push_back({k, 0, layer, input});
-    ++runs_.back().size;
+  std::map<std::pair<Index, Index>, std::vector<Index>> members;
+  for (Index k = 0; k < layout.size; ++k)
+    members[{prior.layer_gain[k], prior.input_gain[k]}].push_back(k);
+  for (const auto& [gains, own] : members) {
+    const Index first = own.front() / kLanes * kLanes, end = (own.back() / kLanes + 1) * kLanes;
+    groups_.push_back({gains.first, gains.second, first, Floats::Zero(end - first)});
+    for (Index k : own) groups_.back().scales[k - first] = static_cast<float>(prior.scales[k]);
   }
 }
 
 const Floats& Posterior::weights_at(const Floats& theta) {
-  gains_ = (spreads_ * theta.segment(weights_.size(), gains_.size())).exp();
-  for (const Run& run : runs_)
-    slopes_.segment(run.first, run.size) = gains_[run.layer_gain] * gains_[run.input_gain];
-  slopes_ *= scales_;
-  return weights_ = centres_ + slopes_ * theta.head(weights_.size());
+  const Index count = weights_.size();
+  gains_ = (spreads_ * theta.segment(count, gains_.size())).exp();
+  slopes_.setZero();
+  for (const Group& group : groups_) {
+    const Lanes gain = Lanes::of(gains_[group.layer_gain] * gains_[group.input_gain]);
+    float* slopes = &slopes_[group.first];
+    for (Index k = 0; k < group.scales.size(); k += kLanes)
+      (Lanes::at(slopes + k) + gain * Lanes::at(&group.scales[k])).store(slopes + k);
+  }
+  return weights_ = centres_ + slopes_.head(count) * theta.head(count);
 }
 
 double Posterior::evaluate(const Floats& theta, Floats& gradient) {
@@ -35,14 +44,18 @@ double Posterior::evaluate(const Floats& theta, Floats& gradient) {
   const double value =
       likelihood_.evaluate(blocks_, weights_at(theta).data(), theta.data() + model_size(),
                            by_weights_.data(), gradient.data() + model_size());
-  gradient.head(count) = by_weights_ * slopes_;
-  by_weights_ = gradient.head(count) * theta.head(count);
+  by_scales_.head(count) = by_weights_.cast<float>();
+  gradient.head(count) = by_scales_.head(count) * slopes_.head(count);
+  by_scales_.head(count) *= theta.head(count);
   auto by_gains = gradient.segment(count, gains_.size());
   by_gains = 0;
-  for (const Run& run : runs_) {
-    const float by_log_gain = by_weights_.segment(run.first, run.size).sum();
-    by_gains[run.layer_gain] += by_log_gain;
-    by_gains[run.input_gain] += by_log_gain;
+  for (const Group& group : groups_) {
+    Lanes sums = Lanes::of(0);
+    for (Index k = 0; k < group.scales.size(); k += kLanes)
+      sums.add_product(Lanes::at(&by_scales_[group.first + k]), Lanes::at(&group.scales[k]));
+    const float by_log_gain = sums.sum() * gains_[group.layer_gain] * gains_[group.input_gain];
+    by_gains[group.layer_gain] += by_log_gain;
+    by_gains[group.input_gain] += by_log_gain;
   }
   by_gains *= spreads_;
   gradient -= theta;

@@ -29,16 +29,19 @@ class Posterior : public Density {
   const Floats& weights_at(const Floats& theta);
 
  private:
-  // Neighbouring weights that share both gains.
-  struct Run {
-    Index first, size, layer_gain, input_gain;
+  // The weights that share both gains, within a run of whole packets.
+  struct Group {
+    Index layer_gain, input_gain, first;
+    Floats scales;  // zero for the run's other weights
   };
 
   Likelihood likelihood_;
   Index blocks_, gaps_;
-  std::vector<Run> runs_;
-  Floats centres_, scales_, spreads_;
-  Floats gains_, slopes_, weights_, by_weights_;
+  std::vector<Group> groups_;
+  Floats centres_, spreads_;
+  Floats gains_, weights_;
+  Floats slopes_, by_scales_;  // of each weight, padded to whole packets
+  Eigen::ArrayXd by_weights_;
 };
 
 }  // namespace mlpselect::sampled
