@@ -188,6 +188,9 @@ class GaussianProcessKind(Kind):
     ) -> Record:
         return _given(spec, data) | {"is_light": is_light}
 
+    def brief_settings(self, is_light: bool) -> Record:
+        return {"is_brief": True}
+
     def findings(self, predictor: Mixture, unconverged_share: float | None) -> Iterator[Finding]:
         (member,) = predictor.members
         if isinstance(member, ProcessMember) and not member.converged:

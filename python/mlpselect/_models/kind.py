@@ -89,6 +89,13 @@ class Kind:
         """What its fit in the core reads. A fold that only checks may be `is_light` in effort."""
         raise NotImplementedError
 
+    def brief_settings(self, is_light: bool) -> Record:
+        """Those that change in a part of a blend on a small table.
+
+        There the rows' noise outweighs what a longer search gains, and the blend averages out more.
+        """
+        return {}
+
     def work(self, spec: Any, data: Standardised) -> float:
         """About the multiplications in one step of one fit."""
         return float(data.rows.x.size * (sum(data.rows.x.shape) + data.rows.y.shape[1]))

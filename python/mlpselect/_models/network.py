@@ -277,6 +277,9 @@ class Evidence(_Networks):
         own = super().settings(spec, data, options, is_light)
         return own | {"fold_starts": min(own["starts"], max(round(own["starts"] / 2), 3))}
 
+    def brief_settings(self, is_light: bool) -> Record:
+        return {"is_brief": True, "fold_starts": 2}  # the fewest that can disagree
+
     def _work_of_a_solve(self, widths: list[int], weights: int, n: int, counted: float) -> float:
         values = n * widths[-1]
         if weights > _ROW_SPACE * values:

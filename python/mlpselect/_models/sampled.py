@@ -25,6 +25,8 @@ from mlpselect._table.maps import InputMap
 
 _CHAINS, DRAWS = 4, 120
 _LIGHT_EFFORT = 0.5  # a fold that only checks takes this share of the steps and of the chains
+# Shares of the steps. A chain on few rows settles early, and a fold only sets a weight in a blend.
+_BRIEF_EFFORT, _BRIEF_IN_A_FOLD = 0.4, 0.25
 _DISAGREEMENT = 1.0
 _LOG_SCALE_LIMIT = 15.0  # of the noise, as in the core
 
@@ -150,6 +152,9 @@ class Sampled(Kind):
         chains = math.ceil(min(self.defaults(options)["starts"], DRAWS) * effort)
         has_tails = spec.noise != "gaussian"
         return {"hidden": spec.hidden, "chains": chains, "effort": effort, "has_tails": has_tails}
+
+    def brief_settings(self, is_light: bool) -> Record:
+        return {"chains": 1, "effort": _BRIEF_IN_A_FOLD} if is_light else {"effort": _BRIEF_EFFORT}
 
     def work(self, spec: Network, data: Standardised) -> float:
         """A step is cheap, but a chain takes a hundred times as many as a descent."""

@@ -183,6 +183,7 @@ class Contest:
         self._only_checks = folds is not None
         self.has_light_folds = self.is_warm or self._only_checks
         self.fits_parts = False  # of a blend, which store less of their weights' covariance
+        self.is_brief = False  # see `Kind.brief_settings`
         self.entries: list[Entry] = []
         self.may_stop = False  # at the end of the time budget
         self._known: dict[Spec, Entry] = {}
@@ -362,7 +363,8 @@ class Contest:
         return Job(self.training.dataset, record | fields | {"cost": cost})
 
     def _settings(self, entry: Entry, *, is_light: bool = False) -> Record:
-        return entry.kind.settings(entry.spec, entry.data, self.options, is_light)
+        settings = entry.kind.settings(entry.spec, entry.data, self.options, is_light)
+        return settings | entry.kind.brief_settings(is_light) if self.is_brief else settings
 
     def _next_smaller(self, entry: Entry, is_ready: Callable[[Entry], bool]) -> Entry | None:
         smaller = (

@@ -137,7 +137,7 @@ def _transform_for(contest: Contest, j: int, pilot: Spec) -> Plan[str]:
 def _trial(contest: Contest, table: Table, *specs: Spec) -> Plan[list[Scores]]:
     """Scores on folds of their own, since the table may be a part of the contest's."""
     own = Contest(table, replace(contest.options, folds=None), specs)
-    own.may_stop = contest.may_stop
+    own.may_stop, own.is_brief = contest.may_stop, contest.is_brief
     return own.trial(specs, "Looking at the table")
 
 

@@ -42,6 +42,8 @@ _LONG_TABLE, _LONG_ALLOWANCE = 2_000, 3.0
 # A larger network pays where the error is mostly misfit. That needs little noise (in output
 # deviations), and a smaller one that is not far behind the best (as a ratio of RMSE).
 _LITTLE_NOISE, _WORTH_GROWING = 0.35, 2.0
+# Up to so many rows the fits are brief, and a network grows only if it leads.
+_FEW_ROWS = 200
 # A Gaussian process is fitted for each output. Its cost is about even in rows between these.
 _PROCESS_ROWS, _MOST_PROCESS_CELLS = (300, 3_000), 4_000
 _MOST_QUADRATIC_INPUTS = 20  # 230 terms
@@ -180,9 +182,11 @@ class _Race:
             )
         # The baseline is a straight line through the columns as they are.
         lines = [*line_up.LINEAR, *[line_up.FOR_WIDE_TABLES] * looked.is_wide]
-        yield from self._set_baseline(
-            [looked.for_a_line(complete(spec, options)) for spec in lines]
-        )
+        plain = [looked.for_a_line(complete(spec, options)) for spec in lines]
+        if not options.time_budget:  # one wide stage keeps more threads busy than three
+            first = [*plain, *map(self._completed, [*lines, *self._small_networks()])]
+            yield from self.contest.score([*map(self.contest.describe, first)], _scoring(first))
+        yield from self._set_baseline(plain)
         yield from self._add(lines)
         networks = yield from self._add(self._small_networks())
         if (yield from self._leave_out_idle_inputs(networks)):
@@ -249,6 +253,7 @@ class _Race:
     def _start(self, table: Table, options: Options) -> None:
         self.contest = Contest(table, options, line_up.LINEAR)
         self.contest.has_light_folds = self.contest.fits_parts = True
+        self.contest.is_brief = len(table) <= _FEW_ROWS and not table.spectrum
 
     def _set_baseline(self, specs: Sequence[Spec]) -> Plan[None]:
         """The best of these by RMSE. With it there is a verdict, so the time budget applies."""
@@ -261,9 +266,7 @@ class _Race:
         """Enters the candidates, and returns those with a finite score."""
         contest = self.contest
         contest.enter(entries := [contest.describe(spec, self._columns_by_fold) for spec in specs])
-        yield from contest.score(
-            entries, "Scoring " + " and ".join(spec._in_a_sentence for spec in specs)
-        )
+        yield from contest.score(entries, _scoring(specs))
         for entry in entries:
             entry.needs_no_fit = True
         return [entry for entry in entries if entry.has_finite_score]
@@ -330,10 +333,11 @@ class _Race:
             self.parts = [e for e in self.parts if e not in robust or _density(e) > to_beat]
 
     def _grow(self, networks: Sequence[Entry]) -> Plan[None]:
+        allowed = 1.0 if self.contest.is_brief else _WORTH_GROWING
         for larger in self._affordable(line_up.LARGER_NETWORKS, line_up.FOR_LARGER_NETWORKS):
             least, own = min(map(_error, self.parts)), min(map(_error, networks), default=1.0)
             is_cheap = self._work(larger) < line_up.FOR_IDLE_INPUTS
-            if own > _WORTH_GROWING * least or (least > _LITTLE_NOISE and not is_cheap):
+            if own > allowed * least or (least > _LITTLE_NOISE and not is_cheap):
                 break
             networks = yield from self._add([larger])
             if min(map(_error, networks), default=1.0) >= least:
@@ -352,6 +356,10 @@ def _spectrum_found(contest: Contest, spectrum: Spectrum) -> Finding:
         last=schema.names[owners[-1]],
         names=beside,
     )
+
+
+def _scoring(specs: Sequence[Spec]) -> str:
+    return "Scoring " + " and ".join(dict.fromkeys(spec._in_a_sentence for spec in specs))
 
 
 def _density(entry: Entry) -> float:

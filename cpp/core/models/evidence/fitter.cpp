@@ -9,15 +9,11 @@
 namespace mlpselect {
 namespace {
 
-// A round takes this many damped steps at most, and then as many quasi-Newton ones.
-constexpr Index kStepsPerRound = 4;
 // Damped steps hand over once they gain less than this for each row.
 constexpr double kHandOverByRow = 0.01;
 constexpr double kStepTolerance = 0.01;
-// A climb ends once the log evidence has not risen for kPatience rounds, or stands still. A rise
-// of less than kRiseByRow for each row is a small part of any held-out score's standard error.
-constexpr Index kPatience = 5;
-constexpr double kLeastRise = 0.1, kRiseByRow = 0.002;
+// A rise of less than this for each row is a small part of any held-out score's standard error.
+constexpr double kRiseByRow = 0.002;
 // Of a rise. The linear model's evidence is exact, and its updates are followed to their end.
 constexpr double kStill = 0.1, kStillIfLinear = 1e-5;
 // New noise counts as a multiple of the old up to this sum of squared relative differences.
@@ -95,13 +91,13 @@ Mode EvidenceFitter::climb(const Mode& start, Schedule schedule) {
   const bool is_linear = network_.is_linear();
   laplace_->curvature().allow_rounding(true);
   move_to(start);
-  const double rise = std::max(kLeastRise, kRiseByRow * objective_.total_weight());
+  const double rise = std::max(schedule.pace.least_rise, kRiseByRow * objective_.total_weight());
   Mode best = start;
   double highest = -kInfinity, before = highest;
   Index last_rise = 0;
   bool converged = false;
   for (Index round = 0;; ++round) {
-    improve_weights();
+    improve_weights(schedule.pace);
     const double now = approximate_posterior();
     if (now > highest + rise || is_linear) last_rise = round;
     if (now > highest || is_linear) {
@@ -109,7 +105,8 @@ Mode EvidenceFitter::climb(const Mode& start, Schedule schedule) {
       best = here();
     }
     const bool is_still = std::abs(now - before) < (is_linear ? kStillIfLinear : kStill) * rise;
-    converged = round > schedule.pooled_rounds && (is_still || round >= last_rise + kPatience);
+    converged =
+        round > schedule.pooled_rounds && (is_still || round >= last_rise + schedule.pace.patience);
     if (converged || round + 1 == schedule.rounds) break;
     before = now;
     const EffectiveWeights effective = laplace_->effective_weights(objective_, point_);
@@ -137,17 +134,17 @@ void EvidenceFitter::evaluate_under_new_noise() {
   if (!network_.is_linear() && squares - change.rows() < kMostUneven) curvature_.keep(scale);
 }
 
-void EvidenceFitter::improve_weights() {
+void EvidenceFitter::improve_weights(const Pace& pace) {
   if (network_.is_linear()) {
     // Under Gaussian noise F is quadratic, and one step solves it.
     minimiser_.restart(kLeastPrecision * 1e-8);
-    minimiser_.minimise(point_, 1e-12, objective_.noise.is_student() ? kStepsPerRound : 1);
+    minimiser_.minimise(point_, 1e-12, objective_.noise.is_student() ? pace.damped_steps : 1);
     return;
   }
   const double hand_over = kHandOverByRow * objective_.total_weight();
-  if (minimiser_.minimise(point_, hand_over, kStepsPerRound).at_rounding) return;
+  if (minimiser_.minimise(point_, hand_over, pace.damped_steps).at_rounding) return;
   inverse_.start_from(curvature_);
-  quasi_newton_.minimise(point_, inverse_, kStepTolerance, kStepsPerRound);
+  quasi_newton_.minimise(point_, inverse_, kStepTolerance, pace.quasi_newton_steps);
 }
 
 Mode EvidenceFitter::here() const {

@@ -7,9 +7,18 @@
 
 namespace mlpselect {
 
+// How hard a climb tries.
+struct Pace {
+  Index damped_steps, quasi_newton_steps;  // at most, in a round
+  // It ends once the log evidence has not risen by `least_rise` for so many rounds.
+  Index patience;
+  double least_rise;
+};
+
 struct Schedule {
   Index rounds;
   Index pooled_rounds;  // at first the inputs share one precision, so that none is dropped early
+  Pace pace;
 };
 
 // A round begins where the evidence was last worked out. New precisions leave the normal matrix as
@@ -44,7 +53,7 @@ class EvidenceFitter {
  private:
   Mode here() const;
   void move_to(const Mode& mode);
-  void improve_weights();
+  void improve_weights(const Pace& pace);
   void evaluate_under_new_noise();
   // Factorises A at the current point, and returns the log evidence.
   double approximate_posterior();

@@ -44,8 +44,10 @@ Ensemble fit_ensemble(const Request& request, const Matrix& x, const Matrix& y,
               most = settings["max_modes"].whole();
   require(starts > 0 && most > 0, "a search needs a start and a mode");
   const auto screening = screening_of(problem, kScreeningRowsPerWeight, request.seed);
-  Ensemble found{
-      problem.network, maximise_evidence(problem, screening, starts, most, request.seed), {}};
+  Ensemble found{problem.network,
+                 maximise_evidence(problem, screening, starts, most, request.seed,
+                                   settings["is_brief"].flag()),
+                 {}};
   const double temperature = std::max(1.0, kTemperature * found.modes[0].effective_weights);
   found.shares.resize(found.modes.size());
   for_each(found.modes.size(), [&](Index m) {

@@ -10,9 +10,11 @@
 namespace mlpselect {
 namespace {
 
-constexpr Schedule kFromScratch{40, 4};
-constexpr Schedule kAfterScreening{6, 0};
-constexpr Schedule kLinear{200, 0};
+// Each damped step costs a factorisation. The brief pace makes one serve the whole round.
+constexpr Pace kThorough{4, 4, 5, 0.1}, kBrief{1, 6, 3, 0.3};
+constexpr Schedule kFromScratch{40, 4, kThorough};
+constexpr Schedule kAfterScreening{6, 0, kThorough};
+constexpr Schedule kLinear{200, 0, kThorough};
 constexpr double kFirstNoise = 0.05;
 constexpr double kOutputBiasPrecision = 0.01;
 
@@ -43,9 +45,10 @@ Mode first_estimates(const Network& network, double steepness, Random random) {
 }
 
 Mode climb_from_start(const Problem& problem, const std::optional<Problem>& screening, Index start,
-                      std::uint64_t seed) {
+                      std::uint64_t seed, bool is_brief) {
   Mode estimates = first_estimates(problem.network, steepness_of_start(start), Random(seed, start));
   Schedule schedule = problem.network.is_linear() ? kLinear : kFromScratch;
+  if (is_brief && !problem.network.is_linear()) schedule.pace = kBrief;
   if (screening) {
     estimates = EvidenceFitter(*screening).climb(estimates, schedule);
     schedule = kAfterScreening;
@@ -56,11 +59,12 @@ Mode climb_from_start(const Problem& problem, const std::optional<Problem>& scre
 }  // namespace
 
 std::vector<Mode> maximise_evidence(const Problem& problem, const std::optional<Problem>& screening,
-                                    Index starts, Index max_modes, std::uint64_t seed) {
+                                    Index starts, Index max_modes, std::uint64_t seed,
+                                    bool is_brief) {
   // The modes are averaged, so the starts stay independent.
   std::vector<Mode> modes(problem.network.is_linear() ? 1 : starts);
   for_each(modes.size(),
-           [&](Index s) { modes[s] = climb_from_start(problem, screening, s, seed); });
+           [&](Index s) { modes[s] = climb_from_start(problem, screening, s, seed, is_brief); });
   std::stable_sort(modes.begin(), modes.end(),
                    [](const Mode& a, const Mode& b) { return a.log_evidence > b.log_evidence; });
   merge_modes(modes, problem, max_modes);

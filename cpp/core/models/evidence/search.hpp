@@ -8,6 +8,7 @@ namespace mlpselect {
 
 // The modes, in order of falling evidence. Each start does most of its climb on `screening`.
 std::vector<Mode> maximise_evidence(const Problem& problem, const std::optional<Problem>& screening,
-                                    Index starts, Index max_modes, std::uint64_t seed);
+                                    Index starts, Index max_modes, std::uint64_t seed,
+                                    bool is_brief = false);
 
 }  // namespace mlpselect

@@ -16,6 +16,10 @@ constexpr Index kStartingRows = 300, kSearchedRows = 1000;
 constexpr Index kExactRows = 3000, kInducingRows = 1500;
 // On few rows the most probable hyperparameters overfit, and averaging over them is cheap.
 constexpr Index kSampledRows = 200, kDraws = 16;
+// A path of either pace crosses the posterior, so a chain from the mode needs little warm-up. The
+// thorough one also has time to fit its leaps to an awkward posterior.
+constexpr Pace kThorough{0.01, 12, 2, 6, 0.5}, kBrief{0.05, 4, 1, 4, 0.7},
+    kBriefAndLight{0.05, 1, 1, 4, 0.7};
 
 // The prior of each log is Gaussian. Rows lie about sqrt(2 inputs) apart, so the length scales'
 // centre grows with that. They have a deviation of 1 together, which says how smooth the function
@@ -121,6 +125,8 @@ Process find_hyperparameters(const Request& request, const Observations& rows,
                              const IndexVector& order, const Vector& given,
                              double constant_variance) {
   const bool is_light = request.settings["is_light"].flag();
+  const Pace brief = is_light ? kBriefAndLight : kBrief;
+  const Pace pace = request.settings["is_brief"].flag() ? brief : kThorough;
   const Index n = rows.y.size(), searched = std::min(n, kSearchedRows), p = rows.x.cols();
   const Prior prior = prior_for(request.settings, given, searched);
   if (!prior.free.any()) return {prior.centre.transpose()};
@@ -135,7 +141,7 @@ Process find_hyperparameters(const Request& request, const Observations& rows,
     const IndexVector own = sorted(order.head(std::min(size, order.size())));
     const bool is_first = !search;
     search.emplace(Observations{rows.x(own, all), rows.y(own), rows.weights(own)},
-                   constant_variance, prior);
+                   constant_variance, prior, pace);
     found.mode = search->climb(is_first ? prior.centre : found.mode.logs);
     if (!is_first) continue;
     const Summit other = search->climb(prior.centre + prior.free.cwiseProduct(rough));

@@ -8,17 +8,11 @@ namespace mlpselect::gaussian_process {
 namespace {
 
 constexpr int kMostSteps = 60;
-// The climb ends once a step promises less than this. A posterior deviation is worth 0.5.
-constexpr double kTolerance = 0.01;
 // No step changes a log by more, since the curvature says little that far away.
 constexpr double kLongestStep = 1.5;
 // The curvature is made afresh at each step, so old corrections to it go stale.
 constexpr std::size_t kRememberedSteps = 3;
 
-constexpr int kWarmUpPaths = 12;
-constexpr int kPathsPerDraw = 2;
-// With steps of about a third of a deviation, a path then crosses the posterior.
-constexpr int kLeaps = 6;
 constexpr double kWantedAcceptance = 0.8;
 
 struct Secant {
@@ -45,9 +39,10 @@ Vector direction_from(const Cholesky& curvature, const std::vector<Secant>& seca
 
 }  // namespace
 
-Search::Search(Observations rows, double constant_variance, const Prior& prior)
+Search::Search(Observations rows, double constant_variance, const Prior& prior, Pace pace)
     : likelihood_(std::move(rows), constant_variance),
       prior_(prior),
+      pace_(pace),
       curvature_(prior.centre.size()) {}
 
 double Search::evaluate(const Vector& logs) {
@@ -76,7 +71,7 @@ Summit Search::climb(const Vector& start) {
     factorise_curvature();
     const Vector direction = direction_from(curvature_, secants, slopes);
     const double slope = slopes.dot(direction);
-    at.converged = -slope < 2 * kTolerance;
+    at.converged = -slope < 2 * pace_.tolerance;
     if (at.converged) break;
 
     // Armijo's rule, for as long as the step still promises something.
@@ -84,7 +79,7 @@ Summit Search::climb(const Vector& start) {
     double value = evaluate(at.logs + length * direction);
     while (!(value < at.value + 1e-4 * length * slope)) {
       length *= 0.3;
-      if (!(-slope * length > kTolerance)) return {at.logs, at.value, std::isfinite(value)};
+      if (!(-slope * length > pace_.tolerance)) return {at.logs, at.value, std::isfinite(value)};
       value = evaluate(at.logs + length * direction);
     }
     at = {at.logs + length * direction, value, false};
@@ -115,15 +110,15 @@ Matrix Search::draw(const Vector& mode, Index count, Random random) {
   const Matrix root = prior_.free.asDiagonal() * padded.topLeftCorner(size, size);
 
   Matrix draws(size, count);
-  double leap = 0.5 / std::pow(static_cast<double>(size), 0.25);
-  for (Index path = 0; path < kWarmUpPaths + count * kPathsPerDraw; ++path) {
+  double leap = pace_.first_leap / std::pow(static_cast<double>(size), 0.25);
+  for (Index path = 0; path < pace_.warm_up_paths + count * pace_.paths_per_draw; ++path) {
     Vector momentum(size), trial = logs, trial_slopes = slopes;
     for (Index k = 0; k < size; ++k) momentum[k] = random.normal();
     const double energy = value + momentum.squaredNorm() / 2;
     // Paths of one length could return to where they began.
     const double length = leap * (0.5 + random.uniform());
     double trial_value = value;
-    for (int i = 0; i < kLeaps && std::isfinite(trial_value); ++i) {
+    for (int i = 0; i < pace_.leaps && std::isfinite(trial_value); ++i) {
       momentum -= root.transpose() * trial_slopes * (i == 0 ? length / 2 : length);
       trial += root * momentum * length;
       trial_value = evaluate(trial);
@@ -138,7 +133,8 @@ Matrix Search::draw(const Vector& mode, Index count, Random random) {
       slopes = trial_slopes;
     }
     leap *= std::exp((acceptance - kWantedAcceptance) / std::sqrt(1.0 + static_cast<double>(path)));
-    if (path >= kWarmUpPaths) draws.col((path - kWarmUpPaths) / kPathsPerDraw) = logs;
+    if (path >= pace_.warm_up_paths)
+      draws.col((path - pace_.warm_up_paths) / pace_.paths_per_draw) = logs;
   }
   return draws;
 }

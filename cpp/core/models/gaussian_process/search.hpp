@@ -19,9 +19,17 @@ struct Summit {
   bool converged;
 };
 
+// How hard a search tries.
+struct Pace {
+  // A climb ends once a step promises less than this. A posterior deviation is worth 0.5.
+  double tolerance;
+  int warm_up_paths, paths_per_draw, leaps;
+  double first_leap;  // in posterior deviations, times the fourth root of the number of logs
+};
+
 class Search {
  public:
-  Search(Observations rows, double constant_variance, const Prior& prior);
+  Search(Observations rows, double constant_variance, const Prior& prior, Pace pace);
 
   Summit climb(const Vector& start);
 
@@ -36,6 +44,7 @@ class Search {
 
   Likelihood likelihood_;
   const Prior& prior_;
+  const Pace pace_;
   Vector pull_;  // the prior's gradient
   Cholesky curvature_;
 };
