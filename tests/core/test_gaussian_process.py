@@ -181,10 +181,11 @@ def test_the_climb_on_a_long_table_ends_at_the_mode_of_all_its_rows(core):
     assert value(logs) - optimize.minimize(value, logs, tol=0.1).fun < 0.05
 
 
-def test_draws_follow_the_posterior_and_leave_fixed_logs_alone(core):
+@pytest.mark.parametrize("is_brief", [False, True])
+def test_draws_follow_the_posterior_and_leave_fixed_logs_alone(core, is_brief):
     x, y, weights = table(8, inputs=1)
     given = {"length_scales": np.exp([0.1]), "signal_std": np.exp([0.2])}
-    logs = fit(x, y, weights, **given, draws=150).logs[0]
+    logs = fit(x, y, weights, **given, draws=150, is_brief=is_brief).logs[0]
     np.testing.assert_allclose(logs[:, :2] - [0.1, 0.2], 0, atol=1e-15)
     grid, value = np.linspace(-8, 2, 60), minus_log_posterior(x, y, weights)
     shares = np.exp([-value(np.array([0.1, 0.2, noise])) for noise in grid])

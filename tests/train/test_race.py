@@ -3,7 +3,21 @@
 import numpy as np
 import pytest
 
+import mlpselect as ms
+from mlpselect._selection import train as race
 from trained import train
+
+
+@pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
+def test_brief_fits_predict_about_as_well_as_thorough_ones(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (1_100, 2))
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + 0.1 * rng.standard_normal(len(X))
+    brief = ms.train(X[:100], y[:100]).model.log_density(X[100:], y[100:]).mean()
+    monkeypatch.setattr(race, "_FEW_ROWS", 0)
+    thorough = ms.train(X[:100], y[:100]).model.log_density(X[100:], y[100:]).mean()
+    assert brief != thorough
+    assert brief > thorough - 0.1  # about three times their scatter over tables like this
 
 
 @pytest.mark.slow
