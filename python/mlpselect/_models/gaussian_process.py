@@ -260,6 +260,9 @@ class GaussianProcessKind(Kind):
     ) -> Record:
         return _given(spec, data) | {"is_light": is_light, "curves": spec.curves}
 
+    def brief_settings(self, is_light: bool) -> Record:
+        return {"is_brief": True}
+
     def findings(self, predictor: Mixture, unconverged_share: float | None) -> Iterator[Finding]:
         if any(isinstance(m, ProcessMember) and not m.converged for m in predictor.members):
             yield Finding("not_converged.process")

@@ -16,9 +16,15 @@ constexpr Index kStartingRows = 300, kSearchedRows = 1000;
 constexpr Index kExactRows = 3000, kInducingRows = 1500;
 // On few rows the most probable hyperparameters overfit, and averaging over them is cheap.
 constexpr Index kSampledRows = 200, kDraws = 16;
+// A path of either pace crosses the posterior, so a chain from the mode needs little warm-up. The
+// thorough one also has time to fit its leaps to an awkward posterior.
+constexpr Pace kThorough{0.01, 12, 2, 6, 0.5}, kBrief{0.05, 4, 1, 4, 0.7},
+    kBriefAndLight{0.05, 1, 1, 4, 0.7};
 
 // The second start is rough, with little noise.
 constexpr double kRougher = -1.5, kQuieter = -1;
+// Curves have some ten times the logs, and the last of their climb only overfits.
+constexpr double kToleranceWithCurves = 0.5;
 // The third is smooth. The Matern kernel imitates that with scales several times too long.
 constexpr double kShorterIfSmooth = -1;
 // A standardised value further than this factor from 1 acts like 0 or infinity, and could overflow.
@@ -97,6 +103,9 @@ struct Process {
 Process find_hyperparameters(const Request& request, const Observations& rows,
                              const IndexVector& order, const Vector& given, const Form& form) {
   const bool is_light = request.settings["is_light"].flag();
+  const Pace brief = is_light ? kBriefAndLight : kBrief;
+  Pace pace = request.settings["is_brief"].flag() ? brief : kThorough;
+  if (form.is_curved()) pace.tolerance = kToleranceWithCurves;
   const Index n = rows.y.size(), searched = std::min(n, kSearchedRows), p = rows.x.cols();
   Prior prior = form.is_curved() ? curved_prior(form, rows.x)
                                  : plain_prior(form, given, searched, request.settings["prior"]);
@@ -104,7 +113,7 @@ Process find_hyperparameters(const Request& request, const Observations& rows,
   const auto search_on = [&](Index size, const Prior& own_prior) {
     const IndexVector own = sorted(order.head(std::min(size, order.size())));
     return std::make_unique<Search>(Observations{rows.x(own, all), rows.y(own), rows.weights(own)},
-                                    own_prior);
+                                    own_prior, pace);
   };
   // Fewer rows can favour another mode, so a first stage must save much to be worth that.
   const Index first_rows = 2 * searched > 3 * kStartingRows ? kStartingRows : searched;
@@ -225,7 +234,7 @@ Record fit_one(const Request& request, Index ramps, Vector& objectives) {
 
 Fit fit(const Request& request) {
   const bool has_curves = request.settings["curves"].flag();
-  const Index count = has_curves ? std::size(kRamps) : 1;
+  const Index count = has_curves && !request.settings["is_light"].flag() ? std::size(kRamps) : 1;
   std::vector<Vector> objectives(count);
   Members members(count);
   Vector unconverged(count);
