@@ -19,10 +19,11 @@ std::vector<double> knots_of(Vector values, Index most) {
 
 }  // namespace
 
-Ramps::Ramps(const Matrix& x, Index most) {
+Ramps::Ramps(const Matrix& x, Index most, Index fewest) {
   std::vector<double> cells;
-  for (Index j = 0; j < x.cols(); ++j) {
+  for (Index j = 0; j < x.cols() && most >= fewest; ++j) {
     const std::vector<double> knots = knots_of(x.col(j), most);
+    if (static_cast<Index>(knots.size()) <= fewest) continue;
     for (std::size_t k = 1; k < knots.size(); ++k)
       cells.insert(cells.end(), {static_cast<double>(j), knots[k - 1], knots[k], 0});
   }

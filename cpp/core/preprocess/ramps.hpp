@@ -9,8 +9,9 @@ namespace mlpselect {
 class Ramps {
  public:
   Ramps() = default;
-  // At most `most` for each column of `x`, and one between any two values if there are no more.
-  Ramps(const Matrix& x, Index most);
+  // At most `most` for each column of `x`, and one between any two values if there are no more. A
+  // column that would get under `fewest` gets none.
+  Ramps(const Matrix& x, Index most, Index fewest = 1);
   // From a row for each: its input, its two knots and its mean. None from a null record.
   Ramps(const Record& record, Index inputs);
   Record record() const;

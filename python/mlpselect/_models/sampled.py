@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from knobs import K
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
@@ -17,7 +18,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding
 from mlpselect._models.kind import MOST_ROWS_COUNTED, Family, Kind, SearchPolicy, Size
 from mlpselect._models.predictor import Member, Mixture
-from mlpselect._models.program import Pairs, Spread, Values, offsets_of
+from mlpselect._models.program import Pairs, Spread, Values, join, offsets_of, ramp_values
 from mlpselect._models.training import Standardised
 from mlpselect._settings import Options
 from mlpselect._spec import Network
@@ -27,6 +28,9 @@ _CHAINS, DRAWS = 4, 120
 _LIGHT_EFFORT = 0.5  # a fold that only checks takes this share of the steps and of the chains
 # Shares of the steps. A chain on few rows settles early, and a fold only sets a weight in a blend.
 _BRIEF_EFFORT, _BRIEF_IN_A_FOLD = 0.4, 0.25
+# Beside each input it reads ramps of it, which give a curve. Small or wide tables cannot afford
+# them.
+_MOST_RAMPS, _ROWS_PER_RAMP = 6, 12
 _DISAGREEMENT = 1.0
 _LOG_SCALE_LIMIT = 15.0  # of the noise, as in the core
 
@@ -49,6 +53,7 @@ class SampledMember(Member):
     floors: Floats  # of each output's noise scale
     # The variance between the chains' predictions, over that of a new observation within a chain.
     disagreement: float
+    ramps: Floats | None = None  # that it reads after its inputs, as for a Gaussian process
 
     @classmethod
     def from_record(cls, record: Record, inputs: InputMap) -> Member:
@@ -91,13 +96,15 @@ class SampledMember(Member):
         return function.fold("add", len(pairs)) / count, noise.fold("add", len(pairs)) / count
 
     def _parts(self) -> list[Floats]:
-        shapes = layout_of(self.inputs.width, self.hidden, len(self.floors))
+        ramps = 0 if self.ramps is None else len(self.ramps)
+        shapes = layout_of(self.inputs.width + ramps, self.hidden, len(self.floors))
         parts = np.split(self.draws, np.cumsum([*map(math.prod, shapes)])[:-1], axis=1)
         return [part.reshape(len(part), *shape) for part, shape in zip(parts, shapes, strict=True)]
 
     def _of_each_draw(self, z: Values) -> tuple[Values, Values]:
         """The means, and the logs of the noise's scales."""
         (*hidden, head, shortcut, _, _), d = self._parts(), len(self.floors)
+        z = z if self.ramps is None else join([z, ramp_values(z, self.ramps)])
 
         def through(last: Floats) -> Values:
             first, *later = [*hidden, last]
@@ -151,7 +158,14 @@ class Sampled(Kind):
         effort = _LIGHT_EFFORT if is_light else 1
         chains = math.ceil(min(self.defaults(options)["starts"], DRAWS) * effort)
         has_tails = spec.noise != "gaussian"
-        return {"hidden": spec.hidden, "chains": chains, "effort": effort, "has_tails": has_tails}
+        rows, inputs = data.rows.x.shape
+        ramps = (
+            min(K("NR", _MOST_RAMPS), rows // (K("RR", _ROWS_PER_RAMP) * max(inputs, 1)))
+            if spec.hidden
+            else 0
+        )
+        own = {"hidden": spec.hidden, "chains": chains, "effort": effort, "has_tails": has_tails}
+        return own | {"ramps": ramps, "rc": K("RC", -1), "rs": K("RS", 1.5)}
 
     def brief_settings(self, is_light: bool) -> Record:
         return {"chains": 1, "effort": _BRIEF_IN_A_FOLD} if is_light else {"effort": _BRIEF_EFFORT}

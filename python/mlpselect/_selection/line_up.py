@@ -15,12 +15,12 @@ def _evidence(hidden: int | tuple[int, ...]) -> Network:
 
 
 # One switches idle inputs off, and the other shrinks all alike, which suits many weak inputs.
-LINEAR: tuple[Spec, ...] = (_evidence(0), Polynomial(1))
+SPARSE_LINE, SHRUNK_LINE = _evidence(0), Polynomial(1)
+LINEAR: tuple[Spec, ...] = (SPARSE_LINE, SHRUNK_LINE)
 FOR_WIDE_TABLES = PLS()
-# Enough to tell whether a transform helps, at a small part of the whole cost.
-PILOT = _evidence(6)
 QUADRATIC = Polynomial(2)
-PROCESS = GaussianProcess()
+# The plain one suits simulators and few rows, and the other finds each input's own scale.
+PROCESS, CURVED_PROCESS = GaussianProcess(), GaussianProcess(curves=True)
 SAMPLED = Network((16, 16), prior="sampled")
 # Tried as far as the allowance goes.
 NETWORKS = (_evidence(4), _evidence((6, 6)))
@@ -34,6 +34,13 @@ FOR_OUTLIERS = tuple(Network(units, prior="evidence", noise="student") for units
 # In the units of `Kind.work`, which are counts, so that the result does not depend on the clock.
 # A network of 1e7 takes under a second with its folds.
 FOR_SMALL_NETWORKS, FOR_LARGER_NETWORKS, FOR_IDLE_INPUTS = 1.5e7, 5e7, 5e6
+
+# Beyond so many inputs a candidate costs more than it could gain: a quadratic then has 230 terms.
+MOST_INPUTS: dict[Spec, int] = {
+    QUADRATIC: 20,
+    CURVED_PROCESS: 50,
+    **dict.fromkeys([PROCESS, *NETWORKS, *LARGER_NETWORKS, FOR_EACH_OUTPUT, *FOR_OUTLIERS], 150),
+}
 
 # On spectra.
 TUNED_PLS = PLS(tuned=True)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from knobs import K
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools
@@ -21,15 +22,19 @@ from mlpselect._selection.blending import judge_blend
 from mlpselect._selection.conclusion import conclude
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import decide
-from mlpselect._selection.inputs import idle_inputs_finding, without_idle_inputs
+from mlpselect._selection.inputs import (
+    components_finding,
+    idle_inputs_finding,
+    is_wide,
+    without_idle_inputs,
+)
 from mlpselect._selection.select import read_test
-from mlpselect._selection.survey import choose_transforms, survey, with_trust
+from mlpselect._selection.survey import choose_transforms, reduction_for, with_trust
 from mlpselect._settings import DECLARED, NOT_FOR_TRAIN, Options, complete, read_options
 from mlpselect._spec import UNSKEW, Network, Spec
 from mlpselect._table.reading import read_training_table, with_default_inputs
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._table.table import Table
-from mlpselect._validation.stacking import FAR_BEHIND
 
 # Folds for tables of up to so many samples. A small table cannot spare many rows, and a long one
 # shows its error on few folds.
@@ -46,7 +51,6 @@ _LITTLE_NOISE, _WORTH_GROWING = 0.35, 2.0
 _FEW_ROWS = 200
 # A Gaussian process is fitted for each output. Its cost is about even in rows between these.
 _PROCESS_ROWS, _MOST_PROCESS_CELLS = (300, 3_000), 4_000
-_MOST_QUADRATIC_INPUTS = 20  # 230 terms
 _FEWEST_INPUTS_TO_PRUNE = 4
 
 # The networks switch idle components off, so the count need only be enough, and affordable.
@@ -67,30 +71,32 @@ def train(
 ) -> Selection:
     """Fit the model that predicts best, with error bars for each row, and nothing to choose.
 
-    It blends networks, a Gaussian process and polynomials by their errors on shared folds, unless a
-    linear model does as well. Inputs and outputs may have missing values.
+        It blends networks, a Gaussian process and polynomials by their errors on shared folds,
+        unless a linear model does as well. Inputs and outputs may have missing values.
 
-    Parameters
-    ----------
-    X, Y, test, groups, weights, limits
-        As for `select`.
-    **options
-        Those of `select` for the data, the folds and the running, and `seed`. Giving `inputs`,
-        `preprocess`, `components`, `transform` or `noise` settles what it would otherwise choose.
+        Parameters
+        ----------
+        X, Y, test, groups, weights, limits
+            As for `select`.
+        **options
+            Those of `select` for the data, the folds and the running, and `seed`. Giving `inputs`,
+            `preprocess`, `components`, `transform` or `noise` settles what it would otherwise
+            choose.
 
-    Returns
-    -------
-    Selection
-        `model` is the one to use, and `baseline` the linear model that it is measured against.
+        Returns
+        -------
+        Selection
+            `model` is the one to use, and `baseline` the linear model that it is measured against.
 
-    Examples
-    --------
-    >>> import numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> x = rng.uniform(-2, 2, (120, 2))
-    >>> y = np.sin(2 * x[:, 0]) * x[:, 1] + 0.1 * rng.standard_normal(120)
-    >>> train(x, y).model.predict([[0.8, 1.0]]).round()
-    array([1.])
+        Examples
+        --------
+        >>> import numpy as np
+    from knobs import K
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.uniform(-2, 2, (120, 2))
+        >>> y = np.sin(2 * x[:, 0]) * x[:, 1] + 0.1 * rng.standard_normal(120)
+        >>> train(x, y).model.predict([[0.8, 1.0]]).round()
+        array([1.])
     """
     table, settings, test_rows = read_train_arguments(X, Y, test, groups, weights, limits, options)
     selection = train_on_table(table, settings, test_rows)
@@ -168,6 +174,7 @@ class _Race:
         self.parts: list[Entry] = []
         self.findings: list[Finding] = []
         self._fields: dict[str, Any] = {}  # of every part
+        self._views: list[dict[str, Any]] = [{}]  # each a way of reading the inputs, as fields
         self._columns_by_fold: Bools | None = None
 
     def on_columns(self) -> Plan[None]:
@@ -176,47 +183,42 @@ class _Race:
             self.findings.append(
                 Finding("unused_option", names=["bands"], reason="no spectrum was found")
             )
-        looked = yield from survey(self.contest)
-        self._fields, self.findings = dict(looked.fields), [*self.findings, *looked.findings]
-        if table.has_filled_inputs:
-            self._start(
-                (yield from with_trust(self.contest, self._completed(line_up.PILOT))), options
-            )
-        # The baseline is a straight line through the columns as they are.
-        lines = [*line_up.LINEAR, *[line_up.FOR_WIDE_TABLES] * looked.is_wide]
-        plain = [looked.for_a_line(complete(spec, options)) for spec in lines]
-        if not options.time_budget:  # one wide stage keeps more threads busy than three
-            first = [*plain, *map(self._completed, [*lines, *self._small_networks()])]
-            yield from self.contest.score([*map(self.contest.describe, first)], _scoring(first))
-        yield from self._set_baseline(plain)
-        yield from self._add(lines)
-        networks = yield from self._add(self._small_networks())
-        if (yield from self._leave_out_idle_inputs(networks)):
-            networks = yield from self._add(self._small_networks())
-        inputs = self.contest.training.standardised_for(
-            self._completed(line_up.QUADRATIC)
-        ).inputs.width
-        rows, outputs = (
-            min(max(len(table), _PROCESS_ROWS[0]), _PROCESS_ROWS[1]),
-            len(table.free_outputs),
+        # The columns as they are and their components compete, as far as each can be afforded.
+        first = complete(line_up.SPARSE_LINE, options)
+        has_many, reduced = is_wide(table, first), dict[str, Any]()
+        if options.components == "auto" or (options.components is None and has_many):
+            reduced = yield from reduction_for(self.contest)
+            self.findings.append(components_finding(table, first._but(**reduced)))
+        self._views = (
+            [reduced] if options.components == "auto" else [{}, *[reduced] * bool(reduced)]
         )
-        process = [line_up.PROCESS] * (rows * outputs <= _MOST_PROCESS_CELLS)
+        trials = [*self._of_the_best_view([line_up.CURVED_PROCESS, line_up.SHRUNK_LINE])]
+        transform, chosen = yield from choose_transforms(self.contest, trials)
+        self._fields["transform"], self.findings = transform, [*self.findings, *chosen]
+        if table.has_filled_inputs:
+            (spec,) = self._of_the_best_view(line_up.NETWORKS[:1])
+            self._start((yield from with_trust(self.contest, spec)), options)
+
+        # The baseline is a straight line with no transform.
+        lines = [*line_up.LINEAR, *[line_up.FOR_WIDE_TABLES] * has_many]
+        plain = [_with(complete(spec, options), view) for view in self._views for spec in lines]
+        if not options.time_budget:  # one wide stage keeps more threads busy than three
+            early = [*plain, *self._parts_for([*lines, *self._small_networks()])]
+            yield from self.contest.score([*map(self.contest.describe, early)], _scoring(early))
+        yield from self._set_baseline(plain)
+        linear = yield from self._add(lines)
+        networks = yield from self._add(self._small_networks())
+        if (yield from self._leave_out_idle_inputs([*linear, *networks])):
+            networks = yield from self._add(self._small_networks())
+            yield from self._add(lines[:1])
+        rows, outputs = np.clip(len(table), *_PROCESS_ROWS), len(table.free_outputs)
+        processes = [line_up.CURVED_PROCESS, line_up.PROCESS][K("P0", 0) : K("P1", 2)] * int(
+            rows * outputs <= _MOST_PROCESS_CELLS
+        )
         each = self._affordable(
             [line_up.FOR_EACH_OUTPUT] * (outputs > 1), line_up.FOR_SMALL_NETWORKS
         )
-        yield from self._add(
-            [
-                line_up.SAMPLED,
-                *each,
-                *[line_up.QUADRATIC] * (inputs <= _MOST_QUADRATIC_INPUTS),
-                *process,
-            ]
-        )
-        if networks and looked.is_skewed:  # whether unskewing helps turns on a few far rows
-            steps = None if networks[0].spec.preprocess else UNSKEW
-            twins = yield from self._add(self._small_networks()[:1], preprocess=steps)
-            if twins and _error(twins[0]) < FAR_BEHIND * _error(networks[0]):
-                yield from self._add(process, preprocess=steps)
+        yield from self._add([line_up.SAMPLED, *each, line_up.QUADRATIC, *processes])
         yield from self._allow_for_outliers()
         yield from self._grow(networks)
 
@@ -234,7 +236,7 @@ class _Race:
         self.findings.append(_spectrum_found(contest, spectrum))
         yield from self._set_baseline([complete(line_up.TUNED_PLS, options)])
         transform, chosen = yield from choose_transforms(
-            contest, pretreated(line_up.SPECTRAL_PILOT, 1)
+            contest, [pretreated(line_up.SPECTRAL_PILOT, 1)]
         )
         self._fields["transform"], self.findings = transform, [*self.findings, *chosen]
         specs: list[Spec] = [line_up.TUNED_PLS, line_up.BANDS]
@@ -267,26 +269,54 @@ class _Race:
     def _score(self, specs: Sequence[Spec]) -> Plan[list[Entry]]:
         """Enters the candidates, and returns those with a finite score."""
         contest = self.contest
-        contest.enter(entries := [contest.describe(spec, self._columns_by_fold) for spec in specs])
+        contest.enter(entries := [*map(self._entry, specs)])
         yield from contest.score(entries, _scoring(specs))
         for entry in entries:
             entry.needs_no_fit = True
         return [entry for entry in entries if entry.has_finite_score]
 
-    def _add(self, specs: Sequence[Spec], **changes: Any) -> Plan[list[Entry]]:
+    def _add(self, specs: Sequence[Spec]) -> Plan[list[Entry]]:
         """Scores them as parts. They share the threads, unless the time may run out in between."""
-        scored, own = [], [self._completed(spec)._but(**changes) for spec in specs]
+        scored, own = [], self._parts_for(specs)
         for some in [[spec] for spec in own] if self.contest.options.time_budget else [own]:
             scored += yield from self._score(some)
             self.parts += [entry for entry in scored if entry not in self.parts]
         return scored
 
-    def _completed(self, spec: Spec) -> Spec:
-        spec = complete(spec, self.contest.options)
-        return spec._but(**{name: v for name, v in self._fields.items() if name in spec._options()})
+    def _parts_for(self, specs: Sequence[Spec]) -> list[Spec]:
+        """Each of them under each view of the inputs that is narrow enough for it."""
+        pairs = [(spec, self._completed(spec, view)) for view in self._views for spec in specs]
+        return [
+            own
+            for spec, own in pairs
+            if self._entry(own).seen
+            and self._entry(own).data.inputs.width <= line_up.MOST_INPUTS.get(spec, math.inf)
+        ]
+
+    def _of_the_best_view(self, specs: Sequence[Spec]) -> list[Spec]:
+        return [self._completed(spec, self._views[-1]) for spec in specs]
+
+    def _completed(self, spec: Spec, view: Mapping[str, Any]) -> Spec:
+        """Skewed columns are evened out, but for a part that learns their curves."""
+        own = _with(complete(spec, self.contest.options), {**self._fields, **view})
+        is_open = own.preprocess is None and not own.components and not self.contest.table.spectrum
+        raw = [
+            line_up.CURVED_PROCESS,
+            line_up.FOR_WIDE_TABLES,
+            *[line_up.SAMPLED] * K("RS_", 0),
+            *[line_up.PROCESS] * K("RP_", 0),
+        ]
+        if is_open and spec not in raw:
+            even = own._but(preprocess=UNSKEW)
+            if (data := self._entry(even).seen) and data.inputs.warp:
+                return even
+        return own
+
+    def _entry(self, spec: Spec) -> Entry:
+        return self.contest.describe(spec, None if spec.components else self._columns_by_fold)
 
     def _work(self, spec: Spec) -> float:
-        return self.contest.describe(self._completed(spec), self._columns_by_fold).work
+        return self._entry(self._completed(spec, self._views[-1])).work
 
     def _affordable(self, specs: Sequence[Spec], allowance: float) -> list[Spec]:
         left, taken = (
@@ -307,19 +337,21 @@ class _Race:
             or self._affordable([line_up.CHEAPEST_NETWORK], line_up.FOR_SMALL_NETWORKS)
         )
 
-    def _leave_out_idle_inputs(self, networks: Sequence[Entry]) -> Plan[bool]:
-        contest, cheap = self.contest, [e for e in networks if e.work <= line_up.FOR_IDLE_INPUTS]
+    def _leave_out_idle_inputs(self, entries: Sequence[Entry]) -> Plan[bool]:
+        """If fewer inputs are clearly better, the later parts read those in place of all."""
+        contest = self.contest
+        ranking = [e for e in entries if e.kind.has_relevances and not e.spec.components]
+        cheap = [e for e in ranking if e.is_linear or e.work <= line_up.FOR_IDLE_INPUTS]
         leaders = sorted(cheap, key=_density, reverse=True)[:2]
-        if (
-            not leaders
-            or isinstance((first := leaders[0].spec).components, int)
-            or contest.options.preprocess
-        ):
+        if not leaders or contest.options.preprocess:
             return False
-        if len(contest.table.input_columns(first)) < _FEWEST_INPUTS_TO_PRUNE:
+        if len(contest.table.input_columns(first := leaders[0].spec)) < _FEWEST_INPUTS_TO_PRUNE:
             return False
         if fewer := (yield from without_idle_inputs(contest, leaders)):
-            self._fields["inputs"], self._columns_by_fold = fewer.spec.inputs, fewer.columns_by_fold
+            self._views[0], self._columns_by_fold = (
+                {"inputs": fewer.spec.inputs},
+                fewer.columns_by_fold,
+            )
             self.findings.append(idle_inputs_finding(contest.table, first, fewer.spec))
         return fewer is not None
 
@@ -358,6 +390,11 @@ def _spectrum_found(contest: Contest, spectrum: Spectrum) -> Finding:
         last=schema.names[owners[-1]],
         names=beside,
     )
+
+
+def _with(spec: Spec, fields: Mapping[str, Any]) -> Spec:
+    """With those of the fields that it has."""
+    return spec._but(**{name: v for name, v in fields.items() if v and name in spec._options()})
 
 
 def _scoring(specs: Sequence[Spec]) -> str:

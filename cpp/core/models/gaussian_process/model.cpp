@@ -20,11 +20,11 @@ constexpr Index kSampledRows = 200, kDraws = 16;
 // thorough one also has time to fit its leaps to an awkward posterior.
 constexpr Pace kThorough{0.01, 12, 2, 6, 0.5}, kBrief{0.05, 4, 1, 4, 0.7},
     kBriefAndLight{0.05, 1, 1, 4, 0.7};
+// Curves have some ten times the logs, and the last of their climb only overfits.
+constexpr double kToleranceWithCurves = 0.5;
 
 // The second start is rough, with little noise.
 constexpr double kRougher = -1.5, kQuieter = -1;
-// Curves have some ten times the logs, and the last of their climb only overfits.
-constexpr double kToleranceWithCurves = 0.5;
 // The third is smooth. The Matern kernel imitates that with scales several times too long.
 constexpr double kShorterIfSmooth = -1;
 // A standardised value further than this factor from 1 acts like 0 or infinity, and could overflow.

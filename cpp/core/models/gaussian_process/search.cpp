@@ -40,7 +40,10 @@ Vector direction_from(const Cholesky& curvature, const std::vector<Secant>& seca
 }  // namespace
 
 Search::Search(Observations rows, const Prior& prior, Pace pace)
-    : likelihood_(std::move(rows), prior.form), prior_(prior), pace_(pace), curvature_(prior.centre.size()) {}
+    : likelihood_(std::move(rows), prior.form),
+      prior_(prior),
+      pace_(pace),
+      curvature_(prior.centre.size()) {}
 
 double Search::evaluate(const Vector& logs) {
   const Vector offset = (logs - prior_.centre).cwiseProduct(prior_.free);

@@ -43,24 +43,31 @@ double rounding_step(const Vector& column) {
   return (gaps[(n - 1) / 2] + gaps[n / 2]) / 2;
 }
 
-void set_prior(Job& job) {
+void set_prior(Job& job, const Ramps& ramps, double kRampCentre, double kRampSpread) {
   const Layout& layout = job.layout;
   const Index size = layout.size, d = layout.outputs;
   Prior& prior = job.prior;
   prior = {
       Vector::Zero(size), Vector::Ones(size), IndexVector::Zero(size), IndexVector::Zero(size), {}};
   job.start_spreads.setConstant(size, kStart);
-  std::vector<double> spreads(1 + layout.inputs, kInputSpread);
+  // Each input has a gain, and its ramps share a second one.
+  const Index p = layout.inputs - ramps.count();
+  std::vector<double> spreads(1 + p, kInputSpread);
+  if (ramps.count() > 0) spreads.resize(1 + 2 * p, kRampSpread);
   spreads[0] = 0;  // the gain that is always 1
   // Of the columns [from, to) of a layer's weights.
   const auto add_gain = [&](const Layer& layer, Index from, Index to, Gaussian gain) {
     for (Index a = 0; a < layer.sources; ++a) {
       const Index first = layer.first + a * layer.units + from;
+      const bool reads_inputs = layer.first == 0 || layer.first == layout.shortcut,
+                 is_ramp = reads_inputs && a >= p;
       prior.scales.segment(first, to - from)
-          .setConstant(std::exp(gain.centre) / std::sqrt(layer.sources));
+          .setConstant(std::exp(gain.centre + is_ramp * kRampCentre) /
+                       std::sqrt(reads_inputs ? p : layer.sources));
       prior.layer_gain.segment(first, to - from).setConstant(spreads.size());
-      if (layer.first == 0 || layer.first == layout.shortcut)
-        prior.input_gain.segment(first, to - from).setConstant(1 + a);
+      if (reads_inputs)
+        prior.input_gain.segment(first, to - from)
+            .setConstant(1 + (is_ramp ? p + ramps.owner(a - p) : a));
     }
     spreads.push_back(gain.spread);
   };
@@ -107,13 +114,19 @@ double disagreement(const std::vector<Matrix>& means, Index chains, const Vector
   return worst;
 }
 
+// One ramp alone would only repeat its input.
+Ramps ramps_for(const Training& rows, const Record& settings) {
+  return {rows.x, static_cast<Index>(settings["ramps"].number_or(0)), 2};
+}
+
 }  // namespace
 
 Job job_for(const Training& rows, const Record& settings, std::uint64_t seed) {
   const IndexVector order = Random(seed, -7).permutation(rows.x.rows());
-  Job job{layout_of(settings, rows.x.cols(), rows.y.cols()),
-          {rows.x(order, all), rows.y(order, all), rows.weights(order), Vector(rows.y.cols()),
-           settings["has_tails"].flag()},
+  const Ramps ramps = ramps_for(rows, settings);
+  Job job{layout_of(settings, rows.x.cols() + ramps.count(), rows.y.cols()),
+          {with_ramps(rows.x(order, all), ramps), rows.y(order, all), rows.weights(order),
+           Vector(rows.y.cols()), settings["has_tails"].flag()},
           {},
           {},
           {},
@@ -123,7 +136,7 @@ Job job_for(const Training& rows, const Record& settings, std::uint64_t seed) {
   require(job.chains > 0, "there is no chain");
   for (Index o = 0; o < rows.y.cols(); ++o)
     job.data.floors[o] = std::max(kFloorInSteps * rounding_step(rows.y.col(o)), kLeastFloor);
-  set_prior(job);
+  set_prior(job, ramps, settings["rc"].number_or(-1), settings["rs"].number_or(1.5));
   double per_row = job.layout.size + kPerCell * job.layout.outputs;
   for (const Layer& layer : job.layout.layers)
     per_row += &layer == &job.layout.layers.back() ? 0 : kPerUnit * layer.units;
@@ -153,6 +166,7 @@ Fit fit(const Request& request) {
   record.set("kind", "sampled")
       .set("hidden", request.settings["hidden"].list())
       .set("draws", Matrix(draws.weights.transpose()));
+  record.set("ramps", ramps_for(request.training, request.settings).record());
   record.set("floors", draws.floors).set("covariance", noise);
   if (!request.is_fold())
     record.set("disagreement",

@@ -153,23 +153,28 @@ class Ensemble final : public Member {
   Ensemble(const Record& record, Inputs own_inputs)
       : Member(std::move(own_inputs), covariance_in(record)),
         record_(record),
-        draws_{
-            layout_of(record, inputs->width(), outputs()), {}, record["floors"].vector(outputs())} {
+        ramps_(record["ramps"], inputs->width()),
+        draws_{layout_of(record, inputs->width() + ramps_.count(), outputs()),
+               {},
+               record["floors"].vector(outputs())} {
     draws_.weights = record["draws"].matrix(Record::kAny, draws_.layout.size).transpose();
     require(draws_.weights.cols() > 0, "a sampled network has no draws");
   }
 
   Matrix means(const Matrix& z) const override {
-    const std::vector<Matrix> each = sampled::means(draws_, z);
+    const std::vector<Matrix> each = sampled::means(draws_, with_ramps(z, ramps_));
     Matrix result(z.rows(), outputs());
     for (Index o = 0; o < outputs(); ++o)
       result.col(o) = each[o] * Vector::Constant(each[o].cols(), 1.0 / each[o].cols());
     return result;
   }
 
-  Moments moments(const Matrix& z) const override { return sampled::moments(draws_, z); }
+  Moments moments(const Matrix& z) const override {
+    return sampled::moments(draws_, with_ramps(z, ramps_));
+  }
 
-  std::vector<Matrix> slopes(const Matrix& z) const override {
+  std::vector<Matrix> slopes(const Matrix& own) const override {
+    const Matrix z = with_ramps(own, ramps_), of_ramps = ramps_.slopes(own);
     const Layout& layout = draws_.layout;
     std::vector<Matrix> result(outputs(), Matrix::Zero(z.rows(), z.cols()));
     Forward forward(layout, z);
@@ -182,6 +187,10 @@ class Ensemble final : public Member {
     for (Index o = 0; o < outputs(); ++o) {
       result[o].rowwise() += shortcut(Eigen::seqN(o, z.cols(), outputs())).transpose();
       result[o] /= static_cast<double>(draws_.weights.cols());
+      for (Index r = 0; r < ramps_.count(); ++r)
+        result[o].col(ramps_.owner(r)) +=
+            result[o].col(own.cols() + r).cwiseProduct(of_ramps.col(r));
+      result[o].conservativeResize(Eigen::NoChange, own.cols());
     }
     return result;
   }
@@ -192,7 +201,8 @@ class Ensemble final : public Member {
     std::vector<Matrix> result(outputs(), Matrix(z.rows(), count));
     for (Index first = 0; first < z.rows(); first += kPredictedRows) {
       const Index rows = std::min(kPredictedRows, z.rows() - first);
-      const std::vector<Matrix> each = sampled::means(draws_, z.middleRows(first, rows));
+      const std::vector<Matrix> each =
+          sampled::means(draws_, with_ramps(z.middleRows(first, rows), ramps_));
       for (Index o = 0; o < outputs(); ++o)
         result[o].middleRows(first, rows) =
             each[o](all, chosen).colwise() - Vector(each[o].rowwise().mean());
@@ -205,10 +215,17 @@ class Ensemble final : public Member {
 
  private:
   Record record_;
+  Ramps ramps_;
   Draws draws_;
 };
 
 }  // namespace
+
+Matrix with_ramps(const Matrix& z, const Ramps& ramps) {
+  Matrix both(z.rows(), z.cols() + ramps.count());
+  both << z, ramps.values(z);
+  return both;
+}
 
 std::shared_ptr<const Member> read(const Record& record, Inputs inputs) {
   return std::make_shared<Ensemble>(record, std::move(inputs));

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/models/member.hpp"
+#include "core/preprocess/ramps.hpp"
 
 namespace mlpselect::sampled {
 
@@ -38,6 +39,9 @@ struct Draws {
   Matrix weights;  // a column for each draw
   Vector floors;   // of each output's noise scale
 };
+
+// What the first layer and the shortcut read: the inputs, and then any ramps of them.
+Matrix with_ramps(const Matrix& z, const Ramps& ramps);
 
 // Of the record's `hidden` widths.
 Layout layout_of(const Record& record, Index inputs, Index outputs);
