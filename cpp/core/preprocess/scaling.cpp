@@ -41,24 +41,42 @@ Column bent(const Column& y, const Column& logs, double power) {
          (powers > 0).select((powers * logs).min(kLargestExponent).expm1() / powers, logs);
 }
 
-double best_power(const Column& y, double unit) {
+// Under a log a product of powers is linear, so it stands unless a test at about 1% rejects it.
+constexpr double kForTheLog = 3;
+constexpr double kWideInLogs = 0.5;  // a deviation at which 95% span a factor of 7
+
+// The log is taken unless another power gains more than `for_the_log` in log likelihood.
+double best_power(const Column& y, double unit, double for_the_log = 0) {
   const Column logs = (y.abs() / unit).log1p();
   const double signed_logs = (y.sign() * logs).mean();
   double best = 0, highest = -kInfinity;
   for (int step = 0; step <= kPowerSteps; ++step) {
     const double power = 2.0 * step / kPowerSteps;
     const double spread = mean_and_deviation(bent(y, logs, power)).second;
-    const double likelihood = (power - 1) * signed_logs - std::log(spread > 0 ? spread : 1);
+    const double likelihood = (power - 1) * signed_logs - std::log(spread > 0 ? spread : 1) +
+                              (step == 0) * for_the_log / y.size();
     if (likelihood > highest) highest = likelihood, best = power;
   }
   return best;
 }
 
-bool is_skewed(Column values) {
-  const auto [centre, scale] = mean_and_deviation(values);
-  if (!(scale > 0 && std::abs(((values - centre) / scale).cube().mean()) >= kSkewed)) return false;
+bool has_many_values(Column values) {
   std::sort(values.begin(), values.end());
   return std::unique(values.begin(), values.end()) - values.begin() >= kFewestValues;
+}
+
+bool is_skewed(const Column& values) {
+  const auto [centre, scale] = mean_and_deviation(values);
+  return scale > 0 && std::abs(((values - centre) / scale).cube().mean()) >= kSkewed &&
+         has_many_values(values);
+}
+
+// Whether that fits clearly better than a Gaussian does.
+bool is_log_normal(const Column& values) {
+  if (values.size() == 0 || !(values.minCoeff() > 0)) return false;
+  const auto [centre, spread] = mean_and_deviation(values.log());
+  const double gain = std::log(mean_and_deviation(values).second / spread) - centre;
+  return spread > kWideInLogs && gain * values.size() > kForTheLog && has_many_values(values);
 }
 
 }  // namespace
@@ -128,11 +146,14 @@ std::optional<Transform> fit_unskewing(const Matrix& x) {
   Transform found{"yeo-johnson", Vector::Ones(x.cols()), Vector::Ones(x.cols())};
   for (Index j = 0; j < x.cols(); ++j) {
     const Column own = measured(x.col(j));
-    if (!is_skewed(own)) continue;
-    // A quantity that is never negative may span decades, so it bends at its least value.
-    const double unit = own.minCoeff() >= 0 ? (own > 0).select(own, kInfinity).minCoeff()
-                                            : mean_and_deviation(own).second;
-    found.power[j] = best_power(own, unit);
+    // Few rows of a quantity that spans decades may miss its tail, and its logs still show it.
+    if (!is_skewed(own) && !is_log_normal(own)) continue;
+    // A quantity that is never negative may span decades, so it bends at its least value, or
+    // without any zero well below that, where a power of 0 is a true log.
+    const double unit = own.minCoeff() > 0    ? own.minCoeff() / 100
+                        : own.minCoeff() == 0 ? (own > 0).select(own, kInfinity).minCoeff()
+                                              : mean_and_deviation(own).second;
+    found.power[j] = best_power(own, unit, kForTheLog);
     if (found.power[j] != 1) found.unit[j] = unit;
   }
   return (found.power.array() != 1).any() ? std::optional(found) : std::nullopt;

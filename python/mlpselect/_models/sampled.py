@@ -9,7 +9,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from knobs import K
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
@@ -159,13 +158,9 @@ class Sampled(Kind):
         chains = math.ceil(min(self.defaults(options)["starts"], DRAWS) * effort)
         has_tails = spec.noise != "gaussian"
         rows, inputs = data.rows.x.shape
-        ramps = (
-            min(K("NR", _MOST_RAMPS), rows // (K("RR", _ROWS_PER_RAMP) * max(inputs, 1)))
-            if spec.hidden
-            else 0
-        )
+        ramps = min(_MOST_RAMPS, rows // (_ROWS_PER_RAMP * max(inputs, 1))) if spec.hidden else 0
         own = {"hidden": spec.hidden, "chains": chains, "effort": effort, "has_tails": has_tails}
-        return own | {"ramps": ramps, "rc": K("RC", -1), "rs": K("RS", 1.5)}
+        return own | {"ramps": ramps}
 
     def brief_settings(self, is_light: bool) -> Record:
         return {"chains": 1, "effort": _BRIEF_IN_A_FOLD} if is_light else {"effort": _BRIEF_EFFORT}

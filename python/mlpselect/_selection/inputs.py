@@ -160,21 +160,22 @@ def without_idle_inputs(contest: Contest, leaders: Sequence[Entry]) -> Plan[Entr
         own = sizes[0, np.searchsorted(np.unique(owners), columns)]
         if (doubtful := int((own < own.max() + math.log(_DOUBTFUL)).sum())) < (1 if done else 2):
             break
-        order = np.argsort(-sizes, axis=1, kind="stable")[
-            :, : len(columns) - math.ceil(doubtful / 2)
-        ]
+        # Doubtful inputs that rival the rows would only go on fitting the noise.
+        left = min(doubtful // 2, len(table) // _ROWS_PER_INPUT // 2)
+        order = np.argsort(-sizes, axis=1, kind="stable")[:, : len(columns) - doubtful + left]
         kept = np.unique(owners)[order]
         spec = current[0].spec._but(inputs=table.inputs.keys(sorted(kept[0])))
         current = [entry := contest.describe(spec, (kept[1:, :, None] == owners).any(axis=1))]
         yield from contest.score(current, label)
-        loss, error = (
-            best.best_known.lead_over(entry.best_known) if entry.is_scored else (math.inf, 0)
-        )
-        if not loss <= TOLD_APART * error:
+        if not entry.is_scored or _is_clearly_better(best, entry):
             break
-        best = entry if loss < 0 else best
-    gain, error = best.best_known.lead_over(leaders[0].best_known)
-    return best if gain > TOLD_APART * error else None
+        best = entry if entry.best_known.u > best.best_known.u else best
+    return best if _is_clearly_better(best, leaders[0]) else None
+
+
+def _is_clearly_better(entry: Entry, other: Entry) -> bool:
+    gain, error = entry.best_known.lead_over(other.best_known)
+    return bool(gain > TOLD_APART * error)
 
 
 def idle_inputs_finding(table: Table, before: Spec, after: Spec) -> Finding:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from knobs import K
 
 from mlpselect._findings import Finding
 from mlpselect._runner.plans import Plan, together
@@ -28,12 +27,14 @@ _TRIAL_ROWS, _TRIAL_FOLDS = 200, 4
 _WIDE_RANGE = 3.0
 # In U. Uneven noise alone seldom gains so much from a transform, and the blend allows for that.
 _LARGE_GAIN = 0.4
+# A row's gain counts up to this. One far row would else bring a standard error as large as itself.
+_DECISIVE = 5.0
 
 _LEAST_TRUST = 0.01  # so that a region with only filled rows is still fitted
 
 
 def reduction_for(contest: Contest) -> Plan[dict[str, Any]]:
-    """The fields of the parts that read components: any scaling, and the count that suits a line."""
+    """The fields of the parts that read components: any scaling, and their number."""
     linear = complete(line_up.SHRUNK_LINE, contest.options)
     steps = yield from scaling_for(contest, linear)
     count = count_of((yield from with_best_count(contest, linear._but(preprocess=steps))))
@@ -68,7 +69,7 @@ def _transform_for(contest: Contest, j: int, specs: Sequence[Spec]) -> Plan[str]
         table, y=table.y[:, [j]], limits=None, outputs=Schema((name,), (None,), True, False)
     )
     rows = np.random.default_rng([contest.options.seed, 7]).permutation(np.flatnonzero(is_measured))
-    alone = alone.subset(np.sort(rows[: K("TR", _TRIAL_ROWS)]))
+    alone = alone.subset(np.sort(rows[:_TRIAL_ROWS]))
     folds = max(min(_TRIAL_FOLDS, alone.n_samples), 2)
     own = Contest(alone, replace(contest.options, folds=folds), specs)
     own.may_stop, own.is_brief, own.has_light_folds = contest.may_stop, True, True
@@ -80,8 +81,10 @@ def _transform_for(contest: Contest, j: int, specs: Sequence[Spec]) -> Plan[str]
     )
     if not (plain and bent):
         return "none"
-    (gain, error), (lead, lead_error) = bent.lead_over(plain), bent.lead_over(plain, "rmse")
-    is_as_accurate = lead > (-TOLD_APART * lead_error if gain > K("LG", _LARGE_GAIN) else 0)
+    gains = (bent.pointwise - plain.pointwise).clip(-_DECISIVE, _DECISIVE)
+    gain, error = own.tally.mean(gains), own.tally.standard_error(gains)
+    lead, lead_error = bent.lead_over(plain, "rmse")
+    is_as_accurate = lead > (-TOLD_APART * lead_error if gain > _LARGE_GAIN else 0)
     return kind if gain > TOLD_APART * error and is_as_accurate else "none"
 
 

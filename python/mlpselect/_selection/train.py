@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from knobs import K
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools
@@ -71,32 +70,31 @@ def train(
 ) -> Selection:
     """Fit the model that predicts best, with error bars for each row, and nothing to choose.
 
-        It blends networks, a Gaussian process and polynomials by their errors on shared folds,
-        unless a linear model does as well. Inputs and outputs may have missing values.
+    It blends networks, a Gaussian process and polynomials by their errors on shared folds,
+    unless a linear model does as well. Inputs and outputs may have missing values.
 
-        Parameters
-        ----------
-        X, Y, test, groups, weights, limits
-            As for `select`.
-        **options
-            Those of `select` for the data, the folds and the running, and `seed`. Giving `inputs`,
-            `preprocess`, `components`, `transform` or `noise` settles what it would otherwise
-            choose.
+    Parameters
+    ----------
+    X, Y, test, groups, weights, limits
+        As for `select`.
+    **options
+        Those of `select` for the data, the folds and the running, and `seed`. Giving `inputs`,
+        `preprocess`, `components`, `transform` or `noise` settles what it would otherwise
+        choose.
 
-        Returns
-        -------
-        Selection
-            `model` is the one to use, and `baseline` the linear model that it is measured against.
+    Returns
+    -------
+    Selection
+        `model` is the one to use, and `baseline` the linear model that it is measured against.
 
-        Examples
-        --------
-        >>> import numpy as np
-    from knobs import K
+    Examples
+    --------
+    >>> import numpy as np
         >>> rng = np.random.default_rng(0)
-        >>> x = rng.uniform(-2, 2, (120, 2))
-        >>> y = np.sin(2 * x[:, 0]) * x[:, 1] + 0.1 * rng.standard_normal(120)
-        >>> train(x, y).model.predict([[0.8, 1.0]]).round()
-        array([1.])
+    >>> x = rng.uniform(-2, 2, (120, 2))
+    >>> y = np.sin(2 * x[:, 0]) * x[:, 1] + 0.1 * rng.standard_normal(120)
+    >>> train(x, y).model.predict([[0.8, 1.0]]).round()
+    array([1.])
     """
     table, settings, test_rows = read_train_arguments(X, Y, test, groups, weights, limits, options)
     selection = train_on_table(table, settings, test_rows)
@@ -212,7 +210,7 @@ class _Race:
             networks = yield from self._add(self._small_networks())
             yield from self._add(lines[:1])
         rows, outputs = np.clip(len(table), *_PROCESS_ROWS), len(table.free_outputs)
-        processes = [line_up.CURVED_PROCESS, line_up.PROCESS][K("P0", 0) : K("P1", 2)] * int(
+        processes = [line_up.CURVED_PROCESS, line_up.PROCESS] * int(
             rows * outputs <= _MOST_PROCESS_CELLS
         )
         each = self._affordable(
@@ -300,13 +298,7 @@ class _Race:
         """Skewed columns are evened out, but for a part that learns their curves."""
         own = _with(complete(spec, self.contest.options), {**self._fields, **view})
         is_open = own.preprocess is None and not own.components and not self.contest.table.spectrum
-        raw = [
-            line_up.CURVED_PROCESS,
-            line_up.FOR_WIDE_TABLES,
-            *[line_up.SAMPLED] * K("RS_", 0),
-            *[line_up.PROCESS] * K("RP_", 0),
-        ]
-        if is_open and spec not in raw:
+        if is_open and spec not in (line_up.CURVED_PROCESS, line_up.FOR_WIDE_TABLES):
             even = own._but(preprocess=UNSKEW)
             if (data := self._entry(even).seen) and data.inputs.warp:
                 return even

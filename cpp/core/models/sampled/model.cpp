@@ -11,6 +11,8 @@ struct Gaussian {
 };
 constexpr Gaussian kFirstGain{0, 1}, kLaterGain{0, 0.7}, kMeanGain{-0.5, 1}, kNoiseGain{-1, 1},
     kShortcutGain{-1, 1};
+// Of an input's ramps beside the input itself: small, unless the rows ask for a curve.
+constexpr Gaussian kRampGain{-1.5, 1};
 constexpr Gaussian kLogNoise{-1.5, 1.5};
 constexpr Gaussian kLogSpareFreedom{1.791759469228055, 1};  // 6 degrees of freedom beyond 2
 constexpr double kInputSpread = 1, kLaterBiasSpread = 0.5, kCouplingSpread = 2;
@@ -43,7 +45,7 @@ double rounding_step(const Vector& column) {
   return (gaps[(n - 1) / 2] + gaps[n / 2]) / 2;
 }
 
-void set_prior(Job& job, const Ramps& ramps, double kRampCentre, double kRampSpread) {
+void set_prior(Job& job, const Ramps& ramps) {
   const Layout& layout = job.layout;
   const Index size = layout.size, d = layout.outputs;
   Prior& prior = job.prior;
@@ -53,7 +55,7 @@ void set_prior(Job& job, const Ramps& ramps, double kRampCentre, double kRampSpr
   // Each input has a gain, and its ramps share a second one.
   const Index p = layout.inputs - ramps.count();
   std::vector<double> spreads(1 + p, kInputSpread);
-  if (ramps.count() > 0) spreads.resize(1 + 2 * p, kRampSpread);
+  if (ramps.count() > 0) spreads.resize(1 + 2 * p, kRampGain.spread);
   spreads[0] = 0;  // the gain that is always 1
   // Of the columns [from, to) of a layer's weights.
   const auto add_gain = [&](const Layer& layer, Index from, Index to, Gaussian gain) {
@@ -62,7 +64,7 @@ void set_prior(Job& job, const Ramps& ramps, double kRampCentre, double kRampSpr
       const bool reads_inputs = layer.first == 0 || layer.first == layout.shortcut,
                  is_ramp = reads_inputs && a >= p;
       prior.scales.segment(first, to - from)
-          .setConstant(std::exp(gain.centre + is_ramp * kRampCentre) /
+          .setConstant(std::exp(gain.centre + is_ramp * kRampGain.centre) /
                        std::sqrt(reads_inputs ? p : layer.sources));
       prior.layer_gain.segment(first, to - from).setConstant(spreads.size());
       if (reads_inputs)
@@ -136,7 +138,7 @@ Job job_for(const Training& rows, const Record& settings, std::uint64_t seed) {
   require(job.chains > 0, "there is no chain");
   for (Index o = 0; o < rows.y.cols(); ++o)
     job.data.floors[o] = std::max(kFloorInSteps * rounding_step(rows.y.col(o)), kLeastFloor);
-  set_prior(job, ramps, settings["rc"].number_or(-1), settings["rs"].number_or(1.5));
+  set_prior(job, ramps);
   double per_row = job.layout.size + kPerCell * job.layout.outputs;
   for (const Layer& layer : job.layout.layers)
     per_row += &layer == &job.layout.layers.back() ? 0 : kPerUnit * layer.units;
