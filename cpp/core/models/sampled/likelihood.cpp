@@ -25,7 +25,8 @@ LogGamma log_gamma(double x) {
           slope + log - inverse / 2 - square * (1. / 12 - square / 120)};
 }
 
-// to[i * units + j] += the product of column i of `left` and column j of `right`.
+// to[i * units + j] += the product of column i of `left` and column j of `right`. The rows are
+// whole packets, which is all that the kernel needs of a cache line.
 void add_cross(const float* left, Index sources, const float* right, Index units, double* to,
                Index rows) {
   add_cross_product({to, units}, View<const float>{right, kStride}, units, {left, kStride}, sources,
