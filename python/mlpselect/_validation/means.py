@@ -7,6 +7,7 @@ median, under Student noise it ignores a long tail, and of two values it need no
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from mlpselect._table.table import Table
 _LARGEST_RESIDUAL = 6.0
 # In standard errors. A smaller gap between the totals is chance, and closing it would add noise.
 _CHANCE_GAP = 1.5
+_MOST_ROOT_STEPS = 100  # about ten are usual
 # Of the link's offset, log gain and log softness, on a range of 1: vague, about no change.
 _LINK_PRIOR_MEANS, _LINK_PRIOR_VARIANCES = np.array([0, 0, -2.0]), np.array([4, 1, 4.0])
 
@@ -113,9 +115,23 @@ def _matching_total(
     end = residuals.max() if gap < 0 else residuals.min()
     if not left(first) * left(end) < 0:
         return first
-    from scipy.optimize import brentq
+    return _root(left, first, float(end))
 
-    return float(brentq(left, first, end, xtol=1e-12 * abs(end - first)))
+
+def _root(function: Callable[[float], float], a: float, b: float) -> float:
+    """Of a function whose sign changes between a and b, by the Illinois method.
+
+    Importing SciPy's solvers would take longer than `train` does on a small table.
+    """
+    at_a, at_b, tolerance = function(a), function(b), 1e-12 * abs(b - a)
+    for _ in range(_MOST_ROOT_STEPS):
+        if at_b == 0 or abs(b - a) <= tolerance:
+            break
+        new = b - (b - a) * (at_b / (at_b - at_a))
+        at_new = function(new)
+        a, at_a = (a, at_a / 2) if (at_new < 0) == (at_b < 0) else (b, at_b)
+        b, at_b = new, at_new
+    return b
 
 
 def _link(t: Floats, y: Floats, weights: Floats, low: float, high: float) -> tuple[float, ...]:
