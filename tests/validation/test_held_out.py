@@ -120,7 +120,7 @@ def test_a_fresh_fold_never_sees_its_own_rows():
 
 def test_cross_validate_gives_what_select_gives():
     X, Y = curved()
-    options = {"decay": 0.1, "starts": 8, "seed": 5}
+    options = {"decay": 0.1, "starts": 8, "seed": 5, "tolerance": 1e-7}
     selected = ms.select(X, Y, [2], **options).recommended
     model = ms.fit(X, Y, 2, **options)
     alone = ms.cross_validate(model, X, Y)
