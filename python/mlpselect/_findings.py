@@ -23,6 +23,7 @@ FOR_INFORMATION = frozenset(
         "not_inputs",
         "ordered",
         "limits_inferred",
+        "constant_outputs",
         "spectrum_found",
         "spectrum_gaps",
         "components_chosen",
@@ -212,6 +213,7 @@ WORDING = {
     "missing_outputs": "{cells:,} of {of:,} output cells are missing. Their {rows:,} rows were "
     "kept: each is fitted and scored on the outputs that it has.",
     "categorical": "Taken as categories: {names:list}.",
+    "constant_outputs": "The same in every row, and so predicted as that constant: {names:list}.",
     "dependent_outputs": "The outputs are linearly dependent, so {names:list} is worked out from "
     "{others:list}. Densities and criteria are those of the fitted outputs; nothing needs "
     "changing.",

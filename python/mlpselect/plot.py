@@ -2,7 +2,8 @@
 
 Each function draws on `ax`, or on a new figure, and returns the axes. All but `scores` describe
 ``selection.model``, and `effects`, `contours` and `sensitivity` also take a `Model`. A value so far
-out that it would flatten the rest is a triangle on the edge.
+out that it would flatten the rest is a triangle on the edge. Many outputs that `train` fitted
+through components are drawn together, as curves, unless `output` names one.
 
 Examples
 --------
@@ -15,18 +16,18 @@ Examples
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlpselect._errors import require
 from mlpselect._fitted.calibration import LEVEL
-from mlpselect._report import drawing
+from mlpselect._report import curves, drawing
 from mlpselect._report.drawing import BLUE, GREEN, GREY, ORANGE, PALE, VERBATIM, padded, panels
 from mlpselect._report.effects import draw_effects, draw_indices
 from mlpselect._report.figures import Predictions
-from mlpselect._report.summary import is_yardstick, noun_for
+from mlpselect._report.summary import has_many_outputs, is_yardstick, noun_for
 from mlpselect._table.scaling import measured_only
 from mlpselect._table.schema import resolve_columns
 from mlpselect._text import short, significant
@@ -119,6 +120,8 @@ def predictions(selection: Selection, output: str | int | None = None, *, ax: An
     -------
     Axes, or a list of them if there are several panels
     """
+    if output is None and has_many_outputs(selection):
+        return _on_one_panel(curves.draw_rows, selection, ax)
     outputs = _outputs(selection, output)
     axes = panels(ax, len(outputs), _PANEL)
     for each, j in zip(axes, outputs, strict=True):
@@ -130,6 +133,8 @@ def predictions(selection: Selection, output: str | int | None = None, *, ax: An
 
 def residuals(selection: Selection, output: str | int | None = None, *, ax: Any = None) -> Any:
     """Predicted less observed, against predicted. Arguments and result are as for `predictions`."""
+    if output is None and has_many_outputs(selection):
+        return _on_one_panel(curves.draw_errors, selection, ax)
     outputs = _outputs(selection, output)
     axes = panels(ax, len(outputs), _PANEL)
     for each, j in zip(axes, outputs, strict=True):
@@ -154,6 +159,8 @@ def coverage(selection: Selection, *, ax: Axes | None = None) -> Axes:
 
     If the selection ran no fresh folds, they are run now, as for `Model.interval`.
     """
+    if has_many_outputs(selection):
+        return _on_one_panel(curves.draw_coverage, selection, ax)
     names, held_out = selection.output_names, selection.model.coverage
     (ax,) = panels(ax, size=(7.0, 1.3 + 0.3 * len(names)))
     series = [
@@ -225,7 +232,14 @@ def effects(
     A curve is dashed where it leaves the training rows. There is a panel for each output and input,
     and `ax` and the result are as for `predictions`.
     """
-    return _drawn(_model_of(model).effects(inputs, at=at), model, output, ax)
+    frame = _model_of(model).effects(inputs, at=at)
+    if output is not None or not has_many_outputs(model):
+        return _drawn(frame, model, output, ax)
+    families = [own for _, own in frame.groupby("input", sort=False)]
+    axes = panels(ax, len(families), _PANEL)
+    for each, own in zip(axes, families, strict=True):
+        curves.draw_family(own, ax=each)
+    return axes if len(axes) > 1 else axes[0]
 
 
 def contours(
@@ -237,6 +251,8 @@ def contours(
     ax: Any = None,
 ) -> Any:
     """Each output over two inputs. What lies outside the training rows is paled."""
+    if output is None:
+        _model_of(model)._trained.refuse_if_reduced("a panel for each output", "Name an output.")
     return _drawn(_model_of(model).effects(pair=pair, at=at, points=41), model, output, ax)
 
 
@@ -249,11 +265,19 @@ def sensitivity(
     """
     names = [model.output_names[j] for j in _outputs(model, output)]
     indices = _model_of(model).sensitivity()
+    if output is None and has_many_outputs(model):
+        return _on_one_panel(curves.draw_indices, indices, ax)
     rows = min(indices["input"].nunique(), drawing.MOST_NAMES)
     axes = panels(ax, len(names), (_PANEL[0], 1.4 + 0.25 * rows))
     for each, name in zip(axes, names, strict=True):
         draw_indices(indices[indices["output"] == name], ax=each)
     return axes if len(axes) > 1 else axes[0]
+
+
+def _on_one_panel(draw: Callable[..., None], subject: Any, ax: Any) -> Axes:
+    (own,) = panels(ax)
+    draw(subject, ax=own)
+    return own
 
 
 def _model_of(result: Model | Selection) -> Model:

@@ -60,6 +60,10 @@ def export(
             with contextlib.suppress(TooLargeError):
                 write(plan)
                 return [], []
+    trained.refuse_if_reduced(
+        "an imitation",
+        "To export the model itself, with any training rows, give exact=True (--exact).",
+    )
     imitation, spec = imitation_to_export(trained)
     if spec.loss <= _MOST_LOSS:
         why = "needs its training rows" if needs_rows else "is large"

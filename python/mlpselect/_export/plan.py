@@ -187,13 +187,18 @@ def prediction(row: Row) -> Values:
 def interval(row: Row, level: float) -> tuple[Values, Values]:
     predictor = row.trained.predictor
     outputs, size = predictor.outputs, np.abs(predictor.outputs.matrix).max(axis=0)
+    size = np.where(size > 0, size, 1)  # of a constant
     # An output that is a mix of the others needs their covariances.
-    pairs = Pairs.of(len(outputs.free), crossed=len(outputs.free) < len(size))
+    pairs = Pairs.of(
+        len(outputs.free), crossed=len(outputs.free) < len(size) or row.trained.is_reduced
+    )
     function, noise = _covariances(row, predictor, pairs)
     unit, times = outputs.matrix / size, 1 + (pairs.first != pairs.second)[:, None]
     variances = (function + noise * predictor.law.variance_factor) @ (
         unit[pairs.first] * unit[pairs.second] * times
     )
+    if outputs.rest is not None:
+        variances = variances + (outputs.rest / size) ** 2
     half = variances("max", 0)("sqrt") * (size * row.trained.calibration.get().multiples(level))
     centre = _transformed_centre(row)
     return in_data_units(centre - half, outputs), in_data_units(centre + half, outputs)

@@ -107,7 +107,7 @@ def calibrate(fresh: Scores, usual: Scores | None = None) -> Calibration:
     table, rows = fresh.tally.table, fresh.tally.entry_rows
     outputs, forecast, observed, _ = fresh.moments
     centres, size = forecast.mean, _sizes(fresh)
-    if table.limits is not None:
+    if table.limits is not None and outputs.rest is None:
         centres = outputs(outputs.to_data(centres))  # a region's centre keeps to the limits
     tally, worth = fresh.tally, 1.0
     if table.groups is not None:
@@ -115,7 +115,8 @@ def calibrate(fresh: Scores, usual: Scores | None = None) -> Calibration:
     levels, marginal = _floored_quantiles(size, rows, table.weights, worth=worth)
     widening = _at_level(LEVEL, levels, marginal) / _GAUSSIAN_MULTIPLE
     y, free = table.y[rows], table.free_outputs
-    distance = distance_as_if_complete((observed - centres) / widening[free], forecast.covariance())
+    errors = (observed - centres) / (widening[free] if outputs.rest is None else 1)
+    distance = distance_as_if_complete(errors, forecast.covariance())
     coverage = Coverage(
         frozen(_cross_coverage(size, fresh)),
         frozen(mean_where_measured(size <= _GAUSSIAN_MULTIPLE, y, table.weights[rows])),

@@ -193,7 +193,8 @@ class Model:
 
         Column first_order is the input's alone, and total includes its interactions. Both have
         _lower and _upper bounds. Each input varies as it did in the training rows, or evenly over
-        its `space`. Column dependent marks those whose indices are doubtful.
+        its `space`, which may also be a frozen SciPy distribution, such as `norm(5, 1)`. Column
+        dependent marks those whose indices are doubtful.
         """
         from mlpselect._optimize.sensitivity import sensitivity
 
@@ -335,6 +336,7 @@ class Model:
         """
         from mlpselect._export.imitate import imitate
 
+        self._trained.refuse_if_reduced("compact", "Export it with exact=True, or save it.")
         trained, findings = imitate(self._trained, X, loss, max_weights, seed)
         warn_once(as_notices(findings))
         return Model(trained)
@@ -430,6 +432,8 @@ class Model:
         if not (isinstance(predictor, Blend) and isinstance(spec, BlendOf)):
             return None
         names = [self.output_names[j] for j in predictor.outputs.free]
+        if self._trained.is_reduced:
+            names = [f"component {k + 1}" for k in range(len(names))]
         return pandas.DataFrame(predictor.recipe.centre.copy(), list(spec.parts), names)
 
     @property
@@ -484,6 +488,7 @@ class Model:
     @property
     def noise_covariance(self) -> Floats:
         """Shape (outputs, outputs), in the data's units, or under a transform in its units."""
+        self._trained.refuse_if_reduced("noise_covariance", "Use std, with and without noise.")
         mixture, matrix = self._trained.predictor, self._trained.predictor.outputs.matrix
         noise = mixture.law.variance_factor * mixture.typical_noise
         return np.asarray(matrix.T @ noise @ matrix)
@@ -531,9 +536,12 @@ class Model:
         if self.factors is not None:
             fit = f"{self.factors} factor{'s' * (self.factors != 1)}, "
         moved = ", transferred" * (as_fitted(self._trained) is not self._trained)
+        outputs = ", ".join(map(repr, self.output_names))
+        if self._trained.is_reduced:
+            outputs = f"{len(self.output_names):,} outputs"
         return (
             f"<Model: {self.network}{moved}, {inputs} input{'s' * (inputs != 1)} -> "
-            f"{', '.join(map(repr, self.output_names))}; {fit}{self.n_rows} rows>"
+            f"{outputs}; {fit}{self.n_rows} rows>"
         )
 
     @property
@@ -589,6 +597,7 @@ def transferred(
     """`Model.transfer`, for a caller that shows the notices itself."""
     from mlpselect._transfer.run import transfer
 
+    model._trained.refuse_if_reduced("transfer", "Train on the new instrument's rows.")
     trained, findings = transfer(model._trained, X_new, Y, X_original)
     return Model(trained), as_notices(findings)
 

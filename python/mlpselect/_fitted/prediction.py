@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 # New rows go through a model in blocks, so that memory does not grow with them.
 # In doubles, for each of a few arrays: enough to keep the core's threads busy.
 _CELLS_OF_A_BLOCK = 2**19
+_INSTEAD_OF_A_MATRIX = "Use std or interval for each output, or sample for joint draws."
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,9 @@ def in_blocks(
     def of(rows: slice) -> Sequence[Floats]:
         return function(*[np.ascontiguousarray(table[rows]) for table in tables])
 
-    per_row = len(trained.inputs.owners) + 4 * len(trained.outputs.names) ** 2 + width
+    outputs = len(trained.outputs.names)
+    across = len(trained.predictor.outputs.free) if trained.is_reduced else outputs
+    per_row = len(trained.inputs.owners) + 4 * across**2 + outputs + width
     n_rows, step = len(tables[0]), _CELLS_OF_A_BLOCK // per_row + 1
     results = of(slice(step))
     if n_rows > step:
@@ -119,7 +122,11 @@ def log_densities(trained: Trained, x: NewRows, y: Floats) -> Floats:
 
 def jacobians(trained: Trained, x: NewRows) -> Floats:
     return _one_array(
-        trained, trained.jacobian, x, width=len(trained.outputs.names) * len(trained.inputs.owners)
+        trained,
+        trained.jacobian,
+        x,
+        width=trained.predictor.outputs.matrix.size
+        + len(trained.outputs.names) * len(trained.inputs.owners),
     )
 
 
@@ -169,6 +176,8 @@ class Region:
 
 def read_outputs(trained: Trained, Y: Any, n_rows: int, what: str = "Y") -> Floats:
     y = read_measured(trained.outputs, Y, what, trained.predictor.outputs.free)
+    if trained.is_reduced and np.isnan(y).any():
+        trained.refuse_if_reduced(f"{what} with missing values", "Leave those rows out.")
     if len(y) != n_rows:
         raise InputError(f"{what} has {len(y)} rows but the inputs have {n_rows}; they must match.")
     return y
@@ -212,7 +221,10 @@ def _off_centre(
     def values(x: Floats) -> list[Floats]:
         with _overflow_allowed():
             mean, covariance = _centre_and_covariance(trained, x, noise)
-            centre, deviations = outputs.to_transformed(mean), outputs.deviations(covariance)
+            centre, deviations = (
+                outputs.to_transformed(mean),
+                outputs.deviations(covariance, noise=noise),
+            )
             ends = [centre + each * deviations for each in multiples]
             if not noise:  # the function is the mean
                 return [outputs.mean_and_clipped(end)[1] for end in ends]
@@ -222,12 +234,15 @@ def _off_centre(
 
 
 def region(trained: Trained, x: NewRows, level: float, *, noise: bool = True) -> Region:
+    trained.refuse_if_reduced("region", _INSTEAD_OF_A_MATRIX)
     parts = in_blocks(trained, partial(_ellipsoids, trained, noise), x)
     centre, covariance = (frozen(finite(each)) for each in parts)
     return Region(centre, covariance, trained.calibration.get().radius(level), level, trained)
 
 
 def covariance(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
+    trained.refuse_if_reduced("covariance", _INSTEAD_OF_A_MATRIX)
+
     def of(block: Floats) -> list[Floats]:
         return [_in_the_datas_units(trained, noise, block)]
 
@@ -236,6 +251,10 @@ def covariance(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
 
 def deviations(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
     def of(block: Floats) -> list[Floats]:
+        if trained.is_reduced:
+            covariance = _centre_and_covariance(trained, block, noise)[1]
+            own = trained.predictor.outputs.deviations(covariance, noise=noise)
+            return [own * trained.calibration.get().coverage.widening]
         return [np.sqrt(np.einsum("kii->ki", _in_the_datas_units(trained, noise, block)))]
 
     return finite(in_blocks(trained, of, x)[0])
@@ -262,16 +281,23 @@ def _in_the_datas_units(trained: Trained, noise: bool, x: Floats) -> Floats:
 
 
 def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = True) -> Floats:
-    values = trained.predictor.draws(x, np.random.default_rng([seed, 4]), count, noise=noise)
+    generator = np.random.default_rng([seed, 4])
+    values = trained.predictor.draws(x, generator, count, noise=noise)
     centre, outputs = trained.predictor.centre(x), trained.predictor.outputs
     back = outputs.to_data if noise else outputs.to_mean
     # In place and in blocks, since the draws may fill much of the memory.
     shape = (count, len(x), len(trained.outputs.names))
     result = values if values.shape == shape else np.empty(shape)
-    step = _CELLS_OF_A_BLOCK // max(centre.size, 1) + 1
+    step = _CELLS_OF_A_BLOCK // max(shape[1] * shape[2], 1) + 1
     with _overflow_allowed():
         for own in (slice(first, first + step) for first in range(0, count, step)):
-            result[own] = back(centre + (values[own] - centre) * trained.widening)
+            if outputs.rest is None:
+                result[own] = back(centre + (values[own] - centre) * trained.widening)
+                continue
+            offsets = (values[own] - centre) @ outputs.matrix
+            offsets += outputs.rest * generator.standard_normal(offsets.shape) if noise else 0
+            offsets *= trained.calibration.get().coverage.widening
+            result[own] = outputs.within_limits(outputs.unlimited(centre) + offsets)
     finite(result.swapaxes(0, 1))
     return result
 

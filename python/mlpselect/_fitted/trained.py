@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlpselect._arrays import Deferred, Floats
+from mlpselect._errors import InputError
 from mlpselect._fitted.calibration import Calibration
 from mlpselect._models.predictor import Mixture
 from mlpselect._settings import Options
@@ -71,6 +72,18 @@ class Trained:
             rows = self.predictor.any_level.lacking(x)
             parts.ratios["constant"][rows] = np.maximum(parts.ratios["constant"][rows], NEW_LEVEL)
         return parts
+
+    @property
+    def is_reduced(self) -> bool:
+        """Whether it fits components of its outputs."""
+        return self.predictor.outputs.rest is not None
+
+    def refuse_if_reduced(self, what: str, instead: str) -> None:
+        if self.is_reduced:
+            raise InputError(
+                f"{what} is not available for a model that fits its {len(self.outputs.names):,} "
+                f"outputs through components. {instead}"
+            )
 
     @property
     def widening(self) -> Floats:

@@ -176,7 +176,7 @@ def _output_map(table: Table, found: Record) -> OutputMap:
         transform = Transform("none", np.ones(count), np.ones(count))
         offset, scale = centre_and_scale(table.y)
         offset[free], scale[free] = found["offset"], found["scale"]
-        standardised = (table.y - offset) / scale
+        standardised = (table.y - offset) / np.where(scale > 0, scale, np.inf)
         matrix = np.linalg.lstsq(standardised[:, free], standardised, rcond=None)[0]
         matrix[:, free] = np.eye(len(free))
         matrix *= scale

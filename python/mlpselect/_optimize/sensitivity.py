@@ -19,15 +19,17 @@ from mlpselect._fitted.prediction import draws
 from mlpselect._fitted.trained import Trained
 from mlpselect._optimize.constraints import Rule, give_of, project, relation_rules
 from mlpselect._optimize.inputs import Inputs, read_seed, with_findings
-from mlpselect._optimize.space import Space, read_space, sobol_points
+from mlpselect._optimize.space import Space, by_column, read_space, sobol_points
 
 _MOST_INPUTS = 200
 # Predictions in all, for the indices and for their spread over draws of the function.
 _ROWS, _ROWS_OF_DRAWS = 24_000, 1_000
 _FEWEST_POINTS, _MOST_POINTS, _FEWEST_FOR_DRAWS = 256, 4096, 16
+_COPIES = 8  # of the predictions, which the estimators may hold at once
 _DRAWS, _BLOCKS = 40, 8
 _MOST_PAIRED, _POINTS_OF_A_PAIR = 6, 512
 _LEAST_INTERACTION = 0.005
+_TAIL = 1e-6  # of a distribution: rarer than any of the points, and finite
 _EVEN = 1.63  # Kolmogorov's statistic at 1%, times the root of the rows
 _DEPENDENT = 0.5  # the share of an input's variance that the others explain
 
@@ -40,7 +42,17 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
             f"sensitivity takes at most {_MOST_INPUTS} inputs, not {count:,}. For a spectrum, see "
             "Selection.relevance and Model.jacobian."
         )
-    design = _Design(read_space(inputs, space), generator)
+    outputs = len(trained.outputs.names)
+    if (most := checks.MAX_DRAWN_VALUES // ((count + 2) * outputs)) < _FEWEST_POINTS:
+        raise InputError(
+            f"{count} inputs and {outputs:,} outputs are too many for sensitivity to hold "
+            "in memory. Train on fewer of the outputs."
+        )
+    given = by_column("space", space, inputs.names)
+    laws = {j: entry for j, entry in given.items() if hasattr(entry, "ppf")}
+    given |= {j: _range_of(law, inputs, j) for j, law in laws.items()}
+    own = read_space(inputs, {inputs.names[j]: entry for j, entry in given.items()})
+    design = _Design(own, laws, most // _COPIES, generator)
     singles = [[], list(range(count)), *([j] for j in range(count))]
 
     def predicted(swaps: Sequence[list[int]], points: int) -> Floats:
@@ -86,17 +98,37 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
     return with_findings(pd.concat(frames, ignore_index=True), findings)
 
 
+def _range_of(law: Any, inputs: Inputs, j: int) -> tuple[float, float]:
+    """The range of a frozen distribution, but for its far tails."""
+    what = f"the distribution of {inputs.names[j]!r}"
+    if inputs.is_category[j]:
+        raise InputError(f"{what} cannot be used, since that is a category. List its levels.")
+    try:
+        low, high = (float(law.ppf(q)) for q in (_TAIL, 1 - _TAIL))
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not math.isfinite(low + high):
+        raise InputError(f"{what} needs valid parameters for one input, as in norm(5, 1).")
+    return low, high
+
+
 class _Design:
     """Two samples, A and B. Each input varies by itself, and relations are then restored."""
 
-    def __init__(self, space: Space, generator: np.random.Generator) -> None:
+    def __init__(
+        self, space: Space, laws: dict[int, Any], most: int, generator: np.random.Generator
+    ) -> None:
         self.space, self.rules, count = space, relation_rules(space.inputs), len(space.low)
-        self.size = min(max(_power_of_two(_ROWS / (count + 2)), _FEWEST_POINTS), _MOST_POINTS)
+        self.size = min(
+            max(_power_of_two(min(_ROWS / (count + 2), most)), _FEWEST_POINTS), _MOST_POINTS
+        )
         unit = sobol_points(self.size, 2 * count, generator)
         self.a, self.b = (
             self._as_in_training(unit[:, :count]),
             self._as_in_training(unit[:, count:]),
         )
+        for j, law in laws.items():
+            self.a[:, j], self.b[:, j] = law.ppf(unit[:, [j, count + j]].clip(_TAIL, 1 - _TAIL)).T
 
     def rows(self, swapped: list[int], points: int) -> Floats:
         """A, with some columns from B, as the model reads it."""

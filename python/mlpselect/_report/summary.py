@@ -10,6 +10,8 @@ from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from mlpselect._arrays import Floats
 from mlpselect._findings import lead_for, listing
 from mlpselect._report.figures import Grid, Predictions
@@ -19,6 +21,7 @@ from mlpselect._settings import as_blinds
 from mlpselect._text import notice_text, number, paragraph, short, significant, with_error
 
 if TYPE_CHECKING:
+    from mlpselect._fitted.model import Model
     from mlpselect._result.candidate import Candidate
     from mlpselect._spec import Spec
 
@@ -27,6 +30,16 @@ _MINOR = ("effective", "CV", "warm CV", "AIC", "BIC", "log evidence")
 
 def ran_fresh_folds(selection: Selection) -> bool:
     return selection.recommended.fresh_u is not None
+
+
+def has_many_outputs(result: Selection | Model) -> bool:
+    """Whether they are shown together, as curves."""
+    model = result.model if isinstance(result, Selection) else result
+    return model._trained.is_reduced
+
+
+def _over_all(rmse: Floats) -> Floats:
+    return np.asarray(np.hypot.reduce(rmse, keepdims=True) / math.sqrt(len(rmse)))
 
 
 class Accuracy(NamedTuple):
@@ -79,7 +92,7 @@ def name_list(names: Sequence[str], most: int = 30) -> str:
 
 
 def heading(selection: Selection) -> list[str]:
-    options, inputs = selection.options, selection.input_names
+    options, inputs, outputs = selection.options, selection.input_names, selection.output_names
     folds = f"{len(options.folds)} explicit" if isinstance(options.folds, tuple) else options.folds
     scoring = "leave-one-out" if folds == "loo" else f"{folds} folds"
     if blinds := as_blinds(folds):
@@ -99,7 +112,9 @@ def heading(selection: Selection) -> list[str]:
         refit != "fresh" and ran_fresh_folds(selection)
     )
     return [
-        f"Outputs: {name_list(selection.output_names)}",
+        f"Outputs ({len(outputs):,}): {outputs[0]} ... {outputs[-1]}"
+        if has_many_outputs(selection)
+        else f"Outputs: {name_list(outputs)}",
         f"Inputs ({len(inputs)}): {name_list(inputs)}{_shared_steps(selection)}",
         f"{selection.n_rows} rows{test}; {priors}{scoring}, {refit} refits{then}",
     ]
@@ -112,9 +127,17 @@ def verdict_lines(selection: Selection) -> list[str]:
 
 def error_lines(selection: Selection) -> list[str]:
     """How the model that is handed back did: a line for each output in each set of rows."""
-    sets = accuracy_of(selection)
+    sets, varies = accuracy_of(selection), selection._table.varies
+    if has_many_outputs(selection):
+        pooled = [
+            each._replace(rmse=_over_all(each.rmse), coverage=each.coverage[varies].mean()[None])
+            for each in sets
+            if each.coverage is not None
+        ]
+        return [_coverage_line("Over all outputs", 0, pooled)]
     if selection.baseline:
-        return [_coverage_line(name, j, sets) for j, name in enumerate(selection.output_names)]
+        names = selection.output_names
+        return [_coverage_line(name, j, sets) for j, name in enumerate(names) if varies[j]]
     lines = []
     for j, name in enumerate(selection.output_names):
         for each in sets:
@@ -196,6 +219,7 @@ def _columns(selection: Selection, letters: Mapping[str, str] | None) -> dict[st
     """The candidates' cells under each header. Without `letters`, flags show their codes."""
     candidates, is_fresh = selection.candidates, ran_fresh_folds(selection)
     has_warm = any(each.warm_u is not None for each in candidates)
+    outputs = ["over all"] if (many := has_many_outputs(selection)) else selection.output_names
     has_both = is_fresh and has_warm
     parts = selection.model.parts if selection.baseline else None
     shares = {} if parts is None else parts.mean(axis=1).to_dict()
@@ -219,7 +243,7 @@ def _columns(selection: Selection, letters: Mapping[str, str] | None) -> dict[st
 
     def rmse(j: int, c: Candidate) -> str:
         errors = c.fresh_rmse if is_fresh else c.rmse
-        return "" if errors is None else significant(errors[j])
+        return "" if errors is None else significant((_over_all(errors) if many else errors)[j])
 
     def flags(c: Candidate) -> str:
         return "".join(sorted(letters[f] for f in c.flags)) if letters else " ".join(c.flags)
@@ -232,7 +256,7 @@ def _columns(selection: Selection, letters: Mapping[str, str] | None) -> dict[st
         "effective": lambda c: number(c.effective_parameters, 1),
         "fresh U" if has_both else "U": score,
         "gap to best" + " U" * (selection.options.criterion == "rmse"): gap,
-        **{f"RMSE {name}": partial(rmse, j) for j, name in enumerate(selection.output_names)},
+        **{f"RMSE {name}": partial(rmse, j) for j, name in enumerate(outputs)},
         "warm U": lambda c: number(c.warm_u) if has_both else "",
         "warm " * has_both + "CV": lambda c: ""
         if has_warm and c.warm_u is None

@@ -25,6 +25,8 @@ def weighted_errors(errors: Floats, y: Floats, table: Table) -> Floats:
 
     A row with gaps counts what it has, scaled up to all outputs.
     """
+    if table.has_many_outputs:  # whose covariance has no inverse
+        return np.asarray(np.nansum((errors / table.output_scale) ** 2, axis=1))
     free = table.free_outputs
     scale, gaps = table.output_scale[free], np.isnan(y[:, free])
     own = native().distances(errors[:, free] / scale, table.output_covariance)

@@ -219,6 +219,8 @@ def suspect_rows(selection: Selection) -> pandas.DataFrame:
     limit = d * fdtri(d, _MEDIAN_EFFICIENCY * n_rows, 1 - _FALSE_ALARM / n_rows)
     rows = np.argsort(-squared, kind="stable")[: np.count_nonzero(squared > limit)]
     worst = outputs.free[np.nanargmax(np.abs(errors[rows]) / np.sqrt(np.diag(scatter)), axis=1)]
+    if table.has_many_outputs:
+        worst = np.abs(predicted - table.y)[rows].argmax(axis=1)
     positions, names = table.source_rows[rows], table.sample_names
     return pandas.DataFrame(
         {

@@ -145,6 +145,9 @@ def _errors(own: Scores, linear: Scores, is_partial: bool, on_spectra: bool) -> 
     tally, unpredicted = own.tally, unpredicted_outputs(own)
     unsure = unpredicted_outputs(own, standard_errors=TOLD_APART)
     for j, name in enumerate(tally.table.outputs.names):
+        if not tally.table.varies[j]:
+            yield f"{' '.join(name.split())}: constant."
+            continue
         r2 = 1 - tally.mean(own.squared_errors[:, j], j) / (
             tally.mean(tally.squared_deviations[:, j], j) or np.nan
         )

@@ -93,7 +93,7 @@ def conclude(
     )
     assert model
     further, (headline, *rest) = {}, verdict.sentences
-    if scores.is_fresh and not partial:
+    if scores.is_fresh and not partial and not table.has_many_outputs:
         further = yield from _further_tests(contest, verdict, model)
     if FORWARD in further:
         model = Model(
@@ -191,7 +191,7 @@ def model_of(entry: Entry, options: Options, parts: Sequence[Entry] = ()) -> Mod
     fresh = None if options.subsample and options.refit == "fresh" and not parts else entry.fresh
     options = own_options(entry.spec, options)
     outputs = replace(predictor.outputs, mean=MeanMap.plain(table.y.shape[1]))
-    if parts or needs_held_out_rows(entry):
+    if (parts or needs_held_out_rows(entry)) and not table.has_many_outputs:
         outputs = entry.best_known.with_mean(outputs)
     law = None
     if (

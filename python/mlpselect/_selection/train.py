@@ -140,6 +140,10 @@ def train_plan(
     )
     folds = max(min(count, table.n_samples), 2) if settings.folds is None else settings.folds
     settings = replace(settings, folds=folds, refit="fresh", repeats=settings.repeats or 1)
+    if table.has_many_outputs:
+        from mlpselect._selection.many_outputs import many_outputs_plan
+
+        return (yield from many_outputs_plan(table, settings, test, is_brief))
     # Unskewing treats each column apart, so asking for it says that they are no spectrum.
     if UNSKEW not in (settings.preprocess or ()):
         table = replace(table, spectrum=table.found_spectrum)

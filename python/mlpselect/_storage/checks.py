@@ -68,7 +68,7 @@ def check_model(trained: Any, transfers: int = 0) -> Trained:
         raise DamageError("it holds no model")
     inputs, predictor, count = trained.inputs, trained.predictor, len(trained.outputs.names)
     _check_schema(inputs, "inputs", checks.MAX_COLUMNS, MAX_LEVELS)
-    _check_schema(trained.outputs, "outputs", checks.MAX_OUTPUTS, 0)
+    _check_schema(trained.outputs, "outputs", checks.MAX_REDUCED_OUTPUTS, 0)
     used = np.array(trained.used_inputs)
     require(len(used), "used_inputs", "one or more")
     _check_positions(used, np.arange(len(inputs.names)), "used_inputs", "the inputs")
@@ -194,8 +194,11 @@ def _check_output_map(outputs: OutputMap, count: int) -> None:
         offset=(count,),
         limits=(2, count),
         totals=(None, count),
+        projection=(count, len(outputs.free)),
+        rest=(count,),
     )
-    fits = (outputs.scale > 0).all() and outputs.matrix.any(axis=0).all()
+    fits = (outputs.projection is None) == (outputs.rest is None)
+    fits = fits and len(outputs.free) <= checks.MAX_OUTPUTS and (outputs.scale > 0).all()
     require(fits, "output_map.matrix", "a scaling of every output")
     ends = outputs.limits
     require(ends is None or (ends[0] < ends[1]).all(), "output_map.limits", "lows below highs")

@@ -65,7 +65,13 @@ def reading_findings(table: Table) -> Iterator[Finding]:
 
 def _dependent_outputs(table: Table) -> Iterator[Finding]:
     outputs = table.outputs.names
-    if dependent := [name for j, name in enumerate(outputs) if j not in table.free_outputs]:
+    if constant := np.compress(~table.varies, outputs).tolist():
+        yield Finding("constant_outputs", names=constant)
+    if table.has_many_outputs:
+        return
+    if dependent := [
+        outputs[j] for j in np.flatnonzero(table.varies) if j not in table.free_outputs
+    ]:
         yield Finding(
             "dependent_outputs", names=dependent, others=[outputs[j] for j in table.free_outputs]
         )
@@ -83,7 +89,7 @@ def _extreme_values(table: Table) -> Iterator[Finding]:
     inputs = zip(table.inputs.owners, table.x.T, table.inputs.is_numeric & is_far, strict=True)
     for which, columns in {
         "Input": ((table.inputs.names[j], column) for j, column, is_one in inputs if is_one),
-        "Output": zip(table.outputs.names, table.y.T, strict=True),
+        "Output": _outputs_to_check(table),
     }.items():
         for name, column in columns:
             values, rows = measured_only(column, np.arange(len(table)))
@@ -97,10 +103,16 @@ def _extreme_values(table: Table) -> Iterator[Finding]:
                 break
 
 
+def _outputs_to_check(table: Table) -> list[tuple[str, Floats]]:
+    """Not those of curves, which may well start at an input, and end all but at zero."""
+    columns = [] if table.has_many_outputs else np.flatnonzero(table.varies)
+    return [(table.outputs.names[j], table.y[:, j]) for j in columns]
+
+
 def leak_findings(table: Table, columns: list[int]) -> Iterator[Finding]:
     """A finding for each output that one of these inputs gives away, but for rounding."""
     encoded = table.inputs.encoded(columns)
-    for name, column in zip(table.outputs.names, table.y.T, strict=True):
+    for name, column in _outputs_to_check(table):
         y, x = measured_only(column, table.x[:, encoded])
         centre, scale = centre_and_scale(both := np.column_stack([x, y]))
         z = (both - centre) / np.where(scale > 0, scale, np.inf)

@@ -198,7 +198,10 @@ def soft_clip(y: Floats, low: Any, high: Any, softness: Any) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class OutputMap:
-    """transform(y) = z @ matrix + offset, where z has a column for each free output."""
+    """transform(y) = z @ matrix + offset, where z has a column for each free output.
+
+    With a `projection`, z holds components instead, and `free` only counts them.
+    """
 
     transform: Transform
     free: Indices
@@ -207,12 +210,18 @@ class OutputMap:
     limits: Floats | None = None  # as in the table
     totals: Floats | None = None  # likewise
     mean: MeanMap | None = None  # None in a fold, and in a stored model that predicts its centre
+    projection: Floats | None = None  # all outputs by components: z = (y - offset) @ projection
+    rest: Floats | None = None  # for each output, the deviation of what the components leave out
 
     @property
     def scale(self) -> Floats:
+        if self.projection is not None:
+            return np.asarray(np.hypot.reduce(self.matrix, axis=1, initial=0))
         return np.diagonal(self.matrix[:, self.free])
 
     def __call__(self, y: Floats) -> Floats:
+        if self.projection is not None:
+            return np.asarray((y - self.offset) @ self.projection)
         return (self.transform.forward(y) - self.offset)[:, self.free] / self.scale
 
     def to_transformed(self, z: Floats) -> Floats:
@@ -278,11 +287,15 @@ class OutputMap:
                 slopes[rows, :, k] = change / (2 * _DIFFERENCE)
         return np.asarray(slopes)
 
-    def deviations(self, covariances: Floats) -> Floats:
-        """Of every transformed output, from each row's covariance of z."""
+    def deviations(self, covariances: Floats, *, noise: bool = True) -> Floats:
+        """Of every transformed output, from each row's covariance of z. `rest` counts as noise."""
         size = np.abs(self.matrix).max(axis=0)
-        unit = self.matrix / size
-        return np.asarray(size * np.sqrt(np.einsum("io,kij,jo->ko", unit, covariances, unit)))
+        unit = self.matrix / np.where(size > 0, size, 1)
+        if self.rest is None:
+            return np.asarray(size * np.sqrt(np.einsum("io,kij,jo->ko", unit, covariances, unit)))
+        variances = np.array([(each @ unit * unit).sum(axis=0) for each in covariances])
+        own = size * np.sqrt(np.maximum(variances.reshape(-1, len(size)), 0))
+        return np.asarray(np.hypot(own, self.rest * noise))
 
     def log_slope(self, y: Floats) -> Floats:
         """What a density of z gains, in logs, by becoming a density of the free outputs."""

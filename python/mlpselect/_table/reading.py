@@ -45,6 +45,9 @@ from mlpselect._table.schema import (
 )
 from mlpselect._table.spectrum import spectrum_for
 from mlpselect._table.table import (
+    FEW_OUTPUTS,
+    MIN_ROWS,
+    MOST_PLAIN_INPUTS,
     Table,
     input_columns_of,
     refuse_beyond,
@@ -83,6 +86,10 @@ def read_training_table(
     groups = None if is_asked or groups is False else groups
     grouping = resolve_columns(groups, x_cells.names) if _names_columns(groups, x_cells) else []
     given = _read_aligned(x_cells, Y, None if grouping else groups, weights)
+    most = checks.MAX_REDUCED_OUTPUTS if allows_gaps else checks.MAX_OUTPUTS
+    if (count := len(given["Y"].names)) > most:
+        advice = "" if allows_gaps else f" train takes up to {checks.MAX_REDUCED_OUTPUTS:,}."
+        raise InputError(f"Y has {count:,} columns; the limit is {most:,}.{advice}")
     used, times = sorted(input_columns_of(specs, x_cells.names)), read_times(x_cells, options.order)
     given = dict(zip(given, named_alike(list(given.values()), used), strict=True))
     n_given, is_kept = x_cells.n_rows, _rows_kept(given["X"], options, test)
@@ -109,6 +116,8 @@ def read_training_table(
     )
     is_usable = _usable_rows(table, given, has_failed, options.drop_missing)
     rows = np.flatnonzero(is_usable)
+    if allows_gaps and _has_many_outputs(y[rows], len(inputs.encoded(used)), options):
+        table = replace(table, has_many_outputs=True)
     if codes != ():
         refuse_codes(*numbers_of(table, x[rows], y[rows]), lambda row: x_cells.place(rows[row]))
     if failed := table.row_labels(np.flatnonzero(has_failed)):
@@ -135,6 +144,20 @@ def read_training_table(
     return with_samples(table, used, are_asked_for=is_asked) if finds_groups else table
 
 
+def _has_many_outputs(y: Floats, n_inputs: int, options: Options) -> bool:
+    """Whether `train` is to reduce them. It does not if that loses a feature, unless it must."""
+    rows, count = y.shape
+    is_plain = not np.isnan(y).any() and options.transform in (None, "none") and not options.noise
+    if count > checks.MAX_OUTPUTS and not is_plain:
+        raise InputError(
+            f"over {checks.MAX_OUTPUTS} outputs are fitted through their components, which takes "
+            "no missing value, transform= or noise=. Leave incomplete rows out with "
+            "drop_missing=True (--drop-missing), and transform Y beforehand."
+        )
+    must = count > checks.MAX_OUTPUTS or count >= rows > MIN_ROWS
+    return is_plain and (must or (count > FEW_OUTPUTS and n_inputs <= MOST_PLAIN_INPUTS))
+
+
 def _read_aligned(x: Cells, Y: Any, groups: Any, weights: Any) -> dict[str, Cells]:
     """The arguments by their names, X first, and all with their rows in its order."""
     given = {"X": x, "Y": read_cells(Y, "Y")}
@@ -148,8 +171,6 @@ def _read_aligned(x: Cells, Y: Any, groups: Any, weights: Any) -> dict[str, Cell
             raise InputError(
                 f"X has {x.n_rows} rows but {cells.what} has {cells.n_rows}; they must match."
             )
-    if (count := len(given["Y"].names)) > checks.MAX_OUTPUTS:
-        raise InputError(f"Y has {count} columns; the limit is {checks.MAX_OUTPUTS}.")
     return {what: aligned(x, cells) for what, cells in given.items()}
 
 

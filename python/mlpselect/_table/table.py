@@ -39,6 +39,9 @@ if TYPE_CHECKING:
 MIN_ROWS = 3
 # With fewer, a fold's training rows may hold too few of an output to give a mean and a spread.
 _FEWEST_VALUES = 5
+# Up to so many outputs, `train` can afford its whole line-up for each.
+FEW_OUTPUTS = 12
+MOST_PLAIN_INPUTS = 150  # beside many outputs: more are read as components
 
 
 @recorded
@@ -64,6 +67,7 @@ class Table:
     times: Floats | None = None  # of each row, perhaps NaN, if the table is dated
     failed: Floats | None = None  # the encoded inputs of the runs that failed
     detected: Spectrum | None = None  # among the inputs in use, on reading, unless it was denied
+    has_many_outputs: bool = False  # so that `train` fits their components
 
     def __len__(self) -> int:
         return len(self.x)
@@ -102,8 +106,12 @@ class Table:
     def free_outputs(self) -> Indices:
         """The outputs to fit. Each of the others is a linear function of these.
 
-        With gaps that is all of them, since any one may be all that a row has.
+        With gaps that is all of them, since any one may be all that a row has. Of many outputs
+        it is a few, evenly spread, which stand for all in checks and pictures.
         """
+        if self.has_many_outputs:
+            varying = np.flatnonzero(self.varies)
+            return np.unique(varying[np.linspace(0, len(varying) - 1, FEW_OUTPUTS).astype(int)])
         return np.arange(self.y.shape[1]) if self.n_gaps else independent_columns(self.y)
 
     @cached_property
@@ -118,7 +126,7 @@ class Table:
     @cached_property
     def totals(self) -> Floats | None:
         """The sums of outputs that limits must not break, as sums x outputs of signs."""
-        return None if self.limits is None else constant_sums(self.y)
+        return None if self.limits is None or self.has_many_outputs else constant_sums(self.y)
 
     @cached_property
     def span(self) -> Floats:
@@ -134,7 +142,13 @@ class Table:
 
     @cached_property
     def output_scale(self) -> Floats:
-        return centre_and_scale(self.y)[1]
+        """Each output's deviation, or 1 if it is constant."""
+        return np.where(self.varies, centre_and_scale(self.y)[1], 1.0)
+
+    @cached_property
+    def varies(self) -> Bools:
+        """For each output."""
+        return np.asarray(centre_and_scale(self.y)[1] > 0)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -231,8 +245,15 @@ def require_enough_values(name: str, count: int, n_rows: int) -> None:
 
 
 def _check_outputs(table: Table) -> None:
-    names = table.outputs.names
-    for name, spread, column in zip(names, table.output_scale, table.y.T, strict=True):
+    names, spreads = table.outputs.names, table.output_scale * table.varies
+    # Only `train` allows gaps, and only it takes constants.
+    takes_constants = table.is_filled is not None and not table.n_gaps and table.varies.any()
+    is_checked = table.varies if takes_constants else np.ones(len(names), bool)
+    if table.has_many_outputs and takes_constants:
+        # A curve's tail may be all but zero in most rows. A wild value makes its column the widest.
+        is_checked = np.arange(len(names)) == spreads.argmax()
+    for j in np.flatnonzero(is_checked):
+        name, spread, column = names[j], spreads[j], table.y[:, j]
         values, rows = measured_only(column, np.arange(len(table)))
         require_enough_values(name, len(values), len(column))
         if spread == 0:
@@ -251,7 +272,7 @@ def _check_outputs(table: Table) -> None:
                 "beside it. If it stands for a missing value, blank it (--missing); else correct "
                 "it, leave the row out, or fit the column's logarithm."
             )
-    if len(table) - 1 <= len(table.free_outputs) < len(names):
+    if not table.has_many_outputs and len(table) - 1 <= len(table.free_outputs) < sum(spreads > 0):
         raise InputError(
             f"{len(table)} rows cannot tell {len(names)} outputs apart. Use more rows than "
             "outputs, or fit a few outputs at a time."

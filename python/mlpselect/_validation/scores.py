@@ -227,7 +227,10 @@ class Scores:
         errors = observed - forecast.mean
         # With gaps all outputs are free, and a product would spread the NaN.
         errors = errors * outputs.scale if self.tally.table.n_gaps else errors @ outputs.matrix
-        return np.asarray(errors / outputs.deviations(forecast.covariance()))
+        if outputs.rest is not None:
+            errors = self.tally.table.y[self.tally.entry_rows] - self.centres
+        deviations = outputs.deviations(forecast.covariance())
+        return np.asarray(errors / np.where(self.tally.table.varies, deviations, np.inf))
 
     @cached_property
     def rmse(self) -> Floats:
@@ -264,12 +267,13 @@ class Scores:
 
     @cached_property
     def _mean_squares(self) -> Floats:
-        return np.asarray(np.clip(self.tally.means(self.squared_errors), 1e-300, 1e300))
+        squares = self.tally.means(self.squared_errors)[self.tally.table.varies]
+        return np.asarray(np.clip(squares, 1e-300, 1e300))
 
     @property
     def _shares_of_error(self) -> Floats:
         """Each row's part in the log of each output's RMSE, to first order."""
-        shares = self.squared_errors / self._mean_squares / 2
+        shares = self.squared_errors[:, self.tally.table.varies] / self._mean_squares / 2
         if not self.tally.table.n_gaps:
             return shares
         measured = self.tally.measured
@@ -335,7 +339,11 @@ def unpredicted_outputs(scores: Scores, standard_errors: float = 1.0) -> list[st
             or (is_halved(j) and is_gain(j, spreads, errors, 0))
         )
 
-    return [name for j, name in enumerate(table.outputs.names) if not is_predicted(j)]
+    return [
+        name
+        for j, name in enumerate(table.outputs.names)
+        if table.varies[j] and not is_predicted(j)
+    ]
 
 
 def rank_correlation(first: Sequence[float] | Floats, second: Sequence[float] | Floats) -> float:
