@@ -190,6 +190,8 @@ WORDING = {
     f"rows. {_TEST_ROWS_DIFFER}",
     "test_worse.rmse": "The RMSE of {name!r} is {tested:.3g} on the {count} test rows, against "
     "{stated:.3g} on held-out training rows. " + _TEST_ROWS_DIFFER,
+    "test_worse.many": "The test rows' RMSE is {ratio:.1f} times that of held-out training rows, "
+    "and their 95% intervals held {held:.0%}. " + _TEST_ROWS_DIFFER,
     "unused_option": "{names:plain} had no effect: {reason}.",
     "failed": "{failed} of {count} selections failed ({names:list}). The first: {error}",
     "no_model": "{count} of {of} rows are left blank, since the batch has no table {names:list}.",

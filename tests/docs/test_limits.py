@@ -17,6 +17,7 @@ WORDS = {
     "MAX_COLUMNS": "Input columns",
     "MAX_CELLS": "Rows × columns",
     "MAX_OUTPUTS": "Outputs",
+    "MAX_REDUCED_OUTPUTS": "those of `train`",
     "MAX_STEPS": "Steps of `preprocess`",
     "MAX_LAYERS": "Hidden layers",
     "MAX_UNITS": "units in one",

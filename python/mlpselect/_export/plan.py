@@ -190,7 +190,7 @@ def interval(row: Row, level: float) -> tuple[Values, Values]:
     size = np.where(size > 0, size, 1)  # of a constant
     # An output that is a mix of the others needs their covariances.
     pairs = Pairs.of(
-        len(outputs.free), crossed=len(outputs.free) < len(size) or row.trained.is_reduced
+        len(outputs.free), crossed=len(outputs.free) < len(size) and outputs.rest is None
     )
     function, noise = _covariances(row, predictor, pairs)
     unit, times = outputs.matrix / size, 1 + (pairs.first != pairs.second)[:, None]

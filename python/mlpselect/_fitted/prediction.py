@@ -240,6 +240,17 @@ def region(trained: Trained, x: NewRows, level: float, *, noise: bool = True) ->
     return Region(centre, covariance, trained.calibration.get().radius(level), level, trained)
 
 
+def covariance_among(trained: Trained, x: Floats, columns: list[int]) -> Floats:
+    """Of some of the transformed outputs, for one block of rows."""
+    outputs = trained.predictor.outputs
+    if outputs.rest is None:
+        return region(trained, x, 0.5).covariance[:, columns][..., columns]
+    widening = trained.calibration.get().coverage.widening[columns]
+    variances = np.einsum("kii->ki", _centre_and_covariance(trained, x, noise=True)[1])
+    matrix, rest = outputs.matrix[:, columns] * widening, outputs.rest[columns] * widening
+    return np.asarray(matrix.T * variances[:, None] @ matrix + np.diag(rest**2))
+
+
 def covariance(trained: Trained, x: NewRows, *, noise: bool = True) -> Floats:
     trained.refuse_if_reduced("covariance", _INSTEAD_OF_A_MATRIX)
 
@@ -284,6 +295,9 @@ def draws(trained: Trained, x: Floats, count: int, seed: int, *, noise: bool = T
     generator = np.random.default_rng([seed, 4])
     values = trained.predictor.draws(x, generator, count, noise=noise)
     centre, outputs = trained.predictor.centre(x), trained.predictor.outputs
+    if trained.is_reduced:  # whose components' errors count as unrelated
+        signs = generator.choice([-1.0, 1.0], (count, 1, centre.shape[1]))
+        values = centre + (values - centre) * signs
     back = outputs.to_data if noise else outputs.to_mean
     # In place and in blocks, since the draws may fill much of the memory.
     shape = (count, len(x), len(trained.outputs.names))

@@ -15,7 +15,7 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._fitted.calibration import Calibration
-from mlpselect._fitted.prediction import region
+from mlpselect._fitted.prediction import covariance_among
 from mlpselect._fitted.trained import Trained
 from mlpselect._optimize.space import by_column, read_number, sobol_points
 
@@ -120,11 +120,8 @@ class Chance:
         self._uniform = sobol_points(count, len(goals), np.random.default_rng(0)).clip(1e-9)
 
     def log_probability(self, x: Floats) -> Floats:
-        spread, own = region(self._trained, x, 0.5), self._columns
-        calibration, covariance = (
-            self._trained.calibration.get(),
-            spread.covariance[:, own][..., own],
-        )
+        calibration, own = self._trained.calibration.get(), self._columns
+        covariance = covariance_among(self._trained, x, own)
         sizes = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
         # Not the region's centre, which stops at a limit: far past one, a run is sure to be on it.
         predictor = self._trained.predictor

@@ -335,7 +335,7 @@ def _frame(
     """The result. Over blocks it has the mean prediction, widest bounds and least distance."""
     every = pd.concat(prediction_frame(trained, Reading(x), level) for x in blocks.rows(settings))
     ways = ["mean", "min", "max"] * len(trained.outputs.names) + ["min", "min"]
-    predicted = every.groupby(level=0).agg(dict(zip(every.columns, ways, strict=False)))
+    predicted = every.groupby(level=0).agg(dict(zip(every.columns, ways, strict=False))).copy()
     if limits:
         values = predicted[[goal.name for goal in limits]].to_numpy()
         missed = [

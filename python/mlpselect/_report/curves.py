@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mlpselect._result.selection import Selection
 
 _MOST_LINES = 6  # that a legend can tell apart
-_TICKS = 5
+_TICKS, _CURVES = 5, 4  # that fit along an axis, and in one line of a legend
 
 
 def along(ax: Axes, names: Sequence[str]) -> Floats:
@@ -89,11 +89,12 @@ def draw_indices(indices: pandas.DataFrame, *, ax: Axes) -> None:
 
 def draw_family(effects: pandas.DataFrame, *, ax: Axes) -> None:
     """One input's rows of `Model.effects`: a curve for each of a few of its values."""
-    x, values = along(ax, list(effects["output"].unique())), effects["value"].unique()
-    shown = values[np.unique(np.linspace(0, len(values) - 1, _TICKS).round().astype(int))]
+    settings = effects["value" if effects["value"].notna().all() else "category"]
+    x, values = along(ax, list(effects["output"].unique())), settings.unique()
+    shown = values[np.unique(np.linspace(0, len(values) - 1, _CURVES).round().astype(int))]
     colours = require("matplotlib", "plot").colormaps["viridis"](np.linspace(0, 0.85, len(shown)))
     for value, colour in zip(shown, colours, strict=True):
         label = short(value, 12) if isinstance(value, str) else f"{value:.3g}"
-        ax.plot(x, effects["prediction"][effects["value"] == value], color=colour, label=label)
+        ax.plot(x, effects["prediction"][settings == value], color=colour, label=label)
     ax.set_ylabel(f"prediction, by {short(effects['input'].iloc[0])}", **VERBATIM)
     legend_above(ax)

@@ -62,6 +62,8 @@ def about_a_candidate(entry: Entry, discrete: list[str]) -> Iterator[Finding]:
         yield from entry.kind.findings(entry.predictor, entry.scores.unconverged_share)
         if entry.has_poor_fit:
             yield Finding("poor_fit", fresh=entry.best_known.u, warm=entry.scores.u)
+        if entry.data.table.has_many_outputs:  # the rest is about densities, here of components
+            return
         yield from noise_free(entry.predictor)
         if discrete:
             yield Finding("few_distinct_outputs", names=discrete)
@@ -316,6 +318,13 @@ def broken_promises(trained: Trained, scores: Scores, test: TestRows) -> Iterato
     misses = ((test.y < lower) | (test.y > upper)).sum(axis=0)
     with np.errstate(over="ignore"):
         squares = ((trained.predictor.predict(test.x) - test.y) / scores.rmse.clip(1e-300)) ** 2
+    if trained.is_reduced:  # the outputs err together, so a row counts once
+        count, (errors, stated) = len(test.y), (squares @ scores.rmse**2, scores.rmse @ scores.rmse)
+        own, held = (scores.errors**2).sum(axis=1), 1 - misses.mean() / count
+        chance = own.std() / stated * math.sqrt(1 / count + 1 / len(own))
+        if errors.mean() / stated > max(_LARGER_ERROR**2, 1 + 2 * TOLD_APART * chance):
+            yield Finding("test_worse.many", ratio=math.sqrt(errors.mean() / stated), held=held)
+        return
     for j, name in enumerate(names):
         tested = measured_only(test.y[:, j], squares[:, j])[1]
         if not (count := len(tested)):

@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from mlpselect._arrays import Bools, Floats, Indices
+from mlpselect._checks import MAX_OUTPUTS
 from mlpselect._core import Record
-from mlpselect._findings import Finding
+from mlpselect._findings import Finding, listing
 from mlpselect._models.gaussian_process import GaussianProcess
 from mlpselect._models.polynomial import Polynomial
 from mlpselect._models.predictor import Blend, Mixture
@@ -35,6 +36,8 @@ from mlpselect._validation.stacking import FAR_BEHIND
 _MOST_COMPONENTS, _MOST_ALONE = 64, 128
 _BATCH = 4  # columns tried at a time: one alone may be unpredictable by chance
 _WORTH_A_BATCH = 0.02  # of the squared error, so 1% of the RMSE
+# Of that error too: an average output's share at the most outputs that are fitted without reducing.
+_WORTH_ALONE = 1 / MAX_OUTPUTS
 _ROUNDING = 1e-7  # of the first singular value: what single precision leaves
 _PILOT_PARTS = 4  # the pilot holds out one
 # Neighbouring outputs share a unit if they correlate so well, or their spreads are within a ratio.
@@ -135,11 +138,15 @@ def many_outputs_plan(
     contest.table, winner = table, verdict.decision.chosen.best_known
     names = [] if is_partial else unpredicted_outputs(winner)
     how = _how(int(is_alone.sum()), count)
+    if 0 < len(names) < table.varies.sum():  # as where a noisy curve is flat, which is no fault
+        how, names = f"{how} No signal shows in {len(names):,}: {listing(names)}.", []
     verdict = replace(
         verdict,
         decision=replace(verdict.decision, scores={e: e.best_known for e in contest.ranked}),
         sentences=[_errors(winner, entries[0].best_known), how, *verdict.sentences[1:]],
-        doubts=[each for each in verdict.doubts if "names" not in each.values],
+        doubts=[
+            each for each in verdict.doubts if each.code.startswith(("few_units", "small_table"))
+        ],
         findings=[Finding("no_signal", names=names)] * bool(names),
     )
     return (yield from conclude(contest, verdict, test, is_partial, is_brief))
@@ -212,9 +219,10 @@ def _choose_basis(
     order = order[table.varies[order]][:_MOST_ALONE]
     for batch in np.split(order, range(_BATCH, len(order), _BATCH)):
         errors = scaled[held][:, batch] - (yield from predicted(scaled[:, batch]))
-        is_alone[batch] = FAR_BEHIND**2 * (errors**2).sum(axis=0) < squares[batch]
-        if not is_alone[batch].any():
+        wins = batch[FAR_BEHIND**2 * (errors**2).sum(axis=0) < squares[batch]]
+        if squares[wins].sum() <= _WORTH_ALONE * squares.sum():
             break
+        is_alone[wins] = True
     if is_alone.any():
         count, _ = yield from by_components()
     return is_alone, count if is_alone.any() else max(count, 1)

@@ -293,8 +293,9 @@ class OutputMap:
         unit = self.matrix / np.where(size > 0, size, 1)
         if self.rest is None:
             return np.asarray(size * np.sqrt(np.einsum("io,kij,jo->ko", unit, covariances, unit)))
-        variances = np.array([(each @ unit * unit).sum(axis=0) for each in covariances])
-        own = size * np.sqrt(np.maximum(variances.reshape(-1, len(size)), 0))
+        # The components' errors count as unrelated. A fit's own correlations cancel by chance at
+        # some outputs, whose intervals were then far too narrow.
+        own = size * np.sqrt(np.einsum("kii->ki", covariances) @ unit**2)
         return np.asarray(np.hypot(own, self.rest * noise))
 
     def log_slope(self, y: Floats) -> Floats:
