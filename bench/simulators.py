@@ -4,7 +4,8 @@
 
 Each is fitted on Latin hypercubes, and scored on 1,000 random runs. The error is the RMSE over the
 outputs' deviation, both pooled over outputs, in geometric mean over designs. Both peers have a
-squared-exponential kernel with a length for each input, which all outputs share. Times are
+squared-exponential kernel with a length for each input. On curves, scikit-learn's is shared by all
+outputs, and SMT fits 14 principal components one by one. Times are
 processor seconds on one thread. The peers' results are kept in build/simulators.json, and SMT
 (pip install smt) is needed only for what that lacks.
 
@@ -27,7 +28,7 @@ import mlpselect as ms
 from tables import Array
 
 CACHE = Path(__file__).parents[1] / "build" / "simulators.json"
-NEW_RUNS = 1_000
+NEW_RUNS, SMT_COMPONENTS = 1_000, 14
 
 
 def scaled(unit: Array, *ranges: tuple[float, float]) -> Array:
@@ -130,10 +131,14 @@ def by_scikit_learn(x: Array, y: Array) -> Callable[[Array], Any]:
 def by_smt(x: Array, y: Array) -> Callable[[Array], Any]:
     from smt.surrogate_models import KRG
 
-    kriging = KRG(print_global=False)
-    kriging.set_training_values(x, y)
-    kriging.train()
-    return lambda new: kriging.predict_values(new)
+    # Its kriging of all of a curve's outputs at once fails to converge.
+    centre = y.mean(axis=0)
+    basis = np.linalg.svd(y - centre, full_matrices=False)[2][:SMT_COMPONENTS]
+    fits = [KRG(print_global=False) for _ in basis]
+    for kriging, direction in zip(fits, basis, strict=True):
+        kriging.set_training_values(x, (y - centre) @ direction)
+        kriging.train()
+    return lambda new: centre + np.hstack([each.predict_values(new) for each in fits]) @ basis
 
 
 def measured(simulator: Any, inputs: int, runs: int, design: int, peer: Any = None) -> list[float]:

@@ -140,3 +140,24 @@ def test_a_constant_among_few_outputs_changes_nothing_for_the_others():
     )
     assert (np.array(result.model.interval(x))[:, :, 0] == 7).all()
     assert "constant_outputs" in [notice.code for notice in result.warnings]
+
+
+def test_skewed_outputs_keep_their_logarithm_where_components_do_worse():
+    rng, x = np.random.default_rng(9), runs(60, 9, 4)
+    y = np.exp(2 * x @ rng.normal(size=(4, 14)) + rng.normal(0, 0.05, (60, 14)))
+    result = ms.train(x, y, folds=3)
+    assert "transform_chosen" in [notice.code for notice in result.warnings]
+    assert result.headline.startswith("14 outputs: expect errors")
+    assert result.model.covariance(x).shape == (60, 14, 14)
+
+
+def test_an_export_gives_the_same_intervals(tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    x, path = runs(30, 0), tmp_path / "waves.onnx"
+    y = waves(x)[:, ::6] + np.random.default_rng(0).normal(0, 0.02, (30, 40)) * (TIMES[::6] > 0)
+    model = ms.train(x, y, folds=3).model
+    with pytest.warns(ms.SelectionWarning, match="training rows"):
+        model.export(path, intervals=True, exact=True)
+    session = runtime.InferenceSession(path)
+    bounds = session.run(["lower", "upper"], {session.get_inputs()[0].name: x})
+    np.testing.assert_allclose(bounds, model.interval(x), atol=1e-6)

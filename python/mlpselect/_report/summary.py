@@ -34,8 +34,9 @@ def ran_fresh_folds(selection: Selection) -> bool:
 
 def has_many_outputs(result: Selection | Model) -> bool:
     """Whether they are shown together, as curves."""
-    model = result.model if isinstance(result, Selection) else result
-    return model._trained.is_reduced
+    if isinstance(result, Selection):
+        return result._table.has_many_outputs
+    return result._trained.is_reduced
 
 
 def _over_all(rmse: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,7 +22,7 @@ from mlpselect._selection.blending import judge_blend
 from mlpselect._selection.conclusion import conclude
 from mlpselect._selection.contest import Contest, Entry, required
 from mlpselect._settings import Options, complete
-from mlpselect._spec import Spec
+from mlpselect._spec import Network, Spec
 from mlpselect._table.maps import OutputMap, encoded_columns
 from mlpselect._table.scaling import Transform, centre_and_scale, root_mean_squares
 from mlpselect._table.schema import Schema
@@ -42,8 +42,9 @@ _ROUNDING = 1e-7  # of the first singular value: what single precision leaves
 _PILOT_PARTS = 4  # the pilot holds out one
 # Neighbouring outputs share a unit if they correlate so well, or their spreads are within a ratio.
 _CORRELATED, _ALIKE = 0.9, 3.0
-_FEW_ROWS = 200  # up to which fits are brief, and a network adds nothing to a process
+_FEW_ROWS = 200  # up to which fits are brief, and a wide network adds nothing to a process
 _MOST_QUADRATIC_INPUTS, _INPUT_COMPONENTS = 20, 20  # as for few outputs
+_NETWORK = Network(4, prior="evidence")  # its units serve all components, as no process does
 
 
 class _Columns(Table):
@@ -86,6 +87,29 @@ class _Basis:
 
 
 def many_outputs_plan(
+    table: Table,
+    options: Options,
+    test: TestRows | None,
+    is_brief: bool,
+    plain_plan: Callable[[Table, Options, TestRows | None, bool], Plan[Selection]],
+) -> Plan[Selection]:
+    """Where `plain_plan` can fit the outputs as they are, the two compete on the same folds."""
+    reduced = yield from _reduced_plan(table, options, test, is_brief)
+    if reduced.partial or not table.has_distinct_outputs:
+        return reduced
+    plain = yield from plain_plan(replace(table, has_many_outputs=False), options, test, is_brief)
+    own = plain._model_scores
+    if own.merit("rmse") < reduced._model_scores.merit("rmse"):
+        return reduced
+    assert plain.baseline and plain.baseline._scores
+    headline = "Partial result. " * plain.partial + _errors(own, plain.baseline._scores)
+    for name, scores in plain._further.items():
+        headline += f" Tested {name}, expect {significant(_over_all(scores))}."
+    verdict = plain.verdict.replace(plain.headline, headline)
+    return replace(plain, headline=headline, verdict=verdict, _table=table)
+
+
+def _reduced_plan(
     table: Table, options: Options, test: TestRows | None, is_brief: bool
 ) -> Plan[Selection]:
     line, process, *others = _line_up(table, options)
@@ -103,6 +127,8 @@ def many_outputs_plan(
         _contest(table, basis.reduce(table.y), options, _only(folds, k))
         for k, basis in enumerate(bases)
     ]
+    if contest.describe(network := others[-1]).work > line_up.FOR_SMALL_NETWORKS:
+        others.remove(network)
     try:
         for specs in [line], [process], others:
             entries += yield from _score(contest, by_fold, specs)
@@ -153,13 +179,14 @@ def many_outputs_plan(
 
 
 def _line_up(table: Table, options: Options) -> list[Spec]:
-    """The baseline, the process, and the others."""
+    """The baseline, the process, any others, and last the small network."""
     specs = [complete(spec, options) for spec in (Polynomial(1), GaussianProcess())]
     width = len(encoded_columns(table, specs[0]))
     if width <= _MOST_QUADRATIC_INPUTS:
         specs.append(complete(Polynomial(2), options))
     if len(table) > _FEW_ROWS:
         specs.append(complete(line_up.SAMPLED, options))
+    specs.append(complete(_NETWORK, options))
     if options.components == "auto" or (options.components is None and width > MOST_PLAIN_INPUTS):
         count = max(min(_INPUT_COMPONENTS, table.n_samples // 4, width), 1)
         count = (
@@ -308,9 +335,13 @@ def _how(alone: int, count: int) -> str:
     return f"{alone} of them did better fitted alone{others * bool(count)}."
 
 
+def _over_all(scores: Scores) -> float:
+    return float(np.hypot.reduce(scores.rmse) / np.sqrt(len(scores.rmse)))
+
+
 def _errors(own: Scores, linear: Scores) -> str:
     table = own.tally.table
-    rmse, line = (np.hypot.reduce(s.rmse) / np.sqrt(len(s.rmse)) for s in (own, linear))
+    rmse, line = _over_all(own), _over_all(linear)
     r2 = 1 - (np.hypot.reduce(own.rmse) / np.hypot.reduce(table.output_scale[table.varies])) ** 2
     words = f"{len(own.rmse):,} outputs: expect errors of about {significant(rmse)} "
     words += f"(RMSE over all; R² {r2:.{2 if r2 < 0.995 else 4}f})"

@@ -143,7 +143,7 @@ def train_plan(
     if table.has_many_outputs:
         from mlpselect._selection.many_outputs import many_outputs_plan
 
-        return (yield from many_outputs_plan(table, settings, test, is_brief))
+        return (yield from many_outputs_plan(table, settings, test, is_brief, train_plan))
     # Unskewing treats each column apart, so asking for it says that they are no spectrum.
     if UNSKEW not in (settings.preprocess or ()):
         table = replace(table, spectrum=table.found_spectrum)

@@ -137,7 +137,8 @@ def read_training_table(
     if times:
         found.append(Finding("ordered", name=times[0]))
     names = table.outputs.names
-    if limits is None and table.has_many_outputs and table.y.min() < 0:
+    is_curve = table.has_many_outputs and not table.has_distinct_outputs
+    if limits is None and is_curve and table.y.min() < 0:
         limits = {}  # a curve that changes sign has no limit where it happens not to
     ends, inferred = settle_limits(limits, names, table.y, y_cells.attrs.get("per_cent", ()))
     if ends is not None:

@@ -39,8 +39,10 @@ if TYPE_CHECKING:
 MIN_ROWS = 3
 # With fewer, a fold's training rows may hold too few of an output to give a mean and a spread.
 _FEWEST_VALUES = 5
-# Up to so many outputs, `train` can afford its whole line-up for each.
+# Up to so many outputs, `train` can afford a process for each, and tries no components.
 FEW_OUTPUTS = 12
+# Up to so many, it also fits them as they are. At 100 that took 20 times as long as components.
+_MOST_DISTINCT_OUTPUTS = 32
 MOST_PLAIN_INPUTS = 150  # beside many outputs: more are read as components
 
 
@@ -113,6 +115,13 @@ class Table:
             varying = np.flatnonzero(self.varies)
             return np.unique(varying[np.linspace(0, len(varying) - 1, FEW_OUTPUTS).astype(int)])
         return np.arange(self.y.shape[1]) if self.n_gaps else independent_columns(self.y)
+
+    @cached_property
+    def has_distinct_outputs(self) -> bool:
+        """Whether all that vary can be fitted as they are: they are few, and independent."""
+        if self.y.shape[1] > min(_MOST_DISTINCT_OUTPUTS, len(self) - 2):
+            return False
+        return bool(len(independent_columns(self.y)) == self.varies.sum())
 
     @cached_property
     def is_two_valued(self) -> Bools:
@@ -249,7 +258,7 @@ def _check_outputs(table: Table) -> None:
     # Only `train` allows gaps, and only it takes constants.
     takes_constants = table.is_filled is not None and not table.n_gaps and table.varies.any()
     is_checked = table.varies if takes_constants else np.ones(len(names), bool)
-    if table.has_many_outputs and takes_constants:
+    if table.has_many_outputs and takes_constants and not table.has_distinct_outputs:
         # A curve's tail may be all but zero in most rows. A wild value makes its column the widest.
         is_checked = np.arange(len(names)) == spreads.argmax()
     for j in np.flatnonzero(is_checked):
