@@ -142,6 +142,7 @@ def test_a_constant_among_few_outputs_changes_nothing_for_the_others():
     assert "constant_outputs" in [notice.code for notice in result.warnings]
 
 
+@pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 def test_skewed_outputs_keep_their_logarithm_where_components_do_worse():
     rng, x = np.random.default_rng(9), runs(60, 9, 4)
     y = np.exp(2 * x @ rng.normal(size=(4, 14)) + rng.normal(0, 0.05, (60, 14)))

@@ -197,8 +197,9 @@ def _check_output_map(outputs: OutputMap, count: int) -> None:
         projection=(count, len(outputs.free)),
         rest=(count,),
     )
-    fits = (outputs.projection is None) == (outputs.rest is None)
-    fits = fits and len(outputs.free) <= checks.MAX_OUTPUTS and (outputs.scale > 0).all()
+    is_whole = (outputs.projection is None) == (outputs.rest is None)
+    require(is_whole, "output_map.rest", "given with a projection")
+    fits = len(outputs.free) <= checks.MAX_OUTPUTS and (outputs.scale > 0).all()
     require(fits, "output_map.matrix", "a scaling of every output")
     ends = outputs.limits
     require(ends is None or (ends[0] < ends[1]).all(), "output_map.limits", "lows below highs")

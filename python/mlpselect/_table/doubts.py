@@ -105,7 +105,7 @@ def _extreme_values(table: Table) -> Iterator[Finding]:
 
 def _outputs_to_check(table: Table) -> list[tuple[str, Floats]]:
     """Not those of curves, which may well start at an input, and end all but at zero."""
-    columns = [] if table.has_many_outputs else np.flatnonzero(table.varies)
+    columns = np.flatnonzero(table.varies & (not table.has_many_outputs))
     return [(table.outputs.names[j], table.y[:, j]) for j in columns]
 
 
