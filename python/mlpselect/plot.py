@@ -21,13 +21,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpselect._errors import require
+from mlpselect._errors import InputError, require
 from mlpselect._fitted.calibration import LEVEL
 from mlpselect._report import curves, drawing
 from mlpselect._report.drawing import BLUE, GREEN, GREY, ORANGE, PALE, VERBATIM, padded, panels
 from mlpselect._report.effects import draw_effects, draw_indices
 from mlpselect._report.figures import Predictions
-from mlpselect._report.summary import has_many_outputs, is_yardstick, noun_for
+from mlpselect._report.summary import is_yardstick, noun_for
+from mlpselect._result.selection import has_many_outputs
 from mlpselect._table.scaling import measured_only
 from mlpselect._table.schema import resolve_columns
 from mlpselect._text import short, significant
@@ -251,8 +252,10 @@ def contours(
     ax: Any = None,
 ) -> Any:
     """Each output over two inputs. What lies outside the training rows is paled."""
-    if output is None:
-        _model_of(model)._trained.refuse_if_reduced("a panel for each output", "Name an output.")
+    if output is None and has_many_outputs(model):
+        raise InputError(
+            f"{len(model.output_names):,} outputs are too many for contours. Name one."
+        )
     return _drawn(_model_of(model).effects(pair=pair, at=at, points=41), model, output, ax)
 
 

@@ -15,13 +15,12 @@ import numpy as np
 from mlpselect._arrays import Floats
 from mlpselect._findings import lead_for, listing
 from mlpselect._report.figures import Grid, Predictions
-from mlpselect._result.selection import Selection, held_out_rmse
+from mlpselect._result.selection import Selection, has_many_outputs, held_out_rmse, varying_outputs
 from mlpselect._result.spectra import is_calibration, outputs_without_signal
 from mlpselect._settings import as_blinds
 from mlpselect._text import notice_text, number, paragraph, short, significant, with_error
 
 if TYPE_CHECKING:
-    from mlpselect._fitted.model import Model
     from mlpselect._result.candidate import Candidate
     from mlpselect._spec import Spec
 
@@ -30,13 +29,6 @@ _MINOR = ("effective", "CV", "warm CV", "AIC", "BIC", "log evidence")
 
 def ran_fresh_folds(selection: Selection) -> bool:
     return selection.recommended.fresh_u is not None
-
-
-def has_many_outputs(result: Selection | Model) -> bool:
-    """Whether they are shown together, as curves."""
-    if isinstance(result, Selection):
-        return result._table.has_many_outputs
-    return result._trained.is_reduced
 
 
 def _over_all(rmse: Floats) -> Floats:
@@ -128,10 +120,10 @@ def verdict_lines(selection: Selection) -> list[str]:
 
 def error_lines(selection: Selection) -> list[str]:
     """How the model that is handed back did: a line for each output in each set of rows."""
-    sets, varies = accuracy_of(selection), selection._table.varies
+    sets, varies = accuracy_of(selection), varying_outputs(selection)
     if has_many_outputs(selection):
         pooled = [
-            each._replace(rmse=_over_all(each.rmse), coverage=each.coverage[varies].mean()[None])
+            Accuracy(*each[:2], _over_all(each.rmse), each.coverage[varies].mean()[None])
             for each in sets
             if each.coverage is not None
         ]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mlpselect import _checks as checks
-from mlpselect._arrays import Floats, Indices
+from mlpselect._arrays import Bools, Floats, Indices
 from mlpselect._errors import InputError
 from mlpselect._findings import Notice
 from mlpselect._fitted.calibration import calibrated_coverage
@@ -371,3 +371,14 @@ def held_out_coverage(selection: Selection) -> Floats | None:
 def held_out_rmse(selection: Selection) -> Floats:
     """For each output, the RMSE of `Selection.held_out`, with no need of pandas."""
     return selection._model_scores.rmse
+
+
+def has_many_outputs(result: Selection | Model) -> bool:
+    """Whether they are shown together, as curves."""
+    if isinstance(result, Selection):
+        return result._table.has_many_outputs
+    return result._trained.is_reduced
+
+
+def varying_outputs(selection: Selection) -> Bools:
+    return selection._table.varies
