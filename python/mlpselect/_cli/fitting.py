@@ -24,6 +24,7 @@ from mlpselect._errors import InputError, require
 from mlpselect._models.words import read_range
 from mlpselect._report.figures import figures_text
 from mlpselect._report.summary import answer_text, comparison_text, selection_text
+from mlpselect._result.selection import has_many_outputs
 from mlpselect._result.spectra import is_calibration
 from mlpselect._settings import DECLARED, NETWORK
 from mlpselect._text import aligned, significant
@@ -173,6 +174,8 @@ def _print_selection(
                 click.echo("\n" * bool(selection.warnings) + comparison_text(selection))
             else:
                 click.echo(selection_text(selection, with_warnings=False))
+            if has_many_outputs(selection):  # it would take two lines for each
+                details.pop("figures", None)
             for name, frame in details.items():
                 click.echo(f"\n{_DETAIL_TITLES[name]}\n{_detail_text(name, frame)}")
     if not leads_with_answer:
