@@ -87,6 +87,14 @@ def test_unrelated_outputs_do_about_as_well_as_alone():
     assert (errors < 2 * rms(alone - outputs(new), 0) + 1e-4).all()
 
 
+@pytest.mark.filterwarnings("ignore:It fits an output")
+def test_the_easy_start_of_a_short_curve_does_about_as_well_as_alone():
+    x, new = runs(40, 0), runs(100, 1)
+    y, truth = waves(x)[:, 1::10], waves(new)[:, 1::10]
+    own = rms(ms.train(x, y, folds=3).model.predict(new) - truth, 0)
+    assert (own < 3 * rms(ms.fit(x, y, ms.GaussianProcess()).predict(new) - truth, 0)).all()
+
+
 def test_a_curve_in_small_units_is_not_lost_beside_one_in_large_units():
     def both(x):
         return np.hstack([1e6 * waves(x)[:, 1::12], waves(x[:, ::-1])[:, 1::12]])

@@ -38,6 +38,7 @@ _BATCH = 4  # columns tried at a time: one alone may be unpredictable by chance
 _WORTH_A_BATCH = 0.02  # of the squared error, so 1% of the RMSE
 # Of that error too: an average output's share at the most outputs that are fitted without reducing.
 _WORTH_ALONE = 1 / MAX_OUTPUTS
+_ALL_TRIED = 32  # so many outputs alone cost about as much as the components' own folds
 _ROUNDING = 1e-7  # of the first singular value: what single precision leaves
 _PILOT_PARTS = 4  # the pilot holds out one
 # Neighbouring outputs share a unit if they correlate so well, or their spreads are within a ratio.
@@ -247,7 +248,7 @@ def _choose_basis(
     for batch in np.split(order, range(_BATCH, len(order), _BATCH)):
         errors = scaled[held][:, batch] - (yield from predicted(scaled[:, batch]))
         wins = batch[FAR_BEHIND**2 * (errors**2).sum(axis=0) < squares[batch]]
-        if squares[wins].sum() <= _WORTH_ALONE * squares.sum():
+        if len(order) > _ALL_TRIED and squares[wins].sum() <= _WORTH_ALONE * squares.sum():
             break
         is_alone[wins] = True
     if is_alone.any():
