@@ -23,6 +23,7 @@ FOR_INFORMATION = frozenset(
         "not_inputs",
         "ordered",
         "limits_inferred",
+        "constant_outputs",
         "spectrum_found",
         "spectrum_gaps",
         "components_chosen",
@@ -189,6 +190,8 @@ WORDING = {
     f"rows. {_TEST_ROWS_DIFFER}",
     "test_worse.rmse": "The RMSE of {name!r} is {tested:.3g} on the {count} test rows, against "
     "{stated:.3g} on held-out training rows. " + _TEST_ROWS_DIFFER,
+    "test_worse.many": "The test rows' RMSE is {ratio:.1f} times that of held-out training rows, "
+    "and their 95% intervals held {held:.0%}. " + _TEST_ROWS_DIFFER,
     "unused_option": "{names:plain} had no effect: {reason}.",
     "failed": "{failed} of {count} selections failed ({names:list}). The first: {error}",
     "no_model": "{count} of {of} rows are left blank, since the batch has no table {names:list}.",
@@ -212,6 +215,7 @@ WORDING = {
     "missing_outputs": "{cells:,} of {of:,} output cells are missing. Their {rows:,} rows were "
     "kept: each is fitted and scored on the outputs that it has.",
     "categorical": "Taken as categories: {names:list}.",
+    "constant_outputs": "The same in every row, and so predicted as that constant: {names:list}.",
     "dependent_outputs": "The outputs are linearly dependent, so {names:list} is worked out from "
     "{others:list}. Densities and criteria are those of the fitted outputs; nothing needs "
     "changing.",
