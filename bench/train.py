@@ -1,6 +1,6 @@
 """Score ``train`` on the 17 tables, beside the stored scores of its peers and of the first release.
 
-    MLPSELECT_BENCH_DATA=FOLDER python bench/train.py [TABLE ...] [--splits 3] [--ngboost]
+    MLPSELECT_BENCH_DATA=FOLDER python bench/train.py [TABLE ...] [--splits 3] [--ngboost | --arena]
 
 FOLDER/suite/scores.csv has the peers. Each finished run is kept under build/bench/train/, so an
 interrupted benchmark resumes. Delete a file to repeat its run.
@@ -92,15 +92,33 @@ def report(names: list[str]) -> None:
     print(f"peak memory {ours.megabytes.max():.0f} MB")
 
 
+def report_arena() -> None:
+    peers = pd.read_csv(suite.folder() / "arena" / "scores.csv").set_index(["peer", "table"]).rmse
+    rows = {}
+    for name, theirs in peers["TabPFN-3"].items():
+        X, Y, X_test, Y_test = suite.arena(str(name))
+        began = time.process_time()
+        model = ms.train(X, Y, threads=1).model
+        seconds, (lower, upper) = time.process_time() - began, model.interval(X_test)
+        rmse = np.sqrt(np.mean((model.predict(X_test) - Y_test) ** 2))
+        held = np.mean((lower <= Y_test) & (upper >= Y_test))
+        rows[name] = {"RMSE": rmse, "over TabPFN-3": rmse / theirs, "coverage": held, "s": seconds}
+    print((table := pd.DataFrame(rows).T).round(3).to_string())
+    print(f"geometric mean: {np.exp(np.log(table['over TabPFN-3']).mean()):.3f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(suite.OUTPUTS))
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--ngboost", action="store_true", help="run that peer, and not train")
+    parser.add_argument("--arena", action="store_true", help="only TabArena's three tables")
     arguments = parser.parse_args()
     names = arguments.tables or list(suite.OUTPUTS)
     peer, run = ("ngboost", run_ngboost) if arguments.ngboost else ("train", run_train)
     warnings.simplefilter("ignore", ms.SelectionWarning)
+    if arguments.arena:
+        return report_arena()
     RESULTS.mkdir(parents=True, exist_ok=True)
     for number in range(arguments.splits):
         for name in names:

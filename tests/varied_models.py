@@ -75,6 +75,7 @@ CASES = {
     "factors": (spectra, [ms.PLS(preprocess="savgol:5:2:1")], {}),
     "factors_scaled": (plant, [ms.PLS(3, scale=True, transform="yeo-johnson")], {}),
     "process": (shares, [ms.GaussianProcess()], {}),
+    "process_curves": (shares, [ms.GaussianProcess(curves=True)], {}),
     "process_scores": (spectra, [ms.GaussianProcess(components=3, preprocess="snv")], {}),
     "sampled": (shares, [(3, 2)], {"prior": "sampled"}),
     "constant_leader": (plant, [ms.Network(0, inputs=["fixed"]), ms.Network(1)], {}),

@@ -198,7 +198,8 @@ def ramp_values(z: Values, ramps: Floats) -> Values:
     owners, lows, highs, means = ramps.T
     is_end = np.diff(owners, prepend=-1, append=-1) != 0
     rises = (z.take(owners) - lows) / (highs - lows)
-    return rises.clip(-1.0 * is_end[:-1], 1.0 + is_end[1:]) - means
+    values: Values = rises.clip(-1.0 * is_end[:-1], 1.0 + is_end[1:]) - means
+    return values
 
 
 def offsets_of(draws: Values, outputs: int) -> Values:

@@ -106,20 +106,21 @@ def _blend_spec(table: Table, specs: Sequence[Spec], labels: Sequence[str]) -> B
 
 
 def _labels(contest: Contest, parts: Sequence[Entry]) -> dict[Entry, str]:
-    """The entries' labels. The notes name the transforms that all parts share, so these do not."""
+    """The entries' labels. The notes name the transforms that the parts share, so these do not."""
     entries = contest.entries
-    shared = {
-        name: value
+    shared = [
+        name
         for name in ("preprocess", "transform")
-        if len(values := {getattr(part.spec, name) for part in parts}) == 1
-        and (value := values.pop())
-        and {getattr(entry.spec, name) or None for entry in entries} == {value, None}
-    }
+        if parts
+        and len({getattr(entry.spec, name) or None for entry in entries} | {None}) == 2
+        and not all(getattr(entry.spec, name) for entry in entries)
+    ]
     plain = {entry: entry.spec._but(**dict.fromkeys(shared)) for entry in entries}
     distinct = list(dict.fromkeys(plain.values()))
     names = dict(zip(distinct, labels_for(distinct, contest.options.prior), strict=True))
     return {
-        entry: names[spec] + ", untransformed" * any(not getattr(entry.spec, n) for n in shared)
+        entry: names[spec]
+        + ", untransformed" * (entry.is_linear and any(not getattr(entry.spec, n) for n in shared))
         for entry, spec in plain.items()
     }
 

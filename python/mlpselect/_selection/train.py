@@ -209,6 +209,9 @@ class _Race:
             yield from self.contest.score([*map(self.contest.describe, early)], _scoring(early))
         yield from self._set_baseline(plain)
         linear = yield from self._add(lines)
+        if not (transform or self.baseline in self.parts):  # a trend may be straight as it stands
+            self.parts.append(self.baseline)
+        self.findings += [] if options.preprocess else [*_unskewed(linear)][:1]
         networks = yield from self._add(self._small_networks())
         if (yield from self._leave_out_idle_inputs([*linear, *networks])):
             networks = yield from self._add(self._small_networks())
@@ -386,6 +389,13 @@ def _spectrum_found(contest: Contest, spectrum: Spectrum) -> Finding:
         last=schema.names[owners[-1]],
         names=beside,
     )
+
+
+def _unskewed(entries: Sequence[Entry]) -> Iterator[Finding]:
+    for data in (entry.data for entry in entries):
+        if warp := data.inputs.warp:
+            owners = data.table.inputs.owners[data.inputs.columns[warp.power != 1]]
+            yield Finding("inputs_unskewed", names=[data.table.inputs.names[j] for j in owners])
 
 
 def _with(spec: Spec, fields: Mapping[str, Any]) -> Spec:
