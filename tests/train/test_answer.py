@@ -47,7 +47,7 @@ def test_the_stated_errors_are_those_of_the_held_out_predictions(name):
 
 def test_steps_that_all_parts_share_do_not_widen_the_table():
     found = result("skewed")
-    assert found.recommended.network.transform and found.recommended.network.preprocess
+    assert {"transform_chosen", "inputs_unskewed"} <= {each.code for each in found.warnings}
     assert not [each.label for each in found.candidates if re.search("log|unskew", each.label)]
 
 

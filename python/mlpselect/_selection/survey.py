@@ -22,11 +22,9 @@ from mlpselect._table.schema import Schema
 from mlpselect._table.table import Table
 
 # A transform's worth is clear on so many rows, and folds.
-_TRIAL_ROWS, _TRIAL_FOLDS = 200, 4
+_TRIAL_ROWS, _TRIAL_FOLDS = 400, 4
 # Over a narrower ratio of largest to least, a log is all but a straight line.
 _WIDE_RANGE = 3.0
-# In U. Uneven noise alone seldom gains so much from a transform, and the blend allows for that.
-_LARGE_GAIN = 0.4
 # A row's gain counts up to this. One far row would else bring a standard error as large as itself.
 _DECISIVE = 5.0
 
@@ -83,9 +81,10 @@ def _transform_for(contest: Contest, j: int, specs: Sequence[Spec]) -> Plan[str]
         return "none"
     gains = (bent.pointwise - plain.pointwise).clip(-_DECISIVE, _DECISIVE)
     gain, error = own.tally.mean(gains), own.tally.standard_error(gains)
-    lead, lead_error = bent.lead_over(plain, "rmse")
-    is_as_accurate = lead > (-TOLD_APART * lead_error if gain > _LARGE_GAIN else 0)
-    return kind if gain > TOLD_APART * error and is_as_accurate else "none"
+    # It must lower the error too: noise that merely grows needs none, since the blend allows for
+    # it.
+    is_more_accurate = bent.merit("rmse") > plain.merit("rmse")
+    return kind if gain > TOLD_APART * error and is_more_accurate else "none"
 
 
 def with_trust(contest: Contest, spec: Spec) -> Plan[Table]:
