@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.stats import qmc
 
 BATCH = 5
-KEPT_ASIDE = ("solvent", "p3ht")
+KEPT_ASIDE = ("solvent", "p3ht", "fullerenes", "lnp3", "redoxmers")
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,13 @@ def solvent(runs: pd.DataFrame) -> np.ndarray:
 
 def replay(file: str, result: str, sign: int, unused: tuple[str, ...] = ()) -> Campaign:
     """Repeated settings become one run, with their mean result."""
-    path = Path(os.environ["MLPSELECT_BENCH_DATA"]) / "campaigns" / f"{file}.csv"
+    path = Path(os.environ["MLPSELECT_BENCH_DATA"]) / f"{file}.csv"
     table = pd.read_csv(path, skiprows=[1] if "NAME" in unused else None).drop(columns=[*unused])
+    # The suite holds a category as 0/1 columns, NAME_0, NAME_1 and so on.
+    for name in dict.fromkeys(table.columns.str.extract(r"(.+)_\d+$")[0].dropna()):
+        levels = table.filter(regex=rf"^{name}_\d+$")
+        table = table.drop(columns=levels.columns)
+        table[name] = levels.idxmax(axis=1).where(levels.any(axis=1), "other")
     inputs = list(table.columns.drop(result))
     table = table.groupby(inputs, as_index=False).mean()
     results, pool = sign * table[result], table[inputs]
@@ -116,8 +121,16 @@ CAMPAIGNS: dict[str, Callable[[], Campaign]] = {
         noise=1.0,
         shared_budget=["acid", "base"],
     ),
-    "autoam": partial(replay, "autoam", "Score", -1),
-    "p3ht": partial(replay, "p3ht", "Conductivity (measured) (S/cm)", -1),
-    "perovskite": partial(replay, "perovskite", "Instability index", 1),
-    "suzuki": partial(replay, "suzuki-coupling", "yld", -1, ("NAME", "ton")),
+    "autoam": partial(replay, "campaigns/autoam", "Score", -1),
+    "p3ht": partial(replay, "campaigns/p3ht", "Conductivity (measured) (S/cm)", -1),
+    "perovskite": partial(replay, "campaigns/perovskite", "Instability index", 1),
+    "suzuki": partial(replay, "campaigns/suzuki-coupling", "yld", -1, ("NAME", "ton")),
+    # Screens and grids, where few runs are near the best. The aim is each table's first result.
+    "buchwald": partial(replay, "suite/buchwald", "yield", -1),
+    "hplc": partial(replay, "suite/hplc", "peak_area", -1),
+    "fullerenes": partial(replay, "suite/fullerenes", "product", -1),
+    "lnp3": partial(
+        replay, "suite/lnp3", "drug_loading", -1, ("encap_efficiency", "particle_diameter")
+    ),
+    "redoxmers": partial(replay, "suite/redoxmers", "abs_lam_diff", 1, ("ered", "gsol")),
 }

@@ -132,12 +132,11 @@ def test_taking_runs_in_turn_conditions_as_all_at_once_does():
     for rows in [5], [9, 17]:
         worth.take([outlook], rows)
     rivals = np.vstack([done, z[[0, 1, 5, 9, 17]]])
-    links = process.covariances(rivals, z)
-    explained = links * np.linalg.solve(process.covariances(rivals, rivals), links)
+    links = outlook.scenarios.covariances(rivals, z)
+    explained = links * np.linalg.solve(outlook.scenarios.covariances(rivals, rivals), links)
+    variances = np.array([draw.variance(z) for draw in process.draws])
     for each in outlook, *worth.at(z):
-        np.testing.assert_allclose(
-            each.variances, process.variances(z) - explained.sum(1), atol=1e-3
-        )
+        np.testing.assert_allclose(each.variances, variances - explained.sum(1), atol=1e-3)
         np.testing.assert_allclose(each.means, outlook.means, atol=1e-5)
 
 

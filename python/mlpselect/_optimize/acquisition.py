@@ -29,11 +29,12 @@ class Outlook:
     """One output at the points z, given its values in each scenario at the rivals."""
 
     def __init__(self, scenarios: _Scenarios, z: Floats) -> None:
-        self.scenarios, self.z, surrogate = scenarios, z, scenarios.surrogate
-        self.means, self.variances = _by_scenario(surrogate.means(z)), surrogate.variances(z)
+        self.scenarios, self.z = scenarios, z
+        self.means = _by_scenario(np.array([each.mean(z) for each in scenarios.draws]))
+        self.variances = np.array([each.variance(z) for each in scenarios.draws])
         self._links = np.empty((len(self.variances), 0, len(z)))
         if len(scenarios.rivals):
-            links = scenarios.whitening @ surrogate.covariances(scenarios.rivals, z)
+            links = scenarios.whitening @ scenarios.covariances(scenarios.rivals, z)
             self._condition(links, scenarios.normals)
 
     @property
@@ -43,7 +44,7 @@ class Outlook:
     def take(self, rows: list[int], normals: Floats) -> None:
         """Makes those points rivals, by one more block of the rivals' Cholesky factorisation."""
         known, own, unit = self.scenarios, self._links[:, :, rows].swapaxes(1, 2), np.eye(len(rows))
-        rest = known.surrogate.covariances(self.z[rows], self.z) - own @ self._links
+        rest = known.covariances(self.z[rows], self.z) - own @ self._links
         block = rest[:, :, rows]
         inverse = np.linalg.inv(
             np.linalg.cholesky(block + unit * (known.jitter - block.clip(max=0)))
@@ -68,10 +69,13 @@ class _Scenarios:
     """Draws of one output at the rivals, held as the normal numbers that their whitening gives."""
 
     def __init__(self, surrogate: Surrogate, width: int) -> None:
-        self.surrogate, self.rivals = surrogate, np.empty((0, width))
+        self.draws, self.rivals = surrogate.draws, np.empty((0, width))
         self.normals = np.empty((_SCENARIOS, 0))
-        self.whitening = np.empty((len(surrogate.logs), 0, 0))
-        self.jitter = _JITTER * (1 + np.exp(2 * surrogate.logs[:, -2, None, None]))
+        self.whitening = np.empty((len(self.draws), 0, 0))
+        self.jitter = _JITTER * (1 + surrogate.member.hyperparameters()[1][0, 0] ** 2)
+
+    def covariances(self, a: Floats, b: Floats) -> Floats:
+        return np.array([each.covariance(a, b) for each in self.draws])
 
 
 class Improvement:
@@ -227,10 +231,11 @@ def most_informative(
     """
     z, covariances = np.vstack([pool, pending]), []
     for each in surrogates:
-        offsets = each.means(z) - each.means(z).mean(axis=0)
-        total = sum((process.covariance(z, z) for process in each.processes), offsets.T @ offsets)
+        offsets = np.array([draw.mean(z) for draw in each.draws])
+        offsets -= offsets.mean(axis=0)
+        total = sum((draw.covariance(z, z) for draw in each.draws), offsets.T @ offsets)
         covariances.append(total / len(offsets))
-    noises = [each.noise.mean() + 1e-8 for each in surrogates]
+    noises = [each.member.covariance[0, 0] + _JITTER for each in surrogates]
 
     def observe(run: int) -> None:
         for covariance, noise in zip(covariances, noises, strict=True):

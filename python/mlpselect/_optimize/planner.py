@@ -19,7 +19,7 @@ from mlpselect._optimize.campaign import Campaign
 from mlpselect._optimize.evolution import Tried, evolve, nearby
 from mlpselect._optimize.goals import Goal
 from mlpselect._optimize.space import Space, distinct, log_bend
-from mlpselect._optimize.surrogate import Coordinates, Surrogate, fit_surrogate, likeliest_warp
+from mlpselect._optimize.surrogate import Coordinates, Surrogate, fit_surrogate, likeliest_transform
 
 # A model needs a result for each input and one more, though never more than the second figure:
 # by then it knows which results are good, if not yet why.
@@ -130,7 +130,7 @@ class Planner:
         chances = np.ones(len(z))
         if self._success is not None:
             mean, size = _centre_and_deviation(self._success, z)
-            chances = ndtr((mean - self._success.warp(np.array([0.5]))) / size)
+            chances = ndtr((mean - self._success.standardised(0.5)) / size)
         return rows[most_informative(surrogates, z, self._z(campaign.pending), count, chances)]
 
     def predictions(self, runs: Floats) -> pd.DataFrame:
@@ -139,7 +139,8 @@ class Planner:
             ends = np.full((3, len(runs)), np.nan)
             if each := self._surrogates.get(j):
                 mean, size = _centre_and_deviation(each, self._z(runs))
-                ends = each.warp.inverse(mean + _QUANTILE * np.outer([0, -1, 1], size))
+                ends = mean + _QUANTILE * np.outer([0, -1, 1], size)
+                ends = each.outputs.unlimited(ends[..., None])[..., 0] + each.centre
                 ends = ends.clip(*self._limits[:, j])
             columns[name] = ends[0]
             for ending, values in ("_lower", ends[1]), ("_upper", ends[2]):
@@ -159,7 +160,7 @@ class Planner:
         def loss(bends: Floats) -> float:
             z = Coordinates(replace(space, bends=bends))
             fits = (
-                likeliest_warp(z(runs), y, z.n_inputs, self._seed, self._threads)
+                likeliest_transform(z(runs), y, z.n_inputs, self._seed, self._threads)
                 for runs, y in measured
             )
             return sum(each for _, each in fits)
@@ -242,18 +243,15 @@ def _within(goal: Goal, floor: float, ceiling: float) -> Goal:
 
 
 def _warped(goal: Goal, surrogate: Surrogate) -> Goal:
-    def moved(value: float) -> float:
-        return float(surrogate.warp(np.array([value]))[0]) if math.isfinite(value) else value
-
+    moved = surrogate.standardised
     target, bound = (None if each is None else moved(each) for each in (goal.target, goal.bound))
     return replace(goal, target=target, bound=bound, low=moved(goal.low), high=moved(goal.high))
 
 
 def _centre_and_deviation(surrogate: Surrogate, z: Floats) -> tuple[Floats, Floats]:
     """The mean and the deviation of a new warped result at each point."""
-    means = surrogate.means(z)
-    variance = means.var(axis=0) + surrogate.variances(z).mean(axis=0) + surrogate.noise.mean()
-    return means.mean(axis=0), np.sqrt(variance)
+    forecast = surrogate.member.forecast(z)
+    return forecast.mean[:, 0], np.sqrt(forecast.covariance()[:, 0, 0])
 
 
 def _nothing_left() -> InputError:

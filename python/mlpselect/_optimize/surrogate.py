@@ -8,14 +8,17 @@ together as a campaign goes on.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._core import Record, native
+from mlpselect._core import native
+from mlpselect._models.gaussian_process import ProcessMember
 from mlpselect._optimize.space import Space
+from mlpselect._table.maps import InputMap, OutputMap
 from mlpselect._table.scaling import Transform, centre_and_scale
 
 if TYPE_CHECKING:
@@ -52,91 +55,60 @@ class Coordinates:
 
 
 @dataclass(frozen=True, eq=False)
-class Warp:
-    """From an output to the standardised values that the process is fitted to."""
-
-    centre: float
-    scale: float
-    transform: Transform
-    shift: float = 0.0
-    stretch: float = 1.0
-
-    @classmethod
-    def of(cls, y: Floats, power: float) -> Warp:
-        centre, scale = (float(each[0]) for each in centre_and_scale(y[:, None]))
-        bend = Transform("yeo-johnson", np.array([power]), np.ones(1))
-        plain = cls(centre, scale or abs(centre) or 1, bend)
-        return replace(plain, shift=plain(y).mean(), stretch=plain(y).std() if scale else 1)
-
-    def __call__(self, y: Floats) -> Floats:
-        bent = self.transform.forward((y - self.centre) / self.scale)
-        return (bent - self.shift) / self.stretch
-
-    def inverse(self, values: Floats) -> Floats:
-        return self.transform.inverse(values * self.stretch + self.shift) * self.scale + self.centre
-
-    def log_slope(self, y: Floats) -> float:
-        slopes = self.transform.log_slope((y - self.centre) / self.scale)
-        return float((slopes - math.log(self.stretch)).sum())
-
-
-@dataclass(frozen=True, eq=False)
 class Surrogate:
-    """It reads coordinates and gives warped values. The first axis is that of the draws."""
+    """One output's process, from coordinates to the values that `outputs` makes of y - centre."""
 
-    warp: Warp
-    centres: Floats
-    logs: Floats
-    processes: list[CoreProcess]
+    member: ProcessMember
+    outputs: OutputMap
+    centre: float  # the power bends about it, so that the output's origin does not matter
 
-    @property
-    def noise(self) -> Floats:
-        """Variances."""
-        return np.exp(2 * self.logs[:, -1])
+    @cached_property
+    def draws(self) -> list[CoreProcess]:
+        count = self.member.logs.shape[1]
+        return [self.member.process(0, k) for k in range(0, count, max(count // _DRAWS, 1))]
 
-    def means(self, z: Floats) -> Floats:
-        return np.array([process.mean(z) for process in self.processes])
-
-    def variances(self, z: Floats) -> Floats:
-        return np.array([process.variance(z) for process in self.processes])
-
-    def covariances(self, a: Floats, b: Floats) -> Floats:
-        return np.array([process.covariance(a, b) for process in self.processes])
+    def standardised(self, y: float) -> float:
+        return float(self.outputs(np.array([[y - self.centre]]))[0, 0]) if math.isfinite(y) else y
 
 
-def likeliest_warp(
+def likeliest_transform(
     z: Floats, y: Floats, n_inputs: int, seed: int, threads: int
-) -> tuple[Warp, float]:
-    """The warp under which the results are most probable, and minus the log of that density."""
-    warps = [Warp.of(y, power) for power in _POWERS]
+) -> tuple[OutputMap, float]:
+    """The map of centred results that makes them most probable, and minus that log density."""
+    maps = [_output_map(y, power) for power in _POWERS]
     rows = np.random.default_rng(seed).permutation(len(y))[:_MOST_ROWS_FOR_POWERS]
-    values = np.column_stack([warp(y[rows]) for warp in warps])
+    own = (y - y.mean())[rows, None]
+    values = np.hstack([each(own) for each in maps])
     losses = _fit(z[rows], values, n_inputs, seed, threads, draws=0)[1]
-    losses = losses - [warp.log_slope(y[rows]) for warp in warps]
-    return warps[losses.argmin()], float(losses.min())
+    losses = losses - [each.log_slope(own).sum() for each in maps]
+    return maps[losses.argmin()], float(losses.min())
 
 
 def fit_surrogate(
     z: Floats, y: Floats, n_inputs: int, seed: int, threads: int, *, may_warp: bool = True
 ) -> Surrogate:
-    warp = likeliest_warp(z, y, n_inputs, seed, threads)[0] if may_warp else Warp.of(y, 1)
-    fit = _fit(z, warp(y)[:, None], n_inputs, seed, threads)[0]
-    kept = range(0, count := fit["logs"].shape[1], max(count // _DRAWS, 1))
-    processes = [native().Process(fit, 0, draw) for draw in kept]
-    return Surrogate(warp, fit["centres"], fit["logs"][0, kept], processes)
+    outputs = (
+        likeliest_transform(z, y, n_inputs, seed, threads)[0] if may_warp else _output_map(y, 1)
+    )
+    member = _fit(z, outputs(y[:, None] - y.mean()), n_inputs, seed, threads)[0]
+    return Surrogate(member, outputs, y.mean())
+
+
+def _output_map(y: Floats, power: float) -> OutputMap:
+    unit = centre_and_scale(y[:, None])[1]
+    transform = Transform("yeo-johnson", np.array([power]), np.where(unit > 0, unit, 1))
+    offset, scale = centre_and_scale(transform.forward(y[:, None] - y.mean()))
+    return OutputMap(transform, np.arange(1), np.diag(np.where(unit > 0, scale, 1)), offset)
 
 
 def _fit(
     z: Floats, values: Floats, n_inputs: int, seed: int, threads: int, **settings: int
-) -> tuple[Record, Floats]:
-    """The fitted member's fields, and each output's objective."""
-    prior = {
-        "length": _LENGTH_PER_ROOT_INPUT * math.sqrt(n_inputs),
-        "noise": _NOISE,
-        "noise_spread": _NOISE_SPREAD,
-    }
-    own = {"prior": prior, **settings}
-    fit, objectives = native().fit_standardised(
+) -> tuple[ProcessMember, Floats]:
+    """The process under the search's prior, and each output's minus log posterior."""
+    length = _LENGTH_PER_ROOT_INPUT * math.sqrt(n_inputs)
+    own = {"prior": {"length": length, "noise": _NOISE, "noise_spread": _NOISE_SPREAD}, **settings}
+    fit, losses = native().fit_standardised(
         "gaussian_process", own, z, values, np.ones(len(z)), seed, threads
     )
-    return fit["members"][0], objectives
+    member = ProcessMember.from_record(fit["members"][0], InputMap.identity(z.shape[1]))
+    return cast("ProcessMember", member), losses
