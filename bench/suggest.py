@@ -69,7 +69,7 @@ def report(names: list[str]) -> None:
     )
     paired = paired.dropna().groupby("campaign")
     means = paired.mean()
-    table = means.regret.assign(seeds=paired.size())
+    table = means.regret.join(paired.sem().regret, rsuffix=" s.e.").assign(seeds=paired.size())
     if {"mlpselect", "botorch"} <= set(table):
         table["regret ratio"] = table.mlpselect / table.botorch
         table["s a batch"], table["BoTorch's"] = means.seconds.mlpselect, means.seconds.botorch

@@ -186,7 +186,7 @@ def test_a_run_recorded_slightly_off_is_not_given_again(where):
 
 def test_suggest_keeps_to_the_limits_that_the_results_keep_to():
     X = uniform(14, "ab", 0, 1)
-    Y = pd.DataFrame({"conversion (%)": 60 + 38 * X.a, "impurity": X.b**2 + 0.001})
+    Y = pd.DataFrame({"conversion (%)": 60 + 38 * X.a, "impurity": X.b + 0.001})
     arguments = X, Y, {"conversion (%)": "max", "impurity": "min"}
     more = {"n": 3, "space": {"a": (0.0, 3.0), "b": (-2.0, 1.0)}}
     kept, free = suggest(*arguments, **more), suggest(*arguments, limits={}, **more)

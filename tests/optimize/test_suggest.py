@@ -140,6 +140,16 @@ def test_taking_runs_in_turn_conditions_as_all_at_once_does():
         np.testing.assert_allclose(each.means, outlook.means, atol=1e-5)
 
 
+@pytest.mark.parametrize("direction", [1, -1])
+def test_far_from_the_runs_the_search_expects_worse_than_their_mean(direction):
+    z = X.to_numpy()
+    y = 1e3 + np.sin(4 * z).sum(axis=1)
+    process = fit_surrogate(z, y, 2, 0, 1, direction=direction)
+    assert process.standardised(y[(direction * y).argmin()]) == pytest.approx(0)
+    far = process.in_units(process.member.outputs(np.full((1, 2), 1e3))).item()
+    assert direction * far < direction * y.mean()
+
+
 def test_a_large_batch_is_varied_and_mostly_near_the_best():
     runs = suggest(X, bowl(X), {"y": "min"}, n=60, space=BOX)
     assert len(runs) == 60

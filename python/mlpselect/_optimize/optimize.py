@@ -303,8 +303,7 @@ def _risk_of_failure(runs: Floats, home: Space) -> Callable[[Floats], Floats]:
     inputs, z = home.inputs, Coordinates(home)
     made = z(decode(inputs.schema, inputs.used, runs[:, :-1]))
     process = fit_surrogate(made, runs[:, -1], z.n_inputs, 0, 1, may_warp=False)
-    member, outputs, centre = process.member, process.outputs, process.centre
-    return lambda settings: (outputs.unlimited(member.outputs(z(settings)))[:, 0] + centre) / _RISK
+    return lambda settings: process.in_units(process.member.outputs(z(settings))[:, 0]) / _RISK
 
 
 def _nothing(facts: Floats) -> Floats:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -62,7 +63,12 @@ class Planner:
         wanted = [measured[goal.column] for goal in goals if goal.column in measured]
         self.space = self._on_likeliest_scales(space, wanted or list(measured.values()))
         self._z = Coordinates(self.space)
-        self._surrogates = {j: self._fit(*each) for j, each in measured.items()}
+        fit = partial(fit_surrogate, n_inputs=self._z.n_inputs, seed=seed, threads=threads)
+        directions = {goal.column: goal.direction for goal in goals}
+        self._surrogates = {
+            j: fit(self._z(runs), y, direction=directions.get(j, 0))
+            for j, (runs, y) in measured.items()
+        }
         self._done, self._pending, self._failed = map(
             self._with_planned, (campaign.done, campaign.pending, campaign.failed)
         )
@@ -76,7 +82,7 @@ class Planner:
         if len(campaign.failed) and not self._fills:
             outcomes = np.repeat([1.0, 0.0], [len(campaign.done), len(campaign.failed)])
             runs = np.vstack([campaign.done, campaign.failed])
-            self._success = self._fit(runs, outcomes, may_warp=False)
+            self._success = fit(self._z(runs), outcomes, may_warp=False)
 
     def anywhere(self, count: int) -> Floats:
         """Up to `count` runs from the whole space."""
@@ -139,8 +145,7 @@ class Planner:
             ends = np.full((3, len(runs)), np.nan)
             if each := self._surrogates.get(j):
                 mean, size = _centre_and_deviation(each, self._z(runs))
-                ends = mean + _QUANTILE * np.outer([0, -1, 1], size)
-                ends = each.outputs.unlimited(ends[..., None])[..., 0] + each.centre
+                ends = each.in_units(mean + _QUANTILE * np.outer([0, -1, 1], size))
                 ends = ends.clip(*self._limits[:, j])
             columns[name] = ends[0]
             for ending, values in ("_lower", ends[1]), ("_upper", ends[2]):
@@ -189,10 +194,6 @@ class Planner:
         if 2 * (off < reach).sum() < len(runs):  # most were not planned so: nearness may be chance
             reach = np.minimum(reach, _APART)
         return np.vstack([runs, planned[off < reach]])
-
-    def _fit(self, runs: Floats, y: Floats, *, may_warp: bool = True) -> Surrogate:
-        z, n_inputs = self._z(runs), self._z.n_inputs
-        return fit_surrogate(z, y, n_inputs, self._seed, self._threads, may_warp=may_warp)
 
     def _best_of(self, worth: Improvement, ranked: Floats, batch: Floats, count: int) -> list[int]:
         """The rows of up to `count` more runs for the batch, each the best after those before."""

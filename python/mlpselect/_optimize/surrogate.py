@@ -1,4 +1,4 @@
-"""The model that searches: a Gaussian process for one output, over draws of its hyperparameters.
+"""The model that searches: the package's Gaussian process, under a prior of its own.
 
 Where `train` guards against overfitting, this must not be sure of what it has not seen. So its
 prior expects shorter length scales, measured against the space and not the rows, which crowd
@@ -8,8 +8,7 @@ together as a campaign goes on.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 
 _LENGTH_PER_ROOT_INPUT = 1.0  # where an input spread evenly over its range has a deviation of 1
 _NOISE, _NOISE_SPREAD = 0.05, 2.0  # wide enough for a simulator and for a laboratory
-_DRAWS = 8
+_DRAWS = 8  # a power of two, so that they share the scenarios evenly
 _POWERS = (1.0, 0.0, 0.5, 1.5, 2.0)  # Yeo-Johnson's, of the standardised output
 _MOST_ROWS_FOR_POWERS = 200
 
@@ -56,19 +55,18 @@ class Coordinates:
 
 @dataclass(frozen=True, eq=False)
 class Surrogate:
-    """One output's process, from coordinates to the values that `outputs` makes of y - centre."""
+    """One output's processes, from coordinates to the values that `outputs` makes of y - centre."""
 
-    member: ProcessMember
+    member: ProcessMember  # the plain process, which predicts
+    draws: list[CoreProcess]  # equally likely ones, which search
     outputs: OutputMap
     centre: float  # the power bends about it, so that the output's origin does not matter
 
-    @cached_property
-    def draws(self) -> list[CoreProcess]:
-        count = self.member.logs.shape[1]
-        return [self.member.process(0, k) for k in range(0, count, max(count // _DRAWS, 1))]
-
     def standardised(self, y: float) -> float:
         return float(self.outputs(np.array([[y - self.centre]]))[0, 0]) if math.isfinite(y) else y
+
+    def in_units(self, values: Floats) -> Floats:
+        return self.outputs.unlimited(values[..., None])[..., 0] + self.centre
 
 
 def likeliest_transform(
@@ -85,13 +83,32 @@ def likeliest_transform(
 
 
 def fit_surrogate(
-    z: Floats, y: Floats, n_inputs: int, seed: int, threads: int, *, may_warp: bool = True
+    z: Floats,
+    y: Floats,
+    n_inputs: int,
+    seed: int,
+    threads: int,
+    *,
+    direction: int = 0,
+    may_warp: bool = True,
 ) -> Surrogate:
-    outputs = (
-        likeliest_transform(z, y, n_inputs, seed, threads)[0] if may_warp else _output_map(y, 1)
-    )
-    member = _fit(z, outputs(y[:, None] - y.mean()), n_inputs, seed, threads)[0]
-    return Surrogate(member, outputs, y.mean())
+    """`direction` is that of better results, if any. Warps are the power and the inputs' curves."""
+    centred, how = y[:, None] - y.mean(), (n_inputs, seed, threads)
+    outputs = likeliest_transform(z, y, *how)[0] if may_warp else _output_map(y, 1)
+    if direction:
+        # Runs gather where results are good, so their mean flatters the places not yet tried.
+        worst = centred[(direction * y).argmin()]
+        outputs = replace(outputs, offset=outputs.transform.forward(worst))
+    (member,), _ = _fit(z, outputs(centred), *how)
+    count = member.logs.shape[1]
+    draws = [member.process(0, k) for k in range(0, count, max(count // _DRAWS, 1))]
+    # Curves find thresholds and additive effects, but alone they are too sure of themselves. Where
+    # the evidence is for a smooth function, their kinks would only blur its optimum.
+    if may_warp and not np.any(member.are_smooth):
+        curved = [each.process(0, 0) for each in _fit(z, outputs(centred), *how, curves=True)[0]]
+        draws = draws[::2]
+        draws += [curved[k % len(curved)] for k in range(len(draws))]
+    return Surrogate(member, draws, outputs, y.mean())
 
 
 def _output_map(y: Floats, power: float) -> OutputMap:
@@ -103,12 +120,13 @@ def _output_map(y: Floats, power: float) -> OutputMap:
 
 def _fit(
     z: Floats, values: Floats, n_inputs: int, seed: int, threads: int, **settings: int
-) -> tuple[ProcessMember, Floats]:
-    """The process under the search's prior, and each output's minus log posterior."""
+) -> tuple[list[ProcessMember], Floats]:
+    """The members under the search's prior, and each output's minus log posterior."""
     length = _LENGTH_PER_ROOT_INPUT * math.sqrt(n_inputs)
     own = {"prior": {"length": length, "noise": _NOISE, "noise_spread": _NOISE_SPREAD}, **settings}
     fit, losses = native().fit_standardised(
         "gaussian_process", own, z, values, np.ones(len(z)), seed, threads
     )
-    member = ProcessMember.from_record(fit["members"][0], InputMap.identity(z.shape[1]))
-    return cast("ProcessMember", member), losses
+    inputs = InputMap.identity(z.shape[1])
+    members = [ProcessMember.from_record(each, inputs) for each in fit["members"]]
+    return cast("list[ProcessMember]", members), losses
