@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from mlpselect._optimize.campaign import Campaign
 from mlpselect._optimize.evolution import Tried, evolve, nearby
 from mlpselect._optimize.goals import Goal
 from mlpselect._optimize.space import Space, distinct, log_bend
-from mlpselect._optimize.surrogate import Coordinates, Surrogate, fit_surrogate, likeliest_warp
+from mlpselect._optimize.surrogate import Coordinates, Surrogate, fit_surrogate, likeliest_transform
 
 # A model needs a result for each input and one more, though never more than the second figure:
 # by then it knows which results are good, if not yet why.
@@ -62,7 +63,12 @@ class Planner:
         wanted = [measured[goal.column] for goal in goals if goal.column in measured]
         self.space = self._on_likeliest_scales(space, wanted or list(measured.values()))
         self._z = Coordinates(self.space)
-        self._surrogates = {j: self._fit(*each) for j, each in measured.items()}
+        fit = partial(fit_surrogate, n_inputs=self._z.n_inputs, seed=seed, threads=threads)
+        directions = {goal.column: goal.direction for goal in goals}
+        self._surrogates = {
+            j: fit(self._z(runs), y, direction=directions.get(j, 0))
+            for j, (runs, y) in measured.items()
+        }
         self._done, self._pending, self._failed = map(
             self._with_planned, (campaign.done, campaign.pending, campaign.failed)
         )
@@ -76,7 +82,7 @@ class Planner:
         if len(campaign.failed) and not self._fills:
             outcomes = np.repeat([1.0, 0.0], [len(campaign.done), len(campaign.failed)])
             runs = np.vstack([campaign.done, campaign.failed])
-            self._success = self._fit(runs, outcomes, may_warp=False)
+            self._success = fit(self._z(runs), outcomes, may_warp=False)
 
     def anywhere(self, count: int) -> Floats:
         """Up to `count` runs from the whole space."""
@@ -130,7 +136,7 @@ class Planner:
         chances = np.ones(len(z))
         if self._success is not None:
             mean, size = _centre_and_deviation(self._success, z)
-            chances = ndtr((mean - self._success.warp(np.array([0.5]))) / size)
+            chances = ndtr((mean - self._success.standardised(0.5)) / size)
         return rows[most_informative(surrogates, z, self._z(campaign.pending), count, chances)]
 
     def predictions(self, runs: Floats) -> pd.DataFrame:
@@ -139,7 +145,7 @@ class Planner:
             ends = np.full((3, len(runs)), np.nan)
             if each := self._surrogates.get(j):
                 mean, size = _centre_and_deviation(each, self._z(runs))
-                ends = each.warp.inverse(mean + _QUANTILE * np.outer([0, -1, 1], size))
+                ends = each.in_units(mean + _QUANTILE * np.outer([0, -1, 1], size))
                 ends = ends.clip(*self._limits[:, j])
             columns[name] = ends[0]
             for ending, values in ("_lower", ends[1]), ("_upper", ends[2]):
@@ -159,7 +165,7 @@ class Planner:
         def loss(bends: Floats) -> float:
             z = Coordinates(replace(space, bends=bends))
             fits = (
-                likeliest_warp(z(runs), y, z.n_inputs, self._seed, self._threads)
+                likeliest_transform(z(runs), y, z.n_inputs, self._seed, self._threads)
                 for runs, y in measured
             )
             return sum(each for _, each in fits)
@@ -188,10 +194,6 @@ class Planner:
         if 2 * (off < reach).sum() < len(runs):  # most were not planned so: nearness may be chance
             reach = np.minimum(reach, _APART)
         return np.vstack([runs, planned[off < reach]])
-
-    def _fit(self, runs: Floats, y: Floats, *, may_warp: bool = True) -> Surrogate:
-        z, n_inputs = self._z(runs), self._z.n_inputs
-        return fit_surrogate(z, y, n_inputs, self._seed, self._threads, may_warp=may_warp)
 
     def _best_of(self, worth: Improvement, ranked: Floats, batch: Floats, count: int) -> list[int]:
         """The rows of up to `count` more runs for the batch, each the best after those before."""
@@ -242,18 +244,15 @@ def _within(goal: Goal, floor: float, ceiling: float) -> Goal:
 
 
 def _warped(goal: Goal, surrogate: Surrogate) -> Goal:
-    def moved(value: float) -> float:
-        return float(surrogate.warp(np.array([value]))[0]) if math.isfinite(value) else value
-
+    moved = surrogate.standardised
     target, bound = (None if each is None else moved(each) for each in (goal.target, goal.bound))
     return replace(goal, target=target, bound=bound, low=moved(goal.low), high=moved(goal.high))
 
 
 def _centre_and_deviation(surrogate: Surrogate, z: Floats) -> tuple[Floats, Floats]:
     """The mean and the deviation of a new warped result at each point."""
-    means = surrogate.means(z)
-    variance = means.var(axis=0) + surrogate.variances(z).mean(axis=0) + surrogate.noise.mean()
-    return means.mean(axis=0), np.sqrt(variance)
+    forecast = surrogate.member.forecast(z)
+    return forecast.mean[:, 0], np.sqrt(forecast.covariance()[:, 0, 0])
 
 
 def _nothing_left() -> InputError:

@@ -1,4 +1,4 @@
-"""The model that searches: a Gaussian process for one output, over draws of its hyperparameters.
+"""The model that searches: the package's Gaussian process, under a prior of its own.
 
 Where `train` guards against overfitting, this must not be sure of what it has not seen. So its
 prior expects shorter length scales, measured against the space and not the rows, which crowd
@@ -9,13 +9,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._core import Record, native
+from mlpselect._core import native
+from mlpselect._models.gaussian_process import ProcessMember
 from mlpselect._optimize.space import Space
+from mlpselect._table.maps import InputMap, OutputMap
 from mlpselect._table.scaling import Transform, centre_and_scale
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 _LENGTH_PER_ROOT_INPUT = 1.0  # where an input spread evenly over its range has a deviation of 1
 _NOISE, _NOISE_SPREAD = 0.05, 2.0  # wide enough for a simulator and for a laboratory
-_DRAWS = 8
+_DRAWS = 8  # a power of two, so that they share the scenarios evenly
 _POWERS = (1.0, 0.0, 0.5, 1.5, 2.0)  # Yeo-Johnson's, of the standardised output
 _MOST_ROWS_FOR_POWERS = 200
 
@@ -52,91 +54,79 @@ class Coordinates:
 
 
 @dataclass(frozen=True, eq=False)
-class Warp:
-    """From an output to the standardised values that the process is fitted to."""
-
-    centre: float
-    scale: float
-    transform: Transform
-    shift: float = 0.0
-    stretch: float = 1.0
-
-    @classmethod
-    def of(cls, y: Floats, power: float) -> Warp:
-        centre, scale = (float(each[0]) for each in centre_and_scale(y[:, None]))
-        bend = Transform("yeo-johnson", np.array([power]), np.ones(1))
-        plain = cls(centre, scale or abs(centre) or 1, bend)
-        return replace(plain, shift=plain(y).mean(), stretch=plain(y).std() if scale else 1)
-
-    def __call__(self, y: Floats) -> Floats:
-        bent = self.transform.forward((y - self.centre) / self.scale)
-        return (bent - self.shift) / self.stretch
-
-    def inverse(self, values: Floats) -> Floats:
-        return self.transform.inverse(values * self.stretch + self.shift) * self.scale + self.centre
-
-    def log_slope(self, y: Floats) -> float:
-        slopes = self.transform.log_slope((y - self.centre) / self.scale)
-        return float((slopes - math.log(self.stretch)).sum())
-
-
-@dataclass(frozen=True, eq=False)
 class Surrogate:
-    """It reads coordinates and gives warped values. The first axis is that of the draws."""
+    """One output's processes, from coordinates to the values that `outputs` makes of y - centre."""
 
-    warp: Warp
-    centres: Floats
-    logs: Floats
-    processes: list[CoreProcess]
+    member: ProcessMember  # the plain process, which predicts
+    draws: list[CoreProcess]  # equally likely ones, which search
+    outputs: OutputMap
+    centre: float  # the power bends about it, so that the output's origin does not matter
 
-    @property
-    def noise(self) -> Floats:
-        """Variances."""
-        return np.exp(2 * self.logs[:, -1])
+    def standardised(self, y: float) -> float:
+        return float(self.outputs(np.array([[y - self.centre]]))[0, 0]) if math.isfinite(y) else y
 
-    def means(self, z: Floats) -> Floats:
-        return np.array([process.mean(z) for process in self.processes])
-
-    def variances(self, z: Floats) -> Floats:
-        return np.array([process.variance(z) for process in self.processes])
-
-    def covariances(self, a: Floats, b: Floats) -> Floats:
-        return np.array([process.covariance(a, b) for process in self.processes])
+    def in_units(self, values: Floats) -> Floats:
+        return self.outputs.unlimited(values[..., None])[..., 0] + self.centre
 
 
-def likeliest_warp(
+def likeliest_transform(
     z: Floats, y: Floats, n_inputs: int, seed: int, threads: int
-) -> tuple[Warp, float]:
-    """The warp under which the results are most probable, and minus the log of that density."""
-    warps = [Warp.of(y, power) for power in _POWERS]
+) -> tuple[OutputMap, float]:
+    """The map of centred results that makes them most probable, and minus that log density."""
+    maps = [_output_map(y, power) for power in _POWERS]
     rows = np.random.default_rng(seed).permutation(len(y))[:_MOST_ROWS_FOR_POWERS]
-    values = np.column_stack([warp(y[rows]) for warp in warps])
+    own = (y - y.mean())[rows, None]
+    values = np.hstack([each(own) for each in maps])
     losses = _fit(z[rows], values, n_inputs, seed, threads, draws=0)[1]
-    losses = losses - [warp.log_slope(y[rows]) for warp in warps]
-    return warps[losses.argmin()], float(losses.min())
+    losses = losses - [each.log_slope(own).sum() for each in maps]
+    return maps[losses.argmin()], float(losses.min())
 
 
 def fit_surrogate(
-    z: Floats, y: Floats, n_inputs: int, seed: int, threads: int, *, may_warp: bool = True
+    z: Floats,
+    y: Floats,
+    n_inputs: int,
+    seed: int,
+    threads: int,
+    *,
+    direction: int = 0,
+    may_warp: bool = True,
 ) -> Surrogate:
-    warp = likeliest_warp(z, y, n_inputs, seed, threads)[0] if may_warp else Warp.of(y, 1)
-    fit = _fit(z, warp(y)[:, None], n_inputs, seed, threads)[0]
-    kept = range(0, count := fit["logs"].shape[1], max(count // _DRAWS, 1))
-    processes = [native().Process(fit, 0, draw) for draw in kept]
-    return Surrogate(warp, fit["centres"], fit["logs"][0, kept], processes)
+    """`direction` is that of better results, if any. Warps are the power and the inputs' curves."""
+    centred, how = y[:, None] - y.mean(), (n_inputs, seed, threads)
+    outputs = likeliest_transform(z, y, *how)[0] if may_warp else _output_map(y, 1)
+    if direction:
+        # Runs gather where results are good, so their mean flatters the places not yet tried.
+        worst = centred[(direction * y).argmin()]
+        outputs = replace(outputs, offset=outputs.transform.forward(worst))
+    (member,), _ = _fit(z, outputs(centred), *how)
+    count = member.logs.shape[1]
+    draws = [member.process(0, k) for k in range(0, count, max(count // _DRAWS, 1))]
+    # Curves find thresholds and additive effects, but alone they are too sure of themselves. Where
+    # the evidence is for a smooth function, their kinks would only blur its optimum.
+    if may_warp and not np.any(member.are_smooth):
+        curved = [each.process(0, 0) for each in _fit(z, outputs(centred), *how, curves=True)[0]]
+        draws = draws[::2]
+        draws += [curved[k % len(curved)] for k in range(len(draws))]
+    return Surrogate(member, draws, outputs, y.mean())
+
+
+def _output_map(y: Floats, power: float) -> OutputMap:
+    unit = centre_and_scale(y[:, None])[1]
+    transform = Transform("yeo-johnson", np.array([power]), np.where(unit > 0, unit, 1))
+    offset, scale = centre_and_scale(transform.forward(y[:, None] - y.mean()))
+    return OutputMap(transform, np.arange(1), np.diag(np.where(unit > 0, scale, 1)), offset)
 
 
 def _fit(
     z: Floats, values: Floats, n_inputs: int, seed: int, threads: int, **settings: int
-) -> tuple[Record, Floats]:
-    """The fitted member's fields, and each output's objective."""
-    prior = {
-        "length": _LENGTH_PER_ROOT_INPUT * math.sqrt(n_inputs),
-        "noise": _NOISE,
-        "noise_spread": _NOISE_SPREAD,
-    }
-    own = {"prior": prior, **settings}
-    fit, objectives = native().fit_standardised(
+) -> tuple[list[ProcessMember], Floats]:
+    """The members under the search's prior, and each output's minus log posterior."""
+    length = _LENGTH_PER_ROOT_INPUT * math.sqrt(n_inputs)
+    own = {"prior": {"length": length, "noise": _NOISE, "noise_spread": _NOISE_SPREAD}, **settings}
+    fit, losses = native().fit_standardised(
         "gaussian_process", own, z, values, np.ones(len(z)), seed, threads
     )
-    return fit["members"][0], objectives
+    inputs = InputMap.identity(z.shape[1])
+    members = [ProcessMember.from_record(each, inputs) for each in fit["members"]]
+    return cast("list[ProcessMember]", members), losses
