@@ -106,7 +106,7 @@ add_sources(decompositions
   core/linalg/decompositions)
 add_sources(preprocess
   core/preprocess/input_map core/preprocess/partial_least_squares core/preprocess/pretreatment
-  core/preprocess/ramps core/preprocess/scaling)
+  core/preprocess/pooling core/preprocess/ramps core/preprocess/scaling)
 add_sources(predictors
   core/models/noise core/models/member core/models/predictor core/models/training core/models/kinds
   core/selection/compare)

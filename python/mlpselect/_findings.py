@@ -198,6 +198,8 @@ WORDING = {
     "transform_chosen": "{name!r} is fitted after a {kind} transform, which scored clearly better.",
     "missing_inputs": "Cells missing among the inputs: {count:,}, in {names:list}. Their rows were "
     "kept, and count less where the input matters.",
+    "missing_inputs.telling": "The outputs differ where {names:list} is missing, so the model "
+    "takes that as information. New rows must lack values for the same reasons.",
     "inputs_unskewed": "Skewed inputs were evened out: {names:list}.",
     "few_values_allowed": "Many rows share a few values of {names:list}. Predictions lie "
     "between them, so go by the RMSE, not by log densities.",
@@ -221,6 +223,9 @@ WORDING = {
     "extreme_value": "{which} {name!r} holds {value:g} in row {row}, so far from the other rows "
     "that they look alike beside it. If it stands for a missing value, blank it "
     "(--missing={value:.10g}); if it is real, consider the column's logarithm.",
+    "extreme_value.error": "Most of the error of {name!r} comes from row {row}, where {input!r} is "
+    "{value:g}, far beyond all other rows. Without that row the RMSE is {rest:.3g}, not "
+    "{whole:.3g}. Check the value.",
     "sparse_column": "If a value of {names:list} also stands for the empty cells below it, an "
     "input is lost. Fill it down, or give the workbook with its merged cells.",
     "failed_runs": "The runs in {rows:rows} failed. optimize keeps away from their settings.",

@@ -9,13 +9,13 @@ import pytest
 import mlpselect as ms
 import tables
 from made_up import curved, straight
-from verdict import four_unit_teacher
 from mlpselect._models.network import Conjugate
 from mlpselect._runner.driver import run
 from mlpselect._selection.contest import Contest
 from mlpselect._selection.ladder import Growth, compare_candidates
 from mlpselect._selection.search import Search
 from mlpselect._selection.select import read_arguments
+from verdict import four_unit_teacher
 
 pytestmark = pytest.mark.usefixtures("quiet")
 

@@ -1,5 +1,7 @@
 #include "core/models/training.hpp"
 
+#include "core/preprocess/pooling.hpp"
+
 namespace mlpselect {
 namespace {
 
@@ -45,7 +47,8 @@ Dataset::Dataset(const Record& record)
 std::shared_ptr<const Training> Dataset::without(const IndexVector& left_out,
                                                  const Record& view) const {
   std::string key = key_of(view, left_out);
-  for (const char* name : {"components", "reduction", "transform"}) view[name].append_key(key);
+  for (const char* name : {"components", "reduction", "transform", "pools"})
+    view[name].append_key(key);
   return trainings_.get(key, [&] {
     const auto own = std::make_shared<const Training>(*this, view, other_rows(x.rows(), left_out));
     const Index directions = own->inputs->directions ? own->inputs->directions->size() : 0;
@@ -67,13 +70,20 @@ Training::Training(const Dataset& table, const Record& view, IndexVector own_row
       return std::pair(found, found.size());
     });
   };
-  inputs = std::make_shared<InputMap>(reduced(pretreated, view, y, find));
-  if (inputs->directions) {
-    const Matrix to_scores = pretreated.map.scale.asDiagonal() * *inputs->directions;
-    x = snapped(Matrix(pretreated.z * to_scores) * inputs->scale.cwiseInverse().asDiagonal());
+  InputMap map = reduced(pretreated, view, y, find);
+  if (map.directions) {
+    const Matrix to_scores = pretreated.map.scale.asDiagonal() * *map.directions;
+    x = snapped(Matrix(pretreated.z * to_scores) * map.scale.cwiseInverse().asDiagonal());
   } else {
     x = snapped(pretreated.z(all, where(pretreated.is_seen)));
   }
+  if (const Record::List& pools = view["pools"].list(); !pools.empty()) {
+    const Matrix codes =
+        pool_levels(pools, {table.x, rows, table.samples(rows), x, y, weights}, map);
+    x.conservativeResize(Eigen::NoChange, map.width());
+    x.rightCols(codes.cols()) = snapped(codes);
+  }
+  inputs = std::make_shared<InputMap>(std::move(map));
 }
 
 Training::Training(Matrix own_x, Matrix own_y, Vector own_weights)

@@ -51,7 +51,9 @@ class Row:
         schema, owners = self.trained.inputs, self.trained.inputs.owners
         place = {column: i for i, column in enumerate(self.trained.used_inputs)}
         values = self.x.take([place[owner] for owner in owners[columns]])
-        is_category = np.array([schema.levels[owner] is not None for owner in owners[columns]])
+        if (is_flag := schema.is_flag[columns]).any():  # an export takes no missing input
+            values = values * ~is_flag
+        is_category = ~(schema.is_numeric[columns] | is_flag)
         if not is_category.any():
             return values
         codes = (columns - np.searchsorted(owners, owners[columns]) + 1) * is_category

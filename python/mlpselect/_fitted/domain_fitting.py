@@ -53,6 +53,8 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
     leader, owners = specs[0], table.inputs.owners
     used = dict.fromkeys(j for spec in specs for j in table.input_columns(spec))
     columns = np.concatenate([np.flatnonzero(owners == j) for j in used])
+    if not table.is_pooled[columns].all():  # a rare level's few rows show no region of its own
+        columns = columns[~table.is_pooled[columns]]
     is_used = np.isin(owners, list(used))
     table = without_odd_spectra(table, np.sort(columns))
     alike = len({(each.inputs, each._spectral_steps) for each in specs}) == 1

@@ -149,8 +149,9 @@ def input_names(trained: Trained, member: Member) -> list[str]:
         return [f"z{j + 1}" for j in range(inputs.width)]
     encoded = [
         label
-        for name, levels in zip(schema.names, schema.levels, strict=True)
+        for j, (name, levels) in enumerate(zip(schema.names, schema.levels, strict=True))
         for label in ([name] if levels is None else [f"{name}={level}" for level in levels[1:]])
+        + [f"{name} is missing"] * (j in schema.flagged)
     ]
     return [encoded[j] for j in inputs.columns]
 

@@ -73,7 +73,7 @@ def _is_encoded(trained: Trained, X: Floats) -> bool:
     return bool(
         X.dtype == np.float64
         and X.shape[1:] == (len(trained.inputs.names),) == (len(trained.used_inputs),)
-        and not any(trained.inputs.levels)
+        and trained.inputs.is_plain
         and X.size > 0
         and X.min() >= -MAX_MAGNITUDE
         and X.max() <= MAX_MAGNITUDE
@@ -340,7 +340,7 @@ def read_new(trained: Trained, X: Any) -> Reading:
 
 def _may_hold_more(trained: Trained, X: Any) -> bool:
     """Whether an array could hold anything but plain numbers."""
-    if X.dtype.kind != "f" or any(trained.inputs.levels) or trained.options.missing:
+    if X.dtype.kind != "f" or not trained.inputs.is_plain or trained.options.missing:
         return True
     if trained.span is None or not X.size or max(X.max(), -X.min()) < _LEAST_CODE:
         return False

@@ -27,7 +27,7 @@ from mlpselect._models.training import Standardised, pretreatments_of, spectrum_
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
 from mlpselect._table.scaling import number_rows
-from mlpselect._table.spectrum import FEWEST_CHANNELS, Spectrum
+from mlpselect._table.spectrum import FEWEST_CHANNELS, Spectrum, is_denied
 from mlpselect._table.table import Table
 
 # Narrow bands pay where a constituent has a peak of its own, and wide ones where it has not.
@@ -167,6 +167,10 @@ class BandProcessKind(Kind):
         self, spec: BandProcess, data: Standardised, options: Options, is_light: bool
     ) -> Record:
         table, given = data.table, spec.bands or options.bands
+        if is_denied(options.ranges):
+            raise InputError(
+                "a band process needs a spectrum, and ranges='none' says there is none."
+            )
         spectrum = _spectrum(spec, table)
         views = [
             view_of(table, spec, spectrum, steps) for steps in pretreatments_of(spec, spectrum)

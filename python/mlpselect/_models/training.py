@@ -12,7 +12,7 @@ import numpy as np
 from mlpselect._core import Record, RowLists, Rows, native
 from mlpselect._errors import InputError
 from mlpselect._spec import UNSKEW, Spec
-from mlpselect._table.maps import InputMap, OutputMap, encoded_columns, step_records
+from mlpselect._table.maps import InputMap, OutputMap, encoded_columns, pools_of, step_records
 from mlpselect._table.scaling import Transform, centre_and_scale
 from mlpselect._table.spectrum import Spectrum, find_spectrum
 from mlpselect._table.table import Table
@@ -86,6 +86,7 @@ class TrainingSet:
             "components": spec.components if isinstance(spec.components, int) else None,
             "reduction": spec.reduction or "pca",
             "scaled": spec._is_scaled,
+            "pools": pools_of(table, spec) if table.pools_levels else None,
             "transform": _transform_kinds(table, spec.transform or "none"),
         }
         is_large = table.x.size > _CELLS_WORTH_A_THREAD

@@ -78,11 +78,11 @@ class Inputs:
 
     @cached_property
     def _encoding(self) -> tuple[Indices, Indices]:
-        """For each encoded column: its input, or -1 if unused, and the level it marks, or 0."""
+        """For each encoded column: its input, or -1 for none, and the level it marks, or 0."""
         owners, places = self.schema.owners, np.full(len(self.schema.names), -1)
         places[list(self.used)] = range(len(self.used))
         codes = 1 + np.arange(len(owners)) - np.searchsorted(owners, owners)
-        return places[owners], codes * ~self.schema.is_numeric
+        return np.where(self.schema.is_flag, -1, places[owners]), codes * ~self.schema.is_numeric
 
     def only(self, kept: Bools) -> Inputs:
         used = tuple(np.compress(kept, self.used).tolist())
@@ -106,7 +106,7 @@ def decode(schema: Schema, used: tuple[int, ...], x: Floats) -> Floats:
     """Encoded rows as settings."""
     columns = []
     for j in used:
-        own = x[:, schema.owners == j]
+        own = x[:, (schema.owners == j) & ~schema.is_flag]
         is_amount = schema.levels[j] is None
         shares = np.column_stack([1 - own.sum(axis=1), own])
         columns.append(own[:, 0] if is_amount else shares.argmax(axis=1))

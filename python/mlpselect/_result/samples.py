@@ -19,7 +19,7 @@ from mlpselect._result.screen import ODD
 from mlpselect._result.spectra import band_effects, calibration_of, leading_steps
 from mlpselect._table.cells import read_cells
 from mlpselect._table.maps import apply_steps
-from mlpselect._table.spectrum import Spectrum, find_spectrum
+from mlpselect._table.spectrum import Spectrum, find_spectrum, is_denied
 
 if TYPE_CHECKING:
     from mlpselect._fitted.model import Model
@@ -129,8 +129,9 @@ class Validation:
             where, values = model.output_names[j], (y[k, j], predicted[k, j])
             listed.append(Remark(names[k], "beyond its interval", distance[k], where, values))
         used, spectra = np.flatnonzero(np.isin(trained.inputs.owners, trained.used_inputs)), None
-        if found := find_spectrum(
-            domain.extent.rows if domain.extent else filled, trained.inputs, used
+        rows = domain.extent.rows if domain.extent else filled
+        if not is_denied(trained.options.ranges) and (
+            found := find_spectrum(rows, trained.inputs, used)
         ):
             rebuilt = calibration_rows(domain, np.median(filled, axis=0))
             spectra = Spectra(trained, found, Samples(CALIBRATION, rebuilt, None, {}), later)

@@ -176,6 +176,7 @@ def _outer_folds(table: Table, given: Any, settings: Options) -> Folds:
 
 def _trial(selection: Selection, table: Table, rows: Indices, level: float) -> _Trial:
     trained, x = selection.model._trained, table.given_x[rows]
+    x = trained.inputs.with_flags(x)
     predictions = trained.predictor.predict(x)
     own = Scores(
         Tally(table, rows),

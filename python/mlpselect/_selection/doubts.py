@@ -26,6 +26,8 @@ _NOISE_FREE = 1e-8  # variance, as a share of the output's
 _FEWEST_TO_SPARE_SOME, _FEW_ROWS_SHARE = 10, 0.01
 # In log density: how far below the median a row must lie, and how much such rows must move U.
 _FAR_BELOW, _NOTICEABLE = 10.0, 0.2
+# Times as far from the median as any other row: a gap as wide as the range of all the others.
+_FAR_INPUT = 3.0
 # With fewer, a standard error is itself uncertain by over a quarter.
 _FEWEST_UNITS = 8
 # Of neighbouring errors' ranks: the least that matters, and the same in standard errors of chance.
@@ -111,7 +113,9 @@ def set_aside_findings(entries: Sequence[Entry], labels: Mapping[Entry, str]) ->
 def about_the_scores(contest: Contest, scores: Scores, noise: str | None) -> Iterator[Finding]:
     """The findings about the model that is handed back, from its own scores."""
     table, options = contest.table, contest.options
-    if names := unpredicted_outputs(scores):
+    found, usual = _without_a_far_row(scores)
+    yield from found
+    if names := unpredicted_outputs(usual):
         yield Finding("no_signal", names=names)
     yield from few_units(scores)
     if (count := scores.tally.table.n_samples) < _FEWEST_TO_CALIBRATE:
@@ -125,6 +129,35 @@ def about_the_scores(contest: Contest, scores: Scores, noise: str | None) -> Ite
         yield Finding("heavy_tails", names=names)
     if separates_neighbours(table, options.folds, options.shuffle):
         yield from serial_errors(scores)
+
+
+def _without_a_far_row(scores: Scores) -> tuple[list[Finding], Scores]:
+    """If one row with a far input has most of an output's error: a finding, and the others' scores.
+
+    When it is held out the model must extrapolate, which says little about rows like the others.
+    """
+    tally, table = scores.tally, scores.tally.table
+    squares = np.nan_to_num(scores.squared_errors) * tally.shares[:, None]
+    is_most = squares.max(axis=0) > squares.sum(axis=0) / 2
+    for j in np.flatnonzero(is_most) if len(squares) >= _FEWEST_TO_SPARE_SOME else ():
+        row, distances = tally.rows[squares[:, j].argmax()], np.abs(table.x - medians(table.x))
+        others = np.delete(distances, row, axis=0).max(axis=0)
+        is_far = (distances[row] > _FAR_INPUT * others) & (others > 0) & table.inputs.is_numeric
+        if is_far.any():
+            column, rest = is_far.argmax(), tally.entry_rows != row
+            own = scores.predictions[rest]
+            usual = Scores(Tally(table, tally.entry_rows[rest]), np.zeros(len(own)), own, own)
+            finding = Finding(
+                "extreme_value.error",
+                name=table.outputs.names[j],
+                row=table.row_label(row),
+                input=table.inputs.names[table.inputs.owners[column]],
+                value=table.x[row, column],
+                rest=usual.rmse[j],
+                whole=scores.rmse[j],
+            )
+            return [finding], usual
+    return [], scores
 
 
 def at_edge(contest: Contest, winner: Entry) -> Iterator[Finding]:

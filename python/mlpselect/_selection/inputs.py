@@ -27,6 +27,7 @@ _ROWS_PER_INPUT = 3  # with no more than these, the inputs rival the rows
 # An input is in doubt if its weights are smaller than this, beside those of the strongest input.
 _DOUBTFUL = 0.1
 _MOST_ROUNDS = 7  # of halving the doubtful inputs: enough for a hundred
+_LEAST_GAPS = 0.25  # in rows: less is what rounding leaves of a pattern that a flag explains
 
 
 def is_wide(table: Table, network: Spec) -> bool:
@@ -175,6 +176,34 @@ def without_idle_inputs(contest: Contest, leaders: Sequence[Entry]) -> Plan[Entr
         best = entry if loss < 0 else best
     gain, error = best.best_known.lead_over(leaders[0].best_known)
     return best if gain > TOLD_APART * error else None
+
+
+def with_flags(contest: Contest, pilot: Spec) -> Plan[Table]:
+    """The table with a flag for each input whose being missing shows in the held-out errors.
+
+    A flag must pay for itself by the extended BIC (Chen and Chen, 2008), since an idle one costs
+    the models a little. They are taken one by one, as several inputs may be missing together.
+    """
+    (scores,) = yield from contest.trial([pilot], "Looking at the missing inputs")
+    table, tally = contest.table, scores.tally
+    owners, firsts = np.unique(table.inputs.owners, return_index=True)
+    is_gap = np.isnan(table.given_x[np.ix_(tally.rows, firsts)])
+    owners, gaps = owners[is_gap.any(axis=0)], 1.0 * is_gap[:, is_gap.any(axis=0)]
+    errors = np.nan_to_num(tally.by_row(scores.scaled_errors))
+    gaps, errors = gaps - gaps.mean(axis=0), errors - errors.mean(axis=0)
+    price, flagged = math.log(len(gaps)) + 2 * math.log(max(len(owners), 1) * errors.shape[1]), []
+    for _ in owners:
+        sizes = np.maximum((gaps**2).sum(axis=0), _LEAST_GAPS)
+        gains = (gaps.T @ errors) ** 2 / sizes[:, None] / np.maximum(errors.var(axis=0), 1e-300)
+        if not gains[best := gains.max(axis=1).argmax()].max() > price:
+            break
+        flagged.append(int(owners[best]))
+        unit = gaps[:, best] / math.sqrt(sizes[best])
+        gaps, errors = (each - np.outer(unit, unit @ each) for each in (gaps, errors))
+    if not flagged:
+        return table
+    names = [table.inputs.names[j] for j in sorted(flagged)]
+    return table.flagging(flagged).noting(Finding("missing_inputs.telling", names=names))
 
 
 def idle_inputs_finding(table: Table, before: Spec, after: Spec) -> Finding:

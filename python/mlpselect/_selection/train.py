@@ -21,7 +21,7 @@ from mlpselect._selection.blending import judge_blend
 from mlpselect._selection.conclusion import conclude
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import decide
-from mlpselect._selection.inputs import idle_inputs_finding, without_idle_inputs
+from mlpselect._selection.inputs import idle_inputs_finding, with_flags, without_idle_inputs
 from mlpselect._selection.select import read_test
 from mlpselect._selection.survey import choose_transforms, survey, with_trust
 from mlpselect._settings import DECLARED, NOT_FOR_TRAIN, Options, complete, read_options
@@ -143,12 +143,15 @@ def train_plan(
     # Unskewing treats each column apart, so asking for it says that they are no spectrum.
     if UNSKEW not in (settings.preprocess or ()):
         table = replace(table, spectrum=table.found_spectrum)
+    has_steps = table.spectrum or Network(0, preprocess=settings.preprocess)._spectral_steps
+    table = replace(table, pools_levels=any(table.inputs.levels) and not has_steps)
     race, is_partial = _Race(table, settings), False
     try:
         yield from race.on_spectra(table.spectrum) if table.spectrum else race.on_columns()
     except OutOfTimeError:
         is_partial = True
     race.contest.may_stop = False
+    test = test and test._replace(x=race.contest.table.inputs.with_flags(test.x))
     verdict = yield from judge_blend(
         race.contest, race.baseline, race.parts, race.findings, is_partial
     )
@@ -179,6 +182,9 @@ class _Race:
         looked = yield from survey(self.contest)
         self._fields, self.findings = dict(looked.fields), [*self.findings, *looked.findings]
         if table.has_filled_inputs:
+            self._start(
+                (yield from with_flags(self.contest, self._completed(line_up.PILOT))), options
+            )
             self._start(
                 (yield from with_trust(self.contest, self._completed(line_up.PILOT))), options
             )

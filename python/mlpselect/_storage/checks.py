@@ -131,6 +131,8 @@ def _check_schema(schema: Schema, place: str, most: int, most_levels: int) -> No
     fits = all(each is None or are_distinct(each, most_levels) for each in schema.levels)
     fits = fits and len(schema.levels) == len(schema.names)
     require(fits, f"{place}.levels", "null or distinct levels for each name")
+    fits = set(schema.flagged) <= set(range(len(schema.names) * bool(most_levels)))
+    require(fits, f"{place}.flagged", "positions of inputs")
 
 
 def _check_candidate(spec: Spec, options: Options, predictor: Mixture) -> None:

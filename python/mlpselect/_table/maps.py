@@ -136,12 +136,19 @@ class InputMap:
 
 
 def encoded_columns(table: Table, spec: Spec) -> Indices:
-    """The columns of `table.x` that the candidate reads."""
+    """The columns of `table.x` that the candidate reads, but for those of pooled levels."""
     if spec.inputs is None:
-        return np.arange(table.x.shape[1])
+        return np.flatnonzero(~table.is_pooled)
     starts = np.searchsorted(table.inputs.owners, np.arange(len(table.inputs.names) + 1)).tolist()
     chosen = table.input_columns(spec)
-    return np.array([k for j in chosen for k in range(starts[j], starts[j + 1])], dtype=np.intp)
+    columns = np.array([k for j in chosen for k in range(starts[j], starts[j + 1])], dtype=np.intp)
+    return columns[~table.is_pooled[columns]]
+
+
+def pools_of(table: Table, spec: Spec) -> list[Indices]:
+    """The columns of pooled levels, for each category that the candidate reads."""
+    owners = np.where(table.is_pooled, table.inputs.owners, -1)
+    return [np.flatnonzero(owners == j) for j in np.intersect1d(owners, table.input_columns(spec))]
 
 
 def without_reference(steps: Sequence[str]) -> tuple[str, ...]:

@@ -206,7 +206,8 @@ class AnyLevel:
         drawn = np.repeat(x[None], _LEVEL_DRAWS, axis=0)
         for category in np.unique(self.categories[self.categories >= 0]):
             columns = np.flatnonzero(self.categories == category)
-            levels = np.random.default_rng(category).permutation(_LEVEL_DRAWS) % (len(columns) + 1)
+            generator, count = np.random.default_rng(category), len(columns) + 1
+            levels = generator.permutation(max(_LEVEL_DRAWS, count))[:_LEVEL_DRAWS] % count
             marks = levels[:, None, None] == np.arange(1, len(columns) + 1)
             drawn[..., columns] = np.where(x[:, columns] == UNSEEN, marks, x[:, columns])
         return drawn

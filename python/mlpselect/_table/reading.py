@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from mlpselect._errors import InputError
 from mlpselect._findings import Finding, as_notices
 from mlpselect._settings import Options, complete
 from mlpselect._spec import Spec
-from mlpselect._table.cells import Cells, declared_codes, read_cells, without_codes
+from mlpselect._table.cells import Cells, as_days, declared_codes, read_cells, without_codes
 from mlpselect._table.doubts import (
     beside_spectra,
     has_filter,
@@ -39,6 +40,7 @@ from mlpselect._table.schema import (
     Levels,
     Schema,
     find_levels,
+    for_all_columns,
     has_column,
     merged_spellings,
     resolve_columns,
@@ -174,9 +176,22 @@ def _rows_kept(cells: Cells, options: Options, test: Any) -> Bools:
 def _read_inputs(cells: Cells, used: list[int], options: Options) -> tuple[Floats, Schema]:
     """The encoded inputs, with NaN for a gap and 0 in an unused column; and their schema."""
     declared = set(resolve_columns(options.categorical or (), cells.names))
-    found = {j: find_levels(cells, j, j in declared) for j in used}
+
+    def checked(column: int) -> Levels:
+        levels = find_levels(cells, column, column in declared)
+        is_text = levels is None and cells.columns[column].dtype.kind not in "fiub"
+        if is_text and as_days(cells, column) is None:
+            cells.numbers(column)  # so that it is refused together with the others
+        return levels
+
+    found = dict(zip(used, for_all_columns(partial(checked, j) for j in used), strict=True))
     levels = tuple(map(found.get, range(len(cells.names))))
     schema = Schema(cells.names, levels, cells.named, cells.flat, cells.numbered)
+    if cells.n_rows * len(schema.owners) > checks.MAX_CELLS:
+        raise InputError(
+            f"with a column for each level, X has more than {checks.MAX_CELLS:,} values, which is "
+            "the limit. Merge rare levels, or use fewer rows."
+        )
     return schema.encode(cells, used, used), schema
 
 
@@ -195,8 +210,11 @@ def _usable_rows(table: Table, given: dict[str, Cells], has_failed: Bools, drops
     """The rows to train on. Refuses gaps, unless the table takes them or `drops` their rows."""
     x_gaps, y_gaps, has_weight = np.isnan(table.x), np.isnan(table.y), table.weights > 0
     if table.is_filled is not None and not drops:
-        for j in table.inputs.owners[x_gaps.all(axis=0)]:
-            raise InputError(f"input column {table.inputs.names[j]!r} is empty. Leave it out.")
+        if empty := [repr(table.inputs.names[j]) for j in table.inputs.owners[x_gaps.all(axis=0)]]:
+            words = (
+                "columns {} are empty. Leave them" if empty[1:] else "column {} is empty. Leave it"
+            )
+            raise InputError(f"input {words.format(', '.join(empty))} out.")
         for j in np.flatnonzero(y_gaps.all(axis=0)):
             require_enough_values(table.outputs.names[j], 0, len(table))
         return np.asarray(has_weight & ~y_gaps.all(axis=1))
@@ -206,10 +224,13 @@ def _usable_rows(table: Table, given: dict[str, Cells], has_failed: Bools, drops
             " Fill them in, leave those rows out with drop_missing=True (--drop-missing), or use "
             "train, which learns from rows with only some"
         )
-        for j, gaps in zip(table.inputs.owners, x_gaps.T, strict=True):
-            given["X"].refuse_missing(j, gaps, f"{advice} inputs.")
-        for j, gaps in enumerate(y_gaps.T):
-            given["Y"].refuse_missing(j, gaps & ~has_failed, f"{advice} outputs.")
+        inputs = dict(zip(table.inputs.owners.tolist(), x_gaps.T, strict=True)).items()
+        outputs = enumerate(y_gaps.T & ~has_failed)
+        for_all_columns(
+            partial(given[what].refuse_missing, j, gaps, f"{advice} {role}.")
+            for what, role, columns in (("X", "inputs", inputs), ("Y", "outputs", outputs))
+            for j, gaps in columns
+        )
     return np.asarray(has_weight & is_complete)
 
 

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,40 +22,74 @@ from mlpselect._table.cells import Cells, as_days, read_cells
 from mlpselect._table.values import as_number
 
 Levels = tuple[str, ...] | None
-MAX_LEVELS = 100
+MAX_LEVELS = 10_000
 UNSEEN = -1.0  # in all the columns of a category, for a level that training did not have
 _CHANNEL = re.compile(r"\s*(-?\d+(?:[.,]\d*)?(?:e[+-]?\d+)?)\s*(nm|[µμu]m|cm-1|ppm)?\s*", re.I)
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?")
 _POSITION = re.compile(r"[0-9]{1,9}")
 _DASHED = re.compile(r"\s*(\d+\.?\d*) ?[-–] ?(\d+\.?\d*)\s*")
 _NAMES_LISTED = 12
+# A date, a time, or a number with a unit. One with a `mark`, such as 2WD, 65+ or 1st, may be a
+# name.
+_AMOUNT = re.compile(
+    r"[$€£~<>≤≥]?=?\s*[+-]?[\d.,]*\d((?P<mark>[A-Z]+|\+|st|nd|rd|th)|\s*([^\d+–-]+([23]|-1)?)?)"
+    r"|\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\5\d{1,4}.*|\d{1,2}:\d\d.*"
+)
+_MOST_MARKED_NUMBERS = 20  # more are readings, such as 230V
+# Samples' names occur once each, or as often as each sample was measured. Levels come unevenly.
+_MOST_REPLICATES, _EQUALLY_OFTEN = 4, 0.9
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class Schema:
-    """A numeric column is encoded as itself; a categorical one, as 0 or 1 for each later level."""
+    """A numeric column is encoded as itself; a categorical one, as 0 or 1 for each later level.
+
+    A `flagged` column is followed by a flag, which is 1 where its value is missing.
+    """
 
     names: tuple[str, ...]
     levels: tuple[Levels, ...]
     named: bool  # False: the names were made up, and new data is matched by position
     flat: bool  # the data came in one dimension
     numbered: bool = False  # not `named`, but from a frame with the labels 0, 1, ...
+    flagged: tuple[int, ...] = ()
 
     @cached_property
     def owners(self) -> Indices:
         """The column that each encoded column comes from."""
         widths = [1 if levels is None else len(levels) - 1 for levels in self.levels]
-        return frozen(np.repeat(np.arange(len(widths)), widths))
+        columns = np.arange(len(widths))
+        return frozen(np.repeat(columns, widths + np.isin(columns, self.flagged)))
+
+    @cached_property
+    def is_flag(self) -> Bools:
+        """For each encoded column."""
+        is_last = np.diff(self.owners, append=len(self.names)) > 0
+        return frozen(is_last & np.isin(self.owners, self.flagged))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether encoding leaves the columns as they are."""
+        return not (self.flagged or any(self.levels))
 
     @cached_property
     def is_numeric(self) -> Bools:
         """For each encoded column."""
-        return frozen(np.array([levels is None for levels in self.levels], bool)[self.owners])
+        is_amount = np.array([levels is None for levels in self.levels], bool)
+        return frozen(is_amount[self.owners] & ~self.is_flag)
 
     @property
     def categories(self) -> Indices:
-        """`owners`, but -1 for a number."""
-        return np.where(self.is_numeric, -1, self.owners)
+        """`owners`, but -1 for a number. A flag is a category of its own."""
+        return np.where(self.is_numeric, -1, self.owners + len(self.names) * self.is_flag)
+
+    def with_flags(self, x: Floats) -> Floats:
+        """Encoded rows, from those without the flags, which have NaN for a gap."""
+        if not self.flagged:
+            return x
+        whole = x[:, np.cumsum(~self.is_flag) - 1]
+        return np.ascontiguousarray(np.where(self.is_flag, np.isnan(whole), whole))
 
     def keys(self, columns: Iterable[int]) -> tuple[str | int, ...]:
         """How the caller would name these columns."""
@@ -84,11 +118,16 @@ class Schema:
     def encode(self, cells: Cells, wanted: Sequence[int], sources: Sequence[int]) -> Floats:
         """Rows x encoded columns: the `wanted` from their `sources`, and zero in the others."""
         encoded = np.zeros((cells.n_rows, len(self.owners)))
-        if not any(self.levels) and (values := cells.plain_numbers(sources)) is not None:
+        if self.is_plain and (values := cells.plain_numbers(sources)) is not None:
             encoded[:, wanted] = values
             return encoded
-        for column, source in zip(wanted, sources, strict=True):
-            encoded[:, self.owners == column] = _encode(cells, source, self.levels[column])
+
+        def write(column: int, source: int) -> None:
+            own = _encode(cells, source, self.levels[column])
+            flag = np.isnan(own[:, :1])[:, : int(column in self.flagged)]
+            encoded[:, self.owners == column] = np.hstack([own, flag])
+
+        for_all_columns(partial(write, *pair) for pair in zip(wanted, sources, strict=True))
         return encoded
 
     def match(self, cells: Cells, wanted: Sequence[int]) -> Sequence[int]:
@@ -108,6 +147,25 @@ class Schema:
         )
 
 
+def for_all_columns(steps: Iterable[Callable[[], _Result]]) -> list[_Result]:
+    """Each step's result. If any are refused, one error gives all the reasons."""
+    results, errors = [], []
+    for step in steps:
+        try:
+            results.append(step())
+        except InputError as error:
+            errors.append(error)
+    if len(reasons := list(dict.fromkeys(map(str, errors)))) > 1:
+        # Each reason names its column before any other text in quotes.
+        names = (re.search(r"'.*?'|\".*?\"", reason) for reason in reasons[_NAMES_LISTED:])
+        rest = ", ".join(name[0] for name in names if name)
+        lines = [*reasons[:_NAMES_LISTED], *[f"The others are {rest}."] * bool(rest)]
+        raise InputError("\n  ".join([f"{len(reasons):,} columns cannot be used:", *lines]))
+    if errors:
+        raise errors[0]
+    return results
+
+
 def _labels(columns: Schema | Cells) -> Sequence[str]:
     if columns.numbered:
         return [str(j) for j in range(len(columns.names))]
@@ -121,16 +179,18 @@ def _encode(cells: Cells, column: int, levels: Levels) -> Floats:
         return (cells.numbers(column) if days is None else days)[:, None]
     labels, are_numbers = cells.labels(column), cells.columns[column].dtype.kind in "fiu"
     positions: dict[str | None, int] = {None: -1}
+    meant, places = _levels_meant(levels, are_numbers), _unique_places(levels)
     for label in dict.fromkeys(filter(None, labels)):
-        found = _levels_meant(label, levels, are_numbers)
+        found = meant(label)
         if len(found) > 1:
             problem = f"holds {label!r}, which could be {' or '.join(map(repr, found))},"
             rows = np.array([each == label for each in labels])
             raise InputError(f"{cells.complaint(column, problem, rows)} Give the level's own text.")
-        positions[label] = levels.index(found[0]) if found else -2
+        positions[label] = places[found[0]] if found else -2
     codes = np.array([positions[label] for label in labels])
-    marks = codes[:, None] == np.arange(1, len(levels))
-    return np.select([codes[:, None] == -1, codes[:, None] == -2], [np.nan, UNSEEN], marks)
+    marks = (codes[:, None] == np.arange(1, len(levels))).astype(float)
+    marks[codes == -1], marks[codes == -2] = np.nan, UNSEEN
+    return marks
 
 
 def unseen_findings(schema: Schema, cells: Cells, used: Sequence[int]) -> Iterator[Finding]:
@@ -140,23 +200,30 @@ def unseen_findings(schema: Schema, cells: Cells, used: Sequence[int]) -> Iterat
     ):
         if known := schema.levels[j]:
             labels, are_numbers = cells.labels(column), cells.columns[column].dtype.kind in "fiu"
-            distinct = dict.fromkeys(filter(None, labels))
-            if new := [each for each in distinct if not _levels_meant(each, known, are_numbers)]:
-                rows = np.array([each in new for each in labels])
+            distinct, meant = dict.fromkeys(filter(None, labels)), _levels_meant(known, are_numbers)
+            if new := [each for each in distinct if not meant(each)]:
+                rows = np.isin([each or "" for each in labels], new)
                 yield Finding(
                     "unseen_level", name=schema.names[j], levels=new, known=known, rows=rows
                 )
 
 
-def _levels_meant(label: str, levels: Sequence[str], was_a_number: bool) -> list[str]:
-    """The levels that a label may mean: its own, or else those of like spelling or value."""
-    number = as_number(label)
-    alike = [
-        level
-        for level in levels
-        if _plain(level) == _plain(label) or (number is not None and as_number(level) == number)
-    ]
-    return [label] if label in alike and not was_a_number else alike
+def _levels_meant(levels: Sequence[str], are_numbers: bool) -> Callable[[str], list[str]]:
+    """Gives the levels that a label may mean: its own, or else those of like spelling or value."""
+
+    def key(label: str) -> str | float:
+        number = as_number(label)
+        return _plain(label) if number is None or number != number else number
+
+    alike: dict[str | float, list[str]] = {}
+    for level in levels:
+        alike.setdefault(key(level), []).append(level)
+
+    def meant(label: str) -> list[str]:
+        found = alike.get(key(label), [])
+        return [label] if label in found and not are_numbers else found
+
+    return meant
 
 
 def _plain(label: str) -> str:
@@ -167,8 +234,9 @@ def _plain(label: str) -> str:
 def merged_spellings(cells: Cells, column: int, levels: tuple[str, ...]) -> list[list[str]]:
     """The sets of texts in a training column that became one level."""
     spellings: dict[str, list[str]] = {}
+    meant = _levels_meant(levels, are_numbers=False)
     for text in sorted({str(cell) for cell in cells.columns[column] if isinstance(cell, str)}):
-        for level in _levels_meant(text.strip(), levels, was_a_number=False):
+        for level in meant(text.strip()):
             spellings.setdefault(level, []).append(text)
     return [texts for texts in spellings.values() if len(texts) > 1]
 
@@ -181,33 +249,39 @@ def find_levels(cells: Cells, column: int, declared: bool) -> Levels:
         return None
     labels = [label for label in cells.labels(column) if label is not None]
     # Numbers with a stray word among them are a mistake to report, not categories.
-    if not declared and (not labels or any(as_number(label) is not None for label in labels)):
+    if not declared and any(
+        2 * sum(as_number(label) is not None for label in some) >= len(some)
+        for some in (labels, set(labels))
+    ):
         return None
     # Unless the column is declared, spellings that differ only as typists do are one level.
     spellings = {
         (_plain(label), label * declared): label for label in sorted(set(labels), reverse=True)
     }
     levels = tuple(spellings[key] for key in sorted(spellings))
-    if len(levels) > MAX_LEVELS or not (declared or _reads_as_categories(levels, len(labels))):
+    if len(levels) > MAX_LEVELS or not (declared or _reads_as_categories(labels)):
         cells.refuse_limits(column)
         raise InputError(
             f"column {cells.names[column]!r} of {cells.what} holds text, such as "
             f"{labels[0][:40]!r} in {cells.place(cells.labels(column).index(labels[0]))}, with "
             f"{len(levels)} distinct values. "
             "Leave it out if it holds sample names or dates, correct it if it should hold "
-            f"numbers, or name it in categorical= (--categorical; at most {MAX_LEVELS} levels)."
+            f"numbers, or name it in categorical= (--categorical; at most {MAX_LEVELS:,} levels)."
         )
     return levels
 
 
-def _reads_as_categories(levels: Sequence[str], n_rows: int) -> bool:
-    """Whether undeclared text is a few recurring words."""
-
-    # Dates, times and numbers with units (12%, <0.1) start with a digit or hold few letters.
-    def is_word(level: str) -> bool:
-        return level[0].isalpha() and sum(map(str.isdigit, level)) < 4
-
-    return len(levels) <= min(20, n_rows / 4) and all(map(is_word, levels))
+def _reads_as_categories(labels: Sequence[str]) -> bool:
+    """Whether undeclared text is neither samples' names nor amounts."""
+    counts = Counter(map(_plain, labels))
+    ((usual, often),) = Counter(counts.values()).most_common(1)
+    if usual < _MOST_REPLICATES and often >= _EQUALLY_OFTEN * len(counts):
+        return False
+    amounts = [match for match in map(_AMOUNT.fullmatch, set(labels)) if match]
+    if len(counts) <= _MOST_MARKED_NUMBERS:
+        amounts = [match for match in amounts if not match["mark"]]
+    # Bands such as 18-24 have open ends, such as <18.
+    return 2 * len(amounts) <= len(counts)
 
 
 def read_measured(outputs: Schema, Y: Any, what: str, free: Indices) -> Floats:

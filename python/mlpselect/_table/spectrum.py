@@ -149,11 +149,16 @@ def find_spectrum(
     return Spectrum(channels, positions, np.flatnonzero(is_start), np.ones(len(channels), bool))
 
 
+def is_denied(ranges: Sequence[str | int] | None) -> bool:
+    """Whether the option says that the inputs are no spectrum."""
+    return tuple(ranges or ()) == (_NONE,)
+
+
 def spectrum_for(
     x: Floats, schema: Schema, used: Sequence[int], ranges: Sequence[str | int] | None
 ) -> Spectrum | None:
     """The spectrum among the `used` inputs, as the option `ranges` declares, cuts or denies it."""
-    if ranges is not None and tuple(ranges) == (_NONE,):
+    if is_denied(ranges):
         return None
     columns = schema.encoded(used)
     spectrum = find_spectrum(x, schema, columns)
@@ -228,9 +233,12 @@ def _between_jumps(x: Floats) -> slice:
 
 def is_smooth(x: Floats, is_axis: bool = False) -> bool:
     """Whether neighbouring columns are as alike as a spectrum's channels."""
-    across, along = standardise(x), standardise(x.T).T
-    if across.shape[1] < _FEWEST_RECOGNISED or not along.size:
+    across = standardise(x)
+    if across.shape[1] < _FEWEST_RECOGNISED:
         return False
+    # Of what varies between the samples: any columns can be put in the order of their means.
+    if not (along := standardise(across.T).T).size:  # they differ only by an offset
+        return True
     alike = np.median((across[:, 1:] * across[:, :-1]).mean(axis=0))
     smooth = np.median((along[:, 1:] * along[:, :-1]).mean(axis=1))
     return bool(

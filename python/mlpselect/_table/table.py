@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 MIN_ROWS = 3
 # With fewer, a fold's training rows may hold too few of an output to give a mean and a spread.
 _FEWEST_VALUES = 5
+_MOST_RARE_COLUMNS = 10  # of a category: the models' own priors shrink so few just as well
 
 
 @recorded
@@ -64,6 +65,7 @@ class Table:
     times: Floats | None = None  # of each row, perhaps NaN, if the table is dated
     failed: Floats | None = None  # the encoded inputs of the runs that failed
     detected: Spectrum | None = None  # among the inputs in use, on reading, unless it was denied
+    pools_levels: bool = False  # which makes the inputs depend on the outputs, so no refit is warm
 
     def __len__(self) -> int:
         return len(self.x)
@@ -72,6 +74,29 @@ class Table:
     def found_spectrum(self) -> Spectrum | None:
         """The spectrum that the inputs hold, whether or not pretreatments follow its axis."""
         return self.spectrum or self.detected
+
+    @cached_property
+    def is_pooled(self) -> Bools:
+        """For each encoded column, whether a model sees its level only through a shrunk effect.
+
+        A level of sqrt(rows) or more keeps its own column, and so can have a shape of its own.
+        """
+        if not self.pools_levels or not any(self.inputs.levels):
+            return np.zeros(self.x.shape[1], bool)
+        owners, is_level = self.inputs.owners, ~(self.inputs.is_numeric | self.inputs.is_flag)
+        is_rare = is_level & ((self.x == 1).sum(axis=0) < math.sqrt(len(self)))
+        most = max(_MOST_RARE_COLUMNS, self.y.shape[1])  # a pool takes a column for each output
+        return np.asarray(is_rare & (np.bincount(owners, is_rare)[owners] > most))
+
+    def flagging(self, columns: Iterable[int]) -> Table:
+        """The table, which had no flags, with one for each of these inputs."""
+        inputs = replace(self.inputs, flagged=tuple(sorted(columns)))
+        x, failed = inputs.with_flags(self.given_x), self.failed
+        failed = None if failed is None else inputs.with_flags(failed)
+        table = replace(
+            self, x=x, inputs=inputs, is_filled=np.isnan(x), failed=failed, detected=None
+        )
+        return table.filled_by(table.input_law)
 
     @cached_property
     def n_gaps(self) -> int:

@@ -79,7 +79,8 @@ def _axis_among(names: Sequence[str], columns: Iterable[int]) -> Axis:
 def match_grids(trained: Trained, cells: Cells) -> Grids:
     """The new instrument's columns beside the model's. Raises if they do not cover those."""
     schema, used = trained.inputs, trained.used_inputs
-    old = _axis_among(schema.names, (j for j in used if not schema.levels[j]))
+    plain = (j for j in used if not (schema.levels[j] or j in schema.flagged))
+    old = _axis_among(schema.names, plain)
     others = sorted(set(used) - set(old.columns.tolist()))
     old_others = np.flatnonzero(np.isin(schema.owners, others))
     encoded = replace(old, columns=np.searchsorted(schema.owners, old.columns))
@@ -103,6 +104,7 @@ def match_grids(trained: Trained, cells: Cells) -> Grids:
         tuple(schema.levels[places[j]] if j in places else None for j in kept),
         named=True,
         flat=False,
+        flagged=tuple(k for k, j in enumerate(kept) if places.get(j) in schema.flagged),
     )
     needed = np.unique(_nearest(old.wavelengths, new.wavelengths))
     channels, beside = np.searchsorted(kept, new.columns[needed]), np.searchsorted(kept, [*places])
