@@ -509,8 +509,8 @@ class Model:
         """The leading network as (weights, bias) pairs, weights fan-in x fan-out.
 
         It maps raw inputs (every column of the training X, with 0/1 columns for each category
-        after the first) to raw outputs. None under SNV, a warp of skewed inputs or an output
-        transform, which are not affine, and after a transfer.
+        after the first, and for each flag of a missing input) to raw outputs. None under SNV, a
+        warp of skewed inputs or an output transform, which are not affine, and after a transfer.
         """
         trained, outputs = self._trained, self._trained.predictor.outputs
         leader = None if as_fitted(trained) is not trained else self._network
