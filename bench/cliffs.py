@@ -80,7 +80,7 @@ def far_cell(seed: int, value: float = 150) -> Case:
 
 CASES: dict[str, dict[str, Callable[[int], Case]]] = {
     "levels": {str(n): partial(levels, count=n) for n in (10, 14, 25, 50, 70, 200, 1_000)},
-    "long": {"2,000 levels, 6,000 rows": partial(levels, count=2_000, rows=6_000)},
+    "long": {"1,000 levels, 3,000 rows": partial(levels, count=1_000, rows=3_000)},
     "gaps": {
         "for a reason": partial(gaps, shift=3),
         "with an indicator": partial(gaps, shift=3, has_indicator=True),

@@ -19,7 +19,7 @@ from mlpselect._table.table import Table
 
 # Below so many cells, standardising a table takes less time than handing it to a thread.
 _CELLS_WORTH_A_THREAD = 100_000
-_ROWS_COMPLETED_AT_ONCE = 1_000
+_CELLS_COMPLETED_AT_ONCE = 100_000  # each is drawn many times
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def _completions(table: Table) -> Record:
     """The cells that were filled in, and draws of each. The outputs have no part in those."""
     is_gap = np.isnan(x := table.given_x)
     rows = np.flatnonzero(is_gap.any(axis=1))
-    blocks = np.array_split(rows, 1 + len(rows) // _ROWS_COMPLETED_AT_ONCE)
+    blocks = np.array_split(rows, min(len(rows), 1 + x[rows].size // _CELLS_COMPLETED_AT_ONCE))
     draws = np.hstack([table.input_law.completions(x[own])[:, is_gap[own]] for own in blocks])
     return {
         "gaps": RowLists(is_gap.nonzero()[1], is_gap.sum(axis=1).cumsum()),
