@@ -88,7 +88,7 @@ def test_a_row_does_not_see_its_own_output_in_its_level():
     case = cliffs.Case(X.assign(site=[f"s{k}" for k in rng.integers(400, size=len(X))]), y)
     selection = case.train()
     assert case.error(selection.model) < 0.35
-    assert selection.best.rmse[0] > 0.26
+    assert selection.recommended.rmse[0] > 0.26
 
 
 @pytest.mark.parametrize("which", ["telling", "pooled"])

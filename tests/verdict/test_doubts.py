@@ -74,7 +74,8 @@ def test_a_code_for_missing_is_pointed_out_in_inputs_and_outputs():
     assert "extreme_value" not in codes(ms.select(X, Y, [0]))
     X[3, 1] = Y[10:22, 0] = -999
     warnings = ms.select(X, Y, [0], missing=[]).warnings
-    of_input, of_output = (each for each in warnings if each.code == "extreme_value")
+    of_error, of_input, of_output = (each for each in warnings if each.code == "extreme_value")
+    assert "Without that row" in of_error
     assert "Input 'x2' holds -999 in row 4" in of_input
     assert "Output 'y1' holds -999" in of_output
 

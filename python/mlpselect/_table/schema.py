@@ -159,8 +159,11 @@ def for_all_columns(steps: Iterable[Callable[[], _Result]]) -> list[_Result]:
         # Each reason names its column before any other text in quotes.
         names = (re.search(r"'.*?'|\".*?\"", reason) for reason in reasons[_NAMES_LISTED:])
         rest = ", ".join(name[0] for name in names if name)
-        lines = [*reasons[:_NAMES_LISTED], *[f"The others are {rest}."] * bool(rest)]
-        raise InputError("\n  ".join([f"{len(reasons):,} columns cannot be used:", *lines]))
+        lines = [
+            *(f"({k}) {each}" for k, each in enumerate(reasons[:_NAMES_LISTED], 1)),
+            *[f"The others are {rest}."] * bool(rest),
+        ]
+        raise InputError(" ".join([f"{len(reasons):,} columns cannot be used:", *lines]))
     if errors:
         raise errors[0]
     return results
@@ -190,7 +193,7 @@ def _encode(cells: Cells, column: int, levels: Levels) -> Floats:
     codes = np.array([positions[label] for label in labels])
     marks = (codes[:, None] == np.arange(1, len(levels))).astype(float)
     marks[codes == -1], marks[codes == -2] = np.nan, UNSEEN
-    return marks
+    return np.asarray(marks)
 
 
 def unseen_findings(schema: Schema, cells: Cells, used: Sequence[int]) -> Iterator[Finding]:
