@@ -79,7 +79,7 @@ def far_cell(seed: int, value: float = 150) -> Case:
 
 
 CASES: dict[str, dict[str, Callable[[int], Case]]] = {
-    "levels": {str(n): partial(levels, count=n) for n in (10, 14, 25, 50, 70, 200, 1_000)},
+    "levels": {str(n): partial(levels, count=n) for n in (10, 14, 25, 50, 70, 80, 200, 1_000)},
     "long": {"1,000 levels, 3,000 rows": partial(levels, count=1_000, rows=3_000)},
     "gaps": {
         "for a reason": partial(gaps, shift=3),

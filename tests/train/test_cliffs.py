@@ -72,13 +72,13 @@ def test_values_missing_at_random_get_no_flag():
 
 @pytest.fixture(scope="module")
 def pooled():
-    case = cliffs.levels(0, 70)
+    case = cliffs.levels(0, 80)
     return case, case.train()
 
 
 def test_many_levels_are_pooled(pooled):
     case, selection = pooled
-    assert case.error(selection.model) < 0.28  # the noise is 0.2, and a level has 9 rows
+    assert case.error(selection.model) < 0.28  # the noise is 0.2, and a level has 7 or 8 rows
 
 
 def test_a_row_does_not_see_its_own_output_in_its_level():

@@ -16,7 +16,7 @@ from mlpselect._checks import is_list
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding, listing
 from mlpselect._table.cells import Cells, date_readings, day_or_month, read_cells, row_label
-from mlpselect._table.schema import resolve_columns
+from mlpselect._table.schema import are_sample_names, resolve_columns
 from mlpselect._table.values import UNCALCULATED, as_label, as_number
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ def is_label(cells: Cells, column: int) -> bool:
     if _are_codes(texts):
         return len(set(texts)) > len(texts) / 2
     is_text = all(as_number(text) is None and text[0].isalpha() for text in texts)
-    return is_text and len(set(texts)) > len(texts) / 4
+    return is_text and are_sample_names(texts)
 
 
 def is_blank(cells: Cells, column: int) -> bool:

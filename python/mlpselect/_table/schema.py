@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,8 +37,10 @@ _AMOUNT = re.compile(
     r"|\d{1,4}([-/. ])(\d{1,2}|[^\W\d]{3,9})\5\d{1,4}.*|\d{1,2}:\d\d.*"
 )
 _MOST_MARKED_NUMBERS = 20  # more are readings, such as 230V
-# Samples' names occur once each, or as often as each sample was measured. Levels come unevenly.
-_MOST_REPLICATES, _EQUALLY_OFTEN = 4, 0.9
+# Rows for each distinct text, from which they are levels however they come: few samples have so
+# many repeats.
+_FEWEST_IN_A_LEVEL = 4
+_NEARLY_ALL = 0.9
 _Result = TypeVar("_Result")
 
 
@@ -60,7 +63,7 @@ class Schema:
         """The column that each encoded column comes from."""
         widths = [1 if levels is None else len(levels) - 1 for levels in self.levels]
         columns = np.arange(len(widths))
-        return frozen(np.repeat(columns, widths + np.isin(columns, self.flagged)))
+        return frozen(np.repeat(columns, np.array(widths, int) + np.isin(columns, self.flagged)))
 
     @cached_property
     def is_flag(self) -> Bools:
@@ -274,17 +277,25 @@ def find_levels(cells: Cells, column: int, declared: bool) -> Levels:
     return levels
 
 
+def are_sample_names(labels: Sequence[str]) -> bool:
+    """Whether the texts recur only as a sample's repeats do: equally often, or side by side."""
+    counts = Counter(labels)
+    if len(labels) >= _FEWEST_IN_A_LEVEL * len(counts):
+        return False
+    alike, runs = max(Counter(counts.values()).values()), sum(1 for _ in groupby(labels))
+    return max(alike / len(counts), len(counts) / runs) >= _NEARLY_ALL
+
+
 def _reads_as_categories(labels: Sequence[str]) -> bool:
     """Whether undeclared text is neither samples' names nor amounts."""
-    counts = Counter(map(_plain, labels))
-    ((usual, often),) = Counter(counts.values()).most_common(1)
-    if usual < _MOST_REPLICATES and often >= _EQUALLY_OFTEN * len(counts):
+    if are_sample_names(plain := [*map(_plain, labels)]):
         return False
+    count = len(set(plain))
     amounts = [match for match in map(_AMOUNT.fullmatch, set(labels)) if match]
-    if len(counts) <= _MOST_MARKED_NUMBERS:
+    if count <= _MOST_MARKED_NUMBERS:
         amounts = [match for match in amounts if not match["mark"]]
     # Bands such as 18-24 have open ends, such as <18.
-    return 2 * len(amounts) <= len(counts)
+    return 2 * len(amounts) <= count
 
 
 def read_measured(outputs: Schema, Y: Any, what: str, free: Indices) -> Floats:
