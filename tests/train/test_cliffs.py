@@ -122,7 +122,12 @@ def test_a_band_process_obeys_ranges_none():
 
 
 def test_a_far_cell_is_named_and_the_error_is_also_given_without_it():
-    selection = cliffs.far_cell(2).train()
-    assert not said(selection, "no_signal")
-    assert "row 17, where 'b' is 150" in (words := said(selection, "extreme_value"))
-    assert "Without that row the RMSE is 0.3" in words
+    case = cliffs.far_cell(2)
+    trained, line = case.train(), ms.select(case.X[:100], case.y[:100], [0])
+    assert not said(trained, "no_signal")
+    assert "row 17" in said(trained, "extreme_value")
+    # A line must extrapolate to that row. On the others it errs by about the spread of y.
+    assert "row 17, where 'b' is 150" in (words := said(line, "extreme_value"))
+    assert float(words.split("the RMSE is ")[1].split(",")[0]) == pytest.approx(
+        case.y.std(), rel=0.2
+    )
