@@ -12,14 +12,14 @@ import numpy as np
 from mlpselect._core import Record, RowLists, Rows, native
 from mlpselect._errors import InputError
 from mlpselect._spec import UNSKEW, Spec
-from mlpselect._table.maps import InputMap, OutputMap, encoded_columns, step_records
+from mlpselect._table.maps import InputMap, OutputMap, encoded_columns, pools_of, step_records
 from mlpselect._table.scaling import Transform, centre_and_scale
 from mlpselect._table.spectrum import Spectrum, find_spectrum
 from mlpselect._table.table import Table
 
 # Below so many cells, standardising a table takes less time than handing it to a thread.
 _CELLS_WORTH_A_THREAD = 100_000
-_ROWS_COMPLETED_AT_ONCE = 1_000
+_CELLS_COMPLETED_AT_ONCE = 100_000  # each is drawn many times
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def _completions(table: Table) -> Record:
     """The cells that were filled in, and draws of each. The outputs have no part in those."""
     is_gap = np.isnan(x := table.given_x)
     rows = np.flatnonzero(is_gap.any(axis=1))
-    blocks = np.array_split(rows, 1 + len(rows) // _ROWS_COMPLETED_AT_ONCE)
+    blocks = np.array_split(rows, min(len(rows), 1 + x[rows].size // _CELLS_COMPLETED_AT_ONCE))
     draws = np.hstack([table.input_law.completions(x[own])[:, is_gap[own]] for own in blocks])
     return {
         "gaps": RowLists(is_gap.nonzero()[1], is_gap.sum(axis=1).cumsum()),
@@ -86,6 +86,7 @@ class TrainingSet:
             "components": spec.components if isinstance(spec.components, int) else None,
             "reduction": spec.reduction or "pca",
             "scaled": spec._is_scaled,
+            "pools": pools_of(table, spec) if table.pools_levels else None,
             "transform": _transform_kinds(table, spec.transform or "none"),
         }
         is_large = table.x.size > _CELLS_WORTH_A_THREAD

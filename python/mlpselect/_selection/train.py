@@ -25,6 +25,7 @@ from mlpselect._selection.inputs import (
     components_finding,
     idle_inputs_finding,
     is_wide,
+    with_flags,
     without_idle_inputs,
 )
 from mlpselect._selection.select import read_test
@@ -151,12 +152,15 @@ def train_plan(
     # Unskewing treats each column apart, so asking for it says that they are no spectrum.
     if UNSKEW not in (settings.preprocess or ()):
         table = replace(table, spectrum=table.found_spectrum)
+    has_steps = table.spectrum or Network(0, preprocess=settings.preprocess)._spectral_steps
+    table = replace(table, pools_levels=any(table.inputs.levels) and not has_steps)
     race, is_partial = _Race(table, settings), False
     try:
         yield from race.on_spectra(table.spectrum) if table.spectrum else race.on_columns()
     except OutOfTimeError:
         is_partial = True
     race.contest.may_stop = False
+    test = test and test._replace(x=race.contest.table.inputs.with_flags(test.x))
     verdict = yield from judge_blend(
         race.contest, race.baseline, race.parts, race.findings, is_partial
     )
@@ -199,6 +203,7 @@ class _Race:
         self._fields["transform"], self.findings = transform, [*self.findings, *chosen]
         if table.has_filled_inputs:
             (spec,) = self._of_the_best_view(line_up.NETWORKS[:1])
+            self._start((yield from with_flags(self.contest, spec)), options)
             self._start((yield from with_trust(self.contest, spec)), options)
 
         # The baseline is a straight line with no transform.
