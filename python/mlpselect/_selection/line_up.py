@@ -35,6 +35,11 @@ FOR_OUTLIERS = tuple(Network(units, prior="evidence", noise="student") for units
 # A network of 1e7 takes under a second with its folds.
 FOR_SMALL_NETWORKS, FOR_LARGER_NETWORKS, FOR_IDLE_INPUTS = 1.5e7, 5e7, 5e6
 
+# Whether evening out skewed inputs helps turns on a few far rows, so some parts read them as they
+# are, and the blend weighs the two ways. The second set does so unless an output is transformed.
+NEVER_UNSKEWED: tuple[Spec, ...] = (CURVED_PROCESS, FOR_WIDE_TABLES)
+SELDOM_UNSKEWED: tuple[Spec, ...] = (PROCESS, QUADRATIC, NETWORKS[1])
+
 # Beyond so many inputs a candidate costs more than it could gain: a quadratic then has 230 terms.
 MOST_INPUTS: dict[Spec, int] = {
     QUADRATIC: 20,

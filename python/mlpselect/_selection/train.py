@@ -307,10 +307,12 @@ class _Race:
         return [self._completed(spec, self._views[-1]) for spec in specs]
 
     def _completed(self, spec: Spec, view: Mapping[str, Any]) -> Spec:
-        """Skewed columns are evened out, but for a part that learns their curves."""
+        """With the fields of all parts, and with skewed columns evened out if it is one for that."""
         own = _with(complete(spec, self.contest.options), {**self._fields, **view})
         is_open = own.preprocess is None and not own.components and not self.contest.table.spectrum
-        if is_open and spec not in (line_up.CURVED_PROCESS, line_up.FOR_WIDE_TABLES):
+        # Undoing a transform makes a trend exponential, which a skewed input's far rows would ride.
+        as_they_are = line_up.NEVER_UNSKEWED + line_up.SELDOM_UNSKEWED * (not own.transform)
+        if is_open and spec not in as_they_are:
             even = own._but(preprocess=UNSKEW)
             if (data := self._entry(even).seen) and data.inputs.warp:
                 return even
