@@ -307,7 +307,7 @@ class _Race:
         return [self._completed(spec, self._views[-1]) for spec in specs]
 
     def _completed(self, spec: Spec, view: Mapping[str, Any]) -> Spec:
-        """With the fields of all parts, and with skewed columns evened out if it is one for that."""
+        """With the fields of all parts, and for most of them with skewed columns evened out."""
         own = _with(complete(spec, self.contest.options), {**self._fields, **view})
         is_open = own.preprocess is None and not own.components and not self.contest.table.spectrum
         # Undoing a transform makes a trend exponential, which a skewed input's far rows would ride.
