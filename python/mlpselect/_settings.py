@@ -178,7 +178,8 @@ class Options(Mapping[str, Any]):
     )  # fmt: skip
     missing: tuple[float | str, ...] | None = _option(
         None, DATA, type(None), checks.code_list,
-        "Values that mean 'not measured', such as -99. An empty list says that there are none.",
+        "Values that mean 'not measured', such as -99. An empty list says that there are none. "
+        "[an evident code is refused]",
     )  # fmt: skip
     drop_missing: bool = _option(
         False, DATA, bool, checks.yes_or_no, "Leave out, and count, rows with a missing value."

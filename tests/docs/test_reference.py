@@ -8,8 +8,10 @@ import click
 import pytest
 
 import mlpselect as ms
+from docs.options_table import renewed
 from mlpselect._cli import main
 from mlpselect._settings import DECLARED
+from mlpselect._spec import Spec
 from mlpselect.sklearn import MLPSelectRegressor
 
 TEXT = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
@@ -52,21 +54,27 @@ def test_every_function_is_there_with_its_signature():
 @pytest.mark.parametrize("kind", CLASSES, ids=lambda kind: kind.__name__)
 def test_every_member_of_a_class_is_there(kind):
     text, fields = entry(kind.__name__), inspect.get_annotations(kind)
-    if kind is ms.Network:
-        assert set(fields) == set(inspect.signature(kind).parameters)
+    if issubclass(kind, Spec):
+        # A candidate's fields are its arguments, which its signature shows.
+        assert spelling(kind.__name__, kind) in text
         fields = {}
     members = {name: vars(kind).get(name) for name in [*fields, *vars(kind)]}
     # scikit-learn writes the set_..._request methods into every estimator.
     ours = [name for name in members if not re.fullmatch(r"_.*|set_\w+_request", name)]
+    if issubclass(kind, Spec):
+        ours = [name for name in ours if name not in inspect.signature(kind).parameters]
     spelt = [spelling(name, members[name]) for name in ours]
     assert [each for each in spelt if each not in text] == []
 
 
-def test_every_option_has_its_default():
-    rows = dict(re.findall(r"^\| `(\w+)` \|.*\| (.+) \|$", entry("Options"), re.MULTILINE))
-    assert list(rows) == list(DECLARED)
-    fixed = {name: each.default for name, each in DECLARED.items() if each.default is not None}
-    assert {name: rows[name] for name in fixed} == {n: f"`{v!r}`" for n, v in fixed.items()}
+def test_the_table_of_options_is_up_to_date():
+    assert renewed(TEXT) == TEXT, "run python tests/docs/options_table.py"
+
+
+def test_an_outdated_option_is_noticed_and_renewed():
+    outdated = TEXT.replace("| `1e-06` |", "| `1e-05` |")
+    assert outdated != TEXT
+    assert renewed(outdated) == TEXT
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
