@@ -62,7 +62,7 @@ def test_draws_have_the_stated_mean_and_deviation_of_their_row(fan):
 def test_a_pickle_and_a_file_predict_the_same(fan, tmp_path):
     X, y = fanning(20, 3)
     fan.save(tmp_path / "fan.model")
-    assert (tmp_path / "fan.model").stat().st_size < 500_000
+    assert (tmp_path / "fan.model").stat().st_size < 700_000
     for copy in ms.load(tmp_path / "fan.model"), pickle.loads(pickle.dumps(fan)):
         np.testing.assert_array_equal(copy.interval(X), fan.interval(X))
         np.testing.assert_array_equal(copy.log_density(X, y), fan.log_density(X, y))

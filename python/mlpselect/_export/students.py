@@ -211,6 +211,7 @@ def processes(lesson: Lesson, rest: Floats, rng: np.random.Generator) -> Iterato
         "gaussian_process", {}, z[some], scaled[some], np.ones(len(some)), 0, 1
     )
     lengths = np.exp(fit["members"][0]["logs"][..., :-2].mean(axis=1))
+    are_smooth = fit["members"][0]["are_smooth"]
     most = min(MOST_POINTS, _MOST_TIMES_OUTPUTS // d, _MOST_TIMES_INPUTS // z.shape[1])
     points = z[rng.permutation(distinct)[:most]]
     points += _SCATTER * lengths.min(axis=0).clip(max=1) * rng.standard_normal(points.shape)
@@ -218,15 +219,15 @@ def processes(lesson: Lesson, rest: Floats, rng: np.random.Generator) -> Iterato
     triangles = []
     for j, rates in enumerate(np.sqrt(5) / lengths):
         s = cdist(z * rates, points * rates)
-        system = np.column_stack([(1 + s + s * s / 3) * np.exp(-s), rest[:, j]]) * roots[:, [j]]
+        kernel = np.exp(-s * s / 10) if are_smooth[j] else (1 + s + s * s / 3) * np.exp(-s)
+        system = np.column_stack([kernel, rest[:, j]]) * roots[:, [j]]
         ridge = _RIDGE * np.sqrt(len(z)) * np.eye(len(points), len(points) + 1)
         triangles.append(np.asarray(np.linalg.qr(np.vstack([system, ridge]), mode="r")))
     logs = np.pad(np.log(lengths), [(0, 0), (0, 2)])[:, None]
     for n in (-(-len(points) // part) for part in (4, 2, 1)):
         own = np.array([[solve_triangular(each[:n, :n], each[:n, -1])] for each in triangles])
-        yield ProcessMember(
-            lesson.inputs, np.eye(d), points[:n], 0.0, logs, own, np.ones(own.shape)
-        )
+        fields = points[:n], 0.0, logs, own, np.ones(own.shape)
+        yield ProcessMember(lesson.inputs, np.eye(d), *fields, are_smooth=are_smooth)
 
 
 _MOST_SAMPLED = 8_000  # weights, in all the draws that are kept: about 0.2 MB of C
