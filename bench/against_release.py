@@ -126,8 +126,9 @@ def compare(case: str, seeds: int, release: Path) -> dict[str, float]:
         "times as fast": then["s"].sum() / now["s"].sum(),
         "same choice": (now["chose"] == then["chose"]).mean(),
         "RMSE ratio": now["RMSE"].mean() / then["RMSE"].mean(),
+        "± ratio": (now["RMSE"] - then["RMSE"]).sem() / then["RMSE"].mean(),
         "density gain": gains.mean(),
-        "±": gains.sem(),
+        "± gain": gains.sem(),
     }
 
 

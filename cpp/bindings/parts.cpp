@@ -276,6 +276,10 @@ void bind_process(py::module_& m) {
   // Local, because each build of the core has a class of this name.
   py::class_<Process>(m, "Process", py::module_local())
       .def(py::init(&process_in))
+      .def("to_centres",
+           [](const Process& p, const Matrix& x) {
+             return gp::kernel_between(p.kernel, p.checked(x), p.centres);
+           })
       .def("inverse_factor", [](const Process& p) { return p.conditioned.inverse_factor(); })
       .def("to_coordinates",
            [](const Process& p) {

@@ -52,7 +52,7 @@ def imitated(model, path, **keywords):
     assert warning.category is ms.SelectionWarning
     stated = re.search(r"RMSE by ([\d.]+)%", str(warning.message))
     assert stated[0].encode() in text_of(path)
-    return float(stated[1]) / 100
+    return (float(stated[1]) + 0.05) / 100  # the most that rounds to it
 
 
 def rmse(errors):

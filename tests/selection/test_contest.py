@@ -75,7 +75,7 @@ def compared_words(source):
 
 def test_no_kind_is_told_by_its_name_outside_the_models():
     assert "evidence" in compared_words('if prior in ("evidence", "other"): pass')
-    names = set(KINDS) - {"pls"}  # which is also a kind of components
+    names = set(KINDS) - {"pls", "blend"}  # also a kind of components, and of stored record
     found = {
         path.name: sorted(names.intersection(compared_words(path.read_text("utf-8"))))
         for path in Path(ms.__file__).parent.rglob("*.py")

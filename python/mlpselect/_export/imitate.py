@@ -96,6 +96,8 @@ def imitation_to_export(trained: Trained) -> tuple[Trained, Imitation]:
             price = 2 ** (len(process.centres) / MOST_POINTS)
             if (own := price * max(rest.misfit(network).max(), allowed)) < cost:
                 best, cost, centre, patch = rest, own, network, [process]
+            if cost <= price * allowed:
+                break
     ladder = sizes(width, 2 * d, _SPREAD_WEIGHTS) or [()]
     small, spec = _with_spread(trained, best, answers, centre, _SPREAD_LOSS, ladder, rng)
     bare = small.predictor

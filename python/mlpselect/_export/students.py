@@ -194,40 +194,51 @@ MOST_POINTS = 1_000  # their fit takes about a second for each output
 _MOST_TIMES_OUTPUTS, _MOST_TIMES_INPUTS = 3_000, 10_000
 # In deviations, or in length scales if those are less. On a grid, a made-up row is a run.
 _SCATTER = 0.25
-_ROWS_FOR_LENGTHS = 300  # as many as the core starts its own search on
 _RIDGE = 1e-10  # of a column's length: larger coefficients would cancel all their digits
 
 
 def processes(lesson: Lesson, rest: Floats, rng: np.random.Generator) -> Iterator[ProcessMember]:
-    """On a quarter, a half and all of the points. Only their `outputs` mean anything."""
+    """Plain and then with curves, on a quarter, a half and all of the points.
+
+    Only their `outputs` mean anything.
+    """
     from scipy.linalg import solve_triangular
-    from scipy.spatial.distance import cdist
 
     taught, d = slice(lesson.kept_aside, None), rest.shape[1]
     z, rest, roots = lesson.z[taught], rest[taught], np.sqrt(lesson.weights[taught])
     distinct = np.sort(np.unique(z, axis=0, return_index=True)[1])
-    some, scaled = distinct[:_ROWS_FOR_LENGTHS], rest / np.maximum(rest.std(axis=0), 1e-300)
-    fit, _ = native().fit_standardised(
-        "gaussian_process", {}, z[some], scaled[some], np.ones(len(some)), 0, 1
-    )
-    lengths = np.exp(fit["members"][0]["logs"][..., :-2].mean(axis=1))
-    are_smooth = fit["members"][0]["are_smooth"]
+    some, scaled = distinct[:MOST_POINTS], rest / np.maximum(rest.std(axis=0), 1e-300)
     most = min(MOST_POINTS, _MOST_TIMES_OUTPUTS // d, _MOST_TIMES_INPUTS // z.shape[1])
-    points = z[rng.permutation(distinct)[:most]]
-    points += _SCATTER * lengths.min(axis=0).clip(max=1) * rng.standard_normal(points.shape)
-
-    triangles = []
-    for j, rates in enumerate(np.sqrt(5) / lengths):
-        s = cdist(z * rates, points * rates)
-        kernel = np.exp(-s * s / 10) if are_smooth[j] else (1 + s + s * s / 3) * np.exp(-s)
-        system = np.column_stack([kernel, rest[:, j]]) * roots[:, [j]]
+    near = z[rng.permutation(distinct)[:most]]
+    scatter, weights = _SCATTER * rng.standard_normal(near.shape), np.ones((d, 1, len(near)))
+    for curves in (False, True):
+        settings, ones = {"curves": curves, "is_light": True, "draws": 0}, np.ones(len(some))
+        fit, _ = native().fit_standardised(
+            "gaussian_process", settings, z[some], scaled[some], ones, 0, 1
+        )
+        found = ProcessMember.from_record(fit["members"][0], lesson.inputs)
+        assert isinstance(found, ProcessMember)
+        points = near + scatter * found.hyperparameters()[0].min(axis=0).clip(max=1)
+        basis = replace(
+            found,
+            covariance=np.eye(d),
+            centres=points,
+            coefficients=weights,
+            centre_weights=weights,
+        )
         ridge = _RIDGE * np.sqrt(len(z)) * np.eye(len(points), len(points) + 1)
-        triangles.append(np.asarray(np.linalg.qr(np.vstack([system, ridge]), mode="r")))
-    logs = np.pad(np.log(lengths), [(0, 0), (0, 2)])[:, None]
-    for n in (-(-len(points) // part) for part in (4, 2, 1)):
-        own = np.array([[solve_triangular(each[:n, :n], each[:n, -1])] for each in triangles])
-        fields = points[:n], 0.0, logs, own, np.ones(own.shape)
-        yield ProcessMember(lesson.inputs, np.eye(d), *fields, are_smooth=are_smooth)
+        systems = (
+            np.column_stack([basis.process(j, 0).to_centres(z), rest[:, j]]) * roots[:, [j]]
+            for j in range(d)
+        )
+        triangles = [
+            np.asarray(np.linalg.qr(np.vstack([each, ridge]), mode="r")) for each in systems
+        ]
+        for n in (-(-len(points) // part) for part in (4, 2, 1)):
+            own = np.array([[solve_triangular(each[:n, :n], each[:n, -1])] for each in triangles])
+            yield replace(
+                basis, centres=points[:n], coefficients=own, centre_weights=weights[..., :n]
+            )
 
 
 _MOST_SAMPLED = 8_000  # weights, in all the draws that are kept: about 0.2 MB of C
