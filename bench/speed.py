@@ -12,10 +12,11 @@ from threadpoolctl import threadpool_limits
 
 import mlpselect as ms
 from scale_parts import predict
-from speed_parts import held_out, limit, sampler, scale, selection, single_fit
+from speed_parts import held_out, limit, sampler, scale, selection, single_fit, whole_calls
 
 PARTS = {
     "held-out": held_out.measure,
+    "whole-calls": whole_calls.measure,
     "selection": selection.measure,
     "small": selection.measure_small,
     "single-fit": single_fit.measure,

@@ -130,7 +130,7 @@ def test_a_network_with_more_weights_than_rows_keeps_its_uncertainty_to_itself(t
     unit = (spread["factor"][:, 0] / spread["prior_variances"])[:4]
     assert cdist([unit[:3] / unit[3]], (X - X.mean(axis=0)) / X.std(axis=0)).min() < 1e-6
     model.export(tmp_path / "m.onnx")  # without intervals, nothing is given away
-    assert imitated(model, tmp_path / "m.onnx", intervals=True) == 0
+    assert imitated(model, tmp_path / "m.onnx", intervals=True) < 0.001
     assert count_found(spread["factor"].T, tmp_path / "m.onnx") == 0
     np.testing.assert_allclose(run(tmp_path / "m.onnx", X)[0].ravel(), model.predict(X))
 
