@@ -1,4 +1,4 @@
-"""Whole public calls, with all their reading and checking, beside the NumPy baseline's bare loops."""
+"""Whole public calls, with their reading and checking, beside the NumPy baseline's bare loops."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ SAMPLED_ROWS = 20
 
 
 def numpy_seconds(work: Work, units: int, modes: int) -> tuple[float, float]:
-    """Of its search from `select`'s number of starts, and of leaving each row out of those modes."""
+    """Of its search from the usual 48 starts, and of leaving each row out of those modes."""
     rows = work.rows()
     table = rows.x, rows.y, (rows.x.shape[1], units, rows.y.shape[1])
     searching, fits = timed(partial(baseline.search, *table, starts=48, max_modes=modes))

@@ -52,6 +52,7 @@ _FEW_ROWS = 200
 # A Gaussian process is fitted for each output. Its cost is about even in rows between these.
 _PROCESS_ROWS, _MOST_PROCESS_CELLS = (300, 3_000), 4_000
 _FEWEST_INPUTS_TO_PRUNE = 4
+_DESIGN_LEVELS = 5  # of a factor in a central composite design
 
 # The networks switch idle components off, so the count need only be enough, and affordable.
 _COMPONENTS, _ROWS_PER_COMPONENT = 20, 4
@@ -225,6 +226,11 @@ class _Race:
         processes = [line_up.CURVED_PROCESS, line_up.PROCESS] * int(
             rows * outputs <= _MOST_PROCESS_CELLS
         )
+        # A curve has a kink at each of a design's few levels, where no held-out run could show it.
+        if table.n_samples <= _SMALL_TABLE and all(
+            len(set(x)) <= _DESIGN_LEVELS for x in table.x.T
+        ):
+            processes = processes[1:]
         each = self._affordable(
             [line_up.FOR_EACH_OUTPUT] * (outputs > 1), line_up.FOR_SMALL_NETWORKS
         )
