@@ -1,11 +1,56 @@
-"""The exceptions and warnings that callers can catch or filter."""
+"""The exceptions and warnings that callers can catch or filter, and how they name an option."""
 
 import importlib
+import re
+from contextvars import ContextVar
 from types import ModuleType
+
+ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
+
+_ARGUMENTS = "components|confirm|groups|inputs|missing|noise|order|prior|ranges|refit|transform"
+_FLAGS = "decimal|detection-limits|drop-missing|encoding|footer|header|join|join-layout|missing|on"
+_FLAG_VALUES = r"\d+|none|all|order|half|missing|[a-z]+[\d_-][\w-]+|[A-Z][A-Z=]+|[.,](?= )"
+_OPTION = rf"""(?x)(?<![\w.=-])(?:
+    (?P<python>[\w.]*=?(?:\[[^][]*]|{{[^{{}}]*}}|\([^()]*\)|'\w*')|[\w.]+=?\w*)
+        \ \((?P<command>--[a-z](?:'[^']*'|[^()'])*)\)
+    | '[^']{{0,300}}' | "[^"]{{0,300}}"  # the user's own text
+    | (?P<name>{_ARGUMENTS})=(?P<literal>'[\w+]+'|True|False|\[]|(?![^\s,.;]))
+    | --(?P<flag>{_FLAGS}|separator|sheet|transpose)(?![\w=-])(?:\ (?P<value>{_FLAG_VALUES})(?!\w))?
+)"""
+
+
+def for_reader(message: str) -> str:
+    """The message with flags for the command line, and with arguments for Python.
+
+    A message may give both, as in "groups=False (--groups none)". It may give either alone if the
+    other follows from it: one of `_ARGUMENTS`, or a flag for reading a file.
+    """
+    return re.sub(_OPTION, _as_flag if ON_COMMAND_LINE.get() else _as_argument, message)
+
+
+def _as_flag(found: re.Match[str]) -> str:
+    if python := found["python"]:
+        is_plain_word = python.isalpha() and not found["command"].startswith(f"--{python}")
+        return found[0] if is_plain_word else found["command"]
+    if not found["name"]:
+        return found[0]
+    value = {"True": "", "False": "none", "[]": "none"}.get(found["literal"], found["literal"])
+    return f"--{found['name']} {value}".replace("'", "").rstrip()
+
+
+def _as_argument(found: re.Match[str]) -> str:
+    if not (flag := found["flag"]):
+        return found["python"] or found[0]
+    value = found["value"] or "True" * (flag in ("transpose", "drop-missing"))
+    is_bare = value in ("", "True") or value.isdigit()
+    return f"{flag.replace('-', '_')}={value if is_bare else repr(value)}"
 
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the place."""
+
+    def __str__(self) -> str:
+        return for_reader(super().__str__())
 
 
 class SaturatedError(InputError):

@@ -8,11 +8,13 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from mlpselect._errors import SelectionWarning
+from mlpselect._errors import SelectionWarning, for_reader
 from mlpselect._pickles import recorded
 
 FOR_INFORMATION = frozenset(
     {
+        "small_table",
+        "dependent_outputs",
         "whole_numbers",
         "relation_kept",
         "space_filling",
@@ -39,6 +41,8 @@ FOR_INFORMATION = frozenset(
         "replicates_grouped",
     }
 )
+# Notes on how train went about it, which only its details and its report show.
+FOR_DETAILS = frozenset({"inputs_unskewed", "transform_chosen", "components_chosen", "newton"})
 
 _SPECTRUM = "The {count:,} inputs from {first!r} to {last!r} were taken as a spectrum"
 _NO_SPECTRUM = "If they are not one, give ranges='none' (--ranges none)."
@@ -48,7 +52,9 @@ _UNCONVERGED = "stopped before converging. Raise decay or tolerance."
 _FLATTERED = "Its score may be well above what new rows will give: "
 _ON_TEST_ROWS = "Check it on test rows{is_warm:?, or try prior='evidence'}."
 _CHECK_ROWS = "Check the values there{is_gaussian:?, or try noise='student' or a transform}."
-_FOR_TAILS = "Try noise='student' (--noise student) or a transform, and see suspect_rows()."
+_FOR_TAILS = (
+    "Try noise='student' (--noise student) or a transform, and see suspect_rows() (--report)."
+)
 _TEST_ROWS_DIFFER = (
     "Expect that of rows like them, and check whether they lie outside the training rows, or "
     "whether those hold replicates that need groups= (--groups)."
@@ -149,9 +155,8 @@ WORDING = {
     f"and they sway both U and RMSE. {_FOR_TAILS}",
     "heavy_tails.rival": "On a typical row {rival} does better, but its errors in {names:list} are "
     f"heavy-tailed, and U punishes its few large ones. {_FOR_TAILS}",
-    "small_table": "With only {count} {what}, the choice and the error bars are themselves unsure: "
-    "the 95% bounds rest on the largest held-out error, and on some such tables hold under 80% of "
-    "new rows. Check them on further rows.",
+    "small_table": "With only {count} {what}, these figures are rough: the 95% intervals rest on "
+    "the largest held-out error, and on some such tables hold under 80% of new rows.",
     "wide_intervals": "The intervals of {name!r} are {times:.1f} times as wide as they would be "
     "without {rows:rows}. Check the values there.",
     "no_signal": "On held-out rows it does not clearly predict {names:list} better than a constant "
@@ -203,15 +208,15 @@ WORDING = {
     "kept, and count less where the input matters.",
     "missing_inputs.telling": "The outputs differ where {names:list} is missing, so the model "
     "takes that as information. New rows must lack values for the same reasons.",
-    "inputs_unskewed": "Skewed inputs were evened out: {names:list}.",
+    "inputs_unskewed": "Skewed inputs were evened out by a log or a power: {names:list}.",
     "few_values_allowed": "Many rows share a few values of {names:list}. Predictions lie "
     "between them, so go by the RMSE, not by log densities.",
     "slips_discounted": "The other rows contradict {name!r} in {rows:rows} so grossly that it was "
     "discounted there as a slip. It still counts in the RMSE. Correct it, or leave it out.",
     "limits_inferred": "Predictions and intervals keep to the limits that the values keep to: "
     "{ranges:plain}. limits= (--limits) sets others, and limits={{}} (--limits none) sets none.",
-    "replicates_grouped": "The {rows} rows are {count} samples with their replicates, which fresh "
-    "folds hold out together. groups=False (--groups none) leaves them apart.",
+    "replicates_grouped": "The {rows} rows are {count} samples with their replicates, which were "
+    "held out together. groups=False (--groups none) leaves them apart.",
     # The table.
     "dropped_rows": "{dropped} of {given} rows were left out for a missing value or zero weight.",
     "missing_outputs": "{cells:,} of {of:,} output cells are missing. Their {rows:,} rows were "
@@ -225,8 +230,9 @@ WORDING = {
     "spread. If the rest is rounding, as in shares that sum to 100, densities partly score that "
     "rounding: leave it out, and work it out from the others.",
     "extreme_value": "{which} {name!r} holds {value:g} in row {row}, so far from the other rows "
-    "that they look alike beside it. If it stands for a missing value, blank it "
-    "(--missing={value:.10g}); if it is real, consider the column's logarithm.",
+    "that they look alike beside it. If it stands for a missing value, blank it or give "
+    "missing=[{value:.10g}] (--missing={value:.10g}); if it is real, consider the column's "
+    "logarithm.",
     "extreme_value.error": "Most of the error of {name!r} comes from row {row}, where {input!r} is "
     "{value:g}, far beyond all other rows. Without that row the RMSE is {rest:.3g}, not "
     "{whole:.3g}. Check the value.",
@@ -237,13 +243,13 @@ WORDING = {
     "inputs= (--inputs) overrides this.",
     "ordered": "{name!r} puts the rows in order of time. order=False (--order none) ignores that.",
     "later_rows": "These figures hold for rows between the others in time. Tested forward, the "
-    "RMSE is {rmse:plain}. To assess that, give outer_folds that train only on the past.",
+    "RMSE is {rmse:plain}. To assess that, give outer folds that train only on the past.",
     "coded_rows": "{names:list} holds a code for 'not measured' in {rows:rows}, so no prediction "
     "is given there. Leave such cells empty, or fit with missing=[] if the values are real.",
     "unseen_level": "{name!r} holds {levels:list}, not seen in training. Those rows get the "
     "average over the levels {known:list}, and are marked outside.",
     "mostly_outside": "Most of these rows lie outside the training data, where intervals may not "
-    "hold. outside() marks them.",
+    "hold. The column 'outside' of the predictions marks them.",
     "mostly_outside.predicted": "{count} of {of} rows {verb} outside the training data, where "
     "predictions and intervals may be far off: {places}. {furthest} {reason}.",
     "mostly_outside.batch": "Outside their own model's training data, in {count} of {of} rows: "
@@ -259,7 +265,7 @@ WORDING = {
     "differ, use preprocess='scale' (--preprocess scale).",
     "beside_spectra": "Beside the {count:,} channels from {first!r} to {last!r}, the inputs hold "
     "{names:list}. Other lab results will not be known for new samples, and flatter the scores: "
-    "leave them out (--exclude). If they are real inputs, name all inputs with inputs= (--inputs).",
+    "leave them out. If they are real inputs, name all inputs with inputs= (--inputs).",
     "label_as_input": "{names:list} is used as an input, but seems to number or date the samples. "
     "If so, leave it out.",
     "output_among_inputs": "{name!r} is a linear function of the input {source!r}, but for "
@@ -274,10 +280,11 @@ WORDING = {
     "that, use groups={names} (--groups {names:shell}).",
     # A calibration in service.
     "odd_spectra": "Unlike the other spectra: {cases}. Scan again if you can. They stay in the "
-    "fit, but not in the domain. See screen(); leave_out= (--leave-out) drops a sample.",
+    "fit, but not in the domain. See screen() (--report); leave_out= (--leave-out) drops a "
+    "sample.",
     "doubtful_references": "The spectra are ordinary but the reference values doubtful for "
-    "{cases}. Check them with the laboratory. They stay in the fit. See screen(); leave_out= "
-    "(--leave-out) drops a sample.",
+    "{cases}. Check them with the laboratory. They stay in the fit. See screen() (--report); "
+    "leave_out= (--leave-out) drops a sample.",
     "resampled": "The new instrument's {new} are resampled to the model's {old}. The transferred "
     "model reads the new instrument's columns.",
     "weak_transfer": "On the new instrument the error in {names:list} is over {share:.0%} of the "
@@ -343,11 +350,13 @@ class _Formatter(string.Formatter):
     def format_field(self, value: Any, spec: str) -> str:
         if spec.startswith("?"):
             return spec[1:] if value else ""
+        if spec in (".2g", ".3g", ".4g"):  # 1230, and not 1.23e+03
+            return f"{float(format(value, spec)):g}"
         return _FORMATS[spec](value) if spec in _FORMATS else format(value, spec)
 
 
 def in_words(key: str, values: Mapping[str, Any]) -> str:
-    return _Formatter().vformat(WORDING[key], (), values)
+    return for_reader(_Formatter().vformat(WORDING[key], (), values))
 
 
 class Finding:

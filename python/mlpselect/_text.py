@@ -6,6 +6,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 
+from mlpselect._errors import for_reader
 from mlpselect._findings import lead_for
 
 WIDTH = 100
@@ -55,8 +56,8 @@ def paragraph(text: str, lead: str = "") -> str:
     )
 
 
-def notice_text(message: str) -> str:
-    return paragraph(message, f"{lead_for(message)}: ")
+def notice_text(message: str, lead: str | None = None) -> str:
+    return paragraph(for_reader(message), f"{lead or lead_for(message)}: ")
 
 
 def aligned(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[str] = ()) -> str:

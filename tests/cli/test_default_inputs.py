@@ -104,7 +104,7 @@ def test_files_are_joined_on_a_unique_column_that_they_share(runs, name, values,
 )
 def test_a_join_that_a_column_contradicts_is_refused(runs, first, second):
     both = runs[["heat"]].assign(**first), runs[["y"]].assign(**second)
-    with pytest.raises(ms.InputError, match=r"'(vial|batch)'.*--on order"):
+    with pytest.raises(ms.InputError, match=r"'(vial|batch)'.*on='order'"):
         joined(*both)
     assert joined(*both, on="order")["y"].tolist() == runs["y"].tolist()
 

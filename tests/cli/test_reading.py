@@ -121,7 +121,7 @@ def test_whole_numbers_as_labels_are_matched_in_any_order(table, labels, command
 
 def test_shuffled_labels_are_not_taken_for_a_sample(table):
     pd.DataFrame(np.random.default_rng(1).random((9, 3)))[[2, 0, 1]].to_csv("t.csv", index=False)
-    with pytest.raises(ms.InputError, match="--header 1 or --header none"):
+    with pytest.raises(ms.InputError, match="header=1 or header='none'"):
         ms.read_table("t.csv")
 
 

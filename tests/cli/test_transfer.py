@@ -66,7 +66,7 @@ def test_reference_values_are_found_by_name_or_given(run):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--save new.model", "reference values (--targets), or"),
+        ("--save new.model", "reference values as --targets, or"),
         ("--original old.csv --save new.model", "'new.csv' has 10 rows and 'old.csv' has 9"),
         ("--original old.csv --save old.model", "would overwrite"),
     ],

@@ -103,7 +103,7 @@ def test_a_model_that_cannot_be_imitated_closely_is_refused(tmp_path):
     X, (first, second) = rng.uniform(size=(400, 3)), rng.normal(size=(2, 3, 12))
     given = ms.GaussianProcess(length_scale=1.5, signal_std=1, noise_std=0)
     model = quietly(ms.fit, X, np.sin(5 * X @ first) * np.cos(3 * X @ second), given, **QUICK)
-    with pytest.raises(ms.InputError, match=r"RMSE by \d+%.*10%.*exact=True \(--exact\)"):
+    with pytest.raises(ms.InputError, match=r"RMSE by \d+%.*10%.*exact=True\."):
         model.export(tmp_path / "m.c")
     assert not list(tmp_path.iterdir())
 

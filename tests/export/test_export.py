@@ -89,7 +89,7 @@ def test_intervals_are_only_there_when_asked_for(tmp_path):
 
 def test_intervals_of_too_many_numbers_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("mlpselect._export.plan._MOST_NUMBERS", 20_000)
-    with pytest.raises(ms.InputError, match=r"at most 20,000.*--compact"):
+    with pytest.raises(ms.InputError, match=r"at most 20,000.*model\.compact\(\)"):
         model("process").export(tmp_path / "m.c", intervals=True, exact=True)
 
 

@@ -88,6 +88,19 @@ def test_levels_that_differ_in_case_are_told_apart(done):
 
 
 @pytest.mark.usefixtures("quiet")
+@pytest.mark.parametrize("name", ["linear", "awkward"])
+def test_a_workbook_shows_its_values_before_anything_recalculates_it(name, tmp_path):
+    fitted = model(name)
+    fitted.export(tmp_path / "m.xlsx")
+    p, d = len(fitted.input_names), len(fitted.output_names)
+    _, example, *others = values_in(tmp_path / "m.xlsx", p + 3 * d + 2)
+    expected = fitted.predict_frame(list(example[:p])).iloc[0]
+    assert example[p:] == pytest.approx((*expected.iloc[:-1], "inside"))
+    assert not any(map(any, others))
+    assert openpyxl.load_workbook(tmp_path / "m.xlsx")["Predict"].cell(2, p + 1).data_type == "f"
+
+
+@pytest.mark.usefixtures("quiet")
 def test_a_workbook_has_only_plain_formulas_and_keeps_odd_characters(tmp_path):
     x = np.random.default_rng(0).normal(size=30)
     fitted = ms.fit({"a\x1b_x0041_": x}, {"=b": x + np.sin(9 * x)}, 0, threads=1)
@@ -104,7 +117,7 @@ def test_a_workbook_has_only_plain_formulas_and_keeps_odd_characters(tmp_path):
 def test_an_exact_model_that_is_too_large_is_pointed_to_compact(tmp_path):
     x = np.random.default_rng(0).normal(size=(60, 2))
     fitted = ms.fit(x, np.sin(x @ np.arange(16).reshape(2, 8) / 9), ms.GaussianProcess(), **QUICK)
-    with pytest.raises(ms.InputError, match=r"too large for a workbook.*cells.*--compact"):
+    with pytest.raises(ms.InputError, match=r"too large for a workbook.*cells.*model\.compact\(\)"):
         fitted.export(tmp_path / "m.xlsx", exact=True)
     assert not list(tmp_path.iterdir())
 
@@ -112,5 +125,5 @@ def test_an_exact_model_that_is_too_large_is_pointed_to_compact(tmp_path):
 @pytest.mark.parametrize("limit", ["_MOST_NUMBERS", "_LONGEST_FORMULA"])
 def test_the_other_limits_refuse_too(limit, tmp_path, monkeypatch):
     monkeypatch.setattr(f"mlpselect._export.workbook.{limit}", 50)
-    with pytest.raises(ms.InputError, match=r"the limit is 50\..*--compact"):
+    with pytest.raises(ms.InputError, match=r"the limit is 50\..*model\.compact\(\)"):
         model("linear").export(tmp_path / "m.xlsx")

@@ -189,7 +189,7 @@ def test_samples_may_be_dark_or_be_references(tmp_path):
 
 def test_unknown_roles_in_every_file_need_a_choice(tmp_path):
     write_blocks(tmp_path, ["Dunkel", "Probe"])
-    with pytest.raises(ms.InputError, match=r"'Dunkel', 'Probe'.*--sheet"):
+    with pytest.raises(ms.InputError, match=r"'Dunkel', 'Probe'.*sheet="):
         ms.read_table(tmp_path)
     assert ms.read_table(tmp_path, sheet="probe")["sample"].tolist() == ["elm", "oak"]
 

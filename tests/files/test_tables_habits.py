@@ -115,7 +115,7 @@ def test_detection_limits_follow_the_stated_rule(read, rule, low, high):
 @pytest.mark.parametrize("other", ["0.7", "<0.5"])
 def test_detection_limits_are_refused_by_default(read, other):
     frame = read("x,y\n" + "".join(f"{other if i % 2 else '<0.2'},{i % 7}\n" for i in range(20)))
-    with pytest.raises(ms.InputError, match=r"'<0.2'.*--detection-limits"):
+    with pytest.raises(ms.InputError, match=r"'<0.2'.*detection_limits="):
         ms.select(frame[["x"]], frame["y"], [0])
 
 
@@ -167,11 +167,11 @@ def test_a_transposed_file_may_hold_categories(read):
 
 def test_another_encoding_is_asked_for_by_its_flag(read):
     content = "温度、,y\n1,2\n".encode("shift_jis")
-    with pytest.raises(ms.InputError, match="--encoding"):
+    with pytest.raises(ms.InputError, match="encoding="):
         read(content)
     assert list(read(content, encoding="shift_jis")) == ["温度、", "y"]
     for name in ("utf-8", "rot13", "unheard-of"):
-        with pytest.raises(ms.InputError, match="--encoding"):
+        with pytest.raises(ms.InputError, match="encoding="):
             read(content, encoding=name)
 
 
@@ -202,7 +202,7 @@ def test_a_second_header_may_hold_a_filler_under_the_lab_values(read):
     values = np.random.default_rng(0).random((20, 13)).round(3)
     lines = [[*(f"ch{j}" for j in range(12)), "fat"], [*range(900, 924, 2), 0], *values]
     text = "\n".join(",".join(map(str, line)) for line in lines)
-    with pytest.raises(ms.InputError, match="--header 1 or --header 2"):
+    with pytest.raises(ms.InputError, match="header=1 or header=2"):
         read(text)
     np.testing.assert_array_equal(read(text, header=1), values)
 
@@ -223,7 +223,7 @@ def test_a_given_header_settles_a_short_line_of_wavelengths(read):
 def test_a_line_that_numbers_the_columns_is_no_sample(read):
     values = (7 * np.random.default_rng(0).random((12, 5))).round(2)
     text = "a,b,c,d,e\n1,2,3,4,5\n" + "\n".join(",".join(map(str, row)) for row in values)
-    with pytest.raises(ms.InputError, match="--header 1 or --header 2"):
+    with pytest.raises(ms.InputError, match="header=1 or header=2"):
         read(text)
     np.testing.assert_array_equal(read(text, header=1), values)
     assert len(read("a,b,c,d,e\n1,2,3,4,5\n" + "3,1,4,1,5\n2,7,1,8,2\n" * 3)) == 7

@@ -49,7 +49,7 @@ def test_the_decimal_mark_applies_to_text_cells_only(save):
 
 def test_two_filled_sheets_need_a_choice(save):
     path = save(March=[["x"], [1]], April=[["x"], [2]])
-    with pytest.raises(InputError, match=r"'March', 'April'.*--sheet"):
+    with pytest.raises(InputError, match=r"'March', 'April'.*sheet="):
         read_table(path)
     with pytest.raises(InputError, match=r"no sheet 'May'.*'March'"):
         read_table(path, sheet="May")

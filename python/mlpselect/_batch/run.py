@@ -122,7 +122,9 @@ def run_batch(
     if workers is not None:
         workers = checks.whole_number(1, checks.MAX_THREADS)("workers", workers)
         if settings.executor is not None:
-            raise InputError("give either workers or an executor (--scheduler), not both.")
+            raise InputError(
+                "give either workers (--workers) or executor= (--scheduler), not both."
+            )
     with progress_bar("Selecting", settings.progress) as show:
         batch = _Batch(items, settings, bool(workers), save, keep, show)
         if workers:

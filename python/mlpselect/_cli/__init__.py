@@ -11,7 +11,7 @@ import click
 import mlpselect
 from mlpselect._cli.commands import COMMANDS
 from mlpselect._cli.messages import run_messages, say, standard_streams
-from mlpselect._errors import InputError, SelectionWarning, TrainingRowsWarning
+from mlpselect._errors import ON_COMMAND_LINE, InputError, SelectionWarning, TrainingRowsWarning
 from mlpselect._files.atomic import WriteError
 
 
@@ -19,8 +19,12 @@ class _Group(click.Group):
     """Turns an error into a message and an exit status: 2 for bad input, and else 1."""
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
-        with standard_streams():
-            return self._run(*args, **kwargs)
+        before = ON_COMMAND_LINE.set(True)
+        try:
+            with standard_streams():
+                return self._run(*args, **kwargs)
+        finally:
+            ON_COMMAND_LINE.reset(before)
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
         try:

@@ -83,6 +83,7 @@ def select() -> None:
 @column_flags
 @test_flags
 @result_flags
+@option("--details", is_flag=True, help="Also print the candidates and the model's figures.")
 @format_flag
 @option_flags(without=NOT_FOR_TRAIN)
 @scheduler_flag

@@ -23,11 +23,11 @@ from mlpselect._cli.task import cluster, read_task
 from mlpselect._errors import InputError, require
 from mlpselect._models.words import read_range
 from mlpselect._report.figures import figures_text
-from mlpselect._report.summary import answer_text, comparison_text, selection_text
+from mlpselect._report.summary import answer_text, main_notices, selection_text
 from mlpselect._result.selection import has_many_outputs
 from mlpselect._result.spectra import is_calibration
 from mlpselect._settings import DECLARED, NETWORK
-from mlpselect._text import aligned, significant
+from mlpselect._text import aligned, paragraph, significant
 
 _MOST_DETAILS = 30
 _DETAIL_TITLES = {
@@ -39,7 +39,9 @@ _DETAIL_TITLES = {
 _TRAINING_ROWS = 172  # of the Tecator data
 
 
-def select(file: str, save: str | None, report: str | None, **flags: Any) -> None:
+def select(
+    file: str, save: str | None, report: str | None, details: bool = False, **flags: Any
+) -> None:
     check_writable("--save", save, file, flags["test"], flags["join"], report)
     check_writable("--report", report, file, flags["test"], flags["join"])
     if report:
@@ -58,7 +60,9 @@ def select(file: str, save: str | None, report: str | None, **flags: Any) -> Non
         write_report(selection, path, command_line(), task.notes)
 
     try:
-        _print_selection(selection, flags["form"], with_relevance=flags["relevance"])
+        _print_selection(selection, flags["form"], relevance=flags["relevance"], details=details)
+        if task.train and flags["form"] == "table":
+            click.echo("\n" + _next_steps(save, report, details))
     finally:
         write_each({save: selection.model.save, report: write})
 
@@ -146,40 +150,52 @@ def _read_variances(text: str) -> float | list[float]:
 
 
 def _print_selection(
-    selection: mlpselect.Selection, form: str, *, with_relevance: bool = False
+    selection: mlpselect.Selection, form: str, *, relevance: bool = False, details: bool = False
 ) -> None:
     leads_with_answer = form == "table" and selection.baseline is not None
+    is_brief = leads_with_answer and not details
     if leads_with_answer:
-        click.echo(answer_text(selection) + "\n")
-        say_warnings(selection.warnings)
+        click.echo(answer_text(selection) + "\n" * bool(main_notices(selection)))
+        say_warnings(main_notices(selection))
+        if details:
+            click.echo("\n" + selection.details())
+    elif form == "table":
+        click.echo(selection_text(selection, with_warnings=False))
     if form == "csv":
         click.echo(csv_text(selection.to_frame()), nl=False)
     else:
-        details = {"figures": selection.figures()}
-        if is_calibration(selection):
-            details["against_pls"] = selection.against_pls()
+        frames = {}
+        if form == "json" or not (leads_with_answer or has_many_outputs(selection)):
+            frames["figures"] = selection.figures()
+        if is_calibration(selection) and not is_brief:
+            frames["against_pls"] = selection.against_pls()
             if form == "json":
-                details |= {"pls_curve": selection.pls_curve(), "bands": selection.bands()}
-        if with_relevance:
-            details["relevance"] = selection.relevance()
+                frames |= {"pls_curve": selection.pls_curve(), "bands": selection.bands()}
+        if relevance:
+            frames["relevance"] = selection.relevance()
         has_outliers = any(notice.code == "slips_discounted" for notice in selection.warnings)
-        if selection.model.network.noise == "student" or has_outliers:
+        if (selection.model.network.noise == "student" or has_outliers) and not is_brief:
             suspects = selection.suspect_rows()
-            details["suspect_rows"] = suspects.assign(row=suspects["row"] + 1)
+            frames["suspect_rows"] = suspects.assign(row=suspects["row"] + 1)
         if form == "json":
-            plain = {name: plain_records(frame) for name, frame in details.items()}
+            plain = {name: plain_records(frame) for name, frame in frames.items()}
             click.echo(json_text(selection.to_dict() | plain), nl=False)
         else:
-            if leads_with_answer:
-                click.echo("\n" * bool(selection.warnings) + comparison_text(selection))
-            else:
-                click.echo(selection_text(selection, with_warnings=False))
-            if has_many_outputs(selection):  # it would take two lines for each
-                details.pop("figures", None)
-            for name, frame in details.items():
+            for name, frame in frames.items():
                 click.echo(f"\n{_DETAIL_TITLES[name]}\n{_detail_text(name, frame)}")
     if not leads_with_answer:
         say_warnings(selection.warnings)
+
+
+def _next_steps(save: str | None, report: str | None, details: bool) -> str:
+    steps = [
+        "the commands predict, effects and optimize take the saved model"
+        if save
+        else "--save FILE keeps the model for the commands predict, effects and optimize",
+        "open the report for the plots" if report else "--report FILE.html draws it",
+        *["--details lists the candidates and figures"] * (not details),
+    ]
+    return paragraph("; ".join(steps) + ".", "Next: ")
 
 
 def _detail_text(name: str, frame: pd.DataFrame) -> str:

@@ -13,20 +13,20 @@ from typing import Any, TextIO
 
 import click
 
-from mlpselect._errors import RunWarning, TrainingRowsWarning
+from mlpselect._errors import RunWarning, TrainingRowsWarning, for_reader
 from mlpselect._findings import Notice
-from mlpselect._text import notice_text, paragraph, printable
+from mlpselect._text import notice_text, printable
 
 
 def say(message: str) -> None:
-    click.echo(printable(message), err=True)
+    click.echo(printable(for_reader(message)), err=True)
 
 
 def say_notes(messages: Iterable[str]) -> None:
     """Prints plain text as notes, and a `Notice` as what its code makes it."""
     for message in messages:
-        is_notice = isinstance(message, Notice)
-        click.echo(notice_text(message) if is_notice else paragraph(message, "Note: "), err=True)
+        lead = None if isinstance(message, Notice) else "Note"
+        click.echo(notice_text(message, lead), err=True)
 
 
 def say_warnings(messages: Iterable[str]) -> None:

@@ -281,8 +281,7 @@ def transfer(model: str, file: str, save: str, form: str, **flags: Any) -> None:
         moved, notices = transferred(fitted, X_new, Y, X_original)
     except InputError as error:
         files = {"X_new": repr(file), "X_original": repr(other), "Y": "the reference values"}
-        words = re.sub(r"\((Y|X_original); ", "(", str(error))
-        words = re.sub(r"\b(X_new|X_original|Y)\b", lambda name: files[name[0]], words)
+        words = re.sub(r"\b(X_new|X_original|Y)\b", lambda name: files[name[0]], str(error))
         raise InputError(words) from None
     figures = moved.transfer_figures
     assert figures is not None

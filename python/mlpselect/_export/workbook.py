@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import re
+import zipfile
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _MOST_FORMULAS = 60_000
 _ROWS = (5, 100)
 # XML cannot hold these, and a reader would decode what looks like the code for one.
 _NEEDS_A_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_FORMULA_CELL = re.compile(r'(<c r="([A-Z]+)(\d+)"[^>]*)>(<f>[^<]*</f>)(?:<v ?/>|<v></v>)')
 _YELLOW, _BLUE, _ORANGE = (PatternFill("solid", c, c) for c in ("FFFBE6", "E6EEF8", "FBD9B5"))
 
 
@@ -53,7 +55,7 @@ def workbook_bytes(plan: Plan, trained: Trained) -> bytes:
     longest = max(len(each.replace(ROW, "99999")) for each in (*row, *formulas.cells))
     _check_size(longest, _LONGEST_FORMULA, "characters in one formula")
     start = inputs.encode(np.array([[control.start for control in controls]]))
-    lower, upper = interval(trained, start, plan.level or 0)
+    lower, upper = interval(plan.source, start, plan.level or 0)
     formats = [_format(width) for width in (upper - lower)[0] / 2 for _ in range(3)] + ["0.00"]
 
     sheet = book.create_sheet("Predict")
@@ -69,7 +71,35 @@ def workbook_bytes(plan: Plan, trained: Trained) -> bytes:
     for numbers in formulas.numbers:
         sheet.append([_text(sheet, each) if isinstance(each, str) else each for each in numbers])
     book.save(file := io.BytesIO())
-    return file.getvalue()
+    values = np.vstack([plan.source.predictor.predict(start), lower, upper]).T.ravel()
+    distance = float(plan.source.distance(start)[0])
+    example = [*values.tolist(), distance, "outside" if distance > 1 else "inside"]
+    return _with_values(file, dict(zip(range(len(controls), len(headers)), example, strict=True)))
+
+
+def _with_values(file: io.BytesIO, example: dict[int, float | str]) -> bytes:
+    """The workbook with the results of its shown formulas, which openpyxl cannot write.
+
+    A preview and Excel's protected view calculate nothing. `example` is the second row, by column.
+    """
+    by_letter = {get_column_letter(j + 1): value for j, value in example.items()}
+
+    def calculated(found: re.Match[str]) -> str:
+        start, letter, number, formula = found.groups()
+        if letter not in by_letter:
+            return found[0]
+        value = by_letter[letter] if number == "2" else ""
+        kind = ' t="str"' * isinstance(value, str)
+        return f"{start}{kind}>{formula}<v>{value}</v>"
+
+    result = io.BytesIO()
+    with zipfile.ZipFile(file) as old, zipfile.ZipFile(result, "w") as new:
+        for entry in old.infolist():
+            content = old.read(entry)
+            if entry.filename.endswith("/sheet1.xml"):
+                content = _FORMULA_CELL.sub(calculated, content.decode()).encode()
+            new.writestr(entry, content)
+    return result.getvalue()
 
 
 def _check_size(count: int, most: int, what: str) -> None:

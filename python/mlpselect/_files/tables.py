@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from mlpselect import _checks as checks
-from mlpselect._errors import InputError
+from mlpselect._errors import InputError, for_reader
 from mlpselect._files.join import join_tables
 from mlpselect._files.reading import FileTable, Pick, read_file
 from mlpselect._files.settings import Layout, read_layout
@@ -167,7 +167,7 @@ def read_files(
     try:
         second = read_file(join, second_layout, categories)
     except InputError as error:
-        advice = " For the joined file, write a flag such as --header 2 as --join-layout header=2."
+        advice = " Lay out the joined file with join_layout={'header': 2} (--join-layout header=2)."
         raise InputError(f"{error}{advice * os.path.isfile(join)}") from error.__cause__
     with hinting(first.notes):
         return join_tables(first, second, on, (os.fspath(path), os.fspath(join)))
@@ -179,7 +179,9 @@ def hinting(notes: Iterable[str]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        flags = [flag for flag in ("--encoding.", "--transpose.") if flag not in str(error)]
+        flags = [
+            flag for flag in ("--encoding.", "--transpose.") if for_reader(flag) not in str(error)
+        ]
         if hints := [note for note in notes if note.endswith(tuple(flags))]:
             raise InputError(" ".join([str(error), *hints])) from error.__cause__
         raise

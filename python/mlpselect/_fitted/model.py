@@ -22,6 +22,7 @@ from mlpselect._models.predictor import Blend, Member
 from mlpselect._pickles import recorded
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
+from mlpselect._table.cells import as_rows
 from mlpselect._table.labels import read_beside
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ class Model:
         """
         from mlpselect._fitted.prediction import prediction_frame
 
+        X = as_rows(X, self.input_names)
         rows, level = self._read(X), checks.probability("level", level)
         return prediction_frame(self._trained, rows, level, getattr(X, "index", None))
 
@@ -254,6 +256,7 @@ class Model:
 
     def log_density(self, X: Any, Y: Any) -> Floats:
         """The log predictive density of each row of Y, in the data's units, as U scores it."""
+        X, Y = as_rows(X, self.input_names), as_rows(Y, self.output_names)
         rows = self._read(X)
         y = answers.read_outputs(self._trained, read_beside(X, Y), len(rows.x))
         return rows.blanked(answers.log_densities(self._trained, rows.x, y))
@@ -555,7 +558,7 @@ class Model:
         return predictor.members[0] if is_led else None
 
     def _read(self, X: Any) -> Reading:
-        rows = read_new(self._trained, X)
+        rows = read_new(self._trained, as_rows(X, self.input_names))
         if rows.findings:
             warn_once(as_notices(rows.findings), depth=1)
         return rows

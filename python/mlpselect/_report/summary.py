@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mlpselect._arrays import Floats
-from mlpselect._findings import lead_for, listing
-from mlpselect._report.figures import Grid, Predictions
+from mlpselect._findings import FOR_DETAILS, Notice, lead_for, listing
+from mlpselect._report.figures import Grid, Predictions, figures_text
 from mlpselect._result.selection import Selection, has_many_outputs, held_out_rmse, varying_outputs
 from mlpselect._result.spectra import is_calibration, outputs_without_signal
 from mlpselect._settings import as_blinds
@@ -25,6 +25,17 @@ if TYPE_CHECKING:
     from mlpselect._spec import Spec
 
 _MINOR = ("effective", "CV", "warm CV", "AIC", "BIC", "log evidence")
+_TERMS = {
+    "evidence": "the data set how strongly the weights are held back",
+    "sampled": "an average over many plausible networks",
+    "student": "allows for outliers",
+    "unskew": "skewed inputs were evened out by a log or a power",
+    "with curves": "learns a curve for each input",
+}
+_NEXT = (
+    "Next: .model.predict_frame(X) predicts, .model.effects() shows what each input does, and "
+    ".write_report(path) draws it. print(result.details()) lists the candidates and figures."
+)
 
 
 def ran_fresh_folds(selection: Selection) -> bool:
@@ -202,10 +213,21 @@ def marks(selection: Selection) -> list[str]:
     """The key to the table's first column."""
     by = " by RMSE" * (selection.options.criterion == "rmse")
     if selection.baseline:
-        key = ["* the model", "+ cannot be told from the highest U"]
-        return key + ["share: of the blend's prediction"] * (selection.model.parts is not None)
+        return ["* the model", "+ cannot be told from the highest U"]
     key = [f"* recommended{by}", f"+ cannot be told from the best{by}"]
     return key + ["~ yardstick, never recommended"] * any(map(is_yardstick, selection.candidates))
+
+
+def glossary(selection: Selection) -> list[str]:
+    """The meaning of the words in the table of `train`."""
+    if not selection.baseline:
+        return []
+    labels = " ".join(each.label for each in selection.candidates)
+    terms = {"U": "a score of both errors and error bars on held-out rows; higher is better"}
+    if selection.model.parts is not None:
+        terms["blend"] = "the weighted average; a part with a share of 0% only shapes its intervals"
+    terms |= {term: meaning for term, meaning in _TERMS.items() if term in labels}
+    return [f"{term}: {meaning}" for term, meaning in terms.items()]
 
 
 def _columns(selection: Selection, letters: Mapping[str, str] | None) -> dict[str, list[str]]:
@@ -223,9 +245,7 @@ def _columns(selection: Selection, letters: Mapping[str, str] | None) -> dict[st
         return "~" if is_yardstick(c) else "+" * (c in selection.supported)
 
     def share(c: Candidate) -> str:
-        if c.label not in shares:
-            return ""
-        return f"{shares[c.label]:.0%}" if shares[c.label] else "bars only"
+        return f"{shares[c.label]:.0%}" if c.label in shares else ""
 
     def score(c: Candidate) -> str:
         return "not scored" if c.u is None else number(c.fresh_u if is_fresh else c.warm_u)
@@ -300,23 +320,46 @@ def selection_html(selection: Selection) -> str:
     table = Grid(list(columns), list(zip(*columns.values(), strict=True)))
     comparison: list[Grid | list[str]] = [heading(selection), table, ["; ".join(marks(selection))]]
     checks = [error_lines(selection) + wavelength_lines(selection)]
-    checks += [[f"{lead_for(notice)}: {notice}"] for notice in selection.warnings]
-    rest = [*checks, *comparison] if selection.baseline else [*comparison, *checks]
+    checks += [[f"{lead_for(notice)}: {notice}"] for notice in main_notices(selection)]
+    rest = [*checks, [_basis(selection), _NEXT]] if selection.baseline else [*comparison, *checks]
     stopped = [selection.stopped] if selection.stopped else []
     return notebook_html(verdict_lines(selection), stopped, *rest)
 
 
 def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
-    """The printed selection: from `train` the verdict first, and from `select` the table."""
-    answer, comparison = answer_text(selection), comparison_text(selection)
-    notices = "\n".join(notice_text(notice) for notice in selection.warnings if with_warnings)
-    blocks = [answer, notices, comparison] if selection.baseline else [comparison, answer, notices]
+    """The printed selection: from `train` the verdict alone, and from `select` the table first."""
+    notices = "\n".join(notice_text(notice) for notice in main_notices(selection) if with_warnings)
+    if selection.baseline:
+        blocks = [answer_text(selection), notices, paragraph(_NEXT)]
+    else:
+        blocks = [comparison_text(selection), answer_text(selection), notices]
     return "\n\n".join(filter(None, blocks))
+
+
+def main_notices(selection: Selection) -> list[Notice]:
+    """Those that are printed unasked."""
+    return [n for n in selection.warnings if not (selection.baseline and n.code in FOR_DETAILS)]
+
+
+def details_text(selection: Selection) -> str:
+    shown = main_notices(selection)
+    notes = "\n".join(notice_text(each) for each in selection.warnings if each not in shown)
+    blocks = [notes, comparison_text(selection)]
+    if not has_many_outputs(selection):  # it would take two lines for each
+        blocks.append(f"Figures of the model\n{figures_text(selection.figures())}")
+    return "\n\n".join(filter(None, blocks))
+
+
+def _basis(selection: Selection) -> str:
+    names = selection.input_names
+    count = f"{len(names):,} input{'s' * (len(names) > 1)}"
+    return f"From {selection.n_rows:,} rows and {count}: {name_list(names)}."
 
 
 def answer_text(selection: Selection) -> str:
     verdict = filter(None, [*verdict_lines(selection), selection.stopped])
-    blocks = filter(None, [verdict, error_lines(selection), wavelength_lines(selection)])
+    checks = error_lines(selection) + [_basis(selection)] * bool(selection.baseline)
+    blocks = filter(None, [verdict, checks, wavelength_lines(selection)])
     return "\n\n".join("\n".join(map(paragraph, block)) for block in blocks)
 
 
@@ -326,4 +369,5 @@ def comparison_text(selection: Selection) -> str:
     main, *minor = (each.text for each in candidate_tables(selection))
     opening = [paragraph(line) for line in heading(selection)]
     table = [main, "   ".join(marks(selection)), *([paragraph(key, "flags: ")] if key else [])]
+    table += glossary(selection)
     return "\n\n".join("\n".join(block) for block in (opening, table, minor) if block)

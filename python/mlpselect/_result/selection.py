@@ -313,6 +313,12 @@ class Selection:
             "options": self.options._plain(),
         }
 
+    def details(self) -> str:
+        """The table of candidates and the model's figures, as text to print."""
+        from mlpselect._report.summary import details_text
+
+        return details_text(self)
+
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page with the verdict, table, plots and settings."""
         from mlpselect._report.page import write_report

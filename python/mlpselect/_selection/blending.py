@@ -69,7 +69,7 @@ def judge_blend(
         outcome,
         [
             "\n".join(_errors(own, linear, is_partial, on_spectra)),
-            _what_it_is(winner, outcome, own),
+            _what_it_is(winner, useful, outcome, own),
         ],
         None,
         # A blend has tails of its own, and U does not choose it.
@@ -162,21 +162,24 @@ def _errors(own: Scores, linear: Scores, is_partial: bool, on_spectra: bool) -> 
             line += "."
         elif on_spectra:
             difference, error = own.rmse_difference(linear, j)
-            line += f". Tuned PLS gives {linear.rmse[j]:.3g}: "
-            line += f"a difference of {difference:+.2g} ± {error:.2g}."
+            line += f". Tuned PLS gives {significant(linear.rmse[j])}: "
+            line += f"a difference of {'+' * (difference > 0)}{significant(difference, 2)} "
+            line += f"± {significant(error, 2)}."
         else:
             line += f", where a linear model gives {significant(linear.rmse[j])}."
         yield line + " Its gain over a constant may be chance." * (name in unsure)
 
 
-def _what_it_is(winner: Entry, outcome: str, scores: Scores) -> str:
+def _what_it_is(winner: Entry, parts: Sequence[Entry], outcome: str, scores: Scores) -> str:
     if isinstance(winner.spec, BlendOf) and isinstance(blend := winner.fit, Blend):
-        shares, labels = blend.recipe.centre.mean(axis=1), winner.spec.parts
-        if len(labels) == 1:
-            return f"One candidate has all the weight: {labels[0]}."
+        shares = blend.recipe.centre.mean(axis=1)
+        lead = required(parts[shares.argmax()]).spec
+        kind = "neural network" if lead.hidden else str(lead).partition(",")[0]
+        if shares.max() > 0.995:
+            return f"The kind of model that did best: {kind}."
         return (
-            f"The model is a blend of {len(labels)} candidates. The weightiest, with "
-            f"{shares.max():.0%}, is: {labels[shares.argmax()]}."
+            f"The model is a weighted average of {np.count_nonzero(shares)} fits. "
+            f"The largest part: {kind} ({shares.max():.0%})."
         )
     if outcome != "inconclusive" and len(unpredicted_outputs(scores)) == len(scores.rmse):
         return "The model is linear, and hardly better than a constant. So was all that was tried."

@@ -109,9 +109,8 @@ def conclude(
         candidates[winner],
         [*verdict.findings, *about_the_run(contest, partial, scores)],
     )
-    notices = [
-        Notice(f"{recommended.label}: {flag.message}", flag.code) for flag in recommended.flags
-    ]
+    whose = "" if verdict.baseline else f"{recommended.label}: "  # train speaks of one model
+    notices = [Notice(whose + flag.message, flag.code) for flag in recommended.flags]
     if table.spectrum:
         from mlpselect._result.screen import screen_findings
 

@@ -37,6 +37,9 @@ _SERIAL_CORRELATION, _BEYOND_CHANCE = 0.3, 3.0
 _FEWEST_TO_CALIBRATE = 30
 # Rows are named if so few widen the intervals this many times.
 _MOST_ODD_ROWS, _ODD_WIDENING = 3, 2.0
+# Times the median error, which is 3.4 deviations of a Gaussian. A row with less is not at fault:
+# its own interval was too narrow, as at a design's centre points.
+_ODD_ERROR = 5.0
 # What Student noise must gain in log likelihood: in all (odds of 20 to 1), and for each row (5% of
 # an interval's width).
 _EVIDENCE_OF_TAILS, _GAIN_FROM_TAILS = 3.0, 0.05
@@ -291,8 +294,10 @@ def _rank_correlation_of(pairs: Indices, errors: Floats) -> float:
 def _odd_rows(scores: Scores) -> Iterator[Finding]:
     """Names the few rows whose errors set the width of all intervals."""
     table = scores.tally.table
-    for name, tally, own in _error_sizes(scores):
-        worst = tally.rows[np.argsort(-tally.by_row(own))]
+    errors = np.abs(scores.tally.by_row(scores.errors))
+    for j, (name, tally, own) in enumerate(_error_sizes(scores)):
+        sizes, order = errors[scores.tally.measured[:, j], j], np.argsort(-tally.by_row(own))
+        worst, is_far = tally.rows[order], sizes[order] > _ODD_ERROR * medians(sizes[:, None])[0]
         with_all = widening_of(own[:, None], tally.entry_rows, table.weights)[0]
         found = None
         for count in range(min(_MOST_ODD_ROWS, len(worst) // 5), 0, -1):
@@ -300,8 +305,9 @@ def _odd_rows(scores: Scores) -> Iterator[Finding]:
             without = widening_of(own[rest, None], tally.entry_rows[rest], table.weights)[0]
             if not (times := with_all / without) > _ODD_WIDENING:
                 break
-            rows = table.row_labels(worst[:count])
-            found = Finding("wide_intervals", name=name, rows=rows, times=times)
+            if is_far[:count].all():
+                rows = table.row_labels(worst[:count])
+                found = Finding("wide_intervals", name=name, rows=rows, times=times)
         if found:
             yield found
             return

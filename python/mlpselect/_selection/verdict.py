@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mlpselect._core import count_weights
+from mlpselect._errors import for_reader
 from mlpselect._findings import Finding
 from mlpselect._models import kind_named
 from mlpselect._models.kind import Family, Size
@@ -119,7 +120,7 @@ def judge(contest: Contest, growth: Growth) -> Verdict:
         expectation(scores),
     ]
     if _decay_costs_accuracy(contest, decision, outcome):
-        words.append("For predictions, try prior='evidence' (--prior evidence): it may do better.")
+        words.append(for_reader("For predictions, try prior='evidence': it may do better."))
     return Verdict(
         decision,
         labels,

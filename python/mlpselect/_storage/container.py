@@ -106,7 +106,7 @@ class Container:
         match = re.fullmatch(rb"mlpselect %s (\d{1,9})(\r?)\n" % self.content.encode(), line)
         if not match:
             found = f"not an mlpselect {self.content}" if line else "empty"
-            raise InputError(f"the file is {found}. Make one with Model.save or select --save.")
+            raise InputError(f"the file is {found}. Make one with Model.save (--save).")
         if int(match[1]) > self.version:
             raise InputError(
                 f"the file has format version {int(match[1])}, which is newer than this mlpselect "

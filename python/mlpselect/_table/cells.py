@@ -193,6 +193,27 @@ def read_cells(data: Any, what: str) -> Cells:
     return cells
 
 
+def as_rows(data: Any, names: Sequence[str]) -> Any:
+    """One row of these columns as a table, and anything else as it is.
+
+    For a single column, a flat list is many rows, and so is a Series that is not labelled by it.
+    """
+    if isinstance(data, Mapping):
+        is_row = not any(map(_is_sequence, data.values()))
+        return {name: [each] for name, each in data.items()} if is_row else data
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(data, pandas.Series):
+        is_row = len(names) > 1 or (data.name != names[0] and names[0] in data.index)
+        return data.to_frame().T.infer_objects() if is_row else data
+    if len(names) > 1 and isinstance(data, list | tuple) and data and not _is_sequence(data[0]):
+        return [data]
+    return data[None] if len(names) > 1 and type(data) is np.ndarray and data.ndim == 1 else data
+
+
+def _is_sequence(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes)
+
+
 def as_pandas(data: Any, what: str) -> Any:
     """Any table as a pandas frame whose columns have the names that `read_cells` gives."""
     import pandas

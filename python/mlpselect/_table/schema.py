@@ -272,7 +272,7 @@ def find_levels(cells: Cells, column: int, declared: bool) -> Levels:
             f"{labels[0][:40]!r} in {cells.place(cells.labels(column).index(labels[0]))}, with "
             f"{len(levels)} distinct values. "
             "Leave it out if it holds sample names or dates, correct it if it should hold "
-            f"numbers, or name it in categorical= (--categorical; at most {MAX_LEVELS:,} levels)."
+            f"numbers, or name it in categorical= (--categorical) (at most {MAX_LEVELS:,} levels)."
         )
     return levels
 

@@ -81,7 +81,7 @@ def split_table(
     cells, keys = cells or read_cells(frame, "the table"), frame.attrs.get(KEYS, ())
     were_named, names = inputs is not None, cells.names
     if twice := [name for name in keys if name in (*targets, *(groups or ()), *weights)]:
-        raise InputError(f"{listing(twice)} cuts the table (by=, --by), so it has no other role.")
+        raise InputError(f"{listing(twice)} is given as by= (--by), so it has no other role.")
     order = order_column(cells, options.get("order"))
     order = None if order is not None and names[order] in targets else order
     if inputs is None:

@@ -50,8 +50,8 @@ DETECTION_LIMIT = re.compile(
 SUBSTITUTES = {"half": 0.5, "sqrt2": math.sqrt(0.5), "limit": 1.0, "zero": 0.0, "missing": math.nan}
 LIMIT_ADVICE = (
     "--detection-limits half, sqrt2, limit or zero puts a number in their place, and "
-    "--detection-limits missing with --drop-missing leaves their rows out (in Python, "
-    "read_table's detection_limits=)."
+    "--detection-limits missing with --drop-missing leaves their rows out. These are options for "
+    "reading the file."
 )
 
 # Rows of nines or another digit, well logs' -999.25, the ends of 16-bit numbers, and 1e30 or so.

@@ -79,8 +79,8 @@ def _read(
 ) -> tuple[Grids, Floats, Floats | None, Floats | None]:
     if Y is None and X_original is None:
         raise InputError(
-            "a transfer needs the samples' reference values (Y; --targets), or their spectra from "
-            "the original instrument (X_original; --original), or both."
+            "a transfer needs the samples' reference values as Y= (--targets), or their spectra "
+            "from the original instrument as X_original= (--original), or both."
         )
     if isinstance(trained.predictor, Transferred) and trained.predictor.depth >= MOST_TRANSFERS:
         raise InputError(
