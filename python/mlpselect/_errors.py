@@ -7,14 +7,17 @@ from types import ModuleType
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 
-_ARGUMENTS = "components|confirm|groups|inputs|missing|noise|order|prior|ranges|refit|transform"
+_ARGUMENTS = (
+    "categorical|components|confirm|criterion|drop_missing|groups|inputs|leave_out|limits|missing|"
+    "noise|order|preprocess|prior|ranges|refit|shuffle|transform"
+)
 _FLAGS = "decimal|detection-limits|drop-missing|encoding|footer|header|join|join-layout|missing|on"
 _FLAG_VALUES = r"\d+|none|all|order|half|missing|[a-z]+[\d_-][\w-]+|[A-Z][A-Z=]+|[.,](?= )"
 _OPTION = rf"""(?x)(?<![\w.=-])(?:
     (?P<python>[\w.]*=?(?:\[[^][]*]|{{[^{{}}]*}}|\([^()]*\)|'\w*')|[\w.]+=?\w*)
         \ \((?P<command>--[a-z](?:'[^']*'|[^()'])*)\)
     | '[^']{{0,300}}' | "[^"]{{0,300}}"  # the user's own text
-    | (?P<name>{_ARGUMENTS})=(?P<literal>'[\w+]+'|True|False|\[]|(?![^\s,.;]))
+    | (?P<name>{_ARGUMENTS})=(?P<literal>'[\w+]+'|True|False|\[]|{{}}|(?![^\s,.;]))
     | --(?P<flag>{_FLAGS}|separator|sheet|transpose)(?![\w=-])(?:\ (?P<value>{_FLAG_VALUES})(?!\w))?
 )"""
 
@@ -34,8 +37,11 @@ def _as_flag(found: re.Match[str]) -> str:
         return found[0] if is_plain_word else found["command"]
     if not found["name"]:
         return found[0]
-    value = {"True": "", "False": "none", "[]": "none"}.get(found["literal"], found["literal"])
-    return f"--{found['name']} {value}".replace("'", "").rstrip()
+    flag, value = found["name"].replace("_", "-"), found["literal"]
+    if value == "False" and flag not in ("groups", "order"):
+        return f"--no-{flag}"
+    value = "none" if value in ("False", "[]", "{}") else value.removeprefix("True").strip("'")
+    return f"--{flag} {value}".rstrip()
 
 
 def _as_argument(found: re.Match[str]) -> str:

@@ -148,7 +148,8 @@ WORDING = {
     "few_rows_dominate.lead": "Its lead over {rival} is gone without {rows:rows}. " + _CHECK_ROWS,
     "at_edge.largest": "It is the largest network tried. Try larger ones too.",
     "at_edge.smallest": "It is the smallest tried. Try smaller ones and the linear model.",
-    "output_worse": "It predicts {cases:worse}.{by_u:? U also weighs the error bars; to decide by "
+    "output_worse": "Another candidate has smaller errors. This one predicts {cases:worse}."
+    "{by_u:? U also weighs the error bars; to decide by "
     "the errors alone, use criterion='rmse' (--criterion rmse).}{several:? If one output matters "
     "most, select for it alone.}",
     "heavy_tails": "Its held-out errors in {names:list} are heavy-tailed: a few rows are far off, "

@@ -164,26 +164,26 @@ def test_everything_skipped_is_noted_and_rows_know_their_lines(read):
 @pytest.mark.parametrize(
     ("text", "message", "options", "last_column"),
     [
-        ("x;y\n1;1,234\n", "'1,234' in column 'y', line 2.*--decimal ,", {"decimal": ","}, [1.234]),
-        ("x;y\n1;1,234\n", "is 1234 with --decimal .", {"decimal": "."}, [1234]),
+        ("x;y\n1;1,234\n", "'1,234' in column 'y', line 2.*decimal=','", {"decimal": ","}, [1.234]),
+        ("x;y\n1;1,234\n", "is 1234 with decimal='.'", {"decimal": "."}, [1234]),
         ("x;y\n1;2.500\n2;3.125\n", "'2.500' in column 'y'", {"decimal": ","}, [2500, 3125]),
         ("x\ty\n1\t640\n2\t1.280\n", "'y', line 3", {"decimal": ","}, [640, 1280]),
         ("x,y\n1,75\n2,-1.250\n", "'-1.250'", {"decimal": "."}, [75, -1.25]),
         ("x;y\n1,5;1.234\n", "'1.234' in column 'y', line 2", {"decimal": ","}, [1234]),
-        ("id,y\na,1\nb,2\nTotal,9\n", "line 4.*--footer 1", {"footer": 1}, [1, 2]),
-        ("id,y\na,1\nb,3\nMean,2\nSD,1\nEnd\n", "line 4.*--footer 3", {"footer": 3}, [1, 3]),
-        ("x,y\n1,2\n4,5\n2,2\n7,9\nEnd\n", "line 5.*--footer 2", {"footer": 2}, [2, 5, 2]),
-        ("1,2,3,4,5\n2,2,1,4,1\n3,1,1,5,2\n", "line 1.*--header 1", {"header": 1}, [1, 2]),
-        ("id,y\nmin,1\nmax,3\n", "line 3.*--footer 0", {"footer": 0}, [1, 3]),
-        ("x,y,z\n1,2,3\n4,5,6\n7,8\n", "line 4.*2 cells.*--footer 1", {"footer": 1}, [3, 6]),
-        ("x,x\n1,2\n", "line 1 has 'x' more than once.*--header", {"header": "none"}, ["x", "2"]),
-        ("a,b\nx,y\n1,2\n", "--header 1 or --header 2", {"header": 2}, [2]),
-        ("x,y\nleagues,stone\n1,2\n", "--header 1 or --header 2", {"header": "1"}, [2]),
-        ("5,lost,2\n4,1,3\n6,2,1\n", "line 1.*--header none", {"header": False}, [2, 3, 1]),
-        ("x,y\n1,2\n\nu,v\n3,4\n", "line 4.*second table.*--header 4", {"header": 4}, [4]),
+        ("id,y\na,1\nb,2\nTotal,9\n", "line 4.*footer=1", {"footer": 1}, [1, 2]),
+        ("id,y\na,1\nb,3\nMean,2\nSD,1\nEnd\n", "line 4.*footer=3", {"footer": 3}, [1, 3]),
+        ("x,y\n1,2\n4,5\n2,2\n7,9\nEnd\n", "line 5.*footer=2", {"footer": 2}, [2, 5, 2]),
+        ("1,2,3,4,5\n2,2,1,4,1\n3,1,1,5,2\n", "line 1.*header=1", {"header": 1}, [1, 2]),
+        ("id,y\nmin,1\nmax,3\n", "line 3.*footer=0", {"footer": 0}, [1, 3]),
+        ("x,y,z\n1,2,3\n4,5,6\n7,8\n", "line 4.*2 cells.*footer=1", {"footer": 1}, [3, 6]),
+        ("x,x\n1,2\n", "line 1 has 'x' more than once.*header=", {"header": "none"}, ["x", "2"]),
+        ("a,b\nx,y\n1,2\n", "header=1 or header=2", {"header": 2}, [2]),
+        ("x,y\nleagues,stone\n1,2\n", "header=1 or header=2", {"header": "1"}, [2]),
+        ("5,lost,2\n4,1,3\n6,2,1\n", "line 1.*header='none'", {"header": False}, [2, 3, 1]),
+        ("x,y\n1,2\n\nu,v\n3,4\n", "line 4.*second table.*header=4", {"header": 4}, [4]),
     ],
 )
-def test_an_ambiguous_file_names_the_flag_that_settles_it(
+def test_an_ambiguous_file_names_the_option_that_settles_it(
     read, text, message, options, last_column
 ):
     with pytest.raises(InputError, match=message):
@@ -209,12 +209,12 @@ def test_an_unusual_separator_can_be_given(read):
         ("x,y\n1.5,2,3\n4.5,5,6\n", {}, "line 1 has 2 names, but the rows have 3"),
         ('x,y\n1,2\n"3,4\n5,6\n', {}, "line 3 has a quote that is never closed"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", {}, "line 1 has 2 names, but the rows have 4"),
-        ("x\n1\n", {"header": 0}, "--header must be a line number from 1"),
-        ("x\n1\n", {"header": 9}, "--header 9 points to"),
-        ("x\n1\n", {"footer": -1}, "--footer must be"),
-        ("x\n1\n", {"decimal": ";"}, "--decimal must be"),
-        ("x\n1\n", {"separator": "ab"}, "--separator must be"),
-        ("x\n1\n", {"sheet": "a"}, "--sheet applies to workbooks"),
+        ("x\n1\n", {"header": 0}, "header= must be a line number from 1"),
+        ("x\n1\n", {"header": 9}, "header=9 points to"),
+        ("x\n1\n", {"footer": -1}, "footer= must be"),
+        ("x\n1\n", {"decimal": ";"}, "decimal= must be"),
+        ("x\n1\n", {"separator": "ab"}, "separator= must be"),
+        ("x\n1\n", {"sheet": "a"}, "sheet= applies to workbooks"),
     ],
 )
 def test_refusals_name_the_cause(read, content, options, message):

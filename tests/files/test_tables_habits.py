@@ -141,7 +141,7 @@ def test_two_files_without_names_are_joined_by_order(read):
         ("y\n1\n2\n3\n", "has 2 rows and .* has 3"),
         ("id,y\nA,1\nA,2\n", "more than one row for 'A'"),
         ("id,y\nC,1\nD,2\n", "no name in 'id'"),
-        ("name,y\nC,1\nD,2\n", "--on order"),
+        ("name,y\nC,1\nD,2\n", "on='order'"),
     ],
 )
 def test_a_doubtful_join_is_refused(read, second, message):

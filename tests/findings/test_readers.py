@@ -21,6 +21,7 @@ USERS_TEXT = "Column 'noise= (--sheet)' and \"it's --header 2\" hold the model's
         ("As (1.0, 8.0) (--space A=1.0:8.0).", "As (1.0, 8.0).", "As --space A=1.0:8.0."),
         ("Leave it out (--exclude).", "Leave it out.", None),
         ("Set prior='evidence' or inputs=.", None, "Set --prior evidence or --inputs."),
+        ("Use shuffle=False, limits={}.", None, "Use --no-shuffle, --limits none."),
         ("Give --header 2 or --header none.", "Give header=2 or header='none'.", None),
         ("Give --transpose, or --sheet a word.", "Give transpose=True, or sheet= a word.", None),
         (USERS_TEXT, None, None),

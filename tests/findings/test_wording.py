@@ -1,10 +1,11 @@
 """The list of codes, the code that raises them and the docs agree."""
 
 import re
+import runpy
 from pathlib import Path
 
 import mlpselect as ms
-from mlpselect._findings import CODES, WORDING
+from mlpselect._findings import WORDING
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -16,6 +17,6 @@ def test_every_finding_that_is_raised_has_its_wording():
     assert raised <= WORDING.keys()
 
 
-def test_every_code_is_in_the_docs():
-    text = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
-    assert sorted(code for code in CODES if f"`{code}`" not in text) == []
+def test_the_page_of_codes_is_up_to_date():
+    page = runpy.run_path(str(DOCS / "codes.py"))["page"]()
+    assert (DOCS / "codes.md").read_text("utf-8") == page, "run python docs/codes.py"

@@ -70,7 +70,7 @@ def test_the_refusal_names_the_value_its_columns_and_the_remedy(kind):
         X, y = ["a", "b"], "y"
         return ms.select(training[X], training[y], [0], test=(test[X], test[y]), **QUICK, **more)
 
-    with pytest.raises(ms.InputError, match=r"17 rows of 'b', 'y' \(first: row 5\).*=-99.9\)"):
+    with pytest.raises(ms.InputError, match=r"17 rows of 'b', 'y' \(first: row 5\).*=\[-99.9]"):
         run(coded, clean)
     with pytest.raises(ms.InputError, match=r"1 row of 'b', 'y' \(first: test row 5\)"):
         run(clean, coded[:5])

@@ -139,7 +139,7 @@ def test_inputs_that_vary_together_are_named_with_the_groups_that_would_test_the
     frame = pd.DataFrame(rows, columns=["length", "beam", "draught", "speed"])
     notice = codes(ms.select(frame, rng.standard_normal(120), [0], confirm=False))["designed"]
     assert "only 10 joint values" in notice
-    assert "--groups length,beam,draught)" in notice
+    assert "groups=['length', 'beam', 'draught']." in notice
 
 
 def test_a_full_grid_and_ordinary_tables_get_no_warning():
@@ -151,7 +151,7 @@ def test_a_full_grid_and_ordinary_tables_get_no_warning():
 def test_all_warnings_arrive_as_one():
     X, Y = curved()
     with pytest.warns(ms.SelectionWarning) as caught:
-        selection = ms.select(X, np.c_[Y, Y[:, 0]], [0, 1])
+        selection = ms.select(X, np.c_[Y, Y[:, 0].round(2)], [0, 1])
     assert len(caught) == 1
     assert caught[0].filename == __file__
     assert len(selection.warnings) > 1

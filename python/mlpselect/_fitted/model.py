@@ -240,7 +240,7 @@ class Model:
 
     def distance(self, X: Any) -> Floats:
         """How far each row lies from the training inputs. Above 1, it is outside them."""
-        rows = read_new(self._trained, X)
+        rows = read_new(self._trained, as_rows(X, self.input_names))
         return rows.marked(answers.distances(self._trained, rows.x))
 
     def outside(self, X: Any) -> Bools:
@@ -249,7 +249,7 @@ class Model:
 
     def distance_parts(self, X: Any) -> DistanceParts:
         """The distances of which `distance` is the largest, with Hotelling's T² and Q."""
-        rows = read_new(self._trained, X)
+        rows = read_new(self._trained, as_rows(X, self.input_names))
         parts = answers.distance_parts(self._trained, rows.x)
         rows.marked(parts.ratios["constant"])
         return parts
@@ -268,7 +268,7 @@ class Model:
         such rows.
         """
         level, noise = checks.probability("level", level), checks.yes_or_no("noise", noise)
-        rows = read_new(self._trained, X)
+        rows = read_new(self._trained, as_rows(X, self.input_names))
         lower, upper = answers.interval(self._trained, rows.x, level, noise=noise)
         warn_once(as_notices([*rows.findings, *mostly_outside(self._trained, rows.x)]))
         return self._shaped(rows.blanked(lower)), self._shaped(rows.blanked(upper))

@@ -163,7 +163,7 @@ def _errors(own: Scores, linear: Scores, is_partial: bool, on_spectra: bool) -> 
         elif on_spectra:
             difference, error = own.rmse_difference(linear, j)
             line += f". Tuned PLS gives {significant(linear.rmse[j])}: "
-            line += f"a difference of {'+' * (difference > 0)}{significant(difference, 2)} "
+            line += f"a difference of {'+' if difference > 0 else ''}{significant(difference, 2)} "
             line += f"± {significant(error, 2)}."
         else:
             line += f", where a linear model gives {significant(linear.rmse[j])}."
