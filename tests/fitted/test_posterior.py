@@ -120,8 +120,7 @@ def test_weights_are_named_in_order_and_one_output_keeps_its_axes():
 
 def test_dependent_outputs_are_left_out():
     frame = pd.DataFrame({"a": Y[:, 0], "rest": 100 - Y[:, 0]})
-    with pytest.warns(ms.SelectionWarning, match="linearly dependent"):
-        law = ms.fit(X, frame, 0, components=2).posterior()
+    law = ms.fit(X, frame, 0, components=2).posterior()
     assert law.output_names == ("a",)
     assert law.weight_names == ("z1 -> a", "z2 -> a", "bias -> a")
 

@@ -54,7 +54,7 @@ def test_the_difference_from_pls_has_the_error_that_a_bootstrap_gives():
         (errors[:, np.random.default_rng(0).integers(50, size=(50, 2000))] ** 2).mean(1)
     )
     assert fat.standard_error == pytest.approx((again[0] - again[1]).std(), rel=0.1)
-    assert f"Tuned PLS gives {fat.pls_rmse:.3g}: a difference of {fat.difference:+.2g} ± " in str(
+    assert f"Tuned PLS gives {fat.pls_rmse:#.3g}: a difference of {fat.difference:+#.2g} ± " in str(
         result.verdict
     )
 

@@ -25,13 +25,14 @@ if TYPE_CHECKING:
     from mlpselect._spec import Spec
 
 _MINOR = ("effective", "CV", "warm CV", "AIC", "BIC", "log evidence")
-_TERMS = {
-    "evidence": "the data set how strongly the weights are held back",
-    "sampled": "an average over many plausible networks",
-    "student": "allows for outliers",
-    "unskew": "skewed inputs were evened out by a log or a power",
-    "with curves": "learns a curve for each input",
-}
+_TERMS = (
+    "evidence: the data set how strongly the weights are held back",
+    "sampled: an average over many plausible networks",
+    "student: allows for outliers",
+    "unskew: skewed inputs were evened out by a log or a power",
+    "with curves: learns a curve for each input",
+    "blend: the weighted average; a part with a share of 0% only shapes its intervals",
+)
 _NEXT = (
     "Next: .model.predict_frame(X) predicts, .model.effects() shows what each input does, and "
     ".write_report(path) draws it. print(result.details()) lists the candidates and figures."
@@ -223,11 +224,8 @@ def glossary(selection: Selection) -> list[str]:
     if not selection.baseline:
         return []
     labels = " ".join(each.label for each in selection.candidates)
-    terms = {"U": "a score of both errors and error bars on held-out rows; higher is better"}
-    if selection.model.parts is not None:
-        terms["blend"] = "the weighted average; a part with a share of 0% only shapes its intervals"
-    terms |= {term: meaning for term, meaning in _TERMS.items() if term in labels}
-    return [f"{term}: {meaning}" for term, meaning in terms.items()]
+    score = "U: a score of both errors and error bars on held-out rows; higher is better"
+    return [score, *(line for line in _TERMS if line.partition(":")[0] in labels)]
 
 
 def _columns(selection: Selection, letters: Mapping[str, str] | None) -> dict[str, list[str]]:
@@ -319,7 +317,7 @@ def selection_html(selection: Selection) -> str:
     columns = _columns(selection, None)
     table = Grid(list(columns), list(zip(*columns.values(), strict=True)))
     comparison: list[Grid | list[str]] = [heading(selection), table, ["; ".join(marks(selection))]]
-    checks = [error_lines(selection) + wavelength_lines(selection)]
+    checks: list[Grid | list[str]] = [error_lines(selection) + wavelength_lines(selection)]
     checks += [[f"{lead_for(notice)}: {notice}"] for notice in main_notices(selection)]
     rest = [*checks, [_basis(selection), _NEXT]] if selection.baseline else [*comparison, *checks]
     stopped = [selection.stopped] if selection.stopped else []
