@@ -88,14 +88,17 @@ def test_levels_that_differ_in_case_are_told_apart(done):
 
 
 @pytest.mark.usefixtures("quiet")
-@pytest.mark.parametrize("name", ["linear", "awkward"])
-def test_a_workbook_shows_its_values_before_anything_recalculates_it(name, tmp_path):
+@pytest.mark.parametrize("name", EVERY_STEP)
+def test_a_workbook_shows_its_values_before_anything_recalculates_it(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("mlpselect._export.workbook._ROWS", (2, 2))
     fitted = model(name)
-    fitted.export(tmp_path / "m.xlsx")
+    fitted.export(tmp_path / "m.xlsx", exact=True)
     p, d = len(fitted.input_names), len(fitted.output_names)
     _, example, *others = values_in(tmp_path / "m.xlsx", p + 3 * d + 2)
-    expected = fitted.predict_frame(list(example[:p])).iloc[0]
-    assert example[p:] == pytest.approx((*expected.iloc[:-1], "inside"))
+    X, results = dict(zip(fitted.input_names, example, strict=False)), np.array([example[p:-1]])
+    assert_near(name, results[:, 0:-1:3], fitted.predict(X))
+    assert_bounds_agree(name, X, [results[:, 1:-1:3], results[:, 2:-1:3]], 0.95)
+    assert example[-2:] == (pytest.approx(fitted.distance(X)[0]), "inside")
     assert not any(map(any, others))
     assert openpyxl.load_workbook(tmp_path / "m.xlsx")["Predict"].cell(2, p + 1).data_type == "f"
 

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from openpyxl.utils import get_column_letter
 
+from mlpselect._arrays import Floats
 from mlpselect._models.program import (
     ELEMENTWISE,
     Numbers,
     Values,
+    in_order,
     stored_steps,
     whitening,
     window_starts,
@@ -32,6 +34,7 @@ _FORMULAS = {
     "log": "LN({})",
     **{name: name.upper() + "({})" for name in ("abs", "sqrt", "exp", "tanh")},
 }
+_NUMPY = {"sub": "subtract", "mul": "multiply", "div": "divide", "min": "minimum", "max": "maximum"}
 _FOLDS = {"fold_add": "SUM", "fold_max": "MAX", "fold_min": "MIN"}
 _MOST_ARGUMENTS = 250  # of one function, in Excel
 
@@ -119,6 +122,42 @@ class Formulas:
             runs = range(0, len(cells), _MOST_ARGUMENTS)
             cells = [f"{name}({','.join(cells[i : i + _MOST_ARGUMENTS])})" for i in runs]
         return cells[0]
+
+
+def evaluated(results: Sequence[Values], x: Sequence[float]) -> list[Floats]:
+    """What their formulas give for one row of inputs."""
+    known: dict[Values, Floats] = {}
+    with np.errstate(all="ignore"):  # in the branch of a choice that is not taken
+        for step in in_order(results):
+            own = x if step.kind == "input" else _value(step, [known[e] for e in step.operands])
+            known[step] = np.resize(np.asarray(own, float), step.size)
+    return [known[each] for each in results]
+
+
+def _value(step: Values, given: list[Floats]) -> Any:
+    match step.kind, step.tables:
+        case "constant", (values,):
+            return values
+        case "take", (places,):
+            return given[0][places]
+        case "join", _:
+            return np.concatenate(given)
+        case "choose", _:
+            return np.where(given[0] < given[1], given[2], given[3])
+        case "product", (weights, biases):
+            return (weights @ given[0].reshape(len(weights), -1, 1)).ravel() + biases
+        case "filter", (taps,):
+            starts = enumerate(window_starts(step.size, len(taps)))
+            return [taps[j - start] @ given[0][start : start + len(taps)] for j, start in starts]
+        case "distances", (rows, rates):
+            return (((given[0] - rows) * rates) ** 2).sum(axis=1)
+        case "explained", (*_, shift):
+            return ((whitening(step) @ (given[0] + shift)) ** 2).sum()
+    name = step.kind.removeprefix("fold_")
+    function = getattr(np, _NUMPY.get(name, name))
+    return (
+        function(*given) if name == step.kind else function.reduce(given[0].reshape(-1, step.size))
+    )
 
 
 def _range(first: int, count: int) -> str:

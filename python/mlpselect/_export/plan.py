@@ -333,7 +333,6 @@ class TooLargeError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    source: Trained  # the model that it computes, which may be an imitation
     description: str
     notes: list[str]  # what a reader of the file should know
     input_names: list[str]
@@ -366,7 +365,6 @@ def plan_of(trained: Trained, level: float | None = None, notes: Sequence[str] =
     schema = trained.inputs
     row = Row(Program().step("input", len(trained.used_inputs)), trained)
     return Plan(
-        source=trained,
         description=described(trained),
         notes=list(notes),
         input_names=[schema.names[j] for j in trained.used_inputs],

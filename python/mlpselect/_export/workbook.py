@@ -18,7 +18,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from mlpselect import __version__
 from mlpselect._export.filling import Control, controls_of
-from mlpselect._export.formulas import NUMBERS, ROW, Formulas, cell, count_cells
+from mlpselect._export.formulas import NUMBERS, ROW, Formulas, cell, count_cells, evaluated
 from mlpselect._export.plan import Plan, TooLargeError
 from mlpselect._fitted.prediction import interval, unused_name
 from mlpselect._fitted.trained import Trained
@@ -55,7 +55,7 @@ def workbook_bytes(plan: Plan, trained: Trained) -> bytes:
     longest = max(len(each.replace(ROW, "99999")) for each in (*row, *formulas.cells))
     _check_size(longest, _LONGEST_FORMULA, "characters in one formula")
     start = inputs.encode(np.array([[control.start for control in controls]]))
-    lower, upper = interval(plan.source, start, plan.level or 0)
+    lower, upper = interval(trained, start, plan.level or 0)
     formats = [_format(width) for width in (upper - lower)[0] / 2 for _ in range(3)] + ["0.00"]
 
     sheet = book.create_sheet("Predict")
@@ -71,9 +71,9 @@ def workbook_bytes(plan: Plan, trained: Trained) -> bytes:
     for numbers in formulas.numbers:
         sheet.append([_text(sheet, each) if isinstance(each, str) else each for each in numbers])
     book.save(file := io.BytesIO())
-    values = np.vstack([plan.source.predictor.predict(start), lower, upper]).T.ravel()
-    distance = float(plan.source.distance(start)[0])
-    example = [*values.tolist(), distance, "outside" if distance > 1 else "inside"]
+    prediction, (distance,), *bounds = evaluated(plan.results, [each.start for each in controls])
+    values = np.column_stack([prediction, *bounds]).ravel()
+    example = [*values.tolist(), float(distance), "outside" if distance > 1 else "inside"]
     return _with_values(file, dict(zip(range(len(controls), len(headers)), example, strict=True)))
 
 
