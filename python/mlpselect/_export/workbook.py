@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import re
+import zipfile
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from mlpselect import __version__
 from mlpselect._export.filling import Control, controls_of
-from mlpselect._export.formulas import NUMBERS, ROW, Formulas, cell, count_cells
+from mlpselect._export.formulas import NUMBERS, ROW, Formulas, cell, count_cells, evaluated
 from mlpselect._export.plan import Plan, TooLargeError
 from mlpselect._fitted.prediction import interval, unused_name
 from mlpselect._fitted.trained import Trained
@@ -31,6 +32,7 @@ _MOST_FORMULAS = 60_000
 _ROWS = (5, 100)
 # XML cannot hold these, and a reader would decode what looks like the code for one.
 _NEEDS_A_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_FORMULA_CELL = re.compile(r'(<c r="([A-Z]+)(\d+)"[^>]*)>(<f>[^<]*</f>)(?:<v ?/>|<v></v>)')
 _YELLOW, _BLUE, _ORANGE = (PatternFill("solid", c, c) for c in ("FFFBE6", "E6EEF8", "FBD9B5"))
 
 
@@ -69,7 +71,35 @@ def workbook_bytes(plan: Plan, trained: Trained) -> bytes:
     for numbers in formulas.numbers:
         sheet.append([_text(sheet, each) if isinstance(each, str) else each for each in numbers])
     book.save(file := io.BytesIO())
-    return file.getvalue()
+    prediction, (distance,), *bounds = evaluated(plan.results, [each.start for each in controls])
+    values = np.column_stack([prediction, *bounds]).ravel()
+    example = [*values.tolist(), float(distance), "outside" if distance > 1 else "inside"]
+    return _with_values(file, dict(zip(range(len(controls), len(headers)), example, strict=True)))
+
+
+def _with_values(file: io.BytesIO, example: dict[int, float | str]) -> bytes:
+    """The workbook with the results of its shown formulas, which openpyxl cannot write.
+
+    A preview and Excel's protected view calculate nothing. `example` is the second row, by column.
+    """
+    by_letter = {get_column_letter(j + 1): value for j, value in example.items()}
+
+    def calculated(found: re.Match[str]) -> str:
+        start, letter, number, formula = found.groups()
+        if letter not in by_letter:
+            return found[0]
+        value = by_letter[letter] if number == "2" else ""
+        kind = ' t="str"' * isinstance(value, str)
+        return f"{start}{kind}>{formula}<v>{value}</v>"
+
+    result = io.BytesIO()
+    with zipfile.ZipFile(file) as old, zipfile.ZipFile(result, "w") as new:
+        for entry in old.infolist():
+            content = old.read(entry)
+            if entry.filename.endswith("/sheet1.xml"):
+                content = _FORMULA_CELL.sub(calculated, content.decode()).encode()
+            new.writestr(entry, content)
+    return result.getvalue()
 
 
 def _check_size(count: int, most: int, what: str) -> None:

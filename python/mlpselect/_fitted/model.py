@@ -22,6 +22,7 @@ from mlpselect._models.predictor import Blend, Member
 from mlpselect._pickles import recorded
 from mlpselect._settings import Options
 from mlpselect._spec import Spec
+from mlpselect._table.cells import as_rows
 from mlpselect._table.labels import read_beside
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ class Model:
         """
         from mlpselect._fitted.prediction import prediction_frame
 
+        X = as_rows(X, self.input_names)
         rows, level = self._read(X), checks.probability("level", level)
         return prediction_frame(self._trained, rows, level, getattr(X, "index", None))
 
@@ -238,7 +240,7 @@ class Model:
 
     def distance(self, X: Any) -> Floats:
         """How far each row lies from the training inputs. Above 1, it is outside them."""
-        rows = read_new(self._trained, X)
+        rows = read_new(self._trained, as_rows(X, self.input_names))
         return rows.marked(answers.distances(self._trained, rows.x))
 
     def outside(self, X: Any) -> Bools:
@@ -247,13 +249,14 @@ class Model:
 
     def distance_parts(self, X: Any) -> DistanceParts:
         """The distances of which `distance` is the largest, with Hotelling's T² and Q."""
-        rows = read_new(self._trained, X)
+        rows = read_new(self._trained, as_rows(X, self.input_names))
         parts = answers.distance_parts(self._trained, rows.x)
         rows.marked(parts.ratios["constant"])
         return parts
 
     def log_density(self, X: Any, Y: Any) -> Floats:
         """The log predictive density of each row of Y, in the data's units, as U scores it."""
+        X, Y = as_rows(X, self.input_names), as_rows(Y, self.output_names)
         rows = self._read(X)
         y = answers.read_outputs(self._trained, read_beside(X, Y), len(rows.x))
         return rows.blanked(answers.log_densities(self._trained, rows.x, y))
@@ -265,7 +268,7 @@ class Model:
         such rows.
         """
         level, noise = checks.probability("level", level), checks.yes_or_no("noise", noise)
-        rows = read_new(self._trained, X)
+        rows = read_new(self._trained, as_rows(X, self.input_names))
         lower, upper = answers.interval(self._trained, rows.x, level, noise=noise)
         warn_once(as_notices([*rows.findings, *mostly_outside(self._trained, rows.x)]))
         return self._shaped(rows.blanked(lower)), self._shaped(rows.blanked(upper))
@@ -555,7 +558,7 @@ class Model:
         return predictor.members[0] if is_led else None
 
     def _read(self, X: Any) -> Reading:
-        rows = read_new(self._trained, X)
+        rows = read_new(self._trained, as_rows(X, self.input_names))
         if rows.findings:
             warn_once(as_notices(rows.findings), depth=1)
         return rows
