@@ -226,6 +226,14 @@ def batch() -> None:
 )
 @level_flag
 @option("--drop-missing", is_flag=True, help="Leave out, and count, rows that lack an input.")
+@option(
+    "--groups",
+    metavar="[COLUMN]",
+    is_flag=False,
+    flag_value="",
+    help="One answer for each sample in this column, with the spread of its scans. Alone, it "
+    "takes the samples' names. Scans X.0 and X.1 are sample X.",
+)
 @layout_flags
 def predict() -> None:
     """Predict the rows of a table, with intervals.

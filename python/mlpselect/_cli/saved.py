@@ -7,6 +7,7 @@ import warnings
 from collections import UserString
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,7 +46,7 @@ from mlpselect._files.tables import Wanted, as_frame, picking, read_files
 from mlpselect._findings import Finding, Notice, as_notices, listing
 from mlpselect._fitted.figures import failed_tests, tests_in_words
 from mlpselect._fitted.model import Model, categorical_inputs, load, notices_of, transferred
-from mlpselect._fitted.prediction import unused_name
+from mlpselect._fitted.prediction import for_each_sample, sample_labels, unused_name
 from mlpselect._report.figures import figures_text
 from mlpselect._table.labels import (
     with_sample_names,
@@ -68,7 +69,10 @@ def predict(
 ) -> None:
     checks.probability("--level", level)
     check_table_writable(output, model, file, layout["join"])
-    read_and_predict = _by_a_batch if Path(model).expanduser().is_dir() else _by_a_model
+    groups, is_batch = layout.pop("groups"), Path(model).expanduser().is_dir()
+    if is_batch and groups is not None:
+        raise InputError("--groups takes one model, and not the folder of a batch.")
+    read_and_predict = _by_a_batch if is_batch else partial(_by_a_model, groups=groups)
     read, inputs, outputs, complete, predicted, notes, notices = read_and_predict(
         model, file, level, drop_missing, layout
     )
@@ -82,15 +86,44 @@ def predict(
         if name not in inputs
     }
     carried = _carried(copied, predicted, outputs, len(complete))
-    if drop_missing:
-        carried.insert(0, unused_name("row", {*carried, *predicted}), carried.index + 1)
-    frame = pd.concat([carried[complete].set_axis(predicted.index), predicted], axis=1)
+    if groups is not None:
+        frame = _by_sample(read, groups, inputs, complete, carried, predicted, notes)
+    else:
+        if drop_missing:
+            carried.insert(0, unused_name("row", {*carried, *predicted}), carried.index + 1)
+        frame = pd.concat([carried[complete].set_axis(predicted.index), predicted], axis=1)
     say_notes(notes)
     if output is None:
         click.echo(csv_text(frame), nl=False)
     else:
         write_frame(frame, output)
     say_warnings(notices)
+
+
+def _by_sample(
+    read: FileTable,
+    groups: str,
+    inputs: Collection[str],
+    complete: Bools,
+    carried: pd.DataFrame,
+    predicted: pd.DataFrame,
+    notes: list[str],
+) -> pd.DataFrame:
+    """A row for each sample, with the copied columns in which its scans agree."""
+    table = as_frame(read)
+    if not (groups := groups or with_sample_names(table, inputs).index.names[-1]):
+        raise InputError("no column names the samples. Give --groups COLUMN.")
+    labels = sample_labels(table[complete], groups)
+    means, key = for_each_sample(predicted, labels), str(labels.name)
+    others = carried[complete].drop(columns=key, errors="ignore").set_axis(labels.index)
+    varies = others.astype(str).groupby(labels).nunique(dropna=False).max() > 1
+    notes.append(f"Averaged {len(labels)} scans into {len(means)} samples, by {key!r}.")
+    if differing := list(others.columns[varies]):
+        notes.append(f"Not copied, since a sample's scans differ there: {listing(differing)}.")
+    kept = others.drop(columns=differing)[~labels.duplicated()].set_axis(means.index)
+    kept = kept.rename(columns=lambda name: f"{name}_given" if name in means else name)
+    kept.insert(0, unused_name(key, {*kept, *means}), means.index)
+    return pd.concat([kept, means], axis=1).reset_index(drop=True)
 
 
 class _Predicted(NamedTuple):
@@ -104,10 +137,16 @@ class _Predicted(NamedTuple):
 
 
 def _by_a_model(
-    path: str, file: str, level: float, drop_missing: bool, layout: Mapping[str, Any]
+    path: str,
+    file: str,
+    level: float,
+    drop_missing: bool,
+    layout: Mapping[str, Any],
+    groups: str | None,
 ) -> _Predicted:
     fitted = load(path)
-    read = read_files(file, layout, Wanted(picking(categorical_inputs(fitted))))
+    as_text = [*categorical_inputs(fitted), *([groups] if groups else [])]
+    read = read_files(file, layout, Wanted(picking(as_text)))
     table, notes = as_frame(read, layout["missing"]), list(read.notes)
     inputs = input_columns(fitted, table, file, notes)
     table = with_sample_names(table, [*inputs, *fitted.output_names])

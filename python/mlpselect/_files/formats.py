@@ -68,9 +68,10 @@ def read_mat(content: bytes, layout: Layout, limit: int, notes: list[str]) -> pd
             raise InputError(TOO_LARGE)
         stored = {name: value for name, value in variables.items() if not name.startswith("__")}
         arrays = dict(pair for name, value in stored.items() for pair in _arrays(name, value))
+        marks = {name: _marks(value) for name, value in stored.items() if _is_data_set(value)}
     unread = [name for name in stored if not any(n.split(".")[0] == name for n in arrays)]
     if layout.sheet is not None:
-        wanted = [name.strip() for name in str(layout.sheet).split(",")]
+        wanted = [name.strip().removesuffix(".data") for name in str(layout.sheet).split(",")]
         if absent := [name for name in wanted if name not in arrays]:
             raise InputError(
                 f"there is no matrix {absent[0]!r}. There is {listing(list(arrays), 30)}."
@@ -84,14 +85,28 @@ def read_mat(content: bytes, layout: Layout, limit: int, notes: list[str]) -> pd
     n_rows = largest.size if 1 in largest.shape else largest.shape[layout.transpose]
     columns: list[tuple[str, Column]] = []
     for name, array in arrays.items():
+        samples, headers, has_excluded = marks.get(name, ([], [], False))
         if array.shape == (1, n_rows) or (layout.transpose and array.shape[1] == n_rows):
             array = array.T
         if len(array) != n_rows:
             unread.append(name)
-        elif array.shape[1] == 1:
-            columns.append((name, array[:, 0]))
-        else:
-            columns += [(f"{name}_{j}", column) for j, column in enumerate(array.T, 1)]
+            continue
+        if array is not arrays[name]:
+            samples, headers = headers, samples
+        if samples and not any(list(cells) == samples for _, cells in columns):
+            has_names = any(header == "sample" for header, _ in columns)
+            columns.append((f"{name}.sample" if has_names else "sample", np.array(samples, object)))
+        if has_excluded:
+            notes.append(
+                f"Read all of {name!r}, also the rows or columns that it marks as excluded."
+            )
+        if not headers and array.shape[1] == 1:
+            headers = [name]
+        elif len(set(headers)) != array.shape[1]:
+            headers = [f"{name}_{j + 1}" for j in range(array.shape[1])]
+        elif any(header in headers for header, _ in columns):
+            headers = [f"{name}_{header}" for header in headers]
+        columns += zip(headers, array.T, strict=True)
     if unread:
         notes.append(
             f"Read the variables with {n_rows} rows, and not {listing(unread)}. --sheet chooses "
@@ -102,11 +117,38 @@ def read_mat(content: bytes, layout: Layout, limit: int, notes: list[str]) -> pd
     )
 
 
+def _is_data_set(value: Any) -> bool:
+    """Whether this is a DataSet object of Eigenvector's PLS_Toolbox."""
+    fields = getattr(getattr(value, "dtype", None), "names", None) or ()
+    return {"data", "label", "axisscale"} <= set(fields) and value.size == 1
+
+
+def _marks(data_set: Any) -> tuple[list[str], list[str], bool]:
+    """The names of its rows and of its columns, or none; and whether it excludes any of them."""
+    shape = data_set["data"].item().shape
+
+    def first_set(field: str, mode: int) -> list[Any]:
+        cells = data_set[field].item()
+        own = np.ravel(cells[mode].flat[0]) if mode < len(cells) else []
+        return [np.asarray(each).item() if np.size(each) else "" for each in own]
+
+    def names(field: str, mode: int) -> list[str]:
+        found = [v.strip() if isinstance(v, str) else f"{v:.10g}" for v in first_set(field, mode)]
+        return found if len(found) == shape[mode] else []
+
+    has_excluded = "include" in data_set.dtype.names and any(
+        0 < len(first_set("include", mode)) < shape[mode] for mode in (0, 1)
+    )
+    return names("label", 0), names("axisscale", 1) or names("label", 1), has_excluded
+
+
 def _arrays(name: str, value: Any) -> Iterator[tuple[str, Column]]:
     """The matrices of numbers and the lists of text in a variable, and in a struct's fields."""
     if not isinstance(value, np.ndarray) or not value.size or value.ndim > 2:
         return
-    if value.dtype.names:
+    if _is_data_set(value):
+        yield from _arrays(name, value["data"].item())
+    elif value.dtype.names:
         for field in value.dtype.names if value.size == 1 else ():
             yield from _arrays(f"{name}.{field}", value[field].item())
     elif value.dtype.kind in "fiubU":

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from mlpselect._errors import InputError
 from mlpselect._files.cells import is_number, unmarked
 from mlpselect._files.reading import FileTable
 from mlpselect._findings import listing
-from mlpselect._table.labels import has_label_header, is_numbering
+from mlpselect._table.labels import has_label_header, is_numbering, scan_of
 from mlpselect._table.schema import Schema, find_columns, fold
 from mlpselect._table.spectrum import find_spectrum
 from mlpselect._table.values import UNCALCULATED, Column
@@ -41,6 +42,7 @@ def join_tables(
     else:
         names = _both_names(left, right, files, keys, are_given=bool(on))
         ours, theirs = _match(*names, keys, files, notes)
+        left = _named_by_sample(left, keys[0], names[0], ours, files[0], notes)
     columns = {name: cells[ours] for name, cells in left.columns.items()}
     written = {name: cells[ours] for name, cells in left.written.items()}
     nominal, per_cent = list(left.nominal), list(left.per_cent)
@@ -65,6 +67,27 @@ def join_tables(
     return FileTable(
         columns, written, lines, notes, row_names, nominal, left.place, per_cent, references
     )
+
+
+def _named_by_sample(
+    table: FileTable, key: str, names: list[str], rows: Indices, file: str, notes: list[str]
+) -> FileTable:
+    """The table with each numbered scan called by its sample. Notes which `rows` are repeats."""
+    cells, samples = table.columns[key], [names[row] for row in rows]
+    scans = [row for row in rows if cells[row] != names[row] == scan_of(str(cells[row]))]
+    if scans and cells.dtype == object:
+        notes.append(
+            f"Took names such as {cells[scans[0]]!r} for scans of one sample, "
+            f"{names[scans[0]]!r}: {len(rows)} scans of {len(set(samples))} samples."
+        )
+        named = {key: np.array(names, dtype=object)}
+        return replace(table, columns=table.columns | named, written=table.written | named)
+    if repeated := _repeated(samples):
+        notes.append(
+            f"{file!r} has several rows for {listing(repeated, _NAMES_LISTED)}, which share "
+            "their joined values."
+        )
+    return table
 
 
 def _only_names(table: FileTable, key: str) -> bool:
@@ -182,7 +205,9 @@ def _name_columns(table: FileTable) -> Mapping[str, Column]:
 
 def _are_words(ours: Column, theirs: Column) -> bool:
     """Whether the columns share a name with letters, which cannot agree by accident."""
-    shared = set(ours.tolist()) & set(theirs.tolist())
+    shared = {*ours.tolist(), *(scan_of(n) for n in ours if isinstance(n, str))} & set(
+        theirs.tolist()
+    )
     return any(isinstance(name, str) and any(map(str.isalpha, name)) for name in shared)
 
 
@@ -201,6 +226,9 @@ def _both_names(
         _sample_names((t.written if is_text else t.columns)[key], t.columns[key], key, file)
         for (t, key), file in zip(pairs, files, strict=True)
     )
+    if left.columns[keys[0]].dtype == object:
+        known = set(theirs)
+        ours = [scan_of(n) if n not in known and scan_of(n) in known else n for n in ours]
     return ours, theirs
 
 
@@ -241,11 +269,6 @@ def _match(
                 f"Left out {len(alone)} row{'s' * (len(alone) > 1)} of {file!r} with no match in "
                 f"{other!r}: {listing(list(dict.fromkeys(alone)), _NAMES_LISTED)}."
             )
-    if repeated := _repeated([ours[row] for row in rows]):
-        notes.append(
-            f"{files[0]!r} has several rows for {listing(repeated, _NAMES_LISTED)}, which share "
-            "their joined values."
-        )
     return np.array(rows), np.array([row_of[ours[row]] for row in rows])
 
 

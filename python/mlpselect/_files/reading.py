@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mlpselect._errors import InputError
-from mlpselect._files import arff, formats, jcamp_dx, scans
+from mlpselect._files import arff, formats, instruments, jcamp_dx, scans
 from mlpselect._files.columns import Converter
 from mlpselect._files.delimited import read_lines, text_grid
 from mlpselect._files.footer import find_totals
@@ -58,6 +58,10 @@ def read_file(path: str | os.PathLike[str], layout: Layout, categories: Pick) ->
             size = place.stat().st_size if place.is_file() else MAX_BYTES
             if size > MAX_BYTES or len(content := file.read(size + 1)) > MAX_BYTES:
                 raise InputError("the file is larger than the limit of 1 GiB.")
+        if instruments.is_opus(content):
+            _refuse_idle_flags(layout, None)
+            return _from_frame(scans.read_opus_file(place, notes), layout, categories, notes)
+        instruments.refuse_instrument_file(content, place)
         return _from_bytes(content, layout, categories, notes)
     except FileNotFoundError:
         raise InputError(f"{os.fspath(path)!r}: there is no such file.") from None
@@ -69,7 +73,6 @@ def read_file(path: str | os.PathLike[str], layout: Layout, categories: Pick) ->
 
 
 def _from_bytes(content: bytes, layout: Layout, categories: Pick, notes: list[str]) -> FileTable:
-    scans.refuse_instrument_file(content)
     for signature, read in _TYPED_FORMATS.items():
         if re.match(signature, content[: 2**17]):  # an ARFF file may start with pages of comments
             _refuse_idle_flags(layout, read)

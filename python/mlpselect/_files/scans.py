@@ -16,9 +16,11 @@ import pandas as pd
 from mlpselect import _checks as checks
 from mlpselect._arrays import Floats
 from mlpselect._errors import InputError
+from mlpselect._files.instruments import is_opus, read_opus, refuse_instrument_file
 from mlpselect._files.jcamp_dx import SIGNATURE, Scan, read_jcamp
 from mlpselect._files.settings import Layout
 from mlpselect._findings import listing
+from mlpselect._table.labels import scan_of
 from mlpselect._table.values import as_number
 
 NAME_COLUMN = "sample"
@@ -27,12 +29,6 @@ _JCAMP_ENDINGS = (".jdx", ".dx", ".jcm", ".jcamp")
 _FEWEST_POINTS = 5
 _MOST_BYTES = 2**26
 _SAME_PLACE = 0.05  # of a step: what rounding does to a wavelength
-_INSTRUMENT_FILES = {
-    rb"\n\n\xfe\xfe": "Bruker OPUS",
-    rb"Spectral (Data|Exte) File\r?\n?\0": "Thermo OMNIC",
-    rb"PEPE2D ": "PerkinElmer",
-    rb"WDF1\0": "Renishaw WiRE",
-}
 # The name of what a spectrometer measures to correct a sample's spectrum. "Dark" or "white" at the
 # end of a name could describe the sample.
 _CORRECTION = re.compile(
@@ -46,19 +42,16 @@ def read_jcamp_file(content: bytes, layout: Layout, _: int, notes: list[str]) ->
     return _as_table(_samples(_jcamp_scans(content, layout), layout, notes), notes)
 
 
-def refuse_instrument_file(start: bytes, what: str = "this") -> None:
-    for signature, maker in _INSTRUMENT_FILES.items():
-        if re.match(signature, start):
-            raise InputError(
-                f"{what} is a binary {maker} file. Export the spectra from the instrument's "
-                "software as JCAMP-DX or as text."
-            )
+def read_opus_file(path: Path, notes: list[str]) -> pd.DataFrame:
+    return _as_table([read_opus(path, notes)], notes)
 
 
 def _samples(scans: list[Scan], layout: Layout, notes: list[str]) -> list[Scan]:
     """The scans that --sheet asks for, or else all but the dark and reference spectra."""
     if layout.sheet is None:
-        kept = [s for s in scans if s.references or not _CORRECTION.fullmatch(s.name)] or scans
+        kept = [
+            s for s in scans if s.references or not _CORRECTION.fullmatch(scan_of(s.name))
+        ] or scans
     else:
         word = str(layout.sheet).casefold()
         if not (kept := [s for s in scans if word == "all" or word in s.name.casefold()]):
@@ -77,7 +70,7 @@ def read_folder(folder: Path, layout: Layout, notes: list[str]) -> pd.DataFrame:
     titles: set[frozenset[str]] = set()
     files = (each for each in folder.iterdir() if each.is_file() and each.name[0] != ".")
     for path in sorted(files, key=_natural_order):
-        found = _scans_in(path, layout)
+        found = _scans_in(path, layout, notes)
         if len(found) > 1:
             found = _samples(found, layout, notes)
             # Titles that differ in more than a number, and recur from file to file, name roles.
@@ -88,17 +81,17 @@ def read_folder(folder: Path, layout: Layout, notes: list[str]) -> pd.DataFrame:
                     "Give --sheet a word from the title of the sample's spectrum, or --sheet all."
                 )
             titles.add(roles)
-        scans += [replace(found[0], name=path.stem)] if len(found) == 1 else found
+        name = path.name if scan_of(path.name) != path.name else path.stem
+        scans += [replace(found[0], name=name)] if len(found) == 1 else found
         others += [] if found else [path]
         if scans and len(scans) * len(scans[0].values) > checks.MAX_CELLS:
             raise InputError(f"the scans of {str(folder)!r} pass {checks.MAX_CELLS:,} values.")
     if not scans:
         for path in others:
-            with suppress(OSError), path.open("rb") as file:
-                refuse_instrument_file(file.read(64), repr(str(path)))
+            refuse_instrument_file(_start(path), path, repr(str(path)))
         raise InputError(
             f"{str(folder)!r} is a directory, and holds no scans: text files of two columns, "
-            "wavelength and value, or JCAMP-DX files."
+            "wavelength and value, JCAMP-DX or Bruker OPUS files."
         )
     if others:
         notes.append(
@@ -121,13 +114,20 @@ def _jcamp_scans(content: bytes, layout: Layout) -> list[Scan]:
     return read_jcamp(content.decode(layout.encoding or "utf-8-sig", errors="replace"))
 
 
-def _scans_in(path: Path, layout: Layout) -> list[Scan]:
-    if path.suffix.lower() not in (*_ENDINGS, *_JCAMP_ENDINGS):
+def _start(path: Path) -> bytes:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(512)
+    return b""
+
+
+def _scans_in(path: Path, layout: Layout, notes: list[str]) -> list[Scan]:
+    if path.suffix.lower() not in (*_ENDINGS, *_JCAMP_ENDINGS) and not is_opus(_start(path)):
         return []
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"a file in a folder of scans may have {_MOST_BYTES // 2**20} MiB.")
-        content = path.read_bytes()
+        if is_opus(content := path.read_bytes()):
+            return [read_opus(path, notes)]
         if path.suffix.lower() in _JCAMP_ENDINGS or re.match(SIGNATURE, content):
             return _jcamp_scans(content, layout)
     except OSError as error:

@@ -53,7 +53,7 @@ class _Sheet:
 
 
 @contextmanager
-def blaming_the_file(kind: str) -> Iterator[None]:
+def blaming_the_file(kind: str, advice: str = "Save the table as .xlsx or CSV.") -> Iterator[None]:
     """Turns whatever a library raises inside into an InputError about a damaged file."""
     try:
         with warnings.catch_warnings():
@@ -63,9 +63,7 @@ def blaming_the_file(kind: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:  # damage surfaces as zip, zlib, XML, key and type errors
-        raise InputError(
-            f"this is a damaged {kind} ({str(error)[:200]!r}). Save the table as .xlsx or CSV."
-        ) from error
+        raise InputError(f"this is a damaged {kind} ({str(error)[:200]!r}). {advice}") from error
 
 
 def read_xlsx(content: bytes, wanted: str | int | None, limit: int, notes: list[str]) -> Grid:

@@ -85,15 +85,19 @@ class Model:
         q, noise, rows = checks.probability("q", q), checks.yes_or_no("noise", noise), self._read(X)
         return self._shaped(rows.blanked(answers.quantile(self._trained, rows.x, q, noise=noise)))
 
-    def predict_frame(self, X: Any, level: float = 0.95) -> pandas.DataFrame:
+    def predict_frame(self, X: Any, level: float = 0.95, *, groups: Any = None) -> pandas.DataFrame:
         """Columns NAME, NAME_lower and NAME_upper for each output, then distance and outside.
 
-        A pandas X passes its index on.
+        A pandas X passes its index on. `groups` is a column of X, or a label for each row, and
+        gives one row for each sample: the mean of its scans' predictions and bounds, and their
+        largest distance. Then come the number of ``scans``, and NAME_spread, their standard
+        deviation. Labels that are all like ``A.0``, ``A.1`` and never recur are scans of ``A``.
         """
-        from mlpselect._fitted.prediction import prediction_frame
+        from mlpselect._fitted.prediction import for_each_sample, prediction_frame, sample_labels
 
         rows, level = self._read(X), checks.probability("level", level)
-        return prediction_frame(self._trained, rows, level, getattr(X, "index", None))
+        frame = prediction_frame(self._trained, rows, level, getattr(X, "index", None))
+        return frame if groups is None else for_each_sample(frame, sample_labels(X, groups))
 
     def score(
         self,

@@ -18,7 +18,8 @@ from mlpselect._fitted.trained import NEW_LEVEL, Trained
 from mlpselect._models.predictor import distance_as_if_complete
 from mlpselect._pickles import recorded
 from mlpselect._table.cells import Cells, as_days, declared_codes, read_cells, without_codes
-from mlpselect._table.schema import read_measured, unseen_findings
+from mlpselect._table.labels import aligned, scan_of
+from mlpselect._table.schema import find_columns, read_measured, unseen_findings
 from mlpselect._table.values import coded_cells, holds
 
 if TYPE_CHECKING:
@@ -447,6 +448,39 @@ def prediction_frame(
     )
     frame[unused_name("outside", columns)] = values[:, -1] > 1
     return frame
+
+
+def sample_labels(X: Any, groups: Any) -> pd.Series[Any]:
+    """Each row's sample, from a column of X or from labels."""
+    import pandas as pd
+
+    cells, name = read_cells(X, "X"), getattr(groups, "name", None) or "sample"
+    if isinstance(groups, str):
+        (column,) = find_columns([groups], cells.names)
+        name, groups = cells.names[column], cells.columns[column]
+    elif isinstance(groups, pd.Series):
+        groups = aligned(cells, read_cells(groups, "groups")).columns[0]
+    if np.shape(groups) != (cells.n_rows,):
+        raise InputError(f"groups must name a column, or label each of the {cells.n_rows} rows.")
+    labels = pd.Series(list(groups), name=name)
+    if (gaps := labels.isna() | (labels == "")).any():
+        raise InputError(f"row {gaps.argmax() + 1} names no sample in {name!r}. Fill it in.")
+    are_scans = labels.is_unique and all(isinstance(n, str) and scan_of(n) != n for n in labels)
+    return labels.map(scan_of) if are_scans else labels
+
+
+def for_each_sample(frame: pd.DataFrame, labels: pd.Series[Any]) -> pd.DataFrame:
+    """A `prediction_frame` with one row for each label.
+
+    Scans share most of their error, so the interval of their mean is as wide as that of one.
+    """
+    scans = frame.set_axis(labels.index).groupby(labels, sort=False)
+    outputs, (distance, outside) = list(frame.columns[:-2:3]), frame.columns[-2:]
+    means = scans[list(frame.columns[:-2])].mean().join(scans[[distance, outside]].max())
+    means[unused_name("scans", means.columns)] = scans[outputs[0]].count()
+    for name in outputs:
+        means[unused_name(f"{name}_spread", means.columns)] = scans[name].std()
+    return means
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:

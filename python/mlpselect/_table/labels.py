@@ -96,6 +96,11 @@ def is_bookkeeping(cells: Cells, column: int) -> bool:
     )
 
 
+def scan_of(name: str) -> str:
+    """The sample of a scan that is numbered as OPUS does: X for X.0, X.1 and so on."""
+    return re.sub(r"(?<=.)\.\d+$", "", name)
+
+
 def is_block(name: str) -> bool:
     """Whether this is the header of a design's block column, which nobody can set."""
     return bool(_BLOCK.fullmatch(_letters(name)))
