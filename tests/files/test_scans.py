@@ -200,11 +200,16 @@ def test_a_file_of_the_dark_current_is_no_sample(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("start", "said"),
-    [(b"\n\n\xfe\xfe", "OPUS.*JCAMP"), (b"Spectral Data File\r\n\0", "OMNIC"), (b"\0K", "JCAMP")],
+    ("name", "start", "said"),
+    [
+        ("clay.1", b"Spectral Data File\r\n\0", "OMNIC.*JCAMP"),
+        ("clay.SPC", b"\0K", "SPC.*JCAMP"),
+        ("clay.nir", b"\1\0", "FOSS.*JCAMP"),
+        ("clay.1", b"\0K", "JCAMP"),
+    ],
 )
-def test_an_instruments_own_file_is_to_be_exported(tmp_path, start, said):
-    (tmp_path / "clay.1").write_bytes(start + np.random.default_rng(0).bytes(999))
-    for path in (tmp_path / "clay.1", tmp_path):
+def test_an_instruments_own_file_is_to_be_exported(tmp_path, name, start, said):
+    (tmp_path / name).write_bytes(start + np.random.default_rng(0).bytes(999))
+    for path in (tmp_path / name, tmp_path):
         with pytest.raises(ms.InputError, match=said):
             ms.read_table(path)

@@ -109,7 +109,7 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         # Wider than the rounding of single precision.
         tolerances=np.where(constants, 1e-6 * np.abs(constants), 1e-12),
         limits=np.array(limits),
-        holes=find_holes(plain),
+        holes=find_holes(_without_channels(plain, columns, table)),
         leverage=None,
         holds_rows=False,
     )
@@ -119,6 +119,11 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         extent=made_up_extent(real, table.inputs.categories, domain.distance),
         leverage=fit_leverage(member, member.inputs(table.x[rows])),
     )
+
+
+def _without_channels(u: Floats, columns: Indices, table: Table) -> Floats:
+    """With zeros for a spectrum, among whose many channels chance leaves some hole."""
+    return u * ~np.isin(columns, table.spectrum.columns) if table.spectrum and u.size else u
 
 
 def _sample(x: Floats) -> Indices:

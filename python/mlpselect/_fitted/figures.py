@@ -73,6 +73,10 @@ def by_sample(observed: Floats, predicted: Floats, samples: Indices) -> tuple[Fl
     return np.bincount(places, observed) / counts, np.bincount(places, predicted) / counts
 
 
+def count_samples(observed: Floats, samples: Indices) -> int:
+    return len(np.unique(samples[~np.isnan(observed)]))
+
+
 def _chances(observed: Floats, predicted: Floats, expected: ExpectedError, j: int) -> list[float]:
     """The p-values of TESTS for output j. They allow for the calibration's own uncertainty."""
     from scipy.special import fdtrc, stdtr
@@ -114,7 +118,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
 
     The columns are output, n, rmse, bias, sep, slope, r2, rpd, coverage (the share of rows inside
     their intervals at `level`) and log_density (the mean; of all outputs jointly, so the same in
-    every row). Then come expected_rmse and the tests' p-values.
+    every row). Then come expected_rmse, the tests' p-values and the number of samples.
     """
     trained, level = model._trained, checks.probability("level", level)
     x, y, samples = read_labelled(trained, X, Y)
@@ -130,6 +134,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
         log_density=prediction.log_densities(trained, x, y).mean(),
         expected_rmse=expected.rmse,
         **dict(zip(TESTS, _holm(np.array(chances)).T, strict=True)),
+        samples=[count_samples(each, samples) for each in y.T],
     )
 
 

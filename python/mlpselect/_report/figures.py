@@ -49,6 +49,7 @@ def row_label(row: int, name: str | None) -> str:
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "output": ("output", str),
     "set": ("set", str),
+    "samples": ("samples", str),
     "n": ("rows", str),
     "rmse": ("RMSE", significant),
     "bias": ("bias", lambda value: significant(value, 2)),
@@ -74,6 +75,8 @@ def figure_texts(row: Mapping[Any, Any]) -> dict[str, str]:
 
 
 def figures_table(figures: pandas.DataFrame) -> Grid:
+    if "samples" in figures and figures["samples"].equals(figures["n"]):
+        figures = figures.drop(columns="samples")
     rows = [list(figure_texts(row).values()) for row in figures.to_dict("records")]
     return Grid(
         [_COLUMNS[name][0] for name in _COLUMNS if name in figures], rows, ("output", "set")

@@ -11,10 +11,11 @@ import pandas as pd
 from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._core import native
 from mlpselect._fitted.calibration import LEVEL
-from mlpselect._fitted.figures import figures_of
+from mlpselect._fitted.figures import count_samples, figures_of
 from mlpselect._fitted.prediction import interval, unused_name
 from mlpselect._fitted.trained import Trained
 from mlpselect._models.predictor import STUDENT_FREEDOM, distance_as_if_complete
+from mlpselect._table.replicates import find_samples
 from mlpselect._table.scaling import centre_and_scale, mean_where_measured
 from mlpselect._table.table import Table
 
@@ -29,21 +30,33 @@ if TYPE_CHECKING:
 def selection_figures(selection: Selection) -> pd.DataFrame:
     """The calibration figures of `selection.model`: a row for each output in each set of rows.
 
-    The columns are output, set, n, rmse, bias, sep, slope, r2 and rpd. Rows count by their weights.
+    The columns are output, set, n, rmse, bias, sep, slope, r2, rpd and samples. Rows count by their
+    weights.
     """
     table, test = selection._table, selection._test
-    predict = selection.model._trained.predictor.predict
+    predictor = selection.model._trained.predictor
+    predict = predictor.predict
     sets = {"training": (table.y, predict(table.x), table.weights, np.arange(len(table)))}
     for name, scores in {"cross-validation": selection._model_scores, **selection._further}.items():
         rows, weights = scores.tally.entry_rows, scores.tally.entry_weights
         sets[name] = (table.y[rows], scores.predictions, weights, rows)
+    numbers = table.sample_numbers
+    if table.groups is not None and not table.are_groups_found:  # a site holds many samples
+        names = table.sample_names and [table.sample_names[row] for row in table.source_rows]
+        numbers = find_samples(predictor.filled(table.x), table.y, names)
+    samples = {name: numbers[rows] for name, (*_, rows) in sets.items()}
     if test is not None:
         sets["test"] = (test.y, predict(test.x), np.ones(len(test.y)), np.arange(len(test.y)))
+        names = test.sample_names
+        if names and test.source_rows is not None:
+            names = [names[row] for row in test.source_rows]
+        samples["test"] = find_samples(predictor.filled(test.x), test.y, names)
     return pd.DataFrame(
         {
             "output": output,
             "set": name,
             **figures_of(observed[:, j], predicted[:, j], weights, rows),
+            "samples": count_samples(observed[:, j], samples[name]),
         }
         for j, output in enumerate(selection.output_names)
         for name, (observed, predicted, weights, rows) in sets.items()

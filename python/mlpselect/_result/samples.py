@@ -111,13 +111,14 @@ class Validation:
     samples: Samples  # those outside the domain are marked
     spectra: Spectra | None
     listed: list[Remark]
+    n_samples: int
 
     @classmethod
     def of(
         cls, model: Model, X: Any, Y: Any, level: float, names: Sequence[str] | None = None
     ) -> Validation:
         trained = model._trained
-        (x, y, _), domain = read_labelled(trained, X, Y), trained.domain.get()
+        (x, y, numbers), domain = read_labelled(trained, X, Y), trained.domain.get()
         names = _names(range(len(x)), names or read_cells(X, "X").sample_names, "row")
         predicted, (lower, upper) = trained.predictor.predict(x), interval(trained, x, level)
         distance, filled = trained.distance(x), trained.predictor.filled(x)
@@ -136,7 +137,8 @@ class Validation:
             rebuilt = calibration_rows(domain, np.median(filled, axis=0))
             spectra = Spectra(trained, found, Samples(CALIBRATION, rebuilt, None, {}), later)
         answers = y, predicted, (lower, upper), distance
-        return cls(level, trained.fingerprint, names, *answers, later, spectra, listed)
+        count = len(np.unique(numbers))
+        return cls(level, trained.fingerprint, names, *answers, later, spectra, listed, count)
 
     def with_ranges(self, figures: pd.DataFrame) -> pd.DataFrame:
         return _with_ranges(figures, self.observed, self.distance)
