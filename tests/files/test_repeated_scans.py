@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import mlpselect as ms
 from mlpselect._cli import main
+from mlpselect._transfer.samples import number_samples
 
 AXIS = np.linspace(4000, 3000, 41)
 ABSORBANCE, SINGLE_BEAM = 3 | 3 << 2 | 4 << 10, 3 | 1 << 2 | 1 << 10  # block types
@@ -174,7 +175,8 @@ def test_the_command_copies_what_a_samples_scans_share(fitted, tmp_path, column)
 @pytest.mark.filterwarnings("ignore::mlpselect.SelectionWarning")
 def test_figures_count_samples_as_well_as_rows():
     generator = np.random.default_rng(2)
-    x = generator.uniform(size=(20, 6)).repeat(3, axis=0)
+    x = generator.uniform(size=(20, 6))[[0, *range(19)]].repeat(3, axis=0)
+    # s0 and s1 are alike, and share a fold.
     X = pd.DataFrame(x + generator.normal(0, 0.01, x.shape), [f"s{k // 3}" for k in range(60)])
     y = x.sum(axis=1) + generator.normal(0, 0.1, 20).repeat(3)
     result = ms.select(X[:45], y[:45], [ms.Polynomial(1)], test=(X[45:], y[45:]))
@@ -193,3 +195,10 @@ def test_a_gap_in_one_channel_puts_no_spectrum_outside():
     X = pd.DataFrame(amounts @ peaks + generator.normal(0, 1e-3, (100, 40))).add_prefix("nm")
     y = amounts[:, 1] + generator.normal(0, 0.01, 100)
     assert not ms.fit(X[:-1], y[:-1], ms.PLS(6), ranges="all").outside(X[-1:])[0]
+
+
+def test_a_transfer_holds_out_a_samples_numbered_scans_together():
+    x = np.random.default_rng(4).normal(size=(12, 5))
+    X = pd.DataFrame(x, [f"s{k // 2}.{k % 2}" for k in range(12)])
+    numbers = number_samples(X, x, None)
+    assert (numbers[::2] == numbers[1::2]).all() and len(set(numbers)) == 6

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -71,6 +71,15 @@ def by_sample(observed: Floats, predicted: Floats, samples: Indices) -> tuple[Fl
     observed, predicted, samples = measured_only(observed, predicted, samples)
     _, places, counts = np.unique(samples, return_inverse=True, return_counts=True)
     return np.bincount(places, observed) / counts, np.bincount(places, predicted) / counts
+
+
+def split_by_name(samples: Indices, names: Sequence[str] | None) -> Indices:
+    """Samples to count. Where repeats share a name, two names are two samples, however alike."""
+    if not names or len(set(names)) == len(names):
+        return samples
+    # Dates and batches are no such names, and show it by spanning several samples.
+    is_split = len(set(zip(names, samples, strict=True))) == len(set(names))
+    return np.unique(names, return_inverse=True)[1] if is_split else samples
 
 
 def count_samples(observed: Floats, samples: Indices) -> int:
@@ -151,7 +160,8 @@ def read_labelled(trained: Trained, X: Any, Y: Any) -> tuple[Floats, Floats, Ind
         names = [schema.names[j] for j in schema.owners[amounts]]
         refuse_codes(x[:, amounts], names, cells.place, None if span is None else span[:, amounts])
         refuse_codes(y, trained.outputs.names, cells.place, trained.predictor.predict(x))
-    return x, y, find_samples(trained.predictor.filled(x), y, cells.sample_names)
+    samples = find_samples(trained.predictor.filled(x), y, cells.sample_names)
+    return x, y, split_by_name(samples, cells.sample_names)
 
 
 def figures_of(

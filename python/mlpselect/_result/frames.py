@@ -11,7 +11,7 @@ import pandas as pd
 from mlpselect._arrays import Floats, Indices, frozen
 from mlpselect._core import native
 from mlpselect._fitted.calibration import LEVEL
-from mlpselect._fitted.figures import count_samples, figures_of
+from mlpselect._fitted.figures import count_samples, figures_of, split_by_name
 from mlpselect._fitted.prediction import interval, unused_name
 from mlpselect._fitted.trained import Trained
 from mlpselect._models.predictor import STUDENT_FREEDOM, distance_as_if_complete
@@ -41,16 +41,16 @@ def selection_figures(selection: Selection) -> pd.DataFrame:
         rows, weights = scores.tally.entry_rows, scores.tally.entry_weights
         sets[name] = (table.y[rows], scores.predictions, weights, rows)
     numbers = table.sample_numbers
+    names = table.sample_names and [table.sample_names[row] for row in table.source_rows]
     if table.groups is not None and not table.are_groups_found:  # a site holds many samples
-        names = table.sample_names and [table.sample_names[row] for row in table.source_rows]
         numbers = find_samples(predictor.filled(table.x), table.y, names)
-    samples = {name: numbers[rows] for name, (*_, rows) in sets.items()}
+    samples = {name: split_by_name(numbers, names)[rows] for name, (*_, rows) in sets.items()}
     if test is not None:
         sets["test"] = (test.y, predict(test.x), np.ones(len(test.y)), np.arange(len(test.y)))
-        names = test.sample_names
-        if names and test.source_rows is not None:
-            names = [names[row] for row in test.source_rows]
-        samples["test"] = find_samples(predictor.filled(test.x), test.y, names)
+        own = range(len(test.y)) if test.source_rows is None else test.source_rows
+        names = test.sample_names and [test.sample_names[row] for row in own]
+        numbers = find_samples(predictor.filled(test.x), test.y, names)
+        samples["test"] = split_by_name(numbers, names)
     return pd.DataFrame(
         {
             "output": output,

@@ -12,7 +12,7 @@ from mlpselect._findings import listing
 from mlpselect._fitted.domain import squared_distances
 from mlpselect._fitted.trained import Trained
 from mlpselect._table.cells import read_cells
-from mlpselect._table.labels import aligned
+from mlpselect._table.labels import aligned, scan_of
 from mlpselect._table.replicates import find_samples
 
 FEWEST_VALUES, FEWEST_PAIRS, MOST_SAMPLES = 3, 5, 1_000
@@ -53,6 +53,8 @@ def number_samples(X_new: Any, x: Floats, y: Floats | None) -> Indices:
     names = read_cells(X_new, "X_new").sample_names
     if y is not None and not (names and len(set(names)) < len(names)):
         names = tuple("" if np.isnan(row).all() else f"y{row.tolist()}" for row in y)
+    elif names and len(set(names)) == len(names):
+        names = tuple(map(scan_of, names))
     return find_samples(x, np.zeros((len(x), 1)) if y is None else y, names)
 
 
