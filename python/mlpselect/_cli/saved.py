@@ -111,9 +111,9 @@ def _by_sample(
 ) -> pd.DataFrame:
     """A row for each sample, with the copied columns in which its scans agree."""
     table = as_frame(read)
-    if not (groups := groups or with_sample_names(table, inputs).index.names[-1]):
+    if not (column := groups or with_sample_names(table, inputs).index.names[-1]):
         raise InputError("no column names the samples. Give --groups COLUMN.")
-    labels = sample_labels(table[complete], groups)
+    labels = sample_labels(table[complete], column)
     means, key = for_each_sample(predicted, labels), str(labels.name)
     others = carried[complete].drop(columns=key, errors="ignore").set_axis(labels.index)
     varies = others.astype(str).groupby(labels).nunique(dropna=False).max() > 1

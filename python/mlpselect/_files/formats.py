@@ -129,7 +129,7 @@ def _marks(data_set: Any) -> tuple[list[str], list[str], bool]:
 
     def first_set(field: str, mode: int) -> list[Any]:
         cells = data_set[field].item()
-        own = np.ravel(cells[mode].flat[0]) if mode < len(cells) else []
+        own = np.ravel(cells[mode].flat[0] if mode < len(cells) else [])
         return [np.asarray(each).item() if np.size(each) else "" for each in own]
 
     def names(field: str, mode: int) -> list[str]:
