@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,6 +73,19 @@ def by_sample(observed: Floats, predicted: Floats, samples: Indices) -> tuple[Fl
     return np.bincount(places, observed) / counts, np.bincount(places, predicted) / counts
 
 
+def split_by_name(samples: Indices, names: Sequence[str] | None) -> Indices:
+    """Samples to count. Where repeats share a name, two names are two samples, however alike."""
+    if not names or len(set(names)) == len(names):
+        return samples
+    # Dates and batches are no such names, and show it by spanning several samples.
+    is_split = len(set(zip(names, samples, strict=True))) == len(set(names))
+    return np.unique(names, return_inverse=True)[1] if is_split else samples
+
+
+def count_samples(observed: Floats, samples: Indices) -> int:
+    return len(np.unique(samples[~np.isnan(observed)]))
+
+
 def _chances(observed: Floats, predicted: Floats, expected: ExpectedError, j: int) -> list[float]:
     """The p-values of TESTS for output j. They allow for the calibration's own uncertainty."""
     from scipy.special import fdtrc, stdtr
@@ -114,7 +127,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
 
     The columns are output, n, rmse, bias, sep, slope, r2, rpd, coverage (the share of rows inside
     their intervals at `level`) and log_density (the mean; of all outputs jointly, so the same in
-    every row). Then come expected_rmse and the tests' p-values.
+    every row). Then come expected_rmse, the tests' p-values and the number of samples.
     """
     trained, level = model._trained, checks.probability("level", level)
     x, y, samples = read_labelled(trained, X, Y)
@@ -130,6 +143,7 @@ def model_figures(model: Model, X: Any, Y: Any, level: float = 0.95) -> pd.DataF
         log_density=prediction.log_densities(trained, x, y).mean(),
         expected_rmse=expected.rmse,
         **dict(zip(TESTS, _holm(np.array(chances)).T, strict=True)),
+        samples=[count_samples(each, samples) for each in y.T],
     )
 
 
@@ -146,7 +160,8 @@ def read_labelled(trained: Trained, X: Any, Y: Any) -> tuple[Floats, Floats, Ind
         names = [schema.names[j] for j in schema.owners[amounts]]
         refuse_codes(x[:, amounts], names, cells.place, None if span is None else span[:, amounts])
         refuse_codes(y, trained.outputs.names, cells.place, trained.predictor.predict(x))
-    return x, y, find_samples(trained.predictor.filled(x), y, cells.sample_names)
+    samples = find_samples(trained.predictor.filled(x), y, cells.sample_names)
+    return x, y, split_by_name(samples, cells.sample_names)
 
 
 def figures_of(
