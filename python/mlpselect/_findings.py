@@ -18,6 +18,8 @@ FOR_INFORMATION = frozenset(
         "space_filling",
         "less_likely",
         "blocks_left_out",
+        "blocks_averaged",
+        "axial_runs",
         "newton",
         "failed_runs",
         "not_inputs",
@@ -62,6 +64,13 @@ WORDING = {
     "in the training rows, so the data cannot say which deserves the credit. See their effects.",
     "no_signal.indices": "There is no signal in {names:list}: on new rows the model does not "
     "clearly beat a constant, so no input gets a share.",
+    "unplaced_curvature": "There is curvature in {name!r} that these runs cannot place: it may "
+    "belong to any of {names:list}. The model shares it among them, and its bands allow for any "
+    "one. suggest, without goals, gives the {count} runs that would place it.",
+    "axial_runs": "The runs so far show curvature that they cannot place. {count} run{count:s} "
+    "with one input at an end and the rest in the middle would place it, and such runs come first.",
+    "blocks_averaged": "The {count} blocks differ by up to {spans:plain}. That was taken out of "
+    "the results, so predictions and errors are for the average block.",
     "blocks_left_out": "A design's block is no setting, so {names:list} took no part.",
     "blocks_left_out.averaged": "A design's block is no setting, so the predictions average over "
     "{names:list}.",

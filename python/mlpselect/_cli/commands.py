@@ -81,6 +81,7 @@ def select() -> None:
 @targets_flag
 @limits_flag
 @column_flags
+@list_flag("--blocks", metavar="COLUMNS", help="Each run's day or batch, to be averaged over.")
 @test_flags
 @result_flags
 @format_flag

@@ -48,7 +48,7 @@ def select(file: str, save: str | None, report: str | None, **flags: Any) -> Non
     with cluster(flags["scheduler"]) as executor:
         keywords = task.keywords | {"test": task.test, "executor": executor}
         if task.train:
-            selection = mlpselect.train(task.X, task.Y, **keywords)
+            selection = mlpselect.train(task.X, task.Y, blocks=task.blocks, **keywords)
         else:
             selection = mlpselect.select(task.X, task.Y, task.candidates, **keywords)
 

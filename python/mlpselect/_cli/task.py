@@ -78,7 +78,7 @@ def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Seq
         is_test = chosen_test_rows(whole, size, notes)
     if is_test.all():
         raise InputError("every row is a test row, so none is left to train on.")
-    excluded = columns(flags.get("exclude"))
+    excluded = columns(flags.get("exclude")) + columns(flags.get("blocks"))
     input_sets = [
         [name for name in columns(text) if name not in excluded]
         for text in flags.get("inputs") or ()
@@ -92,6 +92,7 @@ def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Seq
         options["order"] = False if is_none else columns(order)[0]
     if "leave_out" in options:
         options["leave_out"] = _split_names(options["leave_out"], frame)
+    blocks = columns(flags.get("blocks"))
     task = split_table(
         frame,
         targets=columns(flags["targets"]),
@@ -113,6 +114,7 @@ def _task_from(frame: pd.DataFrame, flags: Mapping[str, Any], other_targets: Seq
         candidates=candidates,
         options=_with_rows_left_out(task),
         test=read_test_rows(task, frame, is_test, flags),
+        blocks=frame.loc[~is_test, blocks].set_axis(task.X.index) if blocks else None,
         groups=False if is_apart else task.groups,
         train=check_train_keywords(bool(flags.get("train")), candidates),
         limits=limits_for(task, limits) if other_targets[1:] else limits,

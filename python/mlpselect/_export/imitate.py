@@ -159,7 +159,9 @@ def _with_spread(
     if expected := calibration.expected:
         calibration = replace(calibration, expected=replace(expected, rmse=expected.rmse * rise))
     ready = Deferred.ready(calibration)
-    return replace(trained, spec=spec, predictor=small, calibration=ready, runs=None), spec
+    return replace(
+        trained, spec=spec, predictor=small, calibration=ready, runs=None, equations=None
+    ), spec
 
 
 def _is_standardised(predictor: Mixture) -> bool:

@@ -28,6 +28,7 @@ from mlpselect._fitted.domain import (
 from mlpselect._fitted.made_up import made_up_extent
 from mlpselect._models.predictor import Member
 from mlpselect._spec import Spec
+from mlpselect._table.design import cube, is_design
 from mlpselect._table.doubts import without_odd_spectra
 from mlpselect._table.maps import preprocessed, without_reference
 from mlpselect._table.scaling import centre_and_scale
@@ -39,6 +40,7 @@ _MOST_ROWS, _MOST_COMPONENTS, _MOST_CELLS, _MOST_TERMS = 3_000, 40, 900, 250
 _CELL = 0.25  # its radius, in deviations per component: rows so close may be replicates
 _CROWD = 10  # rows in one cell: more are a cluster, which new rows will fall in too
 _POOLED = 3  # samples in a landmark: whoever knows one of two could work out the other
+_CUBE_MARGIN = 1.1  # for the points of a cube that were not tried
 _LEAST_STEP = 0.04  # of a range, between a factor's settings
 # In deviations: the room that an exact relation leaves for new values that were rounded, and the
 # greatest spread of a loose one.
@@ -76,7 +78,9 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
     scale = np.full(len(scale), widest) if in_one_unit else np.where(scale > 0, scale, widest)
     u = (x - centre) / scale
 
-    basis, deviations = _components(u, components)
+    has_cube = not (components or steps) and is_design(table, columns)
+    # A design spans every factor on purpose, however few its runs.
+    basis, deviations = _components(u, int(np.linalg.matrix_rank(u)) if has_cube else components)
     basis = basis.round(DECIMALS)
     scores = u @ basis / deviations
     plain = u[:, :0] if components or steps else u
@@ -113,12 +117,24 @@ def fit_domain(table: Table, specs: Sequence[Spec], member: Member) -> Domain:
         leverage=None,
         holds_rows=False,
     )
+    if has_cube:
+        domain = _holding_the_cube(domain, table)
     real = Extent.of(np.where(is_used, table.x, 0))
     return replace(
         domain,
         extent=made_up_extent(real, table.inputs.categories, domain.distance),
         leverage=fit_leverage(member, member.inputs(table.x[rows])),
     )
+
+
+def _holding_the_cube(domain: Domain, table: Table) -> Domain:
+    """A design stands for all that lies between its levels, though no run is there."""
+    domain = replace(domain, terms=domain.terms[:0], relations=np.empty((0, 0)), holes=None)
+    cubes = (cube(table.x, table.inputs.categories, corners=each) for each in (False, True))
+    x = np.vstack([table.x, *cubes])
+    needed = _CUBE_MARGIN * domain.ratios(x)[:, : len(domain.limits)].max(axis=0)
+    # T² ends with the design. Held-out runs would put its limit at several times that.
+    return replace(domain, limits=domain.limits * np.r_[needed[0], np.maximum(needed[1:], 1)])
 
 
 def _sample(x: Floats) -> Indices:

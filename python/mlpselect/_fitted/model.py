@@ -153,6 +153,17 @@ class Model:
         jacobian = rows.blanked(answers.jacobians(self._trained, rows.x))
         return jacobian[:, 0] if self._trained.outputs.flat else jacobian
 
+    def equation(self, *, coded: bool = False) -> pandas.DataFrame:
+        """The least-squares equation of a linear or polynomial model, or of a designed experiment.
+
+        The columns are output, term, coefficient, standard_error, p_value and aliased_with. Of
+        terms that the rows cannot tell apart, the first stands for all and the others have NaN.
+        With `coded`, each input runs from -1 to 1. `predict` uses shrunk coefficients, not these.
+        """
+        from mlpselect._fitted.equation import equation_frame
+
+        return equation_frame(self._trained, checks.yes_or_no("coded", coded))
+
     def effects(
         self,
         inputs: str | Sequence[str | int] | None = None,

@@ -19,6 +19,7 @@ from mlpselect._table.values import CLEAR_GAP
 
 if TYPE_CHECKING:
     from mlpselect._fitted.domain import DistanceParts, Domain
+    from mlpselect._fitted.equation import Equation
 
 NEW_LEVEL = 2.0  # the distance of a level that training did not have
 
@@ -40,6 +41,7 @@ class Trained:
     span: Floats | None = None  # of each encoded column, by which codes for "missing" show
     runs: Floats | None = None  # if any failed: the encoded inputs of all, and then 1 for those
     has_inferred_limits: bool = False
+    equations: Deferred[tuple[Equation, ...]] | None = None
 
     def __post_init__(self) -> None:
         if any(self.inputs.levels) and self.predictor.any_level is None:

@@ -15,6 +15,7 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
+from mlpselect._fitted.equation import curvature_findings
 from mlpselect._fitted.prediction import draws
 from mlpselect._fitted.trained import Trained
 from mlpselect._optimize.constraints import Rule, give_of, project, relation_rules
@@ -95,6 +96,9 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
             Finding("no_signal.indices", names=unpredicted),
             *findings * has_signal.any().item(),
         ]
+    findings += curvature_findings(
+        [e for e in (trained.equations.get() if trained.equations else ()) if e.is_of_model]
+    )
     return with_findings(pd.concat(frames, ignore_index=True), findings)
 
 

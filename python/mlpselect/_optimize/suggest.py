@@ -13,6 +13,7 @@ from mlpselect._arrays import Floats, Indices
 from mlpselect._core import default_threads
 from mlpselect._errors import InputError
 from mlpselect._findings import Finding
+from mlpselect._optimize.axial import axial_runs
 from mlpselect._optimize.campaign import Campaign, read_campaign
 from mlpselect._optimize.constraints import relation_rules
 from mlpselect._optimize.goals import Goal, read_goals, refuse_passing
@@ -94,9 +95,11 @@ def suggest(
     planner = Planner(campaign, wanted, allowed, bounds, settings.seed, threads)
     if campaign.candidates is None:
         allowed.require_few_enough()
-        runs = planner.space.tidy(planner.anywhere(count))
+        axial = campaign.done[:0] if wanted else axial_runs(campaign, allowed)
+        runs = np.vstack([axial, planner.space.tidy(planner.anywhere(count))])[:count]
         frame = pd.DataFrame(inputs.columns(runs, allowed.whole))
         findings = [*allowed.notes, *(Finding("relation_kept", text=r.text) for r in relations)]
+        findings += [Finding("axial_runs", count=len(axial))] * bool(len(axial))
     else:
         offered = _allowed_rows(campaign, campaign.candidates, allowed)
         rows = offered[planner.among(campaign.candidates[offered], count)]

@@ -18,7 +18,7 @@ from mlpselect._files.atomic import write_atomically
 from mlpselect._findings import only_informs
 from mlpselect._fitted.calibration import LEVEL
 from mlpselect._fitted.figures import FALSE_ALARM, failed_tests, tests_in_words
-from mlpselect._report import curves, effects, summary
+from mlpselect._report import curves, effects, equation, summary
 from mlpselect._report.drawing import MOST_NAMES
 from mlpselect._report.figures import Predictions, figures_table, row_label
 from mlpselect._report.markup import filled
@@ -69,6 +69,7 @@ def page_html(selection: Selection, command: str | None = None, notes: Sequence[
         plot=plot,
         along=curves,
         effects=effects,
+        equation=equation,
         summary=summary,
         only_informs=only_informs,
         row_label=row_label,

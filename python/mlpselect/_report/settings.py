@@ -65,6 +65,9 @@ def python_call(selection: Selection) -> list[str]:
     elif selection.baseline:
         function = "train"
         arguments += ["groups=False,"] * (selection.n_groups is None)
+        arguments += ["blocks=blocks,"] * any(
+            n.code == "blocks_averaged" for n in selection.warnings
+        )
         arguments += [f"limits={limits!r},"] if (limits := selection.model.limits) else []
     elif not selection.searched:
         places = range(len(selection.candidates))

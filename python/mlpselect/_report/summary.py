@@ -14,6 +14,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._findings import lead_for, listing
+from mlpselect._report import equation
 from mlpselect._report.figures import Grid, Predictions
 from mlpselect._result.selection import Selection, has_many_outputs, held_out_rmse, varying_outputs
 from mlpselect._result.spectra import is_calibration, outputs_without_signal
@@ -299,7 +300,7 @@ def selection_html(selection: Selection) -> str:
     columns = _columns(selection, None)
     table = Grid(list(columns), list(zip(*columns.values(), strict=True)))
     comparison: list[Grid | list[str]] = [heading(selection), table, ["; ".join(marks(selection))]]
-    checks = [error_lines(selection) + wavelength_lines(selection)]
+    checks = [error_lines(selection) + wavelength_lines(selection) + equation.lines(selection)]
     checks += [[f"{lead_for(notice)}: {notice}"] for notice in selection.warnings]
     rest = [*checks, *comparison] if selection.baseline else [*comparison, *checks]
     stopped = [selection.stopped] if selection.stopped else []
@@ -316,7 +317,10 @@ def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
 
 def answer_text(selection: Selection) -> str:
     verdict = filter(None, [*verdict_lines(selection), selection.stopped])
-    blocks = filter(None, [verdict, error_lines(selection), wavelength_lines(selection)])
+    blocks = filter(
+        None,
+        [verdict, error_lines(selection), wavelength_lines(selection), equation.lines(selection)],
+    )
     return "\n\n".join("\n".join(map(paragraph, block)) for block in blocks)
 
 
@@ -326,4 +330,8 @@ def comparison_text(selection: Selection) -> str:
     main, *minor = (each.text for each in candidate_tables(selection))
     opening = [paragraph(line) for line in heading(selection)]
     table = [main, "   ".join(marks(selection)), *([paragraph(key, "flags: ")] if key else [])]
-    return "\n\n".join("\n".join(block) for block in (opening, table, minor) if block)
+    return "\n\n".join(
+        "\n".join(block)
+        for block in (opening, table, minor, *zip(equation.tables(selection)))
+        if block
+    )

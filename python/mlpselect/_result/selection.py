@@ -223,6 +223,16 @@ class Selection:
 
         return selection_figures(self)
 
+    def lack_of_fit(self) -> pandas.DataFrame:
+        """For each output, the F test of `model.equation()` against the scatter of repeated runs.
+
+        Columns pure_error and lack_of_fit are standard deviations, and a p_value below 0.05 says
+        that the equation misses something. Without repeats it is NaN.
+        """
+        from mlpselect._fitted.equation import lack_of_fit_frame
+
+        return lack_of_fit_frame(self.model._trained)
+
     def relevance(self) -> pandas.DataFrame:
         """The inputs of `model`, most relevant first, with their effect in output deviations."""
         from mlpselect._result.frames import selection_relevance

@@ -27,7 +27,7 @@ from mlpselect._selection import doubts
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.verdict import Verdict
 from mlpselect._settings import Options
-from mlpselect._spec import Spec
+from mlpselect._spec import Network, Spec
 from mlpselect._table.doubts import (
     discrete_outputs,
     leak_findings,
@@ -37,13 +37,14 @@ from mlpselect._table.doubts import (
 )
 from mlpselect._table.maps import MeanMap
 from mlpselect._table.replicates import find_design
-from mlpselect._table.scaling import root_mean_squares
+from mlpselect._table.scaling import Transform, root_mean_squares
 from mlpselect._table.table import Table
 from mlpselect._validation.folds import NEWTON_ROWS, Folds, forward_folds, fresh_folds
 from mlpselect._validation.scores import Scores, is_off_centre
 
 if TYPE_CHECKING:
     from mlpselect._fitted.domain import Domain
+    from mlpselect._fitted.equation import Equation
 
 FORWARD, BY_DESIGN = "forward", "by design"
 _MOST_DESIGN_FOLDS = 6
@@ -205,6 +206,10 @@ def model_of(entry: Entry, options: Options, parts: Sequence[Entry] = ()) -> Mod
     if table.failed is not None and len(table.failed):
         has_failed = np.repeat([0, 1], [len(table), len(table.failed)])
         runs = np.column_stack([np.vstack([table.x, table.failed]), has_failed])
+    if not parts and _degree(entry.spec) == 2:
+        from mlpselect._fitted.equation import allowing_for_aliases
+
+        predictor = allowing_for_aliases(predictor, table, table.input_columns(*specs))
     trained = Trained(
         spec=entry.spec,
         options=options,
@@ -218,6 +223,7 @@ def model_of(entry: Entry, options: Options, parts: Sequence[Entry] = ()) -> Mod
         span=None if options.missing == () else table.span,
         runs=runs,
         has_inferred_limits=any(each.code == "limits_inferred" for each in table.notices),
+        equations=Deferred(equations_of, table, specs, options, outputs.transform),
         domain=Deferred(domain_of, table, specs, predictor.members[0]),
         calibration=Deferred(calibrate, fresh)
         if fresh
@@ -235,6 +241,26 @@ def domain_of(table: Table, specs: Sequence[Spec], leader: Member) -> Domain:
     from mlpselect._fitted.domain_fitting import fit_domain
 
     return fit_domain(table, specs, leader)
+
+
+def equations_of(
+    table: Table, specs: Sequence[Spec], options: Options, transform: Transform
+) -> tuple[Equation, ...]:
+    from mlpselect._fitted.equation import fit_equations
+
+    if all(degrees := [*map(_degree, specs)]):
+        return fit_equations(table, sorted(table.input_columns(*specs)), max(degrees), transform)
+    inputs = {*table.input_columns(*specs)}
+    if options.inputs or len(specs) > 1:  # a blend may have dropped some of a design's factors
+        inputs.update(table.input_columns(Network(0, inputs=options.inputs)))
+    return fit_equations(table, sorted(inputs), None)
+
+
+def _degree(spec: Spec) -> int:
+    """As a polynomial in the inputs as they are, or 0 if it is none."""
+    if isinstance(spec.components, int) or spec.preprocess:
+        return 0
+    return int(getattr(spec, "degree", spec.hidden == ()))
 
 
 def calibrate_on_new_folds(table: Table, spec: Spec, options: Options) -> Calibration:

@@ -21,6 +21,7 @@ from mlpselect._selection.blending import judge_blend
 from mlpselect._selection.conclusion import conclude
 from mlpselect._selection.contest import Contest, Entry
 from mlpselect._selection.decision import decide
+from mlpselect._selection.designed import adequate_quadratics, judge_design
 from mlpselect._selection.inputs import (
     components_finding,
     idle_inputs_finding,
@@ -32,7 +33,8 @@ from mlpselect._selection.select import read_test
 from mlpselect._selection.survey import choose_transforms, reduction_for, with_trust
 from mlpselect._settings import DECLARED, NOT_FOR_TRAIN, Options, complete, read_options
 from mlpselect._spec import UNSKEW, Network, Spec
-from mlpselect._table.reading import read_training_table, with_default_inputs
+from mlpselect._table.design import without_blocks
+from mlpselect._table.reading import read_blocks, read_training_table, with_default_inputs
 from mlpselect._table.spectrum import Spectrum
 from mlpselect._table.table import Table
 
@@ -67,6 +69,7 @@ def train(
     groups: Any = None,
     weights: Any = None,
     limits: Mapping[str | int, tuple[float | None, float | None]] | None = None,
+    blocks: Any = None,
     **options: Any,
 ) -> Selection:
     """Fit the model that predicts best, with error bars for each row, and nothing to choose.
@@ -78,6 +81,9 @@ def train(
     ----------
     X, Y, test, groups, weights, limits
         As for `select`.
+    blocks : optional
+        Each run's day or batch, given as `groups` is. Each block's shift is fitted and taken out
+        of its results, so predictions are for the average block.
     **options
         Those of `select` for the data, the folds and the running, and `seed`. Giving `inputs`,
         `preprocess`, `components`, `transform` or `noise` settles what it would otherwise
@@ -97,24 +103,37 @@ def train(
     >>> train(x, y).model.predict([[0.8, 1.0]]).round()
     array([1.])
     """
-    table, settings, test_rows = read_train_arguments(X, Y, test, groups, weights, limits, options)
+    table, settings, test_rows = read_train_arguments(
+        X, Y, test, groups, weights, limits, options, blocks
+    )
     selection = train_on_table(table, settings, test_rows)
     warn_once(selection.warnings)
     return selection
 
 
 def read_train_arguments(
-    X: Any, Y: Any, test: Any, groups: Any, weights: Any, limits: Any, options: Mapping[str, Any]
+    X: Any,
+    Y: Any,
+    test: Any,
+    groups: Any,
+    weights: Any,
+    limits: Any,
+    options: Mapping[str, Any],
+    blocks: Any = None,
 ) -> tuple[Table, Options, TestRows | None]:
     defaults: dict[str, Any] = {name: DECLARED[name].default for name in NOT_FOR_TRAIN}
     settings = replace(read_options(options), **defaults)
     settings = with_default_inputs(X, groups, settings)
+    if blocks is not None:
+        blocks, settings = read_blocks(X, blocks, settings)
     if settings.reduction and settings.components is None:
         settings = replace(settings, components="auto")
     template: list[Spec] = [Network(0, inputs=settings.inputs)]
     table = read_training_table(
         X, Y, template, settings, groups, weights, limits, allows_gaps=True, test=test
     ).noting(*_unused(options))
+    if blocks is not None:
+        table = without_blocks(table, table.input_columns(*template), blocks[table.source_rows])
     return table, settings, read_test(test, table, template, settings, limits)
 
 
@@ -155,6 +174,9 @@ def train_plan(
     has_steps = table.spectrum or Network(0, preprocess=settings.preprocess)._spectral_steps
     table = replace(table, pools_levels=any(table.inputs.levels) and not has_steps)
     race, is_partial = _Race(table, settings), False
+    if equations := adequate_quadratics(table, settings):
+        verdict = yield from judge_design(race.contest, equations)
+        return (yield from conclude(race.contest, verdict, test, is_partial, is_brief))
     try:
         yield from race.on_spectra(table.spectrum) if table.spectrum else race.on_columns()
     except OutOfTimeError:

@@ -14,6 +14,7 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Deferred, Floats, Indices
 from mlpselect._fitted.calibration import Calibration
 from mlpselect._fitted.domain import FACTORS, Domain
+from mlpselect._fitted.equation import Equation
 from mlpselect._fitted.trained import Trained
 from mlpselect._models import kind_of
 from mlpselect._models.predictor import Blend, Member, Mixture
@@ -30,7 +31,11 @@ from mlpselect._transfer.predictor import FIGURES, MOST_TRANSFERS, Transferred
 
 _DEEPEST_BLEND = 2  # a blend of blends, as when one part is a network for each output
 _ROUNDING = 1e-6  # of shares that add up to 1
-_MAY_NOT_BE_FINITE = {(OutputMap, "limits"), (Calibration, "signed")}
+_MAY_NOT_BE_FINITE = {
+    (OutputMap, "limits"),
+    (Calibration, "signed"),
+    *((Equation, name) for name in ("coefficients", "errors", "deviations")),
+}
 _ARRAYS = {Floats: "f", Indices: "i", Bools: "b"}
 
 
@@ -83,6 +88,12 @@ def check_model(trained: Any, transfers: int = 0) -> Trained:
         _check_candidate(trained.spec, trained.options, predictor)
     if predictor.input_law:
         _check_input_law(predictor.input_law, inputs, columns)
+    for each in trained.equations.get() if trained.equations else ():
+        both = 2, len(each.terms)
+        _check_shapes(
+            each, "equation", coefficients=both, errors=both, deviations=(3,), freedoms=(3,)
+        )
+        require(len(each.aliases) == len(each.terms), "equation.aliases", "one for each term")
     _check_calibration(trained.calibration.get(), count)
     _check_domain(trained.domain.get(), columns, width, predictor.members[0])
     return trained

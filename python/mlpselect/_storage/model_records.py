@@ -14,6 +14,7 @@ from typing import Any, get_args
 from mlpselect._arrays import Deferred, Floats
 from mlpselect._fitted.calibration import Calibration, Coverage, ExpectedError
 from mlpselect._fitted.domain import Domain, Extent, Leverage
+from mlpselect._fitted.equation import Equation
 from mlpselect._fitted.trained import Trained
 from mlpselect._models import KINDS, kind_named
 from mlpselect._models.predictor import Blend, Law, Member, Mixture, Recipe
@@ -55,7 +56,7 @@ def _blend(
     return replace(Blend.by(recipe, parts), outputs=outputs, input_law=input_law, threads=threads)
 
 
-def _ready(value: Calibration | Domain) -> Deferred[Any]:
+def _ready(value: Calibration | Domain | tuple[Equation, ...]) -> Deferred[Any]:
     return Deferred.ready(value)
 
 
@@ -99,6 +100,7 @@ MODELS = Converter(
         "coverage": Layout(Coverage, is_read_only=True),
         "expected_error": Layout(ExpectedError),
         "domain": Layout(Domain),
+        "equation": Layout(Equation),
         "leverage": Layout(Leverage),
         "extent": Layout(Extent),
         **dict(_layouts_of_kinds()),

@@ -16,7 +16,7 @@ from mlpselect._models.predictor import Forecast
 from mlpselect._result.assessment import Assessment, OuterFold
 from mlpselect._result.candidate import Candidate
 from mlpselect._result.selection import Comparison, Selection, TestRows
-from mlpselect._selection.conclusion import calibrate_on_new_folds, domain_of
+from mlpselect._selection.conclusion import calibrate_on_new_folds, domain_of, equations_of
 from mlpselect._storage.converter import Converter, Fields, Layout, NewerError
 from mlpselect._storage.model_records import MODELS
 from mlpselect._table.spectrum import Spectrum
@@ -30,6 +30,7 @@ _WORK: dict[str, Callable[..., Any]] = {
     "calibrate": calibrate,
     "calibrate_on_new_folds": calibrate_on_new_folds,
     "fit_domain": domain_of,
+    "fit_equations": equations_of,
 }
 _WORK_NAMES = {function: name for name, function in _WORK.items()}
 

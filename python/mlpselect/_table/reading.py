@@ -337,6 +337,24 @@ def with_default_inputs(X: Any, groups: Any, options: Options) -> Options:
     return replace(options, inputs=others) if labels and others else options
 
 
+def read_blocks(X: Any, blocks: Any, options: Options) -> tuple[Indices | None, Options]:
+    """Each row's block, and the options with any columns that name it left out of the inputs."""
+    cells = read_cells(X, "X")
+    if not _names_columns(blocks, cells):
+        if (labels := read_cells(blocks, "blocks")).n_rows != cells.n_rows:
+            raise InputError(
+                f"X has {cells.n_rows} rows but blocks has {labels.n_rows}; they must match."
+            )
+        return _number_groups(aligned(cells, labels), None), options
+    columns = resolve_columns(blocks, cells.names)
+    used = resolve_columns(options.inputs or range(len(cells.names)), cells.names)
+    if not (
+        inputs := tuple(cells.names[j] if cells.named else j for j in used if j not in columns)
+    ):
+        raise InputError("blocks names every input. A block is no setting.")
+    return _number_groups(cells, columns), replace(options, inputs=inputs)
+
+
 def _labels(cells: Cells, options: Options) -> list[int]:
     """The columns that name, date or number the rows. A command has left its own out already."""
     if INPUTS_WERE_NAMED in cells.attrs:

@@ -72,6 +72,8 @@ class Table:
     detected: Spectrum | None = None  # among the inputs in use, on reading, unless it was denied
     has_many_outputs: bool = False  # so that `train` fits their components
     pools_levels: bool = False  # which makes the inputs depend on the outputs, so no refit is warm
+    blocks: Indices | None = None  # each row's, if `y` has been moved to the average block
+    measured: Floats | None = None  # `y` before that
 
     def __len__(self) -> int:
         return len(self.x)
@@ -241,6 +243,8 @@ class Table:
             is_filled=None if self.is_filled is None else self.is_filled[rows],
             times=None if self.times is None else self.times[rows],
             trust=None if self.trust is None else self.trust[rows],
+            blocks=None if self.blocks is None else self.blocks[rows],
+            measured=None if self.measured is None else self.measured[rows],
         )
         return part.filled_by(part.input_law) if part.has_filled_inputs else part
 

@@ -38,6 +38,7 @@ class Task:
     test: tuple[pd.DataFrame, pd.DataFrame] | None = None
     groups: pd.DataFrame | str | Literal[False] | None = None
     weights: pd.DataFrame | None = None
+    blocks: pd.DataFrame | None = None
     train: bool = False  # in place of select
     limits: Mapping[Any, Any] | None = None
 

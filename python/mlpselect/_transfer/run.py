@@ -61,6 +61,7 @@ def transfer(
         predictor=predictor,
         span=None if trained.span is None else _span(trained, grids, new),
         runs=None,
+        equations=None,
         calibration=Deferred.ready(calibration),
         domain=carried.domain,
     )
