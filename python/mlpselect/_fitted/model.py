@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import pandas
 
     from mlpselect._fitted.domain import DistanceParts
+    from mlpselect._fitted.equation import Equation
     from mlpselect._fitted.posterior import ParameterLaw
 
 
@@ -617,6 +618,10 @@ def categorical_inputs(model: Model) -> list[str]:
     """A file must give these as written, since they are codes and not amounts."""
     inputs = model._trained.inputs
     return [name for name, levels in zip(inputs.names, inputs.levels, strict=True) if levels]
+
+
+def equations_in(model: Model) -> tuple[Equation, ...]:
+    return model._trained.known_equations
 
 
 def notices_of(model: Model, X: Any) -> tuple[Notice, ...]:

@@ -76,6 +76,10 @@ class Trained:
         return parts
 
     @property
+    def known_equations(self) -> tuple[Equation, ...]:
+        return self.equations.get() if self.equations else ()
+
+    @property
     def is_reduced(self) -> bool:
         """Whether it fits components of its outputs."""
         return self.predictor.outputs.rest is not None

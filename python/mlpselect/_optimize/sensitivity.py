@@ -96,9 +96,7 @@ def sensitivity(trained: Trained, space: Any, level: Any, seed: Any) -> pd.DataF
             Finding("no_signal.indices", names=unpredicted),
             *findings * has_signal.any().item(),
         ]
-    findings += curvature_findings(
-        [e for e in (trained.equations.get() if trained.equations else ()) if e.is_of_model]
-    )
+    findings += curvature_findings([e for e in trained.known_equations if e.is_of_model])
     return with_findings(pd.concat(frames, ignore_index=True), findings)
 
 

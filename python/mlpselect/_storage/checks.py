@@ -88,7 +88,7 @@ def check_model(trained: Any, transfers: int = 0) -> Trained:
         _check_candidate(trained.spec, trained.options, predictor)
     if predictor.input_law:
         _check_input_law(predictor.input_law, inputs, columns)
-    for each in trained.equations.get() if trained.equations else ():
+    for each in trained.known_equations:
         both = 2, len(each.terms)
         _check_shapes(
             each, "equation", coefficients=both, errors=both, deviations=(3,), freedoms=(3,)
