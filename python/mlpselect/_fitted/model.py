@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import pandas
 
     from mlpselect._fitted.domain import DistanceParts
+    from mlpselect._fitted.equation import Equation
     from mlpselect._fitted.posterior import ParameterLaw
 
 
@@ -158,6 +159,17 @@ class Model:
         rows = self._read(X)
         jacobian = rows.blanked(answers.jacobians(self._trained, rows.x))
         return jacobian[:, 0] if self._trained.outputs.flat else jacobian
+
+    def equation(self, *, coded: bool = False) -> pandas.DataFrame:
+        """The least-squares equation of a linear or polynomial model, or of a designed experiment.
+
+        The columns are output, term, coefficient, standard_error, p_value and aliased_with. Of
+        terms that the rows cannot tell apart, the first stands for all and the others have NaN.
+        With `coded`, each input runs from -1 to 1. `predict` uses shrunk coefficients, not these.
+        """
+        from mlpselect._fitted.equation import equation_frame
+
+        return equation_frame(self._trained, checks.yes_or_no("coded", coded))
 
     def effects(
         self,
@@ -613,6 +625,10 @@ def categorical_inputs(model: Model) -> list[str]:
     """A file must give these as written, since they are codes and not amounts."""
     inputs = model._trained.inputs
     return [name for name, levels in zip(inputs.names, inputs.levels, strict=True) if levels]
+
+
+def equations_in(model: Model) -> tuple[Equation, ...]:
+    return model._trained.known_equations
 
 
 def notices_of(model: Model, X: Any) -> tuple[Notice, ...]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from mlpselect._arrays import Floats
 from mlpselect._findings import FOR_DETAILS, Notice, lead_for, listing
+from mlpselect._report import equation
 from mlpselect._report.figures import Grid, Predictions, figures_text
 from mlpselect._result.selection import Selection, has_many_outputs, held_out_rmse, varying_outputs
 from mlpselect._result.spectra import is_calibration, outputs_without_signal
@@ -317,7 +318,7 @@ def selection_html(selection: Selection) -> str:
     columns = _columns(selection, None)
     table = Grid(list(columns), list(zip(*columns.values(), strict=True)))
     comparison: list[Grid | list[str]] = [heading(selection), table, ["; ".join(marks(selection))]]
-    checks: list[Grid | list[str]] = [error_lines(selection) + wavelength_lines(selection)]
+    checks: list[Grid | list[str]] = [error_lines(selection) + wavelength_lines(selection) + equation.lines(selection)]
     checks += [[f"{lead_for(notice)}: {notice}"] for notice in main_notices(selection)]
     rest = [*checks, [_basis(selection), _NEXT]] if selection.baseline else [*comparison, *checks]
     stopped = [selection.stopped] if selection.stopped else []
@@ -357,7 +358,7 @@ def _basis(selection: Selection) -> str:
 def answer_text(selection: Selection) -> str:
     verdict = filter(None, [*verdict_lines(selection), selection.stopped])
     checks = error_lines(selection) + [_basis(selection)] * bool(selection.baseline)
-    blocks = filter(None, [verdict, checks, wavelength_lines(selection)])
+    blocks = filter(None, [verdict, checks, wavelength_lines(selection), equation.lines(selection)])
     return "\n\n".join("\n".join(map(paragraph, block)) for block in blocks)
 
 
@@ -368,4 +369,5 @@ def comparison_text(selection: Selection) -> str:
     opening = [paragraph(line) for line in heading(selection)]
     table = [main, "   ".join(marks(selection)), *([paragraph(key, "flags: ")] if key else [])]
     table += glossary(selection)
-    return "\n\n".join("\n".join(block) for block in (opening, table, minor) if block)
+    blocks = opening, table, minor, *zip(equation.tables(selection))
+    return "\n\n".join("\n".join(block) for block in blocks if block)
