@@ -16,6 +16,8 @@ FOR_INFORMATION = frozenset(
         "whole_numbers",
         "relation_kept",
         "space_filling",
+        "best_run",
+        "expected_gain",
         "less_likely",
         "blocks_left_out",
         "newton",
@@ -84,6 +86,14 @@ WORDING = {
     "fewer_settings": "Only {count} distinct setting{count:s} could be given, not {wanted}.",
     "space_filling": "These runs fill the space: there are too few results for a model so far, "
     "or they are all equal.",
+    "best_run": "The best run so far for {name!r} is {run}.",
+    "best_run.within": "Within the limits, the best run so far for {name!r} is {run}.",
+    "best_run.safest": "Runs that meet all limits so far: {count}. The safest is {run}.",
+    "best_run.nearest": "No run meets all limits so far. The nearest is {run}.",
+    "expected_gain": "This round is expected to improve {gains}. That is a rough guide: stop "
+    "when two rounds running promise less than is worth the work.",
+    "expected_gain.chance": "The chance that a run of this round meets all limits is roughly "
+    "{chance:.0%}.",
     "goal_unused": "The goal for {names:list} took no part: "
     "it needs 3 results that are not all equal.",
     "imitated": "The model {why}, so the export is an imitation of it. Inside the training data "
@@ -214,6 +224,7 @@ WORDING = {
     "folds hold out together. groups=False (--groups none) leaves them apart.",
     # The table.
     "dropped_rows": "{dropped} of {given} rows were left out for a missing value or zero weight.",
+    "dropped_rows.pending": "Set aside as pending, with no result so far: {rows:rows}.",
     "missing_outputs": "{cells:,} of {of:,} output cells are missing. Their {rows:,} rows were "
     "kept: each is fitted and scored on the outputs that it has.",
     "categorical": "Taken as categories: {names:list}.",

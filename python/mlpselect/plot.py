@@ -1,7 +1,7 @@
 """Plots of a `Selection`, on matplotlib axes. They need the ``plot`` extra.
 
 Each function draws on `ax`, or on a new figure, and returns the axes. All but `scores` describe
-``selection.model``, and `effects`, `contours` and `sensitivity` also take a `Model`. A value so far
+``selection.model``, and those whose first argument is `model` also take a `Model`. A value so far
 out that it would flatten the rest is a triangle on the edge. Many outputs that `train` fitted
 through components are drawn together, as curves, unless `output` names one.
 
@@ -27,6 +27,7 @@ from mlpselect._report import curves, drawing
 from mlpselect._report.drawing import BLUE, GREEN, GREY, ORANGE, PALE, VERBATIM, padded, panels
 from mlpselect._report.effects import draw_effects, draw_indices
 from mlpselect._report.figures import Predictions
+from mlpselect._report.regions import Subject, draw_contours, draw_front, draw_overlay
 from mlpselect._report.summary import is_yardstick, noun_for
 from mlpselect._result.selection import has_many_outputs
 from mlpselect._table.scaling import measured_only
@@ -47,6 +48,8 @@ __all__ = [
     "contours",
     "coverage",
     "effects",
+    "front",
+    "overlay",
     "predictions",
     "relevance",
     "residuals",
@@ -245,18 +248,55 @@ def effects(
 
 def contours(
     model: Model | Selection,
-    pair: Sequence[str | int],
+    pair: Sequence[str | int] | None = None,
     output: str | int | None = None,
     *,
     at: Mapping[Any, Any] | None = None,
+    runs: Any = None,
     ax: Any = None,
 ) -> Any:
-    """Each output over two inputs. What lies outside the training rows is paled."""
+    """Each output over two inputs, or in a triangle over three parts of a mixture.
+
+    By default they are a mixture's first parts, or the first two amounts. What lies outside the
+    training rows is paled. The dots are the `runs`, a frame of inputs and any results, or else a
+    selection's own rows. All are drawn, whatever their other inputs were.
+    """
     if output is None and has_many_outputs(model):
         raise InputError(
             f"{len(model.output_names):,} outputs are too many for contours. Name one."
         )
-    return _drawn(_model_of(model).effects(pair=pair, at=at, points=41), model, output, ax)
+    axes = draw_contours(Subject(model, runs), pair, _outputs(model, output), at, ax)
+    return axes if len(axes) > 1 else axes[0]
+
+
+def overlay(
+    model: Model | Selection,
+    goals: Mapping[Any, Any],
+    pair: Sequence[str | int] | None = None,
+    *,
+    at: Mapping[Any, Any] | None = None,
+    runs: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Where the predictions meet all limits of the `goals`, and where 9 runs in 10 would.
+
+    Inputs that are not in `pair` or `at` are held where `Model.optimize` puts them. The rest is as
+    for `contours`.
+    """
+    return draw_overlay(Subject(model, runs), goals, pair, at, ax)
+
+
+def front(
+    model: Model | Selection,
+    goals: Mapping[Any, Any],
+    *,
+    space: Mapping[Any, Any] | None = None,
+    constraints: str | Sequence[str] | None = None,
+    runs: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The trade-off (Pareto front) of two aims from `Model.optimize`, with the runs' results."""
+    return draw_front(Subject(model, runs), goals, ax, space=space, constraints=constraints)
 
 
 def sensitivity(

@@ -1,4 +1,4 @@
-"""The command suggest: a campaign's files and kept definition, and its next runs."""
+"""A campaign's files and kept definition, for the commands suggest, train and plot."""
 
 from __future__ import annotations
 
@@ -14,11 +14,13 @@ import pandas as pd
 
 import mlpselect
 from mlpselect._cli.flags import read_limits
-from mlpselect._cli.goals import read_goal_flags, read_space_flags, show_frame
-from mlpselect._cli.messages import say_notes
+from mlpselect._cli.goals import check_picture, read_goal_flags, read_space_flags, show_frame
+from mlpselect._cli.messages import say, say_notes
 from mlpselect._cli.output import check_table_writable, write_frame
 from mlpselect._cli.reading import read_file
-from mlpselect._errors import InputError
+from mlpselect._cli.saved import categorical_inputs, told_by
+from mlpselect._cli.task import read_task, task_from
+from mlpselect._errors import InputError, require
 from mlpselect._files.campaign_record import (
     FIELDS,
     read_record,
@@ -38,6 +40,7 @@ from mlpselect._table.labels import (
 )
 from mlpselect._table.reading import FAILED
 from mlpselect._table.schema import find_columns, fold, has_column, parse_columns
+from mlpselect._table.task import Task
 from mlpselect._table.values import as_number, read_codes
 
 _NONE = "none"
@@ -80,6 +83,80 @@ def suggest(files: tuple[str, ...], output: str | None, form: str, **flags: Any)
         write_frame(sheets.to_fill_in(runs), output, record)
 
 
+def read_runs_task(paths: Sequence[str], flags: Mapping[str, Any]) -> Task:
+    """The task of train in these files. A campaign's definition stands in for absent flags."""
+    kept, _ = _latest_record(paths)
+    if not (flags["targets"] or kept.get("targets")):
+        raise InputError("name the result columns, with --targets.")
+    if not (kept or paths[1:]):
+        return read_task(paths[0], flags)
+    lent = {name: kept.get(name) for name in ("missing", "detection_limits")}
+    lent |= {name: ",".join(kept.get(name, ())) for name in ("targets", "categorical")}
+    flags = {**flags, **{name: value for name, value in lent.items() if value and not flags[name]}}
+    table = _stacked(paths, flags, [])
+    names = list(table.columns)
+    targets = [names[j] for j in parse_columns(flags["targets"], names)]
+    own = [
+        t for t in kept.get("limits", ()) if t == _NONE or has_column(t.rpartition("=")[0], targets)
+    ]
+    flags["limits"] = flags["limits"] or own
+    # Any other column may be a result, which would leak into the model as an input.
+    known = [*kept.get("inputs", names), *targets]
+    others = [name for name in names if not (has_column(name, known) or is_block(name))]
+    task = task_from(table, flags, others)
+    if others and not flags["inputs"]:
+        task.notes.append(
+            f"Not inputs of the campaign: {listing(others)}. --inputs overrides this."
+        )
+    say_notes(task.notes)
+    return task
+
+
+def plot(kind: str, model: str, files: tuple[str, ...], output: str, **flags: Any) -> None:
+    from mlpselect._report.effects import save_picture
+
+    check_picture("--output", output, model, *files)
+    require("matplotlib", "plot").use("agg")
+    loaded, (kept, _) = mlpselect.load(model), _latest_record(files)
+    goals = read_goal_flags(_entries("goal", kept, flags["goal"]))
+    flags["missing"] = flags["missing"] or kept.get("missing") or ()
+    flags["detection_limits"] = flags["detection_limits"] or kept.get("detection_limits") or None
+    runs = _stacked(files, flags, categorical_inputs(loaded)) if files else None
+    say_notes([] if runs is None else runs.attrs["notes"])
+    at = read_space_flags(flags["at"], "--at")
+    pair = parse_columns(flags["pair"], loaded.input_names) if flags["pair"] else None
+    with told_by(say_notes):
+        if kind == "front":
+            rules = kept.get("constraint")
+            axes = mlpselect.plot.front(loaded, goals, space=at, constraints=rules, runs=runs)
+        elif kind == "overlay":
+            axes = mlpselect.plot.overlay(loaded, goals, pair, at=at, runs=runs)
+        else:
+            axes = mlpselect.plot.contours(loaded, pair, at=at, runs=runs)
+    save_picture((axes[0] if isinstance(axes, list) else axes).figure, output)
+    say(f"Wrote {output}")
+
+
+def _stacked(paths: Sequence[str], flags: Mapping[str, Any], codes: Sequence[str]) -> pd.DataFrame:
+    """The files' rows as one table. Each must have the columns in which the first has settings."""
+    first, *rest = frames = [_read_runs(path, flags, codes) for path in paths]
+    if not rest:
+        return first
+    excluded = parse_columns(flags["exclude"], list(first)) if flags.get("exclude") else ()
+    needed = [n for j, n in enumerate(first.columns) if j not in excluded and _is_setting(first, n)]
+    alike = [
+        _like(frame, [n for n in first.columns if n in needed or has_column(n, list(frame))], path)
+        for frame, path in zip(frames, paths, strict=True)
+    ]
+    table = pd.concat(alike, ignore_index=True)
+    sizes = [f"{len(frame)} of {path!r}" for frame, path in zip(frames, paths, strict=True)]
+    notes = [note for frame in frames for note in frame.attrs["notes"]]
+    notes.append(f"Rows are counted through the files: {listing(sizes, show=str)}.")
+    lines = range(1, len(table) + 1)
+    table.attrs = {**first.attrs, "notes": notes, "lines": lines, "place": "row"}
+    return table
+
+
 def _latest_record(paths: Sequence[str]) -> tuple[dict[str, Any], str]:
     """The record of the highest round, and its file. Both are empty if no file has one."""
     records = {path: record for path in paths if (record := read_record(path))}
@@ -99,12 +176,7 @@ def _latest_record(paths: Sequence[str]) -> tuple[dict[str, Any], str]:
 
 def _changed_by(kept: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
     """The definition that the flags make of the kept one, but for the columns' roles."""
-    definition: dict[str, Any] = {}
-    for name in _BY_ENTRY:
-        given = [text for text in flags[name] if text.lower() != _NONE]
-        old = kept.get(name, []) if len(given) == len(flags[name]) else []
-        replaced = {_subject(name, text) for text in given}
-        definition[name] = [t for t in old if _subject(name, t) not in replaced] + given
+    definition: dict[str, Any] = {name: _entries(name, kept, flags[name]) for name in _BY_ENTRY}
     if flags["limits"] or kept.get("limits") == [_NONE]:  # no limits at all, as against inferred
         definition["limits"] = [t for t in definition["limits"] if t != _NONE] or [_NONE]
     for name, default in (
@@ -119,6 +191,14 @@ def _changed_by(kept: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, 
     return definition | {
         "keep_relations": kept.get("keep_relations", True) if keeps is None else keeps
     }
+
+
+def _entries(flag: str, kept: Mapping[str, Any], texts: Sequence[str]) -> list[str]:
+    """The flag's kept texts that the new ones do not replace, and then those."""
+    given = [text for text in texts if text.lower() != _NONE]
+    old = kept.get(flag, []) if len(given) == len(texts) else []
+    replaced = {_subject(flag, text) for text in given}
+    return [text for text in old if _subject(flag, text) not in replaced] + given
 
 
 def _to_keep(definition: Mapping[str, Any], output: str) -> dict[str, Any]:

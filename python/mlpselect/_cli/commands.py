@@ -15,6 +15,7 @@ from mlpselect._cli.flags import (
     column_flags,
     exclude_flag,
     format_flag,
+    goal_flag,
     goal_flags,
     layout_flags,
     level_flag,
@@ -77,8 +78,13 @@ def select() -> None:
 
 
 @_command("fitting")
-@argument("file")
-@targets_flag
+@argument("files", metavar="FILE...", nargs=-1, required=True)
+@list_flag(
+    "--targets",
+    metavar="COLUMNS",
+    help="The outputs: names, positions from 1 or first:last ranges, with commas between. "
+    "[a campaign's results]",
+)
 @limits_flag
 @column_flags
 @test_flags
@@ -94,6 +100,9 @@ def train() -> None:
     out with --exclude, or name the inputs with --inputs.
 
     Replicates are found and held out together; --groups none leaves them apart.
+
+    Several files are one table. Sheets from suggest bring their campaign's inputs and results, and
+    rows without a result are set aside as pending.
     """
 
 
@@ -291,6 +300,7 @@ def transfer() -> None:
 @option("--prefix", metavar="NAME", help="What the C functions' names start with. [model]")
 @option("--intervals", is_flag=True, help="Give C and ONNX the intervals too.")
 @option("--level", type=float, help="The probability that an interval holds. [0.95]")
+@goal_flag
 @option("--exact", is_flag=True, help="Export the model itself, even with training rows.")
 @option("--compact", is_flag=True, help="Export a small network that imitates the model.")
 @option("--loss", type=float, help="The share by which its RMSE may rise. [0.02]")
@@ -302,8 +312,8 @@ def export() -> None:
     """Write a saved model as a web page, a workbook, one C file or ONNX.
 
     Each gives the predictions and the outside distance, with all preprocessing included. The page
-    has a slider for each input, and works offline. The workbook has plain formulas. The top of the
-    C file lists the inputs and says how to try it.
+    has a slider for each input, works offline, and shows the limits of any --goal. The
+    workbook has plain formulas. The top of the C file lists the inputs and says how to try it.
 
     None holds a training row: a model that needs its rows is imitated, and the loss is stated.
     """
@@ -312,6 +322,7 @@ def export() -> None:
 @_command("goals")
 @argument("model")
 @goal_flags
+@option("--n", "-n", type=int, default=1, help="How many settings. [1]")
 @option("--probability", type=float, help="The least chance that a run meets all limits.")
 @level_flag
 @option("--output", metavar="FILE", help="Also write the settings to this .csv or .xlsx.")
@@ -344,8 +355,26 @@ def effects() -> None:
 
 
 @_command("campaign")
+@argument("kind", type=click.Choice(["contours", "overlay", "front"]))
+@argument("model")
+@argument("files", metavar="[FILE]...", nargs=-1)
+@option("--output", required=True, metavar="FILE", help="The .png, .svg or .pdf to write.")
+@goal_flag
+@list_flag("--pair", metavar="A,B", help="Two inputs, or three parts of a mixture. [the first]")
+@option("--at", multiple=True, metavar="INPUT=VALUE", help="Hold an input here.")
+@layout_flags
+def plot() -> None:
+    """Draw a saved model, with the runs in the files on it.
+
+    contours maps each output, in a triangle for a mixture. overlay shows where all limits hold,
+    and front the trade-off between two aims. The goals are the campaign's, as changed by --goal.
+    """
+
+
+@_command("campaign")
 @argument("files", metavar="[FILE]...", nargs=-1)
 @goal_flags
+@option("--n", "-n", type=int, help="How many runs. [1, or a whole first design]")
 @list_flag("--targets", metavar="COLUMNS", help="The result columns. [those with a goal]")
 @exclude_flag
 @limits_flag

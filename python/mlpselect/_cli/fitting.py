@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
 import pandas as pd
 
 import mlpselect
+from mlpselect._cli.campaign import read_runs_task
 from mlpselect._cli.flags import number_or_word
 from mlpselect._cli.messages import say_warnings
 from mlpselect._cli.output import (
@@ -39,12 +41,16 @@ _DETAIL_TITLES = {
 _TRAINING_ROWS = 172  # of the Tecator data
 
 
-def select(file: str, save: str | None, report: str | None, **flags: Any) -> None:
-    check_writable("--save", save, file, flags["test"], flags["join"], report)
-    check_writable("--report", report, file, flags["test"], flags["join"])
+def select(file: str, **flags: Any) -> None:
+    _fit([file], **flags)
+
+
+def _fit(files: Sequence[str], save: str | None, report: str | None, **flags: Any) -> None:
+    check_writable("--save", save, *files, flags["test"], flags["join"], report)
+    check_writable("--report", report, *files, flags["test"], flags["join"])
     if report:
         require("matplotlib", "plot")
-    task = read_task(file, flags)
+    task = read_runs_task(files, flags) if flags.get("train") else read_task(files[0], flags)
     with cluster(flags["scheduler"]) as executor:
         keywords = task.keywords | {"test": task.test, "executor": executor}
         if task.train:
@@ -64,7 +70,7 @@ def select(file: str, save: str | None, report: str | None, **flags: Any) -> Non
 
 
 def train(**flags: Any) -> None:
-    select(**flags, train=True)
+    _fit(**flags, train=True)
 
 
 def assess(file: str, form: str, outer_folds: str, level: float, **flags: Any) -> None:

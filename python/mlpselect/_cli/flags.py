@@ -239,13 +239,15 @@ scheduler_flag = option(
 )
 
 
+goal_flag = option(
+    "--goal",
+    multiple=True,
+    metavar="OUTPUT=AIM",
+    help="max, min, a target, or limits such as ph=6.8:7.2 or cost=:40. Repeat it.",
+)
+
 goal_flags = together(
-    option(
-        "--goal",
-        multiple=True,
-        metavar="OUTPUT=AIM",
-        help="max, min, a target, or limits such as ph=6.8:7.2 or cost=:40. Repeat it.",
-    ),
+    goal_flag,
     option(
         "--space",
         multiple=True,
@@ -259,7 +261,6 @@ goal_flags = together(
         metavar="TEXT",
         help="Linear in the inputs, such as 'a + 2*b <= 10'. Repeat it for others.",
     ),
-    option("--n", "-n", type=int, default=1, help="How many settings. [1]"),
 )
 
 

@@ -18,7 +18,7 @@ from mlpselect._cli.output import (
     show,
     write_frame,
 )
-from mlpselect._errors import InputError
+from mlpselect._errors import InputError, require
 from mlpselect._fitted.model import load
 from mlpselect._table.schema import parse_columns
 from mlpselect._text import aligned, significant
@@ -45,9 +45,7 @@ def optimize(model: str, output: str | None, form: str, **flags: Any) -> None:
 
 def effects(model: str, plot: str | None, output: str | None, form: str, **flags: Any) -> None:
     check_table_writable(output, model)
-    check_writable("--plot", plot, model, output)
-    if plot is not None and Path(plot).suffix.lower() not in _PICTURES:
-        raise InputError(f"--plot {plot!r} must end in one of {', '.join(_PICTURES)}.")
+    check_picture("--plot", plot, model, output)
     loaded, at = load(model), read_space_flags(flags["at"], "--at")
     inputs, pair = (
         None if text is None else parse_columns(text, loaded.input_names)
@@ -68,10 +66,17 @@ def effects(model: str, plot: str | None, output: str | None, form: str, **flags
     if output is not None:
         write_frame(curves, output)
     if plot is not None:
-        from mlpselect._report.effects import save_picture
+        from mlpselect._report.effects import draw_effects, save_picture
 
-        save_picture(curves, plot)
+        new_figure = require("matplotlib.figure", "plot").Figure
+        save_picture(draw_effects(curves, None, new_figure)[0].figure, plot)
         say(f"Wrote {plot}")
+
+
+def check_picture(flag: str, path: str | None, *reading: str | None) -> None:
+    check_writable(flag, path, *reading)
+    if path is not None and Path(path).suffix.lower() not in _PICTURES:
+        raise InputError(f"{flag} {path!r} must end in one of {', '.join(_PICTURES)}.")
 
 
 def _overview(indices: pd.DataFrame, curves: pd.DataFrame | None) -> pd.DataFrame:
@@ -128,6 +133,9 @@ def frame_text(frame: pd.DataFrame, *, may_turn: bool = False) -> str:
         return ("no", "yes")[value] if isinstance(value, bool) else str(value)
 
     columns = {str(name): list(map(cell, column.tolist())) for name, column in frame.items()}
+    for name, column in frame.select_dtypes(float).items():
+        if all(float(f"{value:.3g}") == value for value in column):  # round settings: 4, not 4.000
+            columns[str(name)] = [f"{value:g}" for value in column]
     words: Sequence[str] = [str(n) for n, column in frame.items() if column.dtype.kind not in "fiu"]
     for name in list(columns):
         if {name, f"{name}_lower", f"{name}_upper"} <= columns.keys():

@@ -16,6 +16,7 @@ import pandas as pd
 
 from mlpselect import _checks as checks
 from mlpselect._arrays import Bools
+from mlpselect._cli.goals import read_goal_flags
 from mlpselect._cli.messages import say, say_notes, say_warnings
 from mlpselect._cli.output import (
     check_table_writable,
@@ -143,7 +144,7 @@ def _by_a_batch(
         notes.append(f"Left out rows that lack an input: {places_of(table[~complete])}.")
     routes = [Route(name, rows[complete[rows]], model) for name, rows, model in routes]
     notices = list(as_notices(found))
-    with _told_by(lambda lines: notices.extend(map(Notice, dict.fromkeys(lines)))):
+    with told_by(lambda lines: notices.extend(map(Notice, dict.fromkeys(lines)))):
         predicted = predict_routes(routes, table, fleet.by, level)
     if (outside := predicted.iloc[:, -1].to_numpy(bool, na_value=False)).any():
         places = places_of(table[outside])
@@ -327,7 +328,7 @@ def export(
     check_writable("--save", save, model, output, rows, flags["join"])
     request = {name: flags[name] for name in ("to", "prefix", "intervals", "level")}
     read_request(output, *request.values())
-    fitted, X = load(model), None
+    fitted, X, goals = load(model), None, read_goal_flags(flags["goal"]) or None
     if rows is not None:
         table = read_file(rows, flags, categorical_inputs(fitted))
         notes = list(table.attrs["notes"])
@@ -335,17 +336,17 @@ def export(
         X = X[complete_rows(X, repr(rows), True, notes)]
         say_notes(notes)
     if compact:
-        with _told_by(say_warnings):
+        with told_by(say_warnings):
             fitted = fitted.compact(X, **size)
             say(f"Imitated with {fitted.n_parameters:,} weights: {fitted.network}.")
     write_each({save: fitted.save})
-    with _told_by(say_notes):
-        fitted.export(output, **request, exact=flags["exact"])
+    with told_by(say_notes):
+        fitted.export(output, **request, exact=flags["exact"], goals=goals)
     say(f"Wrote {output}")
 
 
 @contextmanager
-def _told_by(tell: Callable[[Iterable[str]], None]) -> Iterator[None]:
+def told_by(tell: Callable[[Iterable[str]], None]) -> Iterator[None]:
     """Hands the warnings that are raised inside to `tell`, a line at a time."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", SelectionWarning)

@@ -22,6 +22,7 @@ from mlpselect._fitted.rebuilt import made_up_domain
 from mlpselect._fitted.trained import Trained
 from mlpselect._models.kind import BlendOf
 from mlpselect._models.program import count_numbers
+from mlpselect._optimize.goals import Goal, read_goals
 
 _FORMS = ("onnx", "c", "html", "xlsx")
 _NEEDS = {"onnx": ("onnx", "onnx"), "xlsx": ("openpyxl", "excel")}  # a module, and its extra
@@ -37,12 +38,16 @@ def export(
     intervals: bool,
     level: float | None,
     exact: bool,
+    goals: object,
 ) -> tuple[list[Finding], list[str]]:
     """What was done to the model, and the ways in which the file holds training rows."""
     form, prefix, level = read_request(path, to, prefix, intervals, level)
+    limited = [goal for goal in read_goals(goals, trained.outputs.names) if goal.has_limits]
+    if goals and not (limited and form == "html"):
+        raise InputError("goals (--goal) are for a page, which shows limits such as ph=6.8:7.2.")
 
     def write(plan: Plan) -> None:
-        write_atomically(path, _contents(plan, trained, form, prefix))
+        write_atomically(path, _contents(plan, trained, form, prefix, limited))
 
     if checks.yes_or_no("exact", exact):
         held = disclosures(trained, with_spread=level is not None)
@@ -108,11 +113,13 @@ def read_request(
     return form, prefix, level
 
 
-def _contents(plan: Plan, trained: Trained, form: str, prefix: str) -> str | bytes:
+def _contents(
+    plan: Plan, trained: Trained, form: str, prefix: str, goals: list[Goal]
+) -> str | bytes:
     if form == "c":
         return c_source(plan, prefix)
     if form == "html":
-        return page_text(plan, trained)
+        return page_text(plan, trained, goals)
     if form == "xlsx":
         from mlpselect._export.workbook import workbook_bytes
 

@@ -7,23 +7,20 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from mlpselect._export.filling import Control, controls_of, filled
 from mlpselect._export.plan import Plan
 from mlpselect._findings import listing
-from mlpselect._fitted.prediction import interval
 from mlpselect._fitted.trained import Trained
 from mlpselect._models.program import Numbers, in_order
 from mlpselect._optimize.constraints import relation_rules
+from mlpselect._optimize.goals import Goal
 from mlpselect._optimize.inputs import Inputs
 from mlpselect._text import printable
 
 _MOST_CHARTS = 3  # for each input. With more outputs, a menu chooses one.
-_ROWS_FOR_THE_AXES = 100
 
 
-def page_text(plan: Plan, trained: Trained) -> str:
+def page_text(plan: Plan, trained: Trained, goals: list[Goal]) -> str:
     # The page works out a Gaussian process's factors itself, which keeps the file small.
     plan.check_size(with_factors=False)
     inputs = Inputs.of_model(trained)
@@ -37,15 +34,14 @@ def page_text(plan: Plan, trained: Trained) -> str:
         for rule in rules
         if rule.total is not None
     ]
-    assert plan.level
-    lower, upper = interval(trained, inputs.encode(inputs.rows[:_ROWS_FOR_THE_AXES]), plan.level)
+    limits: list[list[float | None]] = [[None, None] for _ in plan.output_names]
+    for goal in goals:
+        limits[goal.column] = [end if math.isfinite(end) else None for end in (goal.low, goal.high)]
     data = {
         "program": _program(plan),
         "controls": [asdict(each) for each in controls],
         "mixtures": mixtures,
-        "axes": np.transpose(
-            [np.quantile(lower, 0.02, axis=0), np.quantile(upper, 0.98, axis=0)]
-        ).tolist(),
+        "limits": limits,
     }
     return filled(
         "page.html.jinja",
@@ -55,6 +51,7 @@ def page_text(plan: Plan, trained: Trained) -> str:
         mixtures=mixtures,
         relations=[rule.text for rule in rules if rule.total is None],
         has_menu=len(plan.output_names) > _MOST_CHARTS,
+        specifications={goal.column: goal.range_text for goal in goals},
         data=data,
         text=printable,
         ends=_slider_ends,

@@ -350,6 +350,7 @@ class Model:
         intervals: bool = False,
         level: float | None = None,
         exact: bool = False,
+        goals: Mapping[Any, Any] | None = None,
     ) -> None:
         """Write `predict` and `distance` in a form that runs without Python.
 
@@ -369,6 +370,8 @@ class Model:
             Of the intervals. The default is 0.95.
         exact : bool
             Writes the model itself, even if that holds training rows.
+        goals : mapping, optional
+            As for `optimize`. A page shows their limits, as specifications.
 
         Raises
         ------
@@ -377,7 +380,7 @@ class Model:
         """
         from mlpselect._export import export
 
-        findings, held = export(self._trained, path, to, prefix, intervals, level, exact)
+        findings, held = export(self._trained, path, to, prefix, intervals, level, exact, goals)
         warn_once(as_notices(findings))
         from mlpselect._fitted.disclosure import warn_of
 

@@ -36,7 +36,7 @@ def effects(
     count = int(checks.whole_number(2, _MOST_POINTS)("points", points))
     level, has_settings = checks.probability("level", level), checks.yes_or_no("settings", settings)
     known = Inputs.of_model(trained)
-    paths, names = _Paths(trained, known, at), trained.outputs.names
+    paths, names = Paths(trained, known, at), trained.outputs.names
     labels, values, kept = [], [], []
     for columns in _moved_inputs(known, inputs, pair):
         path, is_outside = paths.along(columns, count)
@@ -59,7 +59,7 @@ def effects(
     return result
 
 
-class _Paths:
+class Paths:
     """Curves through one centre, at which the other inputs stay as far as the data allow."""
 
     def __init__(self, trained: Trained, inputs: Inputs, at: Any) -> None:
@@ -82,8 +82,8 @@ class _Paths:
         centres = centres[np.argsort((changes**2).sum(axis=1), kind="stable")]
         is_switch = self.space.whole & (inputs.high - inputs.low == 1)
         centres = np.where(is_switch, centres.round(), centres)
-        centres = self._obeying(np.where(self.is_held, given.low, centres), self.is_held)
-        self.centre: Floats = centres[self._is_outside(centres).argmin()]
+        centres = self.obeying(np.where(self.is_held, given.low, centres), self.is_held)
+        self.centre: Floats = centres[self.is_outside(centres).argmin()]
 
     def along(self, columns: list[int], count: int) -> tuple[Floats, Bools]:
         """The settings on a grid over those inputs, and whether each is outside the domain."""
@@ -92,8 +92,8 @@ class _Paths:
         plain[:, columns], is_held[columns] = np.column_stack([g.ravel() for g in grids]), True
         tries = []
         for moved in self._drifted(plain, columns, is_held):
-            path = self._obeying(moved, is_held)
-            tries.append((path, self._is_outside(path)))
+            path = self.obeying(moved, is_held)
+            tries.append((path, self.is_outside(path)))
             if tries[-1][1].mean() <= _MAY_BE_OUTSIDE:
                 break
         least = min(is_outside.mean() for _, is_outside in tries)
@@ -144,7 +144,7 @@ class _Paths:
         evened = [roots / np.sqrt(roots**2 + tight * len(terms)) for tight in _TIGHT_VARIANCES]
         return owners, scale, [each[:, None] * axes for each in evened]
 
-    def _obeying(self, settings: Floats, is_held: Bools) -> Floats:
+    def obeying(self, settings: Floats, is_held: Bools) -> Floats:
         if not self.rules:
             return settings
         low, high = self.space.low, self.space.high
@@ -152,7 +152,7 @@ class _Paths:
         give = give_of(self.rules, settings, low, high) * is_free
         return project(self.rules, settings, low, high, give)
 
-    def _is_outside(self, settings: Floats) -> Bools:
+    def is_outside(self, settings: Floats) -> Bools:
         is_far = self.domain.distance(self.inputs.encode(settings)) > 1
         return np.asarray(is_far | ~obey(self.rules, settings))
 

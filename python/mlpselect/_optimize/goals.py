@@ -38,6 +38,10 @@ class Goal:
         """Whether it asks for values that the outputs' limits rule out."""
         return bool(self.low > limits[1, self.column] or self.high < limits[0, self.column])
 
+    def merit(self, values: Floats) -> Floats:
+        """The values on a scale where higher is nearer to the aim."""
+        return self.direction * values if self.target is None else -abs(values - self.target)
+
     @property
     def has_aim(self) -> bool:
         return bool(self.direction) or self.target is not None
@@ -48,14 +52,26 @@ class Goal:
 
     @property
     def limits_text(self) -> str:
+        return f"{self.name!r} {self.range_text}"
+
+    @property
+    def range_text(self) -> str:
         if math.isfinite(self.low) and math.isfinite(self.high):
-            return f"{self.name!r} from {self.low:g} to {self.high:g}"
+            return f"from {self.low:g} to {self.high:g}"
         side, end = ("least", self.low) if math.isfinite(self.low) else ("most", self.high)
-        return f"{self.name!r} at {side} {end:g}"
+        return f"at {side} {end:g}"
 
 
 def read_goals(given: Any, names: tuple[str, ...]) -> list[Goal]:
     return [_goal(names[j], j, entry) for j, entry in by_column("goals", given, names).items()]
+
+
+def meets(goals: Sequence[Goal], outputs: Floats) -> Bools:
+    """Whether the outputs, along the last axis, keep to all limits. A missing one does not."""
+    is_met = np.ones(outputs.shape[:-1], dtype=bool)
+    for goal in (each for each in goals if each.has_limits):
+        is_met &= (goal.low <= outputs[..., goal.column]) & (outputs[..., goal.column] <= goal.high)
+    return is_met
 
 
 def refuse_passing(goals: Sequence[Goal], limits: Floats | None, whose: str) -> None:

@@ -43,7 +43,7 @@ _MOST_BLOCKS = 24  # each costs a prediction, so a sample stands for more
 _GENERATIONS, _PER_INPUT, _MOST_GENERATIONS = 30, 8, 200
 _TRUSTED = 0.99  # of the distance's limit, so that a setting stays inside when it is rounded
 _MARGIN = 1e-9  # in deviations: a prediction's last digits depend on the rows beside it
-_LIKELY = 0.9  # that a run meets the limits: an aim would otherwise push it onto one, where half do
+LIKELY = 0.9  # that a run meets the limits: an aim would otherwise push it onto one, where half do
 # Of the best probability, where that is lower. The very best would leave the aim no say.
 _NEARLY, _TINY = 0.97, 1e-300
 _RISK = 0.2  # of failing, at most. The edge itself, where half of the runs fail, is too near.
@@ -126,7 +126,7 @@ class _Search:
         self.blocks, self.chance = blocks, Chance(trained, self.limits) if self.limits else None
         self.may_ease = least is None and bool(self.aims and self.limits)
         if self.may_ease:
-            self.least = _LIKELY
+            self.least = LIKELY
         spread = blocks.each(trained.predictor.predict, space.inputs.rows).mean(axis=0).std(axis=0)
         self.scales = np.where(spread > 0, spread, 1)
         self.risk = None if trained.runs is None else _risk_of_failure(trained.runs, self.home)
@@ -184,8 +184,8 @@ class _Search:
         if not self._shortfall(self.limits, nearest, margin=0).any():
             chance = math.exp(nearest[0, _LOG_CHANCE])
             if self.may_ease:
-                note = Finding("less_likely", wanted=_LIKELY, chance=self.least)
-                return [] if self.least == _LIKELY else [note]
+                note = Finding("less_likely", wanted=LIKELY, chance=self.least)
+                return [] if self.least == LIKELY else [note]
             if self.least is None or chance >= self.least:
                 return []
             return [Finding("specification_unmet.unlikely", wanted=self.least, chance=chance)]

@@ -18,7 +18,8 @@ from mlpselect._fitted.prediction import unused_name
 from mlpselect._optimize.acquisition import Improvement, fill_space, most_informative
 from mlpselect._optimize.campaign import Campaign
 from mlpselect._optimize.evolution import Tried, evolve, nearby
-from mlpselect._optimize.goals import Goal
+from mlpselect._optimize.goals import Goal, meets
+from mlpselect._optimize.progress import best_rows, expected_gains, gain_findings
 from mlpselect._optimize.space import Space, distinct, log_bend
 from mlpselect._optimize.surrogate import Coordinates, Surrogate, fit_surrogate, likeliest_transform
 
@@ -37,6 +38,11 @@ _DECADES = 1e3  # a range such as 1 to 100 is seldom meant in factors, but one t
 _CLEAR_EVIDENCE = 1.0  # in log density: a Bayes factor below 3 is hardly worth a mention
 _NEW, _CLOSE, _REPEAT, _BARRED = range(4)
 _QUANTILE = 1.96
+# A first design has two runs for each input and two more, which is a run more than a slope and a
+# curvature for each would take. With 8, a few can fail and still leave enough for a model.
+_LEAST_DESIGN = 8
+_LEVELS = 20  # of a range in a first design, at least: rounding moves a run by 2.5% of it at most
+_SCENARIOS_OF_A_DRAW = 128  # with 8 draws, a chance is right to about 0.015
 
 
 class Planner:
@@ -84,11 +90,19 @@ class Planner:
             runs = np.vstack([campaign.done, campaign.failed])
             self._success = fit(self._z(runs), outcomes, may_warp=False)
 
+    @property
+    def usual_count(self) -> int:
+        """One run, or those that a first design still lacks."""
+        made = len(self._campaign.done) + len(self._campaign.pending)
+        return max(self._fills * max(2 * self._z.n_inputs + 2, _LEAST_DESIGN) - made, 1)
+
     def anywhere(self, count: int) -> Floats:
         """Up to `count` runs from the whole space."""
         space, generator = self.space, self._generator
         if not self._goals:
             pool = space.sample(_POOL_OF_A_DESIGN if self._fills else 2 * _POOL, generator)
+            if self._fills:
+                pool = space.coarse(pool, max(_LEVELS, count + len(space.inputs.rows)))
             return pool[self.among(pool, count)]
         worth, done = self._improvement(), self._campaign.done
         leaders = done[np.resize(worth.leaders, _POOL // 2)]
@@ -151,6 +165,38 @@ class Planner:
             for ending, values in ("_lower", ends[1]), ("_upper", ends[2]):
                 columns[unused_name(name + ending, {*names, *columns})] = values
         return pd.DataFrame(columns)
+
+    def prospects(self, runs: Floats) -> tuple[dict[str, float], list[Finding]]:
+        """The gain in each aim that the runs are expected to bring, with its notice.
+
+        With no aim, or no run within the limits, the notice has the chance of getting one.
+        """
+        campaign, goals = self._campaign, self._goals
+        if not goals:
+            return {}, []
+        if not (best := best_rows(campaign.results, goals)):
+            chance = meets(goals, self._scenarios(runs, with_noise=True)).any(axis=1).mean()
+            return {}, [Finding("expected_gain.chance", chance=round(chance * 20) / 20)]
+        rivals = campaign.done[[*best.values(), *self._improvement().leaders]]
+        drawn = self._scenarios(np.vstack([rivals, campaign.pending, runs]), with_noise=False)
+        gains = expected_gains(goals, drawn, {name: k for k, name in enumerate(best)}, len(runs))
+        return gains, gain_findings(gains)
+
+    def _scenarios(self, settings: Floats, *, with_noise: bool) -> Floats:
+        """Joint draws of the outputs that have goals, as scenarios x settings x outputs."""
+        z, columns = self._z(settings), {}
+        for j in (goal.column for goal in self._goals):
+            each, blocks = self._surrogates[j], []
+            for draw in each.draws:
+                sizes, axes = np.linalg.eigh(draw.covariance(z, z))
+                sizes = np.sqrt(sizes.clip(min=0) + with_noise * each.member.covariance[0, 0])
+                normals = self._generator.standard_normal((_SCENARIOS_OF_A_DRAW, len(z)))
+                blocks.append(draw.mean(z) + normals * sizes @ axes.T)
+            columns[j] = each.in_units(np.vstack(blocks)).clip(*self._limits[:, j])
+        drawn = np.zeros((min(map(len, columns.values())), len(z), max(columns) + 1))
+        for j, own in columns.items():
+            drawn[..., j] = self._generator.permutation(own)[: len(drawn)]
+        return drawn
 
     def _on_likeliest_scales(
         self, space: Space, measured: Sequence[tuple[Floats, Floats]]

@@ -117,6 +117,26 @@ class Space:
             settings = np.where(obey(self.rules, rounded)[:, None], rounded, settings)
         return settings
 
+    def coarse(self, settings: Floats, levels: int) -> Floats:
+        """The settings in round steps, at least `levels` to a range, wherever the rules allow.
+
+        The narrowest inputs go first, so that a mixture's widest part makes up the total.
+        """
+        give = np.asarray(~self.whole & (self.high > self.low), dtype=float)
+        give[list(self.values)] = 0
+        for j in sorted(np.flatnonzero(give), key=lambda j: self.widths[j]):
+            start, most, give[j] = settings, np.full(len(settings), self.spans[j] / levels), 0
+            if self.bends[j]:  # the step is a share of the value, which must not round to 0
+                most = most.clip(max=0.5) * np.hypot(start[:, j], self.bends[j])
+            power = 10 ** np.floor(np.log10(most))
+            step = power * np.select([most >= 5 * power, most >= 2 * power], [5, 2], 1)
+            for rounding in np.floor, np.ceil, np.rint:  # the last that the rules allow holds
+                moved = start.copy()
+                moved[:, j] = (step * rounding(start[:, j] / step)).clip(self.low[j], self.high[j])
+                moved = project(self.rules, moved, self.low, self.high, give)
+                settings = np.where(obey(self.rules, moved)[:, None], moved, settings)
+        return distinct(settings)
+
     def sample(self, count: int, generator: np.random.Generator) -> Floats:
         """Up to `count` allowed settings, spread over the space, and then some that were run."""
         unit = sobol_points(count, len(self.low), generator)

@@ -18,6 +18,7 @@ from mlpselect._optimize.constraints import relation_rules
 from mlpselect._optimize.goals import Goal, read_goals, refuse_passing
 from mlpselect._optimize.inputs import side_by_side, with_findings
 from mlpselect._optimize.planner import Planner
+from mlpselect._optimize.progress import best_runs
 from mlpselect._optimize.space import Space, read_space
 from mlpselect._settings import DECLARED, read_options
 from mlpselect._table.cells import read_cells
@@ -33,7 +34,7 @@ def suggest(
     Y: Any,
     goals: Mapping[Any, Any] | None = None,
     *,
-    n: int = 1,
+    n: int | None = None,
     space: Mapping[Any, Any] | None = None,
     constraints: str | Sequence[str] | None = None,
     limits: Mapping[Any, Any] | None = None,
@@ -53,7 +54,9 @@ def suggest(
     goals : mapping, optional
         As for `Model.optimize`. Without any, the runs are those that teach the model most. With
         too few results for a model, they fill the space.
-    n : int
+    n : int, optional
+        By default 1, or what a first design lacks of two runs for each input and two more (8 at
+        least). A first design has round settings.
     space, constraints : optional
         As for `Model.optimize`. Give a space if the best runs may lie beyond those so far.
     limits : mapping, optional
@@ -73,6 +76,9 @@ def suggest(
     pandas.DataFrame
         A row for each run, the most useful first: the inputs, and then NAME, NAME_lower and
         NAME_upper for each output. These 95% intervals are the search's own, and not calibrated.
+        The notices in ``attrs["warnings"]`` give the best run so far, and
+        ``attrs["expected_gain"]`` has, for each aim, how far these runs are expected to improve on
+        it.
 
     Examples
     --------
@@ -82,7 +88,8 @@ def suggest(
     [0.6]
     """
     others = {"pending": pending, "failed": failed, "candidates": candidates}
-    count, settings = int(checks.whole_number(1, _MOST_RUNS)("n", n)), read_options(options)
+    count = None if n is None else int(checks.whole_number(1, _MOST_RUNS)("n", n))
+    settings = read_options(options)
     campaign = read_campaign(X, Y, goals, space, others, settings)
     wanted, inputs = read_goals(goals, campaign.outputs), campaign.inputs
     relations = []
@@ -92,6 +99,7 @@ def suggest(
     bounds, inferred = _settled_limits(limits, campaign, wanted)
     threads = settings.threads or default_threads()
     planner = Planner(campaign, wanted, allowed, bounds, settings.seed, threads)
+    count = count or min(planner.usual_count, _MOST_RUNS)
     if campaign.candidates is None:
         allowed.require_few_enough()
         runs = planner.space.tidy(planner.anywhere(count))
@@ -105,7 +113,7 @@ def suggest(
             _as_frame(candidates, campaign).iloc[rows],
         )
         findings = []
-    if len(runs) < count:
+    if len(runs) < count and n is not None:
         findings.append(Finding("fewer_settings", count=len(runs), wanted=count))
     unused = [n for n, v in options.items() if n not in OPTIONS and v != DECLARED[n].default]
     if unused:
@@ -117,7 +125,9 @@ def suggest(
     predicted = planner.predictions(runs)
     findings += inferred if predicted.notna().to_numpy().any() else []
     frame = side_by_side(frame, predicted)
-    frame.attrs = {}
+    gains, prospects = planner.prospects(runs)
+    frame.attrs = {"expected_gain": gains}
+    findings += [*best_runs(campaign, wanted), *prospects]
     return with_findings(frame, [*planner.findings, *findings], depth=0)
 
 

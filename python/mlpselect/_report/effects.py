@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpselect._errors import InputError, require
+from mlpselect._errors import InputError
 from mlpselect._files.atomic import write_atomically
 from mlpselect._report import drawing
 from mlpselect._report.drawing import BLUE, GREY, ORANGE, PALE, VERBATIM, padded
@@ -76,7 +76,7 @@ def draw_curve(curve: pandas.DataFrame, scale: tuple[float, float], *, ax: Axes)
     """Draws one input's effect: dashed, or with hollow points, outside the training rows."""
     first, is_outside = curve.iloc[0], curve["outside"].to_numpy()
     centre, lower, upper = curve[["prediction", "lower", "upper"]].to_numpy().T
-    x = _place_on(ax.xaxis, curve["value"], curve["category"])
+    x = place_on(ax.xaxis, curve["value"], curve["category"])
     if first["category"] or len(curve) <= 2:
         ax.vlines(x, lower, upper, color=_LIGHT, linewidth=3)
         ax.scatter(x, centre, 28, np.where(is_outside, "white", BLUE), edgecolors=BLUE, zorder=3)
@@ -115,8 +115,7 @@ def draw_indices(indices: pandas.DataFrame, *, ax: Axes) -> None:
     drawing.legend_above(ax)
 
 
-def save_picture(effects: pandas.DataFrame, path: str) -> None:
-    figure: Any = draw_effects(effects, None, require("matplotlib.figure", "plot").Figure)[0].figure
+def save_picture(figure: Any, path: str) -> None:
     figure.savefig(drawn := io.BytesIO(), format=Path(path).suffix[1:].lower(), dpi=130)
     write_atomically(path, drawn.getvalue())
 
@@ -165,22 +164,34 @@ def course_of(curve: pandas.DataFrame) -> str:
 def _draw_pair(grid: pandas.DataFrame, ax: Axes) -> None:
     """Draws contours over two inputs, paled outside the training rows."""
     first = grid.iloc[0]
-    x = _place_on(ax.xaxis, grid["value"], grid["category"])
-    y = _place_on(ax.yaxis, grid["value_2"], grid["category_2"])
+    x = place_on(ax.xaxis, grid["value"], grid["category"])
+    y = place_on(ax.yaxis, grid["value_2"], grid["category_2"])
     shape = len(np.unique(x)), len(np.unique(y))
     x, y, values, outside = (
         np.reshape(each, shape) for each in (x, y, grid["prediction"], grid["outside"])
     )
-    if first["category"] or first["category_2"] or min(shape) < 3:
+    has_cells = bool(first["category"] or first["category_2"]) or min(shape) < 3
+    shade(ax, x, y, values, outside, first["output"], has_cells=has_cells)
+    ax.set_xlabel(short(first["input"]), **VERBATIM)
+    ax.set_ylabel(short(first["input_2"]), **VERBATIM)
+
+
+def shade(
+    ax: Axes, x: Any, y: Any, values: Any, outside: Any, name: str, *, has_cells: bool
+) -> None:
+    """Colours a grid by the output of that name, in cells or between contours."""
+    if has_cells:
         drawn: Any = ax.pcolormesh(x, y, values, shading="nearest")
         ax.plot(x[outside], y[outside], "x", color="white", markersize=3)
     else:
         drawn = ax.contourf(x, y, values, 12)
-        if outside.any():
-            ax.contourf(x, y, outside.astype(float), [0.5, 1.5], colors="white", alpha=0.75)
-    ax.figure.colorbar(drawn, ax=ax).set_label(short(first["output"]), **VERBATIM)
-    ax.set_xlabel(short(first["input"]), **VERBATIM)
-    ax.set_ylabel(short(first["input_2"]), **VERBATIM)
+        pale(ax, x, y, outside)
+    ax.figure.colorbar(drawn, ax=ax, shrink=0.8).set_label(short(name), **VERBATIM)
+
+
+def pale(ax: Axes, x: Any, y: Any, outside: Any) -> None:
+    if outside.any():
+        ax.contourf(x, y, outside.astype(float), [0.5, 1.5], colors="white", alpha=0.75, zorder=2.5)
 
 
 def _scale_for(axis: Any, grid: Any) -> None:
@@ -197,7 +208,7 @@ def _scale_for(axis: Any, grid: Any) -> None:
     drawing.plain_log_ticks(axis)
 
 
-def _place_on(axis: Any, values: pandas.Series[float], categories: pandas.Series[str]) -> Any:
+def place_on(axis: Any, values: pandas.Series[float], categories: pandas.Series[str]) -> Any:
     """An amount's values, or the places of a category's levels, which are then named."""
     if not categories.iloc[0]:
         _scale_for(axis, np.unique(values))

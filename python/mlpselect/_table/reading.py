@@ -124,7 +124,10 @@ def read_training_table(
         refuse_codes(*numbers_of(table, x[rows], y[rows]), lambda row: x_cells.place(rows[row]))
     if failed := table.row_labels(np.flatnonzero(has_failed)):
         found.append(Finding("failed_runs", rows=failed))
-    if dropped := [f"row {n}" for n in table.row_labels(np.flatnonzero(~is_usable & ~has_failed))]:
+    unused = np.flatnonzero(~is_usable & ~has_failed)
+    if len(unused) and not options.drop_missing and np.isnan(y[unused]).all():
+        found.append(Finding("dropped_rows.pending", rows=table.row_labels(unused)))
+    elif dropped := [f"row {n}" for n in table.row_labels(unused)]:
         found.append(Finding("dropped_rows", dropped=len(dropped), given=n_given, rows=dropped))
 
     specs = [complete(spec, options) for spec in specs]

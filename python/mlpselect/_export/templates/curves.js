@@ -49,12 +49,14 @@ class Curve {
 }
 
 // Draws output j. `across` turns an input's value into a place from 0 to 100.
-function drawChart(figure, curve, points, j, [low, high], across, here) {
+function drawChart(figure, curve, points, j, [low, high], across, here, limits) {
   const up = (value) => Math.min(Math.max((100 * (high - value)) / (high - low), -1e4), 1e4) || 0;
   const at = (place, value) => `${place.toFixed(3)},${up(value).toFixed(3)}`;
-  const paths = { band: "", inside: "", outside: "", here: "", dot: "" };
+  const paths = { allowed: "", limit: "", band: "", inside: "", outside: "", here: "", dot: "" };
   const places = curve.grid.map(across), half = 25 / places.length;
   const side = (...some) => (some.some((point) => point.distance > 1) ? "outside" : "inside");
+  for (const end of limits) if (end !== null) paths.limit += `M${at(0, end)}H100`;
+  if (paths.limit) paths.allowed = `M${at(0, limits[0] ?? -Infinity)}H100L${at(100, limits[1] ?? Infinity)}H0Z`;
   let lastSide;
   points.forEach((point, i) => {
     const [lower, centre, upper] = [point.lower[j], point.prediction[j], point.upper[j]];

@@ -22,10 +22,10 @@ function readInput(card, j) {
     const low = Number(slider.min), width = slider.max - low;
     const isWhole = slider.step === "1" && width < POINTS, count = isWhole ? width + 1 : POINTS;
     const grid = Array.from({ length: count }, (_, i) => low + (width * i) / (count - 1));
-    input.curve = new Curve(grid, model.axes.length, false);
+    input.curve = new Curve(grid, model.limits.length, false);
     input.across = (value) => (100 * (value - low)) / width;
   } else if (box.options) {
-    input.curve = new Curve([...Array(box.length).keys()], model.axes.length, true);
+    input.curve = new Curve([...Array(box.length).keys()], model.limits.length, true);
     input.across = (code) => (100 * (code + 0.5)) / box.length;
   }
   return input;
@@ -70,6 +70,8 @@ function showResults(lacking) {
       element.value = here ? here[field][j] : "";
       setText(element, here ? rounded(here[field][j], (here.upper[j] - here.lower[j]) / 2) : "–");
     }
+    const status = output.querySelector(".specification b");
+    if (status) [status.className, status.textContent] = here ? standing(j) : ["", "–"];
   });
   const isOutside = !here || here.distance > 1;
   one("#results").className = !here ? "doubtful invalid" : isOutside ? "doubtful" : "";
@@ -78,6 +80,14 @@ function showResults(lacking) {
   let verdict = isOutside ? "Outside the training data: unreliable" : "Inside the training data";
   if (lacking) verdict = `Give a value for ${lacking.box.labels[0].textContent}`;
   setText(one("#verdict"), verdict);
+}
+
+// How the prediction of output j and its interval lie to the specification: a class, and words.
+function standing(j) {
+  const [low, high] = model.limits[j];
+  const holds = (field) => here[field][j] >= (low ?? -Infinity) && here[field][j] <= (high ?? Infinity);
+  if (!holds("prediction")) return ["missed", "not met"];
+  return holds("lower") && holds("upper") ? ["met", "met"] : ["unsure", "may miss"];
 }
 
 // Works on the curves in view for a moment, draws them, and comes back if any is not yet exact.
@@ -99,17 +109,21 @@ function work(began = performance.now()) {
   if (!isDone) timer = setTimeout(work);
 }
 
-// An output has one axis for all inputs, so that their effects can be compared.
+// An output has one axis for all inputs, so that their effects can be compared. It fits the curves
+// inside the training data, and takes in a limit unless that would flatten them by over half.
 function draw(inView) {
+  if (!inView.length) return;
   const menu = one("#shown"), curves = inView.map(({ curve }) => curve.points());
   const trusted = [here, ...curves.flat()].filter((point) => point?.distance <= 1);
-  (menu ? [menu.selectedIndex] : [...model.axes.keys()]).forEach((j, place) => {
-    const values = [...model.axes[j], ...trusted.map((point) => point.prediction[j])];
-    if (here) values.push(here.prediction[j]);
-    const ends = roundEnds(Math.min(...values), Math.max(...values));
+  (menu ? [menu.selectedIndex] : [...model.limits.keys()]).forEach((j, place) => {
+    const values = trusted.map((point) => point.prediction[j]);
+    if (here) values.push(here.lower[j], here.prediction[j], here.upper[j]);
+    const low = Math.min(...values), high = Math.max(...values), reach = (high - low) / 2;
+    const near = model.limits[j].filter((end) => end !== null && end >= low - reach && end <= high + reach);
+    const ends = roundEnds(Math.min(low, ...near), Math.max(high, ...near));
     inView.forEach((input, k) => {
       const figure = input.figures[place];
-      drawChart(figure, input.curve, curves[k], j, ends, input.across, { ...here, value: x[input.j] });
+      drawChart(figure, input.curve, curves[k], j, ends, input.across, { ...here, value: x[input.j] }, model.limits[j]);
       if (menu) setText(figure.querySelector("figcaption"), menu.options[j].textContent);
     });
   });
