@@ -237,3 +237,17 @@ def test_a_block_is_left_empty_and_the_sheet_joins_the_campaign(run):
     rows.to_csv("a.csv", index=False)
     run("suggest a.csv --goal y=max --inputs Blocks,heat --output b.csv")
     assert runs_of(run("suggest a.csv b.csv --format csv")).Blocks.isna().all()
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_train_and_plot_take_the_sheets_of_suggest(run, ending):
+    first, second = f"first.{ending}", f"second.{ending}"
+    run(f"{FIRST} --output {first}")
+    fill_in(first)
+    run(f"suggest {first} -n 2 --output {second}")
+    words = said(run(f"train {first} {second} --targets yield --save m.model --threads 1"))
+    assert "pending, with no result so far: rows 13, 14" in words
+    assert ms.load("m.model").input_names == ("temp", "time")  # and not the other result
+    run(f"plot overlay m.model {first} {second} --goal yield=60: --output map.svg")
+    assert "run within limits" in Path("map.svg").read_text()
+    assert "in 'rows.csv'" in said(run(f"train {first} rows.csv", 2))

@@ -162,3 +162,20 @@ def test_names_stay_text_and_nothing_is_fetched_or_wider_than_a_phone(tab, show)
     assert_shows(tab, "awkward", settings(tab, fitted))
     assert len(drawn(tab, 4, 0, "band")[0]) == 66
     assert tab.each("#results", "e.getBoundingClientRect().top") == [0]
+
+
+@pytest.mark.usefixtures("quiet")
+def test_the_axes_fit_the_curves_and_a_specification_is_drawn_and_judged(tab, show):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (60, 2))
+    fitted = ms.fit(X, 100 * X.prod(axis=1) + rng.normal(size=60), ms.Polynomial(2), threads=1)
+    show(fitted, goals={0: (3, None)})
+    for box in "#value0", "#value1":
+        tab.type_into(box, "0.1")
+    tab.settle()
+    # The curves reach 10 from here, and the rows nearly 100.
+    assert 10 <= float(tab.each(".top", "e.textContent")[0]) <= 20
+    assert drawn(tab, 0, 0, "limit")[1] == pytest.approx([3], abs=0.01)
+    for value, words in ("0.1", "not met"), ("0.4", "may miss"), ("0.9", "met"):
+        tab.type_into("#value0", value)
+        assert tab.each(".specification", "e.textContent") == [f"Wanted at least 3: {words}"]

@@ -192,7 +192,7 @@ def test_suggest_keeps_to_the_limits_that_the_results_keep_to():
     kept, free = suggest(*arguments, **more), suggest(*arguments, limits={}, **more)
     assert kept["conversion (%)_upper"].max() <= 100 < free["conversion (%)_upper"].max()
     assert free.impurity_lower.min() < 0 <= kept.impurity_lower.min()
-    assert (codes(kept), codes(free)) == (["limits_inferred"], [])
+    assert set(codes(kept)) - set(codes(free)) == {"limits_inferred"}
 
 
 def test_on_a_ceiling_the_other_aim_leads():

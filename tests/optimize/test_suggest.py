@@ -84,7 +84,7 @@ def test_a_mixture_keeps_its_total_unless_it_is_freed():
     arguments = rows, {"y": rows.oil + rows.wax / 2 + rows.water / 4}, {"y": "max"}
     runs = suggest(*arguments, n=2)
     np.testing.assert_allclose(runs[[*rows]].sum(axis=1), 100)
-    assert codes(runs) == ["relation_kept"]
+    assert codes(runs) == ["relation_kept", "best_run", "expected_gain"]
     assert abs(suggest(*arguments, keep_relations=False)[[*rows]].sum(axis=1)[0] - 100) > 1
 
 
@@ -120,7 +120,7 @@ def test_a_first_design_fills_every_input_and_a_second_fills_its_gaps():
     both = pd.concat([first, suggest(None, None, n=8, space=BOX, pending=first[[*BOX]])])[[*BOX]]
     # Of 16 random points, the nearest two are about 0.1 apart.
     assert pdist(both).min() > 0.22
-    assert np.diff(np.sort(both, axis=0), axis=0).max() < 0.3
+    assert np.diff(np.sort(both, axis=0), axis=0).max() < 0.35  # with a step for rounding
 
 
 def test_taking_runs_in_turn_conditions_as_all_at_once_does():

@@ -94,8 +94,13 @@ def test_inputs_are_ranked_by_their_effect(selection, ax):
 @pytest.mark.parametrize("name", plot.__all__)
 def test_each_plot_makes_its_own_figure_and_takes_no_name_for_a_formula(selection, name):
     plt.switch_backend("agg")
-    pair = [("$x^$", "weak")] * (name == "contours")
-    axes = np.ravel(getattr(plot, name)(selection, *pair))
+    first, second = selection.output_names
+    more = {
+        "contours": [("$x^$", "weak")],
+        "overlay": [{first: (0, None)}],
+        "front": [{first: "max", second: "min"}],
+    }
+    axes = np.ravel(getattr(plot, name)(selection, *more.get(name, ())))
     for_each_output = dict.fromkeys(("predictions", "residuals", "sensitivity", "contours"), 2)
     assert len(axes) == (for_each_output | {"effects": 2 * 3}).get(name, 1)
     axes[0].figure.savefig(io.BytesIO(), format="svg")

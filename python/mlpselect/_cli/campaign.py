@@ -18,7 +18,7 @@ from mlpselect._cli.goals import check_picture, read_goal_flags, read_space_flag
 from mlpselect._cli.messages import say, say_notes
 from mlpselect._cli.output import check_table_writable, write_frame
 from mlpselect._cli.reading import read_file
-from mlpselect._cli.saved import categorical_inputs, told_by
+from mlpselect._cli.saved import told_by
 from mlpselect._cli.task import read_task, task_from
 from mlpselect._errors import InputError, require
 from mlpselect._files.campaign_record import (
@@ -29,6 +29,7 @@ from mlpselect._files.campaign_record import (
 )
 from mlpselect._files.workbook import RECORD_SHEET, TABLE_SHEET
 from mlpselect._findings import Finding, listing
+from mlpselect._fitted.model import categorical_inputs
 from mlpselect._optimize.campaign import is_failure
 from mlpselect._table.cells import read_cells
 from mlpselect._table.labels import (
@@ -116,6 +117,10 @@ def plot(kind: str, model: str, files: tuple[str, ...], output: str, **flags: An
     from mlpselect._report.effects import save_picture
 
     check_picture("--output", output, model, *files)
+    if kind == "front" and flags["pair"]:
+        raise InputError("a front moves all inputs, so leave out --pair. --at holds one.")
+    if kind == "contours" and flags["goal"]:
+        raise InputError("contours show no goal. Leave out --goal, or draw an overlay.")
     require("matplotlib", "plot").use("agg")
     loaded, (kept, _) = mlpselect.load(model), _latest_record(files)
     goals = read_goal_flags(_entries("goal", kept, flags["goal"]))
@@ -142,10 +147,14 @@ def _stacked(paths: Sequence[str], flags: Mapping[str, Any], codes: Sequence[str
     first, *rest = frames = [_read_runs(path, flags, codes) for path in paths]
     if not rest:
         return first
-    excluded = parse_columns(flags["exclude"], list(first)) if flags.get("exclude") else ()
+    excluded = parse_columns(flags["exclude"], list(first.columns)) if flags.get("exclude") else ()
     needed = [n for j, n in enumerate(first.columns) if j not in excluded and _is_setting(first, n)]
     alike = [
-        _like(frame, [n for n in first.columns if n in needed or has_column(n, list(frame))], path)
+        _like(
+            frame,
+            [n for n in first.columns if n in needed or has_column(n, list(frame.columns))],
+            path,
+        )
         for frame, path in zip(frames, paths, strict=True)
     ]
     table = pd.concat(alike, ignore_index=True)

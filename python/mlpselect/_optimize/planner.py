@@ -102,7 +102,7 @@ class Planner:
         if not self._goals:
             pool = space.sample(_POOL_OF_A_DESIGN if self._fills else 2 * _POOL, generator)
             if self._fills:
-                pool = space.coarse(pool, max(_LEVELS, count + len(space.inputs.rows)))
+                pool = space.coarse(pool, max(_LEVELS, 2 * (count + len(space.inputs.rows))))
             return pool[self.among(pool, count)]
         worth, done = self._improvement(), self._campaign.done
         leaders = done[np.resize(worth.leaders, _POOL // 2)]

@@ -116,7 +116,9 @@ def draw_indices(indices: pandas.DataFrame, *, ax: Axes) -> None:
 
 
 def save_picture(figure: Any, path: str) -> None:
-    figure.savefig(drawn := io.BytesIO(), format=Path(path).suffix[1:].lower(), dpi=130)
+    figure.savefig(
+        drawn := io.BytesIO(), format=Path(path).suffix[1:].lower(), dpi=130, bbox_inches="tight"
+    )
     write_atomically(path, drawn.getvalue())
 
 
@@ -189,9 +191,9 @@ def shade(
     ax.figure.colorbar(drawn, ax=ax, shrink=0.8).set_label(short(name), **VERBATIM)
 
 
-def pale(ax: Axes, x: Any, y: Any, outside: Any) -> None:
+def pale(ax: Axes, x: Any, y: Any, outside: Any, colour: str = "white") -> None:
     if outside.any():
-        ax.contourf(x, y, outside.astype(float), [0.5, 1.5], colors="white", alpha=0.75, zorder=2.5)
+        ax.contourf(x, y, outside.astype(float), [0.5, 1.5], colors=colour, alpha=0.75, zorder=2.5)
 
 
 def _scale_for(axis: Any, grid: Any) -> None:

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 _POINTS = 61  # along each side, at which a region's edge looks smooth
 _POINTS_OF_A_FRONT = 20
 _PANEL = (5.6, 5.2)
-_MET, _SAFE = "#d5ecd9", "#86c793"
+_MET, _SAFE, _UNTRIED = "#d5ecd9", "#86c793", "#e4e6e9"
 _LINES = (BLUE, ORANGE, RED, "#6a3d9a", "black")
 _CORNERS = np.array([[0.5, math.sqrt(0.75)], [0, 0], [1, 0]])
 
@@ -98,7 +98,7 @@ class _Map:
         inputs = self._inputs = subject.inputs
         paths, self._columns = Paths(subject.trained, inputs, at), columns
         if columns[2:]:
-            up, along = np.mgrid[0 : 1 : _POINTS * 1j, 0 : 1 : _POINTS * 1j].reshape(2, -1)
+            up, along = np.indices((_POINTS, _POINTS)).reshape(2, -1) / (_POINTS - 1)
             shares = np.column_stack([up, (1 - up) * along, (1 - up) * (1 - along)])
             self._room = (paths.centre - inputs.low)[columns].sum()
             if self._room <= 0:
@@ -109,12 +109,14 @@ class _Map:
                 settings, paths.is_held | np.isin(range(len(inputs.low)), columns)
             )
             is_outside, self._shape = paths.is_outside(settings), (_POINTS, _POINTS)
+            # A corner may hold far more of a part than any run did. Round-off is no excess.
+            is_outside |= (settings - inputs.high)[:, columns].max(axis=1) > 1e-9 * self._room
         else:
             settings, is_outside = paths.along(columns, _POINTS)
             self._shape = (len(np.unique(settings[:, columns[0]])), -1)
         self._settings, self.x = settings, inputs.encode(settings)
         self.is_outside: Bools = self.grid(is_outside)
-        self.has_cells = inputs.is_category[columns].any() or min(self.is_outside.shape) < 3
+        self.has_cells = any(inputs.is_category[columns]) or min(self.is_outside.shape) < 3
 
     def grid(self, values: Any) -> Any:
         return np.reshape(values, self._shape)
@@ -139,10 +141,11 @@ class _Map:
         ax.set_title(title, size="small", color=GREY, **VERBATIM)
         if self._columns[2:]:
             self._draw_triangle(ax)
-        for axis, j in zip((ax.xaxis, ax.yaxis), self._columns * (not self._columns[2:])):  # noqa: B905
-            levels = pd.Series(named[inputs.names[j]] if inputs.levels[j] else [""])
-            place_on(axis, pd.Series(self._settings[:, j]), levels)
-            axis.set_label_text(short(inputs.names[j]), **VERBATIM)
+        else:
+            for axis, j in zip((ax.xaxis, ax.yaxis), self._columns, strict=True):
+                levels = pd.Series(named[inputs.names[j]] if inputs.levels[j] else [""])
+                place_on(axis, pd.Series(self._settings[:, j]), levels)
+                axis.set_label_text(short(inputs.names[j]), **VERBATIM)
         x, y = self.place(self._settings)
         return self.grid(x), self.grid(y)
 
@@ -218,9 +221,11 @@ def draw_overlay(subject: Subject, goals: Mapping[Any, Any], pair: Any, at: Any,
         for end, sign, line in (goal.low, "≥", "solid"), (goal.high, "≤", "dashed"):
             if surface.min() < end < surface.max():
                 own.contour(x, y, surface, [end], colors=colour, linestyles=line, linewidths=1.3)
-            if math.isfinite(end):
+            if math.isfinite(end):  # the space keeps a name such as _x in the legend
                 own.plot([], [], color=colour, ls=line, label=f" {short(goal.name)} {sign} {end:g}")
-    pale(own, x, y, area.is_outside)
+    pale(own, x, y, area.is_outside, _UNTRIED)
+    if area.is_outside.any():
+        own.fill([], [], color=_UNTRIED, label="beyond the runs")
     x, y = area.place(subject.settings)
     subject.mark(own, x, y, limited)
     setting = [best.get(name, 0) if j in columns else 0 for j, name in enumerate(inputs.names)]
