@@ -243,6 +243,7 @@ def test_a_block_is_left_empty_and_the_sheet_joins_the_campaign(run):
 def test_train_and_plot_take_the_sheets_of_suggest(run, ending):
     first, second = f"first.{ending}", f"second.{ending}"
     run(f"{FIRST} --output {first}")
+    assert "no run has a result" in said(run(f"train {first}", 2))
     fill_in(first)
     run(f"suggest {first} -n 2 --output {second}")
     words = said(run(f"train {first} {second} --targets yield --save m.model --threads 1"))

@@ -97,6 +97,8 @@ def read_runs_task(paths: Sequence[str], flags: Mapping[str, Any]) -> Task:
     table = _stacked(paths, flags, [])
     names = list(table.columns)
     targets = [names[j] for j in parse_columns(flags["targets"], names)]
+    if table[targets].isna().all(axis=None):
+        raise InputError("no run has a result so far. Fill in the sheets, and then train.")
     own = [
         t for t in kept.get("limits", ()) if t == _NONE or has_column(t.rpartition("=")[0], targets)
     ]

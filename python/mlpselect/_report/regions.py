@@ -261,6 +261,6 @@ def draw_front(subject: Subject, goals: Mapping[Any, Any], ax: Any, **where: Any
 def _with_star(ax: Axes, place: Floats, label: str) -> Axes:
     """Marks the place, and adds the legend."""
     ax.plot(*place, "*", color="gold", mec="black", ms=14, zorder=5, clip_on=False, label=label)
-    for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
+    for text in ax.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False).get_texts():
         text.set(**VERBATIM)
     return ax
