@@ -52,3 +52,13 @@ def test_the_front_of_two_parts_is_where_they_fill_the_mixture(selection):
 def test_goals_that_give_nothing_to_draw_are_refused(selection, name, words):
     with pytest.raises(ms.InputError, match=words):
         getattr(ms.plot, name)(selection, {"p": "max"})
+
+
+def test_a_mixture_whose_widest_part_is_whole_is_still_a_triangle():
+    rng = np.random.default_rng(1)
+    oil, salt = rng.integers(10, 40, 22), rng.uniform(2, 20, 22).round(2)
+    oil = np.where(salt > 11, oil.clip(max=20), oil)  # so that the water varies less than the oil
+    parts = pd.DataFrame({"oil": oil, "water": 100 - oil - salt, "salt": salt})
+    model = ms.fit(parts, oil + rng.normal(size=22), 0, threads=1)
+    plt.switch_backend("agg")
+    assert not ms.plot.contours(model).axison

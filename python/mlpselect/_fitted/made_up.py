@@ -137,8 +137,14 @@ class MadeUp:
         x, is_valid = self._snapped(x, between_levels), np.ones(len(x), bool)
         for each in self._relations:
             rounding = each.residuals(self.known)
-            x[:, each.column] = each.solved(x, self._generator.choice(rounding, len(x)))
+            x[:, each.column] = exact = each.solved(x, self._generator.choice(rounding, len(x)))
             x = self._snapped(x, between_levels)
+            if each.total is not None and each.column not in self._channels:
+                # A part in steps cannot make up a total, so one that takes any value does.
+                tied = [j for r in self._relations if r is not each for j in (r.column, *r.sources)]
+                for j in np.setdiff1d(np.intersect1d(each.sources, self._channels), tied)[:1]:
+                    x[:, j] += exact - x[:, each.column]
+                    x = self._snapped(x, between_levels)
             is_valid &= abs(each.residuals(x)) <= abs(rounding).max() + 10 * EXACT
         return x, is_valid
 
