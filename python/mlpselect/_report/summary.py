@@ -318,7 +318,9 @@ def selection_html(selection: Selection) -> str:
     columns = _columns(selection, None)
     table = Grid(list(columns), list(zip(*columns.values(), strict=True)))
     comparison: list[Grid | list[str]] = [heading(selection), table, ["; ".join(marks(selection))]]
-    checks: list[Grid | list[str]] = [error_lines(selection) + wavelength_lines(selection) + equation.lines(selection)]
+    checks: list[Grid | list[str]] = [
+        error_lines(selection) + wavelength_lines(selection) + equation.lines(selection)
+    ]
     checks += [[f"{lead_for(notice)}: {notice}"] for notice in main_notices(selection)]
     rest = [*checks, [_basis(selection), _NEXT]] if selection.baseline else [*comparison, *checks]
     stopped = [selection.stopped] if selection.stopped else []
