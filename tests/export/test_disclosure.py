@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 import mlpselect as ms
 import spectral
 from export.written import count_found, header_of, run, scores_of, text_of
+from mlpselect._export.answers import questions_for
 
 FORMS = ["c", "onnx", "html", "xlsx"]
 QUICK = {"folds": 3, "threads": 1}
@@ -211,3 +212,14 @@ def test_the_command_notes_the_loss_or_the_rows(tmp_path):
     quietly(process().save, tmp_path / "m.model")
     assert re.match(r"Note: The model needs its training rows.* RMSE by [\d.]+%.*--exact", export())
     assert export("--exact").startswith("Note: A Gaussian process holds its training rows")
+
+
+def test_an_imitation_learns_the_points_of_a_grid_that_were_not_run():
+    rng = np.random.default_rng(0)
+    cells = rng.permutation(np.indices((10, 10, 8)).reshape(3, -1).T)
+    X = np.hstack([np.eye(10)[cells[:, j]][:, :count] for j, count in enumerate((10, 10, 8))])
+    y = X @ rng.normal(size=28) + 0.1 * rng.normal(size=800)
+    given = ms.GaussianProcess(length_scale=3, signal_std=2, noise_std=0.1)
+    model = quietly(ms.fit, X[:640], y[:640], given, **QUICK)
+    taught = questions_for(model._trained, None, (3, 3_000), rng)
+    assert np.mean([(taught == row).all(axis=1).any() for row in X[640:]]) > 0.9

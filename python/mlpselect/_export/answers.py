@@ -18,6 +18,7 @@ KINDS = 3
 _MARGIN = 0.05  # of the range
 _PARTS = 5  # of the known rows, if one part is held out
 _ROWS_PER_INPUT = 5  # with fewer, new rows lie in directions that no made-up row takes
+_SPREADINGS = 12  # each reaches about a quarter of the points that are left
 _FEWEST_GIVEN_ROWS = 40  # or a quarter of the training rows
 
 
@@ -48,6 +49,12 @@ def questions_for(
             maker.rows(count, domain.distance, wide=kind > 0, between_levels=kind > 1)
             for kind in range(KINDS)
         ]
+        # On a grid that was mostly run, few of those reach the points that were not, which are the
+        # very ones that will be asked about. So all points of the grid start further draws.
+        for _ in range(_SPREADINGS * int(maker.are_near_known(kinds[1]).mean() > 0.5)):
+            further = MadeUp(kinds[1], trained.inputs.categories, span, rng)
+            grid = np.vstack([kinds[1], further.rows(2 * count, domain.distance, wide=True)])
+            kinds[1] = np.unique(grid, axis=0)
         each = [rows[np.resize(rng.permutation(len(rows)), count)] for rows in kinds]
         drawn.append(np.stack(each, axis=1).reshape(KINDS * count, -1))
     return np.vstack(drawn)
