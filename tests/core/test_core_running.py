@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -146,7 +147,8 @@ def test_shapes_that_would_be_read_out_of_bounds_are_refused(teacher):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 def test_every_build_runs_the_threads_that_it_is_asked_for_and_leaves_none(core):
-    before = set(os.listdir("/proc/self/task"))
+    caller = ThreadPoolExecutor(1)  # which has no team left from an earlier test
+    before = caller.submit(lambda: set(os.listdir("/proc/self/task"))).result()
 
     def started():
         return len(set(os.listdir("/proc/self/task")) - before)
@@ -156,9 +158,21 @@ def test_every_build_runs_the_threads_that_it_is_asked_for_and_leaves_none(core)
             raise InterruptedError
 
     rows = large_job()["problem"].rows
-    with pytest.raises(InterruptedError):
-        search([search_job(Problem(rows, (4,)), 1, 1, seed) for seed in range(6)], 3, poll)
-    wait_until(lambda: started() == 0)
+    jobs = [search_job(Problem(rows, (4,)), 1, 1, seed) for seed in range(6)]
+    with caller:
+        with pytest.raises(InterruptedError):
+            caller.submit(search, jobs, 3, poll).result()
+        wait_until(lambda: started() == 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_calls_that_follow_each_other_share_a_team(teacher):
+    before, started = set(os.listdir("/proc/self/task")), set()
+    job = search_job(Problem(teacher(10), (1,)), 1)
+    for _ in range(30):
+        search([job], 2)
+        started |= set(os.listdir("/proc/self/task")) - before
+    assert len(started) < 15
 
 
 def test_the_fixture_puts_each_build_behind_the_jobs(core, request):

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <ctime>
 #include <exception>
 #include <future>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <system_error>
@@ -14,6 +16,9 @@
 
 #if __has_include(<sys/mman.h>)
 #include <sys/mman.h>
+#endif
+#if __has_include(<unistd.h>)
+#include <unistd.h>
 #endif
 
 // Tasks came with OpenMP 3, and groups of them with 4.
@@ -84,6 +89,63 @@ int affordable_threads(int wanted) {
       wanted - 1, [&](bool is_caller) { is_caller ? all_started.set_value() : signal.wait(); });
 }
 
+long process_id() {
+#ifdef _POSIX_VERSION
+  return getpid();
+#else
+  return 0;  // there is no fork
+#endif
+}
+
+// The thread that leads a caller's teams, since GNU OpenMP hangs in a forked child if the forking
+// thread has ever led one. It outlives a call: the threads of a new team often start on one core,
+// where each spins for milliseconds while it waits for the other.
+class Leader {
+ public:
+  // Throws std::system_error if no thread is to be had.
+  static std::shared_ptr<Leader> start() {
+    auto leader = std::make_shared<Leader>();
+    std::thread(&Leader::serve, leader).detach();
+    return leader;
+  }
+
+  // False if the thread has ended, or was left behind by a fork.
+  bool accept(std::packaged_task<void()>& job) {
+    if (process_ != process_id()) return false;
+    std::unique_lock lock(mutex_);
+    if (has_ended_) return false;
+    job_ = std::move(job);
+    lock.unlock();
+    wake_.notify_one();
+    return true;
+  }
+
+ private:
+  // Long enough to bridge Python's work between two calls. Then the team's memory goes back.
+  static constexpr std::chrono::milliseconds kPatience{200};
+
+  void serve() {
+    std::unique_lock lock(mutex_);
+    const auto has_job = [&] { return job_.valid(); };
+    wake_.wait(lock, has_job);
+    do {
+      std::packaged_task<void()> job = std::move(job_);
+      lock.unlock();
+      job();
+      lock.lock();
+    } while (wake_.wait_for(lock, kPatience, has_job));
+    has_ended_ = true;
+  }
+
+  const long process_ = process_id();
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::packaged_task<void()> job_;
+  bool has_ended_ = false;
+};
+thread_local std::shared_ptr<Leader> idle_leader;
+thread_local int threads_at_hand = 1;  // of a leader: those that OpenMP keeps from its last team
+
 // No exception may leave a thread: the first is kept, and stops the other tasks.
 void run_task(Context own, const std::function<void()>& task) {
   Context* outer = std::exchange(context, &own);
@@ -120,27 +182,28 @@ void share_out(int helpers, const std::function<void()>& take_tasks) {
 
 void run_on_team(int threads, const std::function<void()>& work,
                  const std::function<void(double)>& poll) {
-  Team team{trace ? threads : affordable_threads(threads)};
-  const auto lead = [&] {
+  Team team{threads};
+  std::packaged_task<void()> job([&] {
+    if (!trace && team.threads > threads_at_hand) team.threads = affordable_threads(team.threads);
     if (team.threads == 1 || trace) return run_task({&team, 1, 0}, work);
 #ifdef MLPSELECT_OPENMP
+    threads_at_hand = team.threads;
 #pragma omp parallel num_threads(team.threads)
 #pragma omp single
 #endif
     run_task({&team, 1, 0}, work);
-  };
-  // GNU OpenMP hangs in a forked child if the forking thread has ever led a team. A new thread
-  // leads each, and its team ends with it.
-  std::future<void> result;
+  });
+  std::future<void> result = job.get_future();
+  // Taken while it works, since `poll` may call the core again.
+  std::shared_ptr<Leader> leader = std::exchange(idle_leader, nullptr);
   try {
-    result = std::async(std::launch::async, lead);
+    if (!leader || !leader->accept(job)) (leader = Leader::start())->accept(job);
   } catch (const std::system_error&) {
     team.threads = 1;
-    lead();  // no thread is to be had, so Ctrl-C must wait
+    job();  // no thread is to be had, so Ctrl-C must wait
   }
   try {
-    while (result.valid() &&
-           result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+    while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
       std::unique_lock lock(team.mutex);
       const double done = team.done;
       lock.unlock();
@@ -151,6 +214,8 @@ void run_on_team(int threads, const std::function<void()>& work,
     result.wait();
     throw;
   }
+  idle_leader = std::move(leader);
+  result.get();
   if (team.failure) std::rethrow_exception(team.failure);
 }
 
