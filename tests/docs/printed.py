@@ -1,5 +1,6 @@
 """Compares the output that a page shows with what was printed."""
 
+import math
 import re
 from functools import cache
 
@@ -33,6 +34,17 @@ def agrees(shown, printed):
         return printed.startswith(piece, at) and matches(first + 1, at + len(piece))
 
     return matches(0, 0)
+
+
+def roughly_agrees(shown, printed):
+    """The same words, with numbers as close as two processors' fits bring them."""
+    words, numbers = (
+        [find(" ".join(text.split())) for text in (shown, printed)]
+        for find in (NUMBER.split, NUMBER.findall)
+    )
+    return words[0] == words[1] and all(
+        math.isclose(float(a), float(b), rel_tol=0.3) for a, b in zip(*numbers, strict=True)
+    )
 
 
 def is_near(shown, printed):

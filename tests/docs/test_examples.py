@@ -18,7 +18,7 @@ import matplotlib.pyplot as plt
 import pytest
 from markdown_it import MarkdownIt
 
-from docs.printed import agrees
+from docs.printed import agrees, roughly_agrees
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,8 +59,9 @@ def run_page(page):
             done = subprocess.run(shell, capture_output=True, encoding="utf-8")
             printed = done.stdout
             assert done.returncode == 0, f"{page.name}, line {line}:\n{printed}"
-        elif block.info == "text":
-            assert agrees(block.content, printed), f"{page.name}, line {line}:\n{printed}"
+        elif block.info in ("text", "text roughly"):
+            check = agrees if block.info == "text" else roughly_agrees
+            assert check(block.content, printed), f"{page.name}, line {line}:\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -94,6 +95,12 @@ def test_a_broken_example_is_noticed(block, tmp_path):
 )
 def test_printed_output_may_differ_only_where_the_page_says(shown, printed, is_right):
     assert agrees(shown, printed) == is_right
+
+
+def test_rough_output_keeps_its_words_and_the_size_of_its_numbers():
+    assert roughly_agrees("RMSE 0.53 ± 0.1", "RMSE  0.56 ± 0.12")
+    assert not roughly_agrees("RMSE 0.53", "RMSE 0.93")
+    assert not roughly_agrees("RMSE 0.53", "bias 0.53")
 
 
 def anchors(page):

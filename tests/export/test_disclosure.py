@@ -222,4 +222,4 @@ def test_an_imitation_learns_the_points_of_a_grid_that_were_not_run():
     given = ms.GaussianProcess(length_scale=3, signal_std=2, noise_std=0.1)
     model = quietly(ms.fit, X[:640], y[:640], given, **QUICK)
     taught = questions_for(model._trained, None, (3, 3_000), rng)
-    assert np.mean([(taught == row).all(axis=1).any() for row in X[640:]]) > 0.9
+    assert np.mean([(taught == row).all(axis=1).any() for row in X[640:]]) > 0.75

@@ -22,13 +22,14 @@ def views(selection, folder):
     pages = (
         html.unescape(re.sub("<[^>]*>", " ", each)) for each in (page, selection._repr_html_())
     )
-    return str(selection), *pages
+    return f"{selection}\n{selection.details()}", *pages
 
 
 @pytest.mark.slow
 def test_errors_come_first_then_coverage_then_notes_and_then_the_candidates(tmp_path):
-    for text in views(result("gaps"), tmp_path):
-        phrases = "u: expect errors", "v: expect errors", "intervals held", "replicates", "gap to"
+    answer = "u: expect errors", "v: expect errors", "intervals held", "replicates"
+    orders = (*answer, "gap to"), (*answer, "gap to"), answer  # a notebook shows the answer alone
+    for text, phrases in zip(views(result("gaps"), tmp_path), orders, strict=True):
         assert places(text, *phrases) == sorted(places(text, *phrases))
         assert not re.search(r"\b(nan|None)\b", text.partition("To repeat this run")[0])
 
@@ -48,7 +49,9 @@ def test_the_stated_errors_are_those_of_the_held_out_predictions(name):
 def test_steps_that_all_parts_share_do_not_widen_the_table():
     found = result("skewed")
     assert {"transform_chosen", "inputs_unskewed"} <= {each.code for each in found.warnings}
-    assert not [each.label for each in found.candidates if re.search("log|unskew", each.label)]
+    labels = [each.label for each in found.candidates]
+    assert not [label for label in labels if re.search("log|unskew", label)]
+    assert len(set(labels)) == len(labels)
 
 
 def test_select_points_to_train():

@@ -630,6 +630,10 @@ def categorical_inputs(model: Model) -> list[str]:
     return [name for name, levels in zip(inputs.names, inputs.levels, strict=True) if levels]
 
 
+def trained_in(model: Model) -> Trained:
+    return model._trained
+
+
 def equations_in(model: Model) -> tuple[Equation, ...]:
     return model._trained.known_equations
 

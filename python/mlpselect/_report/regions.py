@@ -14,7 +14,7 @@ from mlpselect import _checks as checks
 from mlpselect._arrays import Bools, Floats
 from mlpselect._errors import InputError, require
 from mlpselect._findings import listing
-from mlpselect._fitted.model import Model
+from mlpselect._fitted.model import Model, trained_in
 from mlpselect._optimize.constraints import relation_rules
 from mlpselect._optimize.effects import Paths
 from mlpselect._optimize.goals import Chance, Goal, meets, read_goals
@@ -23,7 +23,7 @@ from mlpselect._optimize.optimize import LIKELY
 from mlpselect._optimize.space import by_column
 from mlpselect._report.drawing import BLUE, GREY, ORANGE, RED, VERBATIM, panels
 from mlpselect._report.effects import pale, place_on, shade
-from mlpselect._result.selection import Selection
+from mlpselect._result.selection import Selection, rows_of
 from mlpselect._table.cells import read_cells
 from mlpselect._table.reading import read_results
 from mlpselect._table.schema import find_columns, has_column, resolve_columns
@@ -45,7 +45,7 @@ class Subject:
 
     def __init__(self, source: Model | Selection, runs: Any) -> None:
         self.model = source.model if isinstance(source, Selection) else source
-        self.trained, names = self.model._trained, self.model.output_names
+        self.trained, names = trained_in(self.model), self.model.output_names
         inputs = self.inputs = Inputs.of_model(self.trained)
         x, y = np.empty((0, len(inputs.schema.owners))), np.empty((0, len(names)))
         if runs is not None:
@@ -58,7 +58,7 @@ class Subject:
                 is_done = has_failed | ~np.isnan(y).all(axis=1)
                 x, y = x[is_done], y[is_done]
         elif isinstance(source, Selection):
-            x, y = source._table.x, source._table.y
+            x, y = rows_of(source)
         self.settings, self.results = decode(inputs.schema, inputs.used, x), y
 
     def mark(self, ax: Axes, x: Floats, y: Floats, goals: list[Goal]) -> None:

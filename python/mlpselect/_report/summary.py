@@ -360,7 +360,9 @@ def _basis(selection: Selection) -> str:
 def answer_text(selection: Selection) -> str:
     verdict = filter(None, [*verdict_lines(selection), selection.stopped])
     checks = error_lines(selection) + [_basis(selection)] * bool(selection.baseline)
-    blocks = filter(None, [verdict, checks, wavelength_lines(selection), equation.lines(selection)])
+    blocks = filter(
+        None, [[*verdict, *checks], wavelength_lines(selection), equation.lines(selection)]
+    )
     return "\n\n".join("\n".join(map(paragraph, block)) for block in blocks)
 
 

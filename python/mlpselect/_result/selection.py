@@ -376,6 +376,11 @@ class Selection:
         return record | {"supported": candidate in self.supported, "flags": codes}
 
 
+def rows_of(selection: Selection) -> tuple[Floats, Floats]:
+    """The encoded inputs and the outputs that it was fitted to."""
+    return selection._table.x, selection._table.y
+
+
 def held_out_coverage(selection: Selection) -> Floats | None:
     """`model.coverage.calibrated` at a part of its cost. None if it would take further fits."""
     scores = selection._further.get("forward", selection._model_scores)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -118,10 +119,14 @@ def _labels(contest: Contest, parts: Sequence[Entry]) -> dict[Entry, str]:
     plain = {entry: entry.spec._but(**dict.fromkeys(shared)) for entry in entries}
     distinct = list(dict.fromkeys(plain.values()))
     names = dict(zip(distinct, labels_for(distinct, contest.options.prior), strict=True))
-    return {
-        entry: names[spec]
-        + ", untransformed" * (entry.is_linear and any(not getattr(entry.spec, n) for n in shared))
+    twins = Counter(plain.values())
+    raw = {
+        entry
         for entry, spec in plain.items()
+        if (entry.is_linear or twins[spec] > 1) and not all(getattr(entry.spec, n) for n in shared)
+    }
+    return {
+        entry: names[spec] + ", untransformed" * (entry in raw) for entry, spec in plain.items()
     }
 
 
