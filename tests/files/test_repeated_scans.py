@@ -202,3 +202,16 @@ def test_a_transfer_holds_out_a_samples_numbered_scans_together():
     X = pd.DataFrame(x, [f"s{k // 2}.{k % 2}" for k in range(12)])
     numbers = number_samples(X, x, None)
     assert (numbers[::2] == numbers[1::2]).all() and len(set(numbers)) == 6
+
+
+def test_a_report_names_the_joined_file_without_its_folder(tmp_path):
+    folder, x = tmp_path / "secret-client", np.arange(20.0)
+    folder.mkdir()
+    names = [f"S{k}" for k in range(20)]
+    pd.DataFrame({"sample": names, "x": x}).to_csv(folder / "x.csv", index=False)
+    pd.DataFrame({"sample": names, "y": x + np.sin(7 * x)}).to_csv(folder / "lab.csv", index=False)
+    words = ["train", folder / "x.csv", "--join", folder / "lab.csv", "--targets", "y"]
+    done = CliRunner().invoke(main, list(map(str, [*words, "--report", tmp_path / "r.html"])))
+    assert done.exit_code == 0, done.output
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "lab.csv" in page and "secret-client" not in page

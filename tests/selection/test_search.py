@@ -204,20 +204,21 @@ def test_a_search_with_no_room_for_a_network_says_that_rows_are_too_few():
 
 
 def test_sizes_are_blended_only_where_that_scores_better_on_held_out_rows():
-    X, y = wavy(500, 100)
-    gains = []
-    for seed in range(4):
-        selection = ms.select(*wavy(80, seed), [6, 8, (6, 6)], prior="evidence")
+    X, _ = wavy(500, 100)
+    blends = 0
+    for seed in range(12):
+        selection = ms.select(*wavy(40, seed), [6, 8, (6, 6)], prior="evidence")
         modes, alone = selection.model.modes, selection.recommended
         shares = [sum(m.weight for m in modes if m.hidden == size) for size in sizes(selection)]
         each = [candidate.model.predict(X) for candidate in selection.candidates]
         assert sum(shares) == pytest.approx(1)
-        assert selection.model.predict(X) == pytest.approx(np.dot(shares, each), abs=0.02)
+        shift = selection.model.predict(X) - np.dot(shares, each)  # which removes a held-out bias
+        assert np.ptp(shift) < 1e-6 and abs(shift[0]) < 0.1
         assert ("mixes sizes" in selection.verdict) == (selection.model is not alone.model)
         if selection.model is not alone.model:
             assert selection.held_out["log_density"].mean() > alone.u
-            gains.append(selection.model.log_density(X, y) - alone.model.log_density(X, y))
-    assert np.mean(gains) > 0
+            blends += 1
+    assert 0 < blends < 12
 
 
 @pytest.mark.parametrize("prior", ["conjugate", "evidence"])

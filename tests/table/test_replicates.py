@@ -125,8 +125,8 @@ def test_with_the_found_groups_intervals_hold_for_new_samples():
         lower, upper = ms.select(X, y, [0, 3], groups=groups, starts=4).model.interval(X_new)
         return np.mean((lower < y_new) & (y_new < upper))
 
-    assert np.mean([coverage(seed, False) for seed in range(4)]) < 0.6
-    assert np.mean([coverage(seed, None) for seed in range(4)]) > 0.85
+    assert np.mean([coverage(seed, False) for seed in range(12)]) < 0.6
+    assert np.mean([coverage(seed, None) for seed in range(12)]) > 0.9
 
 
 def test_auto_changes_nothing_without_replicates():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -170,7 +171,11 @@ def read_files(
         advice = " Lay out the joined file with join_layout={'header': 2} (--join-layout header=2)."
         raise InputError(f"{error}{advice * os.path.isfile(join)}") from error.__cause__
     with hinting(first.notes):
-        return join_tables(first, second, on, (os.fspath(path), os.fspath(join)))
+        # The notes go into reports, whose readers need not learn of the user's folders.
+        names = Path(path).name, Path(join).name
+        if names[0] == names[1] or not all(names):
+            names = os.fspath(path), os.fspath(join)
+        return join_tables(first, second, on, names)
 
 
 @contextmanager
