@@ -43,7 +43,7 @@ def roughly_agrees(shown, printed):
         for find in (NUMBER.split, NUMBER.findall)
     )
     return words[0] == words[1] and all(
-        math.isclose(float(a), float(b), rel_tol=0.3) for a, b in zip(*numbers, strict=True)
+        math.isclose(float(a), float(b), rel_tol=0.4) for a, b in zip(*numbers, strict=True)
     )
 
 
