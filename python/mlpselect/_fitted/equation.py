@@ -93,9 +93,10 @@ def fit_equations(
     y, form = y if transform is None else transform.forward(y), "{}"
     if transform is not None and transform.kind != "none":
         form = "{} (transformed)"
-    is_whole = ~np.isnan(table.given_x[:, columns]).any(axis=1)
+    is_whole = ~np.isnan(table.given_x[:, columns]).any(axis=1, keepdims=True)
+    y, is_design = np.where(is_whole, y, np.nan), design.is_design(table, columns)
     found = (
-        _fit(table, columns, terms, np.where(is_whole, y[:, j], np.nan), form.format(name))
+        _fit(table, columns, terms, y[:, j], form.format(name), is_design)
         for j, name in enumerate(table.outputs.names)
         if table.varies[j]
     )
@@ -103,7 +104,7 @@ def fit_equations(
 
 
 def _fit(
-    table: Table, columns: Indices, terms: list[Term], y: Floats, output: str
+    table: Table, columns: Indices, terms: list[Term], y: Floats, output: str, is_design: bool
 ) -> Equation | None:
     """Solved by QR in coded units, where the terms are far from collinear, and then expanded."""
     x, categories, rows = table.x[:, columns], table.inputs.categories[columns], ~np.isnan(y)
@@ -150,7 +151,7 @@ def _fit(
         deviations,
         freedoms,
     )
-    if not design.is_design(table, columns):
+    if not is_design:
         return equation
     # A new run errs by s² (1 + leverage), and by any curvature that is in the wrong input.
     points = design.values_of((design.cube(x, categories) - middle) / half, terms)

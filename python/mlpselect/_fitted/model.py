@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     import pandas
 
     from mlpselect._fitted.domain import DistanceParts
-    from mlpselect._fitted.equation import Equation
     from mlpselect._fitted.posterior import ParameterLaw
 
 
@@ -632,10 +631,6 @@ def categorical_inputs(model: Model) -> list[str]:
 
 def trained_in(model: Model) -> Trained:
     return model._trained
-
-
-def equations_in(model: Model) -> tuple[Equation, ...]:
-    return model._trained.known_equations
 
 
 def notices_of(model: Model, X: Any) -> tuple[Notice, ...]:

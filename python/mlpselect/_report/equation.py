@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mlpselect._fitted.equation import CLEAR, Equation
-from mlpselect._fitted.model import equations_in
+from mlpselect._fitted.model import trained_in
 from mlpselect._report.figures import Grid
 from mlpselect._text import paragraph, significant
 
@@ -21,9 +21,8 @@ _LEAST_P = 0.001
 
 def shown(selection: Selection) -> list[Equation]:
     """Beside a model of another kind, only `train` shows a design's equation unasked."""
-    return [
-        each for each in equations_in(selection.model) if each.is_of_model or selection.baseline
-    ]
+    equations = trained_in(selection.model).known_equations
+    return [each for each in equations if each.is_of_model or selection.baseline]
 
 
 def lines(selection: Selection) -> list[str]:

@@ -315,16 +315,18 @@ def selection_html(selection: Selection) -> str:
     """The selection as HTML for a notebook."""
     from mlpselect._report.markup import notebook_html
 
-    columns = _columns(selection, None)
-    table = Grid(list(columns), list(zip(*columns.values(), strict=True)))
-    comparison: list[Grid | list[str]] = [heading(selection), table, ["; ".join(marks(selection))]]
-    checks: list[Grid | list[str]] = [
+    blocks: list[Grid | list[str]] = [
         error_lines(selection) + wavelength_lines(selection) + equation.lines(selection)
     ]
-    checks += [[f"{lead_for(notice)}: {notice}"] for notice in main_notices(selection)]
-    rest = [*checks, [_basis(selection), _NEXT]] if selection.baseline else [*comparison, *checks]
+    blocks += [[f"{lead_for(notice)}: {notice}"] for notice in main_notices(selection)]
+    if selection.baseline:
+        blocks.append([_basis(selection), _NEXT])
+    else:
+        columns = _columns(selection, None)
+        table = Grid(list(columns), list(zip(*columns.values(), strict=True)))
+        blocks = [heading(selection), table, ["; ".join(marks(selection))], *blocks]
     stopped = [selection.stopped] if selection.stopped else []
-    return notebook_html(verdict_lines(selection), stopped, *rest)
+    return notebook_html(verdict_lines(selection), stopped, *blocks)
 
 
 def selection_text(selection: Selection, *, with_warnings: bool = True) -> str:
@@ -358,11 +360,9 @@ def _basis(selection: Selection) -> str:
 
 
 def answer_text(selection: Selection) -> str:
-    verdict = filter(None, [*verdict_lines(selection), selection.stopped])
-    checks = error_lines(selection) + [_basis(selection)] * bool(selection.baseline)
-    blocks = filter(
-        None, [[*verdict, *checks], wavelength_lines(selection), equation.lines(selection)]
-    )
+    verdict = [*filter(None, [*verdict_lines(selection), selection.stopped])]
+    verdict += error_lines(selection) + [_basis(selection)] * bool(selection.baseline)
+    blocks = filter(None, [verdict, wavelength_lines(selection), equation.lines(selection)])
     return "\n\n".join("\n".join(map(paragraph, block)) for block in blocks)
 
 
